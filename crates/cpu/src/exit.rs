@@ -1,0 +1,56 @@
+//! Why a thread stopped running.
+
+/// What one call of [`Cpu::run`](crate::Cpu::run) did.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Ran {
+    /// Instructions completed. One with a `rep` prefix counts once.
+    pub instructions: u64,
+    /// Bytes that `rep` instructions went through.
+    pub string_bytes: u64,
+    pub exit: Exit,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Exit {
+    /// Exactly the budgeted number of instructions ran.
+    Budget,
+    /// Counted. `rip` is past it; `rcx` and `r11` are set as the hardware sets them.
+    Syscall,
+    /// Counted. `rip` is past it.
+    Pause,
+    /// `rdtsc` or `rdtscp`. Counted, and `rip` is past it. The caller fills in the result.
+    Timestamp { with_processor: bool },
+    /// Not counted. The state is as before the instruction, but for the progress of a `rep`.
+    Fault(Fault),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// The address is not mapped, or not for this access.
+    Page {
+        address: u64,
+        access: Access,
+    },
+    /// The address is mapped, but past the end of its file.
+    Bus {
+        address: u64,
+    },
+    /// A non-canonical address, a misaligned vector or a privileged instruction.
+    Protection,
+    Illegal,
+    /// Valid on some real processor, but outside our model.
+    Refused {
+        mnemonic: String,
+    },
+    Divide,
+    FloatingPoint,
+    /// Unlike the others, leaves `rip` past the instruction.
+    Breakpoint,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+    Execute,
+}

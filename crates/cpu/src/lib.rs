@@ -1,0 +1,27 @@
+//! The processor and the memory of the simulated computer.
+//!
+//! A [`Memory`] is one process's address space and a [`Context`] one thread's registers.
+//! [`Cpu::run`] runs a thread for an exact number of instructions, or until it needs the kernel.
+//! `docs/translator.md` explains how.
+
+#![allow(unsafe_code, reason = "this crate maps guest memory and runs generated code")]
+
+#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+compile_error!("Elsewhen needs Linux on an x86-64 processor: it runs guest code on the host's own");
+
+mod context;
+mod cpu;
+mod exit;
+mod host;
+mod memory;
+mod model;
+
+pub use context::{BadExtendedState, Context, EXTENDED_BYTES};
+pub use cpu::{Cpu, CpuError, Tuning};
+pub use exit::{Access, Exit, Fault, Ran};
+pub use host::{UnsupportedHost, check_host};
+pub use memory::{
+    ADDRESS_LIMIT, Backing, BadAddress, Exhausted, FrozenPages, Memory, PAGE_BYTES, Protection,
+    Region, SharedPages, WINDOWS_MAX,
+};
+pub use model::{AT_HWCAP, FAMILY, FEATURE_FLAGS, MODEL, MODEL_NAME, PROCESSORS, STEPPING, VENDOR};

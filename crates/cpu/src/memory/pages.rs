@@ -1,0 +1,179 @@
+//! File contents that guests can map.
+
+use std::cell::Cell;
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::ops::Range;
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::fs::FileExt;
+use std::rc::Rc;
+
+use super::unique_number;
+
+/// Frozen contents up to this size stay on the heap, and mapping them copies them.
+const SMALL_BYTES_MAX: u64 = 64 * 1024;
+
+/// Contents that never change. Clones share them, and share their translations.
+#[derive(Clone)]
+pub struct FrozenPages(Rc<Frozen>);
+
+struct Frozen {
+    id: u64,
+    len: u64,
+    store: Store,
+}
+
+pub(super) enum Store {
+    Heap(Box<[u8]>),
+    File(File),
+}
+
+impl FrozenPages {
+    pub fn from_reader(reader: &mut impl Read) -> io::Result<Self> {
+        let mut head = Vec::new();
+        reader.by_ref().take(SMALL_BYTES_MAX + 1).read_to_end(&mut head)?;
+        let mut len = head.len() as u64;
+        let store = if len <= SMALL_BYTES_MAX {
+            Store::Heap(head.into())
+        } else {
+            let mut file = memory_file()?;
+            file.write_all(&head)?;
+            len += io::copy(reader, &mut file)?;
+            Store::File(file)
+        };
+        Ok(Self(Rc::new(Frozen { id: unique_number(), len, store })))
+    }
+
+    pub fn from_bytes(mut bytes: &[u8]) -> io::Result<Self> {
+        Self::from_reader(&mut bytes)
+    }
+
+    pub fn len(&self) -> u64 {
+        self.0.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Fills as much of `buffer` as the contents reach, and says how much that was.
+    pub fn read_at(&self, offset: u64, buffer: &mut [u8]) -> usize {
+        let buffer = clip(buffer, offset, self.len());
+        match &self.0.store {
+            _ if buffer.is_empty() => {}
+            Store::Heap(bytes) => buffer.copy_from_slice(&bytes[offset as usize..][..buffer.len()]),
+            Store::File(file) => read_inside(file, offset, buffer),
+        }
+        buffer.len()
+    }
+
+    /// Whether one is a clone of the other.
+    pub fn same(&self, other: &Self) -> bool {
+        self.id() == other.id()
+    }
+
+    pub(crate) fn id(&self) -> u64 {
+        self.0.id
+    }
+
+    pub(super) fn store(&self) -> &Store {
+        &self.0.store
+    }
+}
+
+/// Contents whose changes show in every clone and every mapping.
+#[derive(Clone)]
+pub struct SharedPages(Rc<Shared>);
+
+struct Shared {
+    id: u64,
+    len: Cell<u64>,
+    file: File,
+}
+
+impl SharedPages {
+    /// `len` zero bytes, which take no memory until they are written.
+    pub fn new(len: u64) -> io::Result<Self> {
+        let file = memory_file()?;
+        file.set_len(len)?;
+        Ok(Self(Rc::new(Shared { id: unique_number(), len: Cell::new(len), file })))
+    }
+
+    pub fn len(&self) -> u64 {
+        self.0.len.get()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn set_len(&self, len: u64) -> io::Result<()> {
+        self.0.file.set_len(len)?;
+        self.0.len.set(len);
+        Ok(())
+    }
+
+    /// Fills as much of `buffer` as the contents reach, and says how much that was.
+    pub fn read_at(&self, offset: u64, buffer: &mut [u8]) -> usize {
+        let buffer = clip(buffer, offset, self.len());
+        read_inside(&self.0.file, offset, buffer);
+        buffer.len()
+    }
+
+    /// Overwrites bytes, which must all be inside the length.
+    pub fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        if bytes.len() as u64 > self.len().saturating_sub(offset) {
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, "write past shared pages"));
+        }
+        self.0.file.write_all_at(bytes, offset)
+    }
+
+    /// Zeroes the part of `range` that is inside the length, and frees its memory.
+    pub fn zero(&self, range: Range<u64>) -> io::Result<()> {
+        let len = range.end.min(self.len()).saturating_sub(range.start);
+        if len == 0 {
+            return Ok(());
+        }
+        let mode = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;
+        // SAFETY: this changes only the contents of our own file, to which no reference exists.
+        match unsafe { libc::fallocate(self.0.file.as_raw_fd(), mode, range.start as _, len as _) }
+        {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+
+    /// Whether one is a clone of the other.
+    pub fn same(&self, other: &Self) -> bool {
+        self.id() == other.id()
+    }
+
+    /// A key that later pages have larger. Its value depends on earlier timelines, so it must not
+    /// reach a guest or a digest.
+    pub fn id(&self) -> u64 {
+        self.0.id
+    }
+
+    pub(super) fn file(&self) -> &File {
+        &self.0.file
+    }
+}
+
+fn clip(buffer: &mut [u8], offset: u64, len: u64) -> &mut [u8] {
+    let count = len.saturating_sub(offset).min(buffer.len() as u64);
+    &mut buffer[..count as usize]
+}
+
+fn read_inside(file: &File, offset: u64, buffer: &mut [u8]) {
+    file.read_exact_at(buffer, offset).expect("a memory file is readable inside its length");
+}
+
+fn memory_file() -> io::Result<File> {
+    // SAFETY: the name is a C string, and nothing else owns a new descriptor.
+    unsafe {
+        match libc::memfd_create(c"elsewhen".as_ptr(), libc::MFD_CLOEXEC) {
+            -1 => Err(io::Error::last_os_error()),
+            descriptor => Ok(File::from_raw_fd(descriptor)),
+        }
+    }
+}
