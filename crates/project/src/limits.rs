@@ -1,0 +1,12 @@
+//! How large a project may be. docs/project-file.md lists the same figures.
+
+pub const FILE_BYTES_MAX: usize = 1 << 20;
+/// Of lists and maps, and of `${…}` inside `${…}`.
+pub const DEPTH_MAX: usize = 64;
+/// Keys and values in the file, with every alias written out.
+pub const NODES_MAX: usize = 200_000;
+/// Text in the file with aliases and variables written out; and, apart, in all env files together.
+pub const EXPANDED_BYTES_MAX: usize = 16 << 20;
+/// Linux passes no longer argument or variable to a program.
+pub const VALUE_BYTES_MAX: usize = 128 << 10;
+pub const SERVICES_MAX: usize = 250;

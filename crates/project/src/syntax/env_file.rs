@@ -1,0 +1,123 @@
+//! Compose's dialect of env files. The dotenv crates read another: they refuse spaces in a bare
+//! value or an empty one, lack `${NAME:-x}`, or look names up in the process's own environment.
+
+use crate::error::{Place, ProjectError, Result};
+
+pub struct Assignment<'a> {
+    pub name: &'a str,
+    /// Awaits interpolation, so a plain dollar sign is `$$`. `None` for a name on its own.
+    pub template: Option<String>,
+    /// Where the line starts in the text.
+    pub offset: usize,
+}
+
+/// With `raw`, all that follows `=` is the value.
+pub fn parse<'a>(text: &'a str, file: &str, raw: bool) -> Result<Vec<Assignment<'a>>> {
+    let mut reader = Reader { text, rest: text, file };
+    let mut assignments = Vec::new();
+    loop {
+        reader.rest = reader.rest.trim_start();
+        if reader.rest.is_empty() {
+            return Ok(assignments);
+        } else if reader.rest.starts_with('#') {
+            reader.take_line();
+        } else {
+            assignments.push(reader.assignment(raw)?);
+        }
+    }
+}
+
+const BLANKS: [char; 3] = [' ', '\t', '\u{a0}'];
+
+struct Reader<'a, 'f> {
+    text: &'a str,
+    rest: &'a str,
+    file: &'f str,
+}
+
+impl<'a> Reader<'a, '_> {
+    fn offset(&self) -> usize {
+        self.text.len() - self.rest.len()
+    }
+
+    fn error(&self, cause: &str) -> ProjectError {
+        Place::after(self.file, &self.text[..self.offset()]).error(cause)
+    }
+
+    fn take_while(&mut self, wanted: impl Fn(char) -> bool) -> &'a str {
+        let taken;
+        (taken, self.rest) =
+            self.rest.split_at(self.rest.find(|c| !wanted(c)).unwrap_or(self.rest.len()));
+        taken
+    }
+
+    fn take_line(&mut self) -> &'a str {
+        self.take_while(|c| c != '\n')
+    }
+
+    /// Skips blanks, and says whether the line holds no more than a comment after them.
+    fn line_is_done(&mut self) -> bool {
+        self.rest = self.rest.trim_start_matches(BLANKS);
+        self.rest.is_empty() || self.rest.starts_with(['\n', '#'])
+    }
+
+    fn assignment(&mut self, raw: bool) -> Result<Assignment<'a>> {
+        let offset = self.offset();
+        if let Some(rest) = self.rest.strip_prefix("export").filter(|r| r.starts_with(BLANKS)) {
+            self.rest = rest.trim_start_matches(BLANKS);
+        }
+        let name = self.take_while(|c| c.is_alphanumeric() || "_.-".contains(c));
+        if name.is_empty() {
+            return Err(self.error("expected NAME=value"));
+        }
+        if self.line_is_done() {
+            return Ok(Assignment { name, template: None, offset });
+        }
+        self.rest = (self.rest.strip_prefix(['=', ':']))
+            .ok_or_else(|| self.error(&format!("expected `=` after the name `{name}`")))?;
+        let template = if raw { self.take_line().replace('$', "$$") } else { self.value()? };
+        Ok(Assignment { name, template: Some(template), offset })
+    }
+
+    fn value(&mut self) -> Result<String> {
+        let start = self.rest.trim_start_matches(BLANKS);
+        let Some(quote) = start.chars().next().filter(|c| matches!(c, '"' | '\'')) else {
+            let line = self.take_line();
+            let comment = line.match_indices('#').find(|&(at, _)| line[..at].ends_with(BLANKS));
+            return Ok(comment.map_or(line, |(at, _)| &line[..at]).trim_matches(BLANKS).into());
+        };
+        self.rest = start;
+        let value = self.quoted(quote)?;
+        if !self.line_is_done() {
+            return Err(self.error("text follows the closing quote"));
+        }
+        Ok(value)
+    }
+
+    fn quoted(&mut self, quote: char) -> Result<String> {
+        let mut value = String::new();
+        let mut chars = self.rest[1..].chars();
+        while let Some(c) = chars.next() {
+            match (c, quote) {
+                _ if c == quote => {
+                    self.rest = chars.as_str();
+                    return Ok(value);
+                }
+                ('$', '\'') => value.push_str("$$"),
+                ('\\', _) => match chars.next().map(|next| (next, quote)) {
+                    Some((next, _)) if next == quote => value.push(quote),
+                    Some(('n', '"')) => value.push('\n'),
+                    Some(('r', '"')) => value.push('\r'),
+                    Some(('t', '"')) => value.push('\t'),
+                    Some(('\\', '"')) => value.push('\\'),
+                    Some(('$', '"')) => value.push_str("$$"),
+                    Some(('$', _)) => value.push_str("\\$$"),
+                    Some((next, _)) => value.extend(['\\', next]),
+                    None => break,
+                },
+                _ => value.push(c),
+            }
+        }
+        Err(self.error("this quote is never closed"))
+    }
+}

@@ -1,0 +1,6 @@
+//! The three languages in a project: YAML, `${…}` and env files.
+
+pub mod env_file;
+pub mod interpolate;
+pub mod node;
+pub mod yaml;

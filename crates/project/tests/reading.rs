@@ -1,0 +1,209 @@
+mod common;
+
+use common::{folder, load_folder, load_text, with_line};
+use elsewhen_faults::{FaultKind, Mix};
+use elsewhen_project::{Project, Restart, Service, Source};
+use serde_json::json;
+
+const CLUSTER: &str = r#"
+name: Shop
+x-base: &base
+  image: host
+  restart: always
+  command: unused
+x-more: &more {restart: "no", user: "1000:100"}
+services:
+  db:
+    command: serve --motd 'two words' $$HOME
+    <<: [*base, *more]
+    entrypoint: [env, -i]
+    hostname: db.example
+    container_name: ${COMPOSE_PROJECT_NAME}-db
+    working_dir: /srv/
+    environment: {PORT: 2379, RATE: 1.10, TLS: false, SET: , UNSET: , $KEY: ""}
+    volumes: ["data:/data/", /scratch, {type: volume, source: data, target: /old, read_only: true}]
+    healthcheck:
+      test: |
+        ping
+        pong
+      interval: 1m30s
+      timeout: 1.5s
+      start_period: 0s
+    x-elsewhen: {zone: east, rack: 1}
+  client:
+    image: host
+    command: [ask, 1]
+    restart: on-failure:3
+    depends_on:
+      db: {condition: service_healthy}
+    x-elsewhen: {faults: false}
+volumes:
+  data:
+x-elsewhen:
+  ready: message
+  faults: {kill: 3, pause: {weight: 2}, delay: 0}
+"#;
+
+fn service(line: &str) -> Service {
+    load_text(&with_line(line)).unwrap().project.services.remove(0)
+}
+
+/// Findings hold this JSON, so it must always open.
+#[test]
+fn a_whole_file_resolves_to_its_stored_form() {
+    let data = json!({"kind": "named", "name": "data"});
+    let stored = json!({
+        "name": "shop", "ready": "message",
+        "faults": {"kill": {"weight": 3}, "pause": {"weight": 2}},
+        "services": [{
+            "name": "db", "hostname": "db.example", "aliases": ["shop-db"],
+            "argv": ["env", "-i", "serve", "--motd", "two words", "$HOME"],
+            "environment":
+                {"PORT": "2379", "RATE": "1.10", "TLS": "false", "SET": "value", "$KEY": ""},
+            "working_dir": "/srv", "user": "1000:100",
+            "volumes": [
+                {"source": data, "target": "/data", "read_only": false},
+                {"source": {"kind": "anonymous"}, "target": "/scratch", "read_only": false},
+                {"source": data, "target": "/old", "read_only": true},
+            ],
+            "depends_on": [],
+            "healthcheck": {
+                "argv": ["/bin/sh", "-c", "ping\npong\n"], "retries": 3,
+                "interval_ns": 90_000_000_000_u64, "timeout_ns": 1_500_000_000,
+                "start_period_ns": 0, "start_interval_ns": 5_000_000_000_u64,
+            },
+            "restart": {"policy": "always"}, "faults": true, "zone": "east", "rack": "1",
+        }, {
+            "name": "client", "hostname": "client", "aliases": [], "argv": ["ask", "1"],
+            "environment": {}, "volumes": [],
+            "depends_on": [{"service": "db", "condition": "healthy"}],
+            "restart": {"policy": "on_failure", "retries_max": 3}, "faults": false,
+        }],
+    });
+    let loaded = load_text(CLUSTER).unwrap();
+    assert_eq!(loaded.project, serde_json::from_value::<Project>(stored).unwrap());
+    assert_eq!(loaded.warnings, [""; 0]);
+    assert!(loaded.project.targets().iter().map(|target| target.node_faults).eq([true, false]));
+}
+
+#[test]
+fn a_file_saved_on_windows_reads_the_same() {
+    let windows = format!("\u{feff}{}", CLUSTER.trim_start().replace('\n', "\r\n"));
+    assert_eq!(load_text(&windows).unwrap(), load_text(CLUSTER).unwrap());
+}
+
+#[test]
+fn every_form_of_interpolation() {
+    for (written, expected) in [
+        ("$SET/${SET}", "value/value"),
+        ("$$SET $$$SET $ $1 5$", "$SET $value $ $1 5$"),
+        ("${UNSET:-x} ${EMPTY:-x} ${SET:-x}", "x x value"),
+        ("${UNSET-x} ${EMPTY-x} ${SET-x}", "x  value"),
+        ("${UNSET:+x} ${EMPTY:+x} ${SET:+x}", "  x"),
+        ("${UNSET+x} ${EMPTY+x} ${SET+x}", " x x"),
+        ("${SET:?no}${EMPTY?no}", "value"),
+        ("${UNSET:-${EMPTY:-é${SET}}}!", "évalue!"),
+        ("${SET:-${UNSET:?not reached}}", "value"),
+        ("${UNSET:-{a: 1}}", "{a: 1}"),
+    ] {
+        assert_eq!(service(&format!("environment: ['V={written}']")).environment["V"], expected);
+    }
+}
+
+#[test]
+fn env_files_follow_compose() {
+    let lines = [
+        ("A=two words # note", "two words"),
+        ("export B = x#y", "x#y"),
+        (r#"C="a\n\"$SET\" \$SET # b" # note"#, "a\n\"value\" $SET # b"),
+        (r"D='$SET \n it\'s'", r"$SET \n it's"),
+        ("E=${A}, ${UNSET:-too}", "two words, too"),
+        ("F=", ""),
+        ("G: 'one\ntwo'", "one\ntwo"),
+        ("SET", "value"),
+    ];
+    let text = format!("\u{feff}# top\n\nUNSET\n{}", lines.map(|(line, _)| line).join("\n"));
+    let files = [("compose.yaml", &*with_line("env_file: e")), ("e", &*text.replace('\n', "\r\n"))];
+    let project = load_folder(&folder(&files)).unwrap().project;
+    assert_eq!(Vec::from_iter(project.services[0].environment.values()), lines.map(|line| line.1));
+}
+
+#[test]
+fn later_sources_of_variables_win() {
+    let compose = with_line(
+        "env_file: [one, {path: two, format: raw}, {path: gone, required: false}]\n    \
+         environment: [C=$SET $DOT, D]",
+    );
+    let files = [
+        ("compose.yaml", &*compose),
+        (".env", "SET=lost\nDOT=dot"),
+        ("one", "A=1\nB=1\nC=1\nD=1"),
+        ("two", "B='$2'"),
+    ];
+    let project = load_folder(&folder(&files)).unwrap().project;
+    assert_eq!(
+        json!(project.services[0].environment),
+        json!({"A": "1", "B": "'$2'", "C": "value dot"})
+    );
+}
+
+#[test]
+fn host_paths_are_resolved_and_never_created() {
+    let compose = with_line("volumes: ['./link:/a:ro', './gone/:/b', './gone:/c']");
+    let folder = folder(&[("compose.yaml", &compose), ("real", "")]);
+    let root = folder.path().canonicalize().unwrap();
+    std::os::unix::fs::symlink("real", root.join("link")).unwrap();
+    let loaded = load_folder(&folder).unwrap();
+    let path = |name| root.join(name).display().to_string();
+    let volumes = &loaded.project.services[0].volumes;
+    assert_eq!((&volumes[0].source, volumes[0].read_only), (&Source::Host(path("real")), true));
+    assert_eq!([&volumes[1].source, &volumes[2].source], [&Source::Named(path("gone")); 2]);
+    assert!(matches!(&loaded.warnings[..], [only] if only.contains("gone does not exist")));
+    assert!(!root.join("gone").exists());
+}
+
+#[test]
+fn short_forms() {
+    assert_eq!(service("x-note: 1"), Service::new("a", vec!["run".into()]));
+    assert_eq!(service("entrypoint: ['']").argv, ["run"]);
+    assert_eq!(service("restart: unless-stopped").restart, Restart::Always);
+    assert_eq!(service("restart: on-failure:0").restart, Restart::OnFailure { retries_max: None });
+    assert_eq!(service("healthcheck: {test: [NONE]}").healthcheck, None);
+    assert_eq!(service("healthcheck: {test: x, disable: true}").healthcheck, None);
+    assert_eq!(service("healthcheck: {test: [CMD, a, b]}").healthcheck.unwrap().argv, ["a", "b"]);
+    let mix = |faults| {
+        let text = format!("{}x-elsewhen: {{faults: {faults}}}", with_line(""));
+        load_text(&text).unwrap().project.faults
+    };
+    assert_eq!(mix("[kill]"), Mix::from_iter([(FaultKind::Kill, 1)]));
+    assert_eq!([mix("none"), mix("[]"), mix("")], [Mix::none(), Mix::none(), Mix::default()]);
+}
+
+#[test]
+fn each_warning_comes_once() {
+    let text = "name: Café\nversion: '3'\nservices:\n  \
+        a: &a {image: host, command: run $UNSET $UNSET, ports: ['80:80']}\n  b: *a\n  \
+        c: {image: host, command: x && y, x-elswhen: {}, depends_on: {d: {required: false}}}";
+    let expected = [
+        "`&&` in a command is a plain argument; use `sh -c` for a shell (service c)",
+        "`ports` is ignored (services a, b)",
+        "`x-elswhen` is ignored; the nearest key is `x-elsewhen` (service c)",
+        "the name `Café` is cut down to a-z, 0-9 and inner `_` and `-`",
+        "the optional dependency `d` is not a service (service c)",
+        "the variable UNSET is not set, and is read as empty",
+        "top-level `version` is ignored",
+    ];
+    assert_eq!(load_text(text).unwrap().warnings, expected);
+}
+
+#[test]
+fn a_folder_means_its_preferred_file() {
+    let files = [
+        ("compose.yml", &*with_line("")),
+        ("docker-compose.yml", "unread"),
+        ("compose.override.yml", "unread"),
+    ];
+    assert_eq!(load_folder(&folder(&files)).unwrap().warnings.len(), 2);
+    let message = load_folder(&folder(&[])).unwrap_err().to_string();
+    assert!(message.contains("holds no compose file"), "{message}");
+}

@@ -1,0 +1,130 @@
+mod common;
+
+use common::{folder, load_folder, load_text, with_line};
+
+#[track_caller]
+fn assert_refused(text: &str, place: &str, cause: &str) {
+    let message = load_text(text).unwrap_err().to_string();
+    assert!(message.contains(&format!("compose.yaml:{place}")), "not at {place}: {message}");
+    assert!(message.contains(cause), "no `{cause}` in: {message}");
+}
+
+#[test]
+fn a_bad_line_is_named_with_its_column_and_cause() {
+    for (line, column, cause) in [
+        ("enviroment: {}", 5, "services.a: unknown key `enviroment`; the nearest is `environment`"),
+        ("command: again", 5, "duplicate key `command`, first on line 4"),
+        ("user: a: b", 12, "bad YAML"),
+        ("user: *gone", 11, "bad YAML"),
+        ("user: [a]", 11, "expected a string, found a list"),
+        ("user: 'a:'", 11, "USER:GROUP"),
+        ("user: !env a", 11, "tag `env`"),
+        (r#"user: "a\0""#, 11, "NUL byte"),
+        ("user: a\0", 12, "NUL byte"),
+        ("user: ${UNSET:?say $SET}", 11, "UNSET needs a value: say value"),
+        ("user: ${SET", 11, "never closed"),
+        ("user: ${SET/a/b}", 11, "not a form"),
+        ("x-loop: &x [*x]", 17, "inside the value"),
+        ("<<: 3", 5, "takes a map"),
+        ("build: .", 12, "only `image: host`"),
+        ("entrypoint: sh -c 'x", 17, "never closed"),
+        (r#"hostname: "a\nb""#, 15, r"`a\nb` cannot be a host name"),
+        ("hostname: 10.0.0.1", 15, "means an address"),
+        ("working_dir: srv", 18, "absolute path"),
+        ("restart: allways", 14, "the nearest is `always`"),
+        ("environment: [=x]", 19, "cannot name a variable"),
+        ("environment: {A: [1]}", 22, "expected a string"),
+        ("env_file: gone.env", 15, "gone.env: No such file"),
+        ("volumes: ['.:data']", 15, "absolute path"),
+        ("volumes: ['.:/a/..']", 15, "mounted on `/`"),
+        ("volumes: ['.:/a:r0']", 15, "the nearest is `ro`"),
+        ("volumes: ['data:/a']", 15, "unknown volume `data`"),
+        ("volumes: [/a, /a/]", 19, "mounted twice"),
+        ("volumes: [{type: bind, source: gone, target: /a}]", 36, "cannot mount"),
+        ("depends_on: [b]", 18, "unknown service `b`"),
+        ("depends_on: {a: {condition: service_healthy}}", 18, "no healthcheck"),
+        ("healthcheck: {interval: 1s}", 18, "`test` is missing"),
+        ("healthcheck: {test: [curl]}", 25, "must start with CMD"),
+        ("healthcheck: {test: [CMD]}", 25, "must follow CMD"),
+        ("healthcheck: {test: x, interval: 0s}", 38, "at least 1ms"),
+        ("healthcheck: {test: x, interval: 10}", 38, "with a unit"),
+        ("healthcheck: {test: x, interval: 1M}", 38, "with a unit"),
+        ("healthcheck: {test: x, retries: -1}", 37, "whole number"),
+        ("x-elsewhen: {fault: no}", 18, "the nearest is `faults`"),
+        ("x-elsewhen: {x-a: 1}", 18, "unknown key"),
+        ("x-elsewhen: {faults: maybe}", 26, "true or false"),
+    ] {
+        assert_refused(&with_line(line), &format!("5:{column}: "), cause);
+    }
+}
+
+#[test]
+fn a_bad_file_is_refused() {
+    let after_a = |text| with_line("depends_on: [b]") + text;
+    for (text, place, cause) in [
+        ("# nothing".into(), "1:1:", "empty"),
+        ("```yaml\nname: a".into(), "1:1:", "Markdown fence"),
+        ("name:\u{a0}a\nservices: {}".into(), "2:", "line 1 holds a no-break space"),
+        ("- a".into(), "1:1:", "expected a map"),
+        ("name: a".into(), "1:1:", "`services` is missing"),
+        ("services: {}".into(), "1:11:", "at least one"),
+        ("services:\n  a:\n".into(), "2:3:", "found nothing"),
+        ("services:\n  a b: {}".into(), "2:3:", "cannot be a host name"),
+        ("services:\n  a: {command: x}".into(), "2:3:", "`image` is missing"),
+        ("services:\n  a: {image: 'redis:7'}".into(), "2:14:", "only `image: host`"),
+        ("services:\n  a: {image: host}".into(), "2:3:", "no program"),
+        (after_a("  A: {}"), "6:3:", "belongs to the service `a`"),
+        (after_a("  b: {image: host, command: x, depends_on: [a]}"), "6:45:", "a -> b -> a"),
+        (after_a("---\nname: b"), "7:1:", "second YAML document"),
+        (after_a("x-elsewhen: {check: [etcd]}"), "6:21:", "not available in this version"),
+        (after_a("x-elsewhen: {faults: [power]}"), "6:23:", "not available in this version"),
+        (after_a("x-elsewhen: {faults: {kil: 1}}"), "6:23:", "the nearest is `kill`"),
+    ] {
+        assert_refused(&text, place, cause);
+    }
+}
+
+#[test]
+fn a_bad_env_file_is_named() {
+    let doubling = format!("A=x\n{}", "A=$A$A\n".repeat(40));
+    let wide = format!("A={}\n{}", "x".repeat(100_000), "B=$A\n".repeat(200));
+    for (text, expected) in [
+        ("A=1\nB C=2", ".env:2:3: expected `=`"),
+        ("A='x\nB=2", ".env:1:3: this quote is never closed"),
+        ("A='x' y", ".env:1:7: text follows"),
+        ("\nA=${UNSET?}", ".env:2:1: the variable UNSET needs a value"),
+        (&doubling, ".env:19:1: the value is longer than the limit of 128 KiB"),
+        (&wide, "limit of 16 MiB"),
+    ] {
+        let folder = folder(&[("compose.yaml", &with_line("")), (".env", text)]);
+        let message = load_folder(&folder).unwrap_err().to_string();
+        assert!(message.contains(expected), "{message}");
+    }
+}
+
+#[test]
+fn another_encoding_is_named() {
+    let folder = folder(&[]);
+    std::fs::write(folder.path().join("compose.yaml"), b"\n# caf\xe9").unwrap();
+    let message = load_folder(&folder).unwrap_err().to_string();
+    assert!(message.contains("compose.yaml:2:6: this is not UTF-8"), "{message}");
+}
+
+#[test]
+fn limits_are_enforced() {
+    assert_refused(&"#".repeat((1 << 20) + 1), "1:1:", "limit of 1 MiB");
+    assert_refused(&"- ".repeat(10_000), "1:", "limit of 64 levels");
+    let nested = format!("user: {}{}", "${A:-".repeat(100), "}".repeat(100));
+    assert_refused(&with_line(&nested), "5:", "limit of 64 levels");
+    let chain = (1..70).map(|n| format!("x-{n}: &a{n} [*a{}]\n", n - 1));
+    assert_refused(&format!("x-0: &a0 x\n{}", String::from_iter(chain)), "", "limit of 64 levels");
+    let doubling = (1..40).map(|n| format!("x-{n}: &a{n} [*a{0}, *a{0}]\n", n - 1));
+    assert_refused(&format!("x-0: &a0 x\n{}", String::from_iter(doubling)), "", "200000 values");
+
+    let services = |count| {
+        let lines = (0..count).map(|n| format!("  s{n}: {{image: host, command: x}}\n"));
+        format!("services:\n{}", String::from_iter(lines))
+    };
+    assert_eq!(load_text(&services(250)).unwrap().project.services.len(), 250);
+    assert_refused(&services(251), "252:3:", "limit of 250 services");
+}
