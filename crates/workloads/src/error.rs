@@ -1,0 +1,15 @@
+use std::io;
+use std::path::PathBuf;
+
+/// Why a workload cannot go on. Failures of the system under test are never one.
+#[derive(Debug, thiserror::Error)]
+pub enum WorkloadError {
+    #[error("cannot report properties to {}", path.display())]
+    Report { path: PathBuf, source: io::Error },
+    #[error("cannot start the event loop")]
+    EventLoop(#[source] io::Error),
+    #[error("cannot listen on {address}")]
+    Listen { address: String, source: io::Error },
+    #[error("cannot load the data in {}", folder.display())]
+    Load { folder: PathBuf, source: io::Error },
+}

@@ -1,0 +1,146 @@
+//! Turns the outcomes of requests into properties and a few log lines.
+
+use std::time::Duration;
+
+use super::checker::Verdict;
+use super::client::{Answer, Outcome};
+use crate::WorkloadError;
+use crate::sdk::{Property, Sdk};
+
+pub const NO_LOSS: Property = Property::Always("etcd loses no acknowledged write");
+const WRITE_ACKNOWLEDGED: Property = Property::Sometimes("etcd acknowledges a write");
+pub const REQUEST_FAILED: Property = Property::Sometimes("a request to etcd fails");
+pub const TERM_ROSE: Property = Property::Sometimes("etcd holds an election");
+pub const KEPT_OVER_ELECTION: Property =
+    Property::Sometimes("a write to etcd is read back after an election");
+
+#[derive(Clone, Copy, PartialEq)]
+enum Health {
+    NeverAnswered,
+    Answering,
+    Failing,
+}
+
+pub struct Report {
+    sdk: Sdk,
+    expect_faults: bool,
+    members: Vec<Health>,
+    /// The term when setup ended. Failures and elections until then are no sign of faults.
+    setup_term: Option<u64>,
+    raft_term: u64,
+    answered: u64,
+    failed: u64,
+    behind: u64,
+    lost: u64,
+}
+
+impl Report {
+    pub fn new(mut sdk: Sdk, members: usize, expect_faults: bool) -> Result<Self, WorkloadError> {
+        sdk.declare(NO_LOSS)?;
+        sdk.declare(WRITE_ACKNOWLEDGED)?;
+        if expect_faults {
+            for property in [REQUEST_FAILED, TERM_ROSE, KEPT_OVER_ELECTION] {
+                sdk.declare(property)?;
+            }
+        }
+        Ok(Self {
+            sdk,
+            expect_faults,
+            members: vec![Health::NeverAnswered; members],
+            setup_term: None,
+            raft_term: 0,
+            answered: 0,
+            failed: 0,
+            behind: 0,
+            lost: 0,
+        })
+    }
+
+    pub fn record(&mut self, outcome: Outcome) -> Result<(), WorkloadError> {
+        let Outcome { member, member_name, key, answer } = outcome;
+        let health = &mut self.members[member];
+        match answer {
+            Ok(answer) => {
+                self.answered += 1;
+                if std::mem::replace(health, Health::Answering) == Health::Failing {
+                    println!("{member_name} answers again");
+                }
+                self.record_term(answer.raft_term)?;
+                self.record_answer(answer, &member_name, &key)
+            }
+            Err(status) => {
+                self.failed += 1;
+                if *health == Health::Answering {
+                    *health = Health::Failing;
+                    println!("{member_name} failed a request: {}", status.message());
+                }
+                self.saw_fault(REQUEST_FAILED)
+            }
+        }
+    }
+
+    /// All counts are totals since the start.
+    pub fn log_progress(&self, elapsed: Duration) {
+        let Self { answered, failed, behind, lost, .. } = self;
+        let seconds = elapsed.as_secs_f64();
+        println!(
+            "progress seconds={seconds:.1} answered={answered} failed={failed} behind={behind} lost={lost}"
+        );
+    }
+
+    fn record_term(&mut self, term: u64) -> Result<(), WorkloadError> {
+        let rose = term > self.raft_term;
+        self.raft_term = self.raft_term.max(term);
+        if self.setup_term.is_none() && !self.members.contains(&Health::NeverAnswered) {
+            self.setup_term = Some(self.raft_term);
+            println!("every member has answered");
+            self.sdk.setup_complete()?;
+        } else if rose {
+            println!("the raft term is {term}");
+            self.saw_fault(TERM_ROSE)?;
+        }
+        Ok(())
+    }
+
+    fn record_answer(
+        &mut self,
+        answer: Answer,
+        member: &str,
+        key: &str,
+    ) -> Result<(), WorkloadError> {
+        if answer.wrote {
+            self.sdk.pass(WRITE_ACKNOWLEDGED)?;
+        }
+        let Some(check) = answer.check else { return Ok(()) };
+        match check.verdict {
+            Verdict::Kept => {
+                if answer.raft_term > check.written_in_term
+                    && Some(answer.raft_term) > self.setup_term
+                {
+                    self.saw_fault(KEPT_OVER_ELECTION)?;
+                }
+                self.sdk.pass(NO_LOSS)
+            }
+            Verdict::Behind => {
+                self.behind += 1;
+                println!("{member} read {key} from before its last write; writing it to see why");
+                Ok(())
+            }
+            Verdict::Lost(what) => {
+                self.lost += 1;
+                let what = format!("{member} has lost a write to {key}: {what}");
+                println!("{what}");
+                self.sdk.fail(NO_LOSS, &what)
+            }
+        }
+    }
+
+    #[track_caller]
+    fn saw_fault(&mut self, property: Property) -> Result<(), WorkloadError> {
+        if self.expect_faults && self.setup_term.is_some() {
+            self.sdk.pass(property)
+        } else {
+            Ok(())
+        }
+    }
+}
