@@ -147,7 +147,7 @@ fn the_harness_reports_failures() {
             "ok holds\n",
             "FAILED wrong_value: failing.c:6, strlen(\"two\") == 2 (got 3)",
             "fails with EACCES (got -1), errno 2",
-            "FAILED fails_in_a_child: failing.c:11, close(UNOPENED)",
+            "FAILED fails_in_a_child: failing.c:12, close(UNOPENED)",
             "FAILED crashes: wait status",
         ] {
             assert!(report.contains(expected), "{expected:?} is not in:\n{report}");

@@ -115,11 +115,13 @@ CASE(exec_from_a_thread_keeps_the_process_id) {
 
 CASE(vfork_resumes_at_exec) {
     struct pipe_ends pipe = new_pipe(O_CLOEXEC);
+    // NOLINTBEGIN(*vfork,*Vfork): shells and Python do as much in the child.
     pid_t child = vfork();
     if (child == 0) {
         dup2(pipe.reader, STDIN_FILENO);
         become_shell("read code; exit $code");
     }
+    // NOLINTEND(*vfork,*Vfork)
     put(pipe.writer, "9\n");
     EXITS(child, 9);
 }

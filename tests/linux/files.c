@@ -190,7 +190,15 @@ CASE(copies_between_files) {
     SAME(contents("to"), "012789");
     FAILS(copy_file_range(from, NULL, new_pipe(0).writer, NULL, 1, 0), EINVAL);
     FAILS(copy_file_range(from, NULL, OK(open("to", O_WRONLY | O_APPEND)), NULL, 1, 0), EBADF);
-    FAILS(ioctl(new_pipe(0).writer, FICLONE, UNOPENED), EBADF);
+}
+
+// cp tries this first. Most file systems refuse it.
+CASE(cloning_copies_or_is_refused) {
+    if (ioctl(file_with("to", ""), FICLONE, file_with("from", "text")) == 0) {
+        SAME(contents("to"), "text");
+    } else {
+        CHECK(errno == EOPNOTSUPP || errno == ENOTTY || errno == EINVAL);
+    }
 }
 
 CASE(sendfile_to_files_and_pipes) {

@@ -78,7 +78,8 @@ static inline long require(bool holds, long value, const char *file, int line, c
 // Runs the block that follows in a new process, whose id goes to the new variable `child`.
 #define FORKED(child)                                                                              \
     pid_t(child) = OK(fork());                                                                     \
-    for (; (child) == 0; _exit(0))
+    if ((child) == 0)                                                                              \
+        for (;; _exit(0))
 #define EXITS(child, code) EQ(wait_status(child), W_EXITCODE(code, 0))
 #define DIES(child, signal) EQ(wait_status(child) & ~WCOREFLAG, signal)
 

@@ -200,6 +200,7 @@ CASE(advice) {
     OK(madvise(own, PAGE, MADV_FREE));
     own[0] = 2;
     OK(madvise(own, PAGE, MADV_WILLNEED));
+    CHECK(madvise(own, PAGE, MADV_HUGEPAGE) == 0 || errno == EINVAL);
     EQ(own[0], 2);
     FAILS(madvise(own, PAGE, 12345), EINVAL);
     FAILS(madvise(own + 1, PAGE, MADV_DONTNEED), EINVAL);

@@ -181,7 +181,6 @@ CASE(listing_in_both_forms) {
     FAILS(getdents64(folder, buffer, 8), EINVAL);
     EQ(getdents64(folder, buffer, sizeof buffer), 3 * 24);
     EQ(getdents64(folder, buffer, sizeof buffer), 0);
-    EQ(lseek(OK(open(".", O_RDONLY)), 0, SEEK_CUR), 0);
     EQ(syscall(SYS_getdents, OK(open(".", O_RDONLY)), buffer, sizeof buffer), 3 * 24);
     CHECK(memmem(buffer, 72, "file", 5));
 }

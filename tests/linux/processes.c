@@ -30,12 +30,14 @@ CASE(the_old_fork_and_exit_calls) {
 
 CASE(vfork_shares_memory_until_the_child_ends) {
     static volatile int shared;
+    // NOLINTBEGIN(*vfork,*Vfork): posix_spawn reports its errors through this sharing.
     pid_t child = vfork();
     if (child == 0) {
         nap();
         shared = 1;
         _exit(4);
     }
+    // NOLINTEND(*vfork,*Vfork)
     EQ(shared, 1);
     EXITS(child, 4);
 }

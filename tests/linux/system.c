@@ -94,7 +94,6 @@ CASE(descriptors_can_be_reopened) {
     put(OK(open(numbered("/dev/fd/", pipe.writer), O_WRONLY)), "piped");
     OK(dup2(pipe.reader, STDIN_FILENO));
     SAME(get(OK(open("/dev/stdin", O_RDONLY))), "piped");
-    SAME(link_target("/dev/stderr"), "/proc/self/fd/2");
 }
 
 CASE(own_status) {

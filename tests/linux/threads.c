@@ -1,5 +1,6 @@
 // Threads, futexes and preemption.
 #include "harness.h"
+#include <asm/prctl.h>
 #include <linux/futex.h>
 #include <sched.h>
 #include <semaphore.h>
@@ -275,6 +276,14 @@ CASE(the_old_clone_call_starts_a_thread) {
     }
     EQ(other_word, 9);
     FAILS(clone(store_and_end, stack, CLONE_VM | CLONE_THREAD, NULL), EINVAL);
+}
+
+CASE(thread_registration) {
+    uintptr_t base = 0;
+    OK(syscall(SYS_arch_prctl, ARCH_GET_FS, &base));
+    EQ(base, pthread_self());
+    EQ(syscall(SYS_set_tid_address, NULL), gettid());
+    FAILS(syscall(SYS_set_robust_list, NULL, 1L), EINVAL);
 }
 
 static void *rename_thread(void *name) {

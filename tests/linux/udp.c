@@ -8,7 +8,7 @@ static long send_to(int fd, int peer, const void *bytes, size_t size) {
 
 CASE(a_reply_reaches_an_unbound_sender) {
     char text[8];
-    struct sockaddr_in sender;
+    struct sockaddr_in sender = {0};
     socklen_t size = sizeof sender;
     int server = bound_socket(SOCK_DGRAM);
     int client = OK(socket(AF_INET, SOCK_DGRAM, 0));

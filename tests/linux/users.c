@@ -1,7 +1,9 @@
 // Users, groups and permissions. Each case says what holds for root and what for anyone else.
 #include "harness.h"
 #include <grp.h>
+#include <linux/capability.h>
 #include <pwd.h>
+#include <sys/prctl.h>
 
 enum { USER = 60001, GROUP = 60002, EXTRA_GROUP = 60003, STRANGER = 60004 };
 
@@ -25,6 +27,12 @@ CASE(ids_agree) {
     OK(setuid(getuid()));
     OK(setresgid(-1, -1, -1));
     EQ(getpwnam("root")->pw_uid, 0);
+}
+
+// libcap counts the capabilities this way as it loads.
+CASE(the_capability_list_has_an_end) {
+    OK(prctl(PR_CAPBSET_READ, CAP_CHOWN));
+    FAILS(prctl(PR_CAPBSET_READ, 63), EINVAL);
 }
 
 CASE(root_is_given_up_for_good) {

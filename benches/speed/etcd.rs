@@ -1,0 +1,95 @@
+//! A three-member etcd cluster: simulated time for each processor second, and memory.
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::measure::{Measured, RUNS, measure, median};
+use crate::{ELSEWHEN, ROOT, Result, verdict};
+
+const IDLE_SPEED_MIN: f64 = 50.0;
+const BUSY_SPEED_MIN: f64 = 5.0;
+const WORKER_MEGABYTES_MAX: f64 = 400.0;
+
+const MEMBERS: usize = 3;
+const DURATION: &str = "120s";
+const TIMELINES: u64 = 10;
+/// busy.yaml asks for 100, but nobody answers until the first election is over.
+const ANSWERS_A_SECOND_MIN: f64 = 97.0;
+
+struct Cluster {
+    speed: f64,
+    peak_megabytes: f64,
+    log: String,
+}
+
+pub fn report() -> Result<()> {
+    println!("\nThree etcd members, {DURATION} with boot included, median of {RUNS} runs:\n");
+    println!("| Load | Simulated seconds per processor second | Target | Peak resident memory |");
+    println!("|---|--:|--:|--:|");
+    print_row("Idle", &run_cluster("idle.yaml")?, IDLE_SPEED_MIN);
+    let busy = run_cluster("busy.yaml")?;
+    let rate = answers_a_second(&busy.log).ok_or("the client logged no progress")?;
+    if rate < ANSWERS_A_SECOND_MIN {
+        return Err(format!("etcd answered only {rate:.1} requests a second").into());
+    }
+    print_row(&format!("{rate:.1} requests answered a second"), &busy, BUSY_SPEED_MIN);
+
+    let peak = worker_megabytes()?;
+    let verdict = verdict(peak <= WORKER_MEGABYTES_MAX);
+    println!(
+        "\nOne worker, over {TIMELINES} timelines of examples/etcd, peaks at {peak:.0} MB \
+         (target {WORKER_MEGABYTES_MAX} MB: {verdict})."
+    );
+    Ok(())
+}
+
+fn print_row(load: &str, cluster: &Cluster, target: f64) {
+    let Cluster { speed, peak_megabytes, .. } = cluster;
+    let verdict = verdict(*speed >= target);
+    println!("| {load} | {speed:.1} | {target}: {verdict} | {peak_megabytes:.0} MB |");
+}
+
+fn run_cluster(file: &str) -> Result<Cluster> {
+    let project = format!("{ROOT}/benches/etcd/{file}");
+    let arguments = ["run", &project, "--faults", "none", "--duration", DURATION];
+    let (mut speeds, mut peak_megabytes, mut log) = (Vec::new(), 0f64, String::new());
+    for _ in 0..RUNS {
+        let (run, summary) = elsewhen(&arguments, &[0])?;
+        log = String::from_utf8_lossy(&run.output.stdout).into_owned();
+        // A cluster that never formed would be fast for the wrong reason.
+        if log.matches("ready to serve client requests").count() < MEMBERS {
+            return Err(format!("not every member of {file} became ready:\n{log}").into());
+        }
+        let simulated = summary["simulated_seconds"].as_f64().ok_or("no simulated_seconds")?;
+        speeds.push(simulated / run.processor_seconds);
+        peak_megabytes = peak_megabytes.max(run.peak_megabytes);
+    }
+    Ok(Cluster { speed: median(speeds), peak_megabytes, log })
+}
+
+/// Reads the client's last line of the form `progress seconds=115.0 answered=11400 ...`.
+fn answers_a_second(log: &str) -> Option<f64> {
+    let line = log.lines().rfind(|line| line.contains("progress seconds="))?;
+    let field =
+        |name| line.split(' ').find_map(|word| word.strip_prefix(name)?.parse::<f64>().ok());
+    Some(field("answered=")? / field("seconds=")?)
+}
+
+fn worker_megabytes() -> Result<f64> {
+    let (project, timelines) = (format!("{ROOT}/examples/etcd"), TIMELINES.to_string());
+    // So few timelines may leave a "sometimes" property unmet, which exits with 1.
+    let arguments = ["explore", &project, "--jobs", "1", "--timelines", &timelines];
+    let (run, summary) = elsewhen(&arguments, &[0, 1])?;
+    if summary["timelines"].as_u64() != Some(TIMELINES) {
+        return Err(format!("explore ran {} timelines", summary["timelines"]).into());
+    }
+    Ok(run.peak_megabytes)
+}
+
+fn elsewhen(arguments: &[&str], codes: &[i32]) -> Result<(Measured, Value)> {
+    let folder = TempDir::new()?;
+    let command = [&[ELSEWHEN], arguments, &["--seed", "1", "--summary", "summary.json"]].concat();
+    let run = measure(folder.path(), &command, codes)?;
+    let summary = serde_json::from_slice(&std::fs::read(folder.path().join("summary.json"))?)?;
+    Ok((run, summary))
+}

@@ -1,0 +1,92 @@
+//! Processor-bound programs: native, simulated and under qemu-user.
+
+use std::fs;
+use std::path::Path;
+
+use tempfile::TempDir;
+
+use crate::measure::{RUNS, measure, median};
+use crate::{ELSEWHEN, ROOT, Result, verdict};
+
+const SLOWDOWN_MAX: f64 = 2.5;
+const TEXT_BYTES: usize = 16 << 20;
+
+const PROGRAMS: [(&str, &[&str]); 4] = [
+    ("gzip", &["/usr/bin/gzip", "-6", "--no-name", "--stdout", "text"]),
+    ("sqlite3", &["/usr/bin/sqlite3", "-init", "/dev/null", ":memory:", ".read queries.sql"]),
+    ("CPython", &["/usr/bin/python3", "-I", "records.py"]),
+    ("Go", &["./pipeline"]),
+];
+
+/// What goes before a program's command: nothing, the simulator, or qemu-user.
+const RUNNERS: [&[&str]; 3] = [&[], &[ELSEWHEN, "exec", "--seed", "1", "--"], &["qemu-x86_64"]];
+
+pub fn report() -> Result<()> {
+    let folder = prepare()?;
+    println!("\nProcessor time (user and system), median of {RUNS} runs:\n");
+    println!(
+        "| Program | Native | Elsewhen | qemu-user | Elsewhen / native | qemu-user / native |"
+    );
+    println!("|---|--:|--:|--:|--:|--:|");
+    let mut products = [1.0; 2];
+    for (name, command) in PROGRAMS {
+        let [native, simulated, qemu] = seconds_under_each_runner(folder.path(), command)?;
+        let ratios = [simulated / native, qemu / native];
+        println!(
+            "| {name} | {native:.2} s | {simulated:.2} s | {qemu:.2} s | {:.2}x | {:.2}x |",
+            ratios[0], ratios[1]
+        );
+        products = [products[0] * ratios[0], products[1] * ratios[1]];
+    }
+    let [simulated, qemu] = products.map(|product| product.powf(1.0 / PROGRAMS.len() as f64));
+    let verdict = verdict(simulated <= SLOWDOWN_MAX);
+    println!(
+        "| Geometric mean | | | | {simulated:.2}x (target {SLOWDOWN_MAX}x: {verdict}) | {qemu:.2}x |"
+    );
+    Ok(())
+}
+
+/// The runners take turns, so that a change in the machine's load falls on all of them.
+fn seconds_under_each_runner(folder: &Path, command: &[&str]) -> Result<[f64; 3]> {
+    let mut seconds = RUNNERS.map(|_| Vec::new());
+    let mut expected = None;
+    for _ in 0..RUNS {
+        for (runner, seconds) in RUNNERS.iter().zip(&mut seconds) {
+            let command = [runner, command].concat();
+            let run = measure(folder, &command, &[0])?;
+            let printed = run.output.stdout;
+            if printed.is_empty() || *expected.get_or_insert_with(|| printed.clone()) != printed {
+                return Err(format!("`{}` printed the wrong output", command.join(" ")).into());
+            }
+            seconds.push(run.processor_seconds);
+        }
+    }
+    Ok(seconds.map(median))
+}
+
+fn prepare() -> Result<TempDir> {
+    let folder = TempDir::new()?;
+    for name in ["queries.sql", "records.py", "pipeline.go"] {
+        fs::copy(Path::new(ROOT).join("benches/programs").join(name), folder.path().join(name))?;
+    }
+    fs::write(folder.path().join("text"), text())?;
+    measure(folder.path(), &["env", "CGO_ENABLED=0", "go", "build", "pipeline.go"], &[0])?;
+    Ok(folder)
+}
+
+/// Made-up words, a few of them common and most of them rare, so that it compresses like prose.
+fn text() -> Vec<u8> {
+    let mut text = Vec::new();
+    let mut state = 1u64;
+    while text.len() < TEXT_BYTES {
+        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        let rank = (state >> 48) >> ((state >> 32) % 14);
+        let mut letters = (rank + 1) * (rank + 29);
+        while letters > 0 {
+            text.push(b'a' + (letters % 26) as u8);
+            letters /= 26;
+        }
+        text.push(b' ');
+    }
+    text
+}
