@@ -145,8 +145,8 @@ def audit(acknowledged: dict[int, str], primary: str) -> None:
     if lost:
         sources = " and ".join(sorted({acknowledged.pop(number) for number in lost}))
         what = (
-            f"{sources} acknowledged writes {lost}, but no server has them"
-            f" now that all follow {primary}"
+            f"{sources} acknowledged writes that no server has, now that all follow"
+            f" {primary}: {len(lost)} in all, starting with write {lost[0]}"
         )
         log(what)
         report_property(hit=True, holds=False, what=what)

@@ -74,7 +74,11 @@ impl Client {
         if lost.is_empty() {
             self.sdk.pass(NO_LOSS)?;
         } else {
-            let what = format!("orders {lost:?} were confirmed, but are gone from {store}'s list");
+            let what = format!(
+                "{store} has lost {} of the confirmed orders, starting with order {}",
+                lost.len(),
+                lost[0]
+            );
             println!("{what}");
             self.sdk.fail(NO_LOSS, &what)?;
             self.confirmed.retain(|order| listed.contains(order));
