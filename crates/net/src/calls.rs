@@ -1,0 +1,208 @@
+//! The socket calls: each checks what all families share, and hands over to one.
+
+use libc::{
+    AF_INET, AF_INET6, AF_NETLINK, AF_PACKET, AF_UNIX, EAFNOSUPPORT, EAGAIN, EALREADY, EINPROGRESS,
+    EINVAL, EOPNOTSUPP, EPERM, EPROTONOSUPPORT, ESOCKTNOSUPPORT, IPPROTO_ICMP, IPPROTO_MPTCP,
+    IPPROTO_SCTP, IPPROTO_TCP, IPPROTO_UDP, IPPROTO_UDPLITE, NETLINK_ROUTE, SOCK_CLOEXEC,
+    SOCK_DGRAM, SOCK_NONBLOCK, SOCK_RAW, SOCK_SEQPACKET, SOCK_STREAM,
+};
+
+use crate::address::Address;
+use crate::error::{Error, Result, fail, unsupported};
+use crate::host::{HostId, SOMAXCONN};
+use crate::inbox::Received;
+use crate::network::Network;
+use crate::socket::{Common, Credentials, Family, Role, SocketId};
+
+const DOMAINS: std::ops::Range<i32> = 1..46;
+const SOCKET_TYPES: std::ops::Range<i32> = 0..11;
+
+/// The family and the type that `socket`'s arguments ask for.
+fn classify(domain: i32, socket_type: i32, protocol: i32) -> Result<(Family, i32)> {
+    let socket_type = socket_type & !(SOCK_NONBLOCK | SOCK_CLOEXEC);
+    let family = match (domain, socket_type, protocol) {
+        _ if !SOCKET_TYPES.contains(&socket_type) => return fail(EINVAL),
+        (AF_INET, SOCK_STREAM, 0 | IPPROTO_TCP) => Family::Tcp,
+        (AF_INET, SOCK_DGRAM, 0 | IPPROTO_UDP) => Family::Udp,
+        (AF_INET, SOCK_RAW, _) => return unsupported("raw IP sockets", EPERM),
+        (AF_INET, SOCK_STREAM, IPPROTO_MPTCP | IPPROTO_SCTP)
+        | (AF_INET, SOCK_SEQPACKET, 0 | IPPROTO_SCTP)
+        | (AF_INET, SOCK_DGRAM, IPPROTO_ICMP | IPPROTO_UDPLITE) => {
+            let what = format!("IP protocol {protocol} with socket type {socket_type}");
+            return unsupported(what, EPROTONOSUPPORT);
+        }
+        (AF_INET, SOCK_STREAM | SOCK_DGRAM, _) => return fail(EPROTONOSUPPORT),
+        (AF_UNIX, SOCK_STREAM | SOCK_DGRAM | SOCK_SEQPACKET, 0 | AF_UNIX) => Family::Unix,
+        (AF_UNIX, SOCK_RAW, 0 | AF_UNIX) => return Ok((Family::Unix, SOCK_DGRAM)),
+        (AF_UNIX, _, ..0 | 2..) => return fail(EPROTONOSUPPORT),
+        (AF_NETLINK, SOCK_RAW | SOCK_DGRAM, NETLINK_ROUTE) => Family::Netlink,
+        (AF_NETLINK, SOCK_RAW | SOCK_DGRAM, _) => {
+            return unsupported(format!("netlink protocol {protocol}"), EPROTONOSUPPORT);
+        }
+        (AF_INET | AF_UNIX | AF_NETLINK, ..) => return fail(ESOCKTNOSUPPORT),
+        (AF_INET6, ..) => return unsupported("IPv6", EAFNOSUPPORT),
+        (AF_PACKET, ..) => return unsupported("packet sockets", EAFNOSUPPORT),
+        _ if DOMAINS.contains(&domain) => {
+            return unsupported(format!("socket domain {domain}"), EAFNOSUPPORT);
+        }
+        _ => return fail(EAFNOSUPPORT),
+    };
+    Ok((family, socket_type))
+}
+
+impl Network {
+    /// `SOCK_NONBLOCK` and `SOCK_CLOEXEC` may be left in the type; they belong to the descriptor.
+    pub fn socket(
+        &mut self,
+        host: HostId,
+        domain: i32,
+        socket_type: i32,
+        protocol: i32,
+        credentials: Credentials,
+    ) -> Result<SocketId> {
+        let (family, socket_type) = classify(domain, socket_type, protocol)?;
+        let role = match family {
+            Family::Tcp => Role::Idle,
+            Family::Udp => Role::Udp(Default::default()),
+            Family::Unix => Role::Unix(Default::default()),
+            Family::Netlink => Role::Netlink(Default::default()),
+        };
+        Ok(self.sockets.add(Common::new(host, family, socket_type, credentials), role))
+    }
+
+    /// `socketpair`.
+    pub fn pair(
+        &mut self,
+        host: HostId,
+        domain: i32,
+        socket_type: i32,
+        protocol: i32,
+        credentials: Credentials,
+    ) -> Result<(SocketId, SocketId)> {
+        if classify(domain, socket_type, protocol)?.0 != Family::Unix {
+            return fail(EOPNOTSUPP);
+        }
+        let first = self.socket(host, domain, socket_type, protocol, credentials)?;
+        let second = self.socket(host, domain, socket_type, protocol, credentials)?;
+        self.unix_join(first, second);
+        Ok((first, second))
+    }
+
+    pub fn bind(&mut self, id: SocketId, address: &Address) -> Result<()> {
+        match self.family(id) {
+            Family::Tcp | Family::Udp => self.inet_bind(id, address.inet()?),
+            Family::Unix => self.unix_bind(id, address.unix()?),
+            Family::Netlink => self.netlink_bind(id, address),
+        }
+    }
+
+    pub fn listen(&mut self, id: SocketId, backlog: i32) -> Result<()> {
+        let backlog = usize::try_from(backlog).unwrap_or(SOMAXCONN).min(SOMAXCONN);
+        match self.family(id) {
+            Family::Tcp => self.tcp_listen(id, backlog),
+            Family::Unix => self.unix_listen(id, backlog),
+            Family::Udp | Family::Netlink => fail(EOPNOTSUPP),
+        }
+    }
+
+    /// The new socket and the address of its peer.
+    pub fn accept(&mut self, id: SocketId) -> Result<(SocketId, Address)> {
+        let (child, peer) = match self.family(id) {
+            Family::Tcp => self.tcp_accept(id),
+            Family::Unix => self.unix_accept(id),
+            Family::Udp | Family::Netlink => fail(EOPNOTSUPP),
+        }?;
+        self.sockets[child].common.held = true;
+        Ok((child, peer))
+    }
+
+    /// With `blocking`, an unfinished connect gives [`Error::WouldBlock`]: repeat the call after
+    /// each wakeup until it gives the outcome. Without, it never does, and gives `EINPROGRESS`,
+    /// `EALREADY` or, on a Unix socket, `EAGAIN`.
+    pub fn connect(
+        &mut self,
+        now_ns: u64,
+        id: SocketId,
+        address: &Address,
+        blocking: bool,
+    ) -> Result<()> {
+        let result = self.at(now_ns, |network| match network.family(id) {
+            Family::Tcp => network.tcp_connect(id, address),
+            Family::Udp => network.udp_connect(id, address),
+            Family::Unix => network.unix_connect(id, address),
+            Family::Netlink => network.netlink_connect(id, address),
+        });
+        match result {
+            // Over loopback the handshake is already done.
+            Err(Error::Errno(EINPROGRESS)) if blocking => self.connect(now_ns, id, address, true),
+            Err(Error::Errno(EALREADY)) if blocking => Err(Error::WouldBlock),
+            Err(Error::WouldBlock) if !blocking => fail(EAGAIN),
+            result => result,
+        }
+    }
+
+    /// How many bytes were taken. A message is taken whole or not at all.
+    pub fn send(
+        &mut self,
+        now_ns: u64,
+        id: SocketId,
+        bytes: &[u8],
+        destination: Option<&Address>,
+    ) -> Result<usize> {
+        self.at(now_ns, |network| match network.family(id) {
+            Family::Tcp => network.tcp_send(id, bytes),
+            Family::Udp => network.udp_send(id, bytes, destination),
+            Family::Unix => network.unix_send(id, bytes, destination),
+            Family::Netlink => network.netlink_send(id, bytes, destination),
+        })
+    }
+
+    /// Up to `max` bytes, which stay queued with `peek`.
+    pub fn receive(
+        &mut self,
+        now_ns: u64,
+        id: SocketId,
+        max: usize,
+        peek: bool,
+    ) -> Result<Received> {
+        self.at(now_ns, |network| match network.family(id) {
+            Family::Tcp => network.tcp_receive(id, max, peek),
+            Family::Udp => network.udp_receive(id, max, peek),
+            Family::Unix => network.unix_receive(id, max, peek),
+            Family::Netlink => network.netlink_receive(id, max, peek),
+        })
+    }
+
+    /// `how` is a `SHUT_*` value.
+    pub fn shutdown(&mut self, now_ns: u64, id: SocketId, how: i32) -> Result<()> {
+        let (read, write) = match how {
+            libc::SHUT_RD => (true, false),
+            libc::SHUT_WR => (false, true),
+            libc::SHUT_RDWR => (true, true),
+            _ => return fail(EINVAL),
+        };
+        self.at(now_ns, |network| match network.family(id) {
+            Family::Tcp => network.tcp_shutdown(id, read, write),
+            Family::Udp => network.udp_shutdown(id, read, write),
+            Family::Unix => {
+                network.unix_shutdown(id, read, write);
+                Ok(())
+            }
+            Family::Netlink => fail(EOPNOTSUPP),
+        })
+    }
+
+    /// Gives the socket up. A TCP connection lives on to deliver what was sent.
+    pub fn close(&mut self, now_ns: u64, id: SocketId) {
+        self.at(now_ns, |network| match network.family(id) {
+            Family::Tcp => network.tcp_close(id),
+            Family::Udp => network.inet_destroy(id),
+            Family::Unix => network.unix_close(id),
+            Family::Netlink => network.netlink_close(id),
+        });
+    }
+
+    fn family(&self, id: SocketId) -> Family {
+        self.sockets[id].common.family
+    }
+}

@@ -1,0 +1,121 @@
+//! Questions about a socket that change nothing.
+
+use libc::{EINVAL, ENOTCONN, ENOTTY, SOCK_DGRAM, SOCK_STREAM};
+
+use crate::address::Address;
+use crate::error::{Error, Result, fail};
+use crate::netlink::KERNEL;
+use crate::network::Network;
+use crate::poll::{HUP, READABLE, WRITABLE, WRITABLE_ANY_BAND, when};
+use crate::socket::{Credentials, Family, Role, Socket, SocketId};
+
+impl Network {
+    /// The [`crate::poll`] bits that hold now.
+    pub fn readiness(&self, id: SocketId) -> u32 {
+        let Socket { common, role } = &self.sockets[id];
+        let own = match role {
+            Role::Idle => WRITABLE | HUP,
+            Role::Listener(listener) => when(!listener.ready.is_empty(), READABLE),
+            Role::Connection(connection) => connection.readiness(common),
+            Role::Udp(udp) => WRITABLE_ANY_BAND | when(!udp.inbox.is_empty(), READABLE),
+            Role::Unix(_) => self.unix_readiness(id),
+            Role::Netlink(netlink) => WRITABLE_ANY_BAND | when(!netlink.inbox.is_empty(), READABLE),
+        };
+        own | common.readiness()
+    }
+
+    pub fn local_address(&self, id: SocketId) -> Address {
+        let Socket { common, role } = &self.sockets[id];
+        match role {
+            Role::Unix(unix) => Address::Unix(unix.name.clone()),
+            Role::Netlink(netlink) => {
+                Address::Netlink { port: netlink.port, groups: netlink.groups }
+            }
+            _ => Address::Inet(common.binding.address),
+        }
+    }
+
+    pub fn peer_address(&self, id: SocketId) -> Result<Address> {
+        let peer = match &self.sockets[id].role {
+            Role::Idle | Role::Listener(_) => None,
+            Role::Connection(connection) => {
+                connection.is_open().then_some(Address::Inet(connection.flow.remote))
+            }
+            Role::Udp(udp) => udp.peer.map(Address::Inet),
+            Role::Unix(_) => self.unix_peer_name(id).map(Address::Unix),
+            Role::Netlink(_) => Some(KERNEL),
+        };
+        peer.ok_or(Error::Errno(ENOTCONN))
+    }
+
+    /// Who made the other end of a Unix connection or pair. `SO_PEERCRED` gives the same.
+    pub fn peer_credentials(&self, id: SocketId) -> Option<Credentials> {
+        match &self.sockets[id].role {
+            Role::Unix(unix) => unix.peer_credentials,
+            _ => None,
+        }
+    }
+
+    /// `FIONREAD`.
+    pub fn readable_bytes(&self, id: SocketId) -> Result<usize> {
+        let socket = &self.sockets[id];
+        match &socket.role {
+            _ if socket.is_listening() => fail(EINVAL),
+            Role::Idle | Role::Listener(_) => Ok(0),
+            Role::Connection(connection) => Ok(connection.incoming.bytes.len()),
+            Role::Udp(udp) => Ok(udp.inbox.first_length()),
+            Role::Unix(unix) if socket.common.socket_type == SOCK_DGRAM => {
+                Ok(unix.inbox.first_length())
+            }
+            Role::Unix(unix) => Ok(unix.stream.len() + unix.inbox.bytes()),
+            Role::Netlink(_) => fail(ENOTTY),
+        }
+    }
+
+    /// `SIOCOUTQ`: what the peer has yet to acknowledge or, on a Unix socket, to read.
+    pub fn unsent_bytes(&self, id: SocketId) -> Result<usize> {
+        match &self.sockets[id].role {
+            Role::Idle | Role::Udp(_) => Ok(0),
+            Role::Listener(_) => fail(EINVAL),
+            Role::Connection(connection) => Ok(connection.outgoing.bytes.len()),
+            Role::Unix(_) => Ok(self.unix_unread_by_peer(id)),
+            Role::Netlink(_) => fail(ENOTTY),
+        }
+    }
+
+    /// `SO_RCVTIMEO`, which bounds `receive` and `accept`.
+    pub fn receive_timeout_ns(&self, id: SocketId) -> Option<u64> {
+        self.sockets[id].common.options.receive_timeout_ns
+    }
+
+    /// `SO_SNDTIMEO`, which bounds `send` and `connect`.
+    pub fn send_timeout_ns(&self, id: SocketId) -> Option<u64> {
+        self.sockets[id].common.options.send_timeout_ns
+    }
+
+    pub fn is_stream(&self, id: SocketId) -> bool {
+        self.sockets[id].common.socket_type == SOCK_STREAM
+    }
+
+    /// A phrase such as `TCP socket 10.0.0.2:80 (listening)`.
+    pub fn describe(&self, id: SocketId) -> String {
+        let socket = &self.sockets[id];
+        let kind = match (socket.common.family, socket.common.socket_type) {
+            (Family::Tcp, _) => "TCP",
+            (Family::Udp, _) => "UDP",
+            (Family::Unix, SOCK_STREAM) => "Unix stream",
+            (Family::Unix, SOCK_DGRAM) => "Unix datagram",
+            (Family::Unix, _) => "Unix seqpacket",
+            (Family::Netlink, _) => "netlink",
+        };
+        let detail = match (&socket.role, self.peer_address(id)) {
+            _ if socket.is_listening() => " (listening)".to_owned(),
+            (Role::Connection(connection), _) => {
+                format!(" to {} ({})", connection.flow.remote, connection.summary())
+            }
+            (Role::Netlink(_), _) | (_, Err(_)) => String::new(),
+            (_, Ok(peer)) => format!(" to {peer}"),
+        };
+        format!("{kind} socket {}{detail}", self.local_address(id))
+    }
+}

@@ -1,0 +1,70 @@
+//! The socket layer of a simulated Linux cluster: deterministic, with no I/O.
+//!
+//! ```
+//! use elsewhen_net::{Address, Credentials, Error, Network};
+//!
+//! let mut net = Network::new(7);
+//! let db = net.add_host([10, 0, 0, 2].into());
+//! let app = net.add_host([10, 0, 0, 3].into());
+//! let address = Address::Inet("10.0.0.2:5432".parse().unwrap());
+//! let root = Credentials::default();
+//!
+//! let listener = net.socket(db, libc::AF_INET, libc::SOCK_STREAM, 0, root)?;
+//! net.bind(listener, &address)?;
+//! net.listen(listener, 128)?;
+//!
+//! let client = net.socket(app, libc::AF_INET, libc::SOCK_STREAM, 0, root)?;
+//! assert_eq!(net.connect(0, client, &address, true), Err(Error::WouldBlock));
+//! net.advance(2_000_000);
+//! net.connect(2_000_000, client, &address, true)?;
+//! net.send(2_000_000, client, b"hello", None)?;
+//!
+//! net.advance(3_000_000);
+//! let (server, _peer) = net.accept(listener)?;
+//! assert_eq!(net.receive(3_000_000, server, 100, false)?.bytes, b"hello");
+//! # Ok::<(), Error>(())
+//! ```
+//!
+//! # What the kernel does
+//!
+//! - **Blocking.** On [`Error::WouldBlock`], give `EAGAIN`, or park the thread until the next
+//!   wakeup of that socket and repeat the same call. That also completes a blocking
+//!   [`Network::connect`]. Wait for a wakeup, not for [`Network::readiness`]: as on Linux, a Unix
+//!   socket can poll as writable while the socket it addresses is full.
+//! - **Wakeups.** Drain [`Network::pop_wakeup`] after every call that takes `&mut self`.
+//! - **Time.** Call [`Network::advance`] once [`Network::next_due_ns`] is reached. A `now_ns` may
+//!   be ahead of the last `advance`; one that is behind counts as that time.
+//! - **Streams.** [`Network::send`] may take only a part: a blocking send, like `MSG_WAITALL`, is
+//!   the kernel's loop. So is `SIGPIPE`, on `EPIPE` when [`Network::is_stream`].
+//! - **Paths.** When [`Address::path`] gives one, create (bind) or look up (connect, send) the
+//!   socket's inode, and pass [`Address::with_key`]. Remove the new inode if `bind` fails.
+//! - **Lengths.** Addresses and option values come back whole: cut them to the guest's buffer.
+//! - **Closing.** Call [`Network::close`] when the last descriptor goes. To use the id afterwards
+//!   is a bug in the caller, and may panic.
+
+#![forbid(unsafe_code)]
+
+mod address;
+mod calls;
+mod error;
+pub mod host;
+mod inbox;
+mod inspect;
+mod netlink;
+mod network;
+mod options;
+pub mod poll;
+mod ports;
+mod socket;
+mod tcp;
+mod udp;
+mod unix;
+mod wire;
+
+pub use address::{Address, UnixAddress};
+pub use error::{Error, Result};
+pub use host::HostId;
+pub use inbox::Received;
+pub use network::Network;
+pub use socket::{Credentials, SocketId};
+pub use wire::LinkFaults;

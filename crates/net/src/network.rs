@@ -1,0 +1,109 @@
+//! The cluster: its hosts, its links and the passing of time.
+
+use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
+
+use crate::host::{Host, HostId, in_subnet, is_broadcast};
+use crate::socket::{SocketId, Sockets};
+use crate::unix::UnixName;
+use crate::wire::{Event, LinkFaults, Packet, Payload, Wire, random_stream};
+
+/// Every socket of every host, and what travels between them.
+pub struct Network {
+    pub(crate) sockets: Sockets,
+    pub(crate) hosts: Vec<Host>,
+    pub(crate) unix_names: BTreeMap<UnixName, SocketId>,
+    pub(crate) wire: Wire,
+    advanced_ns: u64,
+}
+
+impl Network {
+    pub fn new(seed: u64) -> Self {
+        let mut wire = Wire::default();
+        wire.seed = seed;
+        Self {
+            sockets: Sockets::default(),
+            hosts: Vec::new(),
+            unix_names: BTreeMap::new(),
+            wire,
+            advanced_ns: 0,
+        }
+    }
+
+    /// # Panics
+    /// If the address is taken, or is no host address in [`crate::host::SUBNET`].
+    pub fn add_host(&mut self, address: Ipv4Addr) -> HostId {
+        assert!(in_subnet(address) && !is_broadcast(address), "{address} is outside the cluster");
+        let id = HostId(self.hosts.len());
+        assert!(self.wire.hosts.insert(address, id).is_none(), "{address} is taken");
+        self.hosts.push(Host::new(address, random_stream(self.wire.seed, id, id)));
+        id
+    }
+
+    pub fn host_address(&self, host: HostId) -> Ipv4Addr {
+        self.hosts[host.0].address
+    }
+
+    /// Replaces the faults of one direction. A host's traffic to itself has none.
+    pub fn set_link(&mut self, from: HostId, to: HostId, faults: LinkFaults) {
+        self.wire.set_link(from, to, faults);
+    }
+
+    /// When the next packet arrives or the next timer expires.
+    #[inline]
+    pub fn next_due_ns(&self) -> Option<u64> {
+        self.wire.agenda.next_due_ns()
+    }
+
+    /// Handles all that is due by `now_ns`, each thing at its own time.
+    pub fn advance(&mut self, now_ns: u64) {
+        while let Some((due_ns, event)) = self.wire.agenda.pop_due(now_ns) {
+            self.at(due_ns, |network| match event {
+                Event::Arrival { to, packet, .. } => network.deliver(to, packet),
+                Event::Timer(socket) => network.tcp_timer(socket),
+            });
+        }
+        self.advanced_ns = self.advanced_ns.max(now_ns);
+    }
+
+    /// The oldest edge not yet reported: a socket, and the [`crate::poll`] bits that fired.
+    pub fn pop_wakeup(&mut self) -> Option<(SocketId, u32)> {
+        loop {
+            let (id, bits) = self.wire.wakeups.pop_front()?;
+            if self.sockets.get(id).is_some_and(|socket| socket.common.held) {
+                return Some((id, bits));
+            }
+        }
+    }
+
+    /// How many sockets exist, with those that linger after `close`.
+    pub fn socket_count(&self) -> usize {
+        self.sockets.len()
+    }
+
+    /// Runs a step that may send, then delivers what it sent to its own host.
+    pub(crate) fn at<T>(&mut self, now_ns: u64, step: impl FnOnce(&mut Self) -> T) -> T {
+        self.wire.now_ns = now_ns.max(self.advanced_ns);
+        let result = step(self);
+        while let Some((host, packet)) = self.wire.loopback.pop_front() {
+            self.deliver(host, packet);
+        }
+        result
+    }
+
+    /// Linux wakes every waiter when a socket changes state, so all that holds fires.
+    pub(crate) fn wake_all(&mut self, id: SocketId) {
+        self.wire.wake(id, self.readiness(id));
+    }
+
+    fn deliver(&mut self, host: HostId, Packet { flow, payload }: Packet) {
+        match payload {
+            Payload::Tcp(segment) => self.tcp_arrive(host, flow, segment),
+            Payload::Udp(bytes) => self.udp_arrive(host, flow, bytes),
+            Payload::Unreachable { protocol: libc::IPPROTO_TCP, errno } => {
+                self.tcp_unreachable(host, flow, errno);
+            }
+            Payload::Unreachable { errno, .. } => self.udp_unreachable(host, flow, errno),
+        }
+    }
+}

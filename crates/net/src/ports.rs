@@ -1,0 +1,168 @@
+//! Who may hold which TCP or UDP port, and who gets a packet sent to it.
+
+use std::net::{Ipv4Addr, SocketAddrV4};
+
+use libc::{EADDRINUSE, EADDRNOTAVAIL, EINVAL};
+use rand::Rng;
+
+use crate::error::{Error, Result, fail, unsupported};
+use crate::host::{EPHEMERAL_PORTS, Flow, HostId, is_broadcast};
+use crate::network::Network;
+use crate::socket::{Family, Role, Socket, SocketId};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Binding {
+    /// What `getsockname` gives.
+    pub address: SocketAddrV4,
+    /// What `bind` asked for. Only this much outlasts a connection.
+    pub asked: SocketAddrV4,
+    /// A port that `connect` chose can also serve connections to other places.
+    pub shared: bool,
+}
+
+impl Binding {
+    const WILDCARD: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::UNSPECIFIED, 0);
+    pub const NONE: Self = Self { address: Self::WILDCARD, asked: Self::WILDCARD, shared: false };
+}
+
+impl Network {
+    pub(crate) fn inet_bind(&mut self, id: SocketId, asked: SocketAddrV4) -> Result<()> {
+        let Socket { common, role } = &self.sockets[id];
+        let ip = *asked.ip();
+        if ip.is_multicast() {
+            return unsupported("IP multicast", EADDRNOTAVAIL);
+        }
+        if !(ip.is_unspecified() || is_broadcast(ip) || self.hosts[common.host.0].owns(ip)) {
+            return fail(EADDRNOTAVAIL);
+        }
+        if common.binding.address.port() != 0 || matches!(role, Role::Connection(_)) {
+            return fail(EINVAL);
+        }
+        let port = match asked.port() {
+            0 => self.unused_port(id).ok_or(Error::Errno(EADDRINUSE))?,
+            _ if self.port_conflict(id, asked) => return fail(EADDRINUSE),
+            port => port,
+        };
+        self.sockets[id].common.binding.asked = asked;
+        self.hold_port(id, SocketAddrV4::new(ip, port));
+        Ok(())
+    }
+
+    /// Gives the socket a port of its own if it has none.
+    pub(crate) fn ensure_port(&mut self, id: SocketId, errno_when_none: i32) -> Result<()> {
+        let address = self.sockets[id].common.binding.address;
+        if address.port() == 0 {
+            let port = self.unused_port(id).ok_or(Error::Errno(errno_when_none))?;
+            self.hold_port(id, SocketAddrV4::new(*address.ip(), port));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn hold_port(&mut self, id: SocketId, address: SocketAddrV4) {
+        let common = &mut self.sockets[id].common;
+        common.binding.address = address;
+        self.hosts[common.host.0].ports.insert((common.protocol(), address.port(), id));
+    }
+
+    pub(crate) fn release_port(&mut self, id: SocketId) {
+        let common = &self.sockets[id].common;
+        let port = common.binding.address.port();
+        self.hosts[common.host.0].ports.remove(&(common.protocol(), port, id));
+    }
+
+    /// Forgets the parts of the local address that the program did not choose.
+    pub(crate) fn revert_binding(&mut self, id: SocketId) {
+        if self.sockets[id].common.binding.asked.port() == 0 {
+            self.release_port(id);
+        }
+        let binding = &mut self.sockets[id].common.binding;
+        *binding = Binding { address: binding.asked, asked: binding.asked, shared: false };
+    }
+
+    pub(crate) fn inet_destroy(&mut self, id: SocketId) {
+        self.release_port(id);
+        self.sockets.remove(id);
+    }
+
+    pub(crate) fn port_holders(
+        &self,
+        host: HostId,
+        protocol: i32,
+        port: u16,
+    ) -> impl Iterator<Item = &Socket> {
+        let range = (protocol, port, SocketId(0))..=(protocol, port, SocketId(u64::MAX));
+        self.hosts[host.0].ports.range(range).map(|&(.., id)| &self.sockets[id])
+    }
+
+    pub(crate) fn port_conflict(&self, id: SocketId, address: SocketAddrV4) -> bool {
+        let ours = &self.sockets[id].common;
+        self.port_holders(ours.host, ours.protocol(), address.port()).any(|holder| {
+            let theirs = &holder.common;
+            let (a, b) = (address.ip(), theirs.binding.address.ip());
+            let overlap = a == b || a.is_unspecified() || b.is_unspecified();
+            let reuse_address = ours.options.reuse_address
+                && theirs.options.reuse_address
+                && (ours.family == Family::Udp || !holder.is_listening());
+            let reuse_port = ours.options.reuse_port
+                && theirs.options.reuse_port
+                && ours.credentials.uid == theirs.credentials.uid;
+            theirs.id != id && overlap && !reuse_address && !reuse_port
+        })
+    }
+
+    /// The first ephemeral port that suits, from a random start.
+    pub(crate) fn draw_port(
+        &mut self,
+        host: HostId,
+        suits: impl Fn(&Self, u16) -> bool,
+    ) -> Option<u16> {
+        let start = self.hosts[host.0].random.random_range(EPHEMERAL_PORTS);
+        let mut ports = (start..=*EPHEMERAL_PORTS.end()).chain(*EPHEMERAL_PORTS.start()..start);
+        ports.find(|&port| suits(self, port))
+    }
+
+    fn unused_port(&mut self, id: SocketId) -> Option<u16> {
+        let common = &self.sockets[id].common;
+        let (host, protocol) = (common.host, common.protocol());
+        self.draw_port(host, |network, port| {
+            network.port_holders(host, protocol, port).next().is_none()
+        })
+    }
+
+    /// The listeners or UDP sockets that could take a packet, each with how closely it fits.
+    pub(crate) fn port_matches(
+        &self,
+        host: HostId,
+        protocol: i32,
+        flow: Flow,
+    ) -> impl Iterator<Item = (u8, SocketId)> {
+        self.port_holders(host, protocol, flow.local.port()).filter_map(move |socket| {
+            let peer = match &socket.role {
+                Role::Listener(_) => None,
+                Role::Udp(udp) => udp.peer,
+                _ => return None,
+            };
+            let ip = socket.common.binding.address.ip();
+            let exact = ip == flow.local.ip();
+            let fits =
+                (exact || ip.is_unspecified()) && peer.is_none_or(|peer| peer == flow.remote);
+            fits.then_some((u8::from(exact) + 2 * u8::from(peer.is_some()), socket.common.id))
+        })
+    }
+
+    /// The closest fit. Among equals the newest wins, but `SO_REUSEPORT` spreads the senders.
+    pub(crate) fn port_receiver(
+        &self,
+        host: HostId,
+        protocol: i32,
+        flow: Flow,
+    ) -> Option<SocketId> {
+        let (best, newest) = self.port_matches(host, protocol, flow).max()?;
+        if !self.sockets[newest].common.options.reuse_port {
+            return Some(newest);
+        }
+        let equals = || self.port_matches(host, protocol, flow).filter(|&(fit, _)| fit == best);
+        let sender = flow.remote.ip().to_bits() as usize + usize::from(flow.remote.port());
+        equals().nth(sender % equals().count()).map(|(_, id)| id)
+    }
+}

@@ -1,0 +1,172 @@
+//! What all sockets share, and the table that holds them.
+
+use std::collections::BTreeMap;
+use std::ops::{Index, IndexMut};
+
+use crate::error::{Result, fail};
+use crate::host::HostId;
+use crate::netlink::Netlink;
+use crate::options::Options;
+use crate::poll::{ERR, HUP, RDHUP, READABLE, when};
+use crate::ports::Binding;
+use crate::tcp::{Connection, Listener};
+use crate::udp::Udp;
+use crate::unix::Unix;
+
+/// Names a socket. No id is used twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SocketId(pub(crate) u64);
+
+impl SocketId {
+    /// A number from 1 up, fit to serve as an inode number.
+    pub fn number(self) -> u64 {
+        self.0
+    }
+}
+
+/// The process that made a socket.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Credentials {
+    pub pid: u32,
+    pub uid: u32,
+    pub gid: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Family {
+    Tcp,
+    Udp,
+    Unix,
+    Netlink,
+}
+
+#[derive(Clone)]
+pub(crate) struct Common {
+    pub id: SocketId,
+    pub host: HostId,
+    pub family: Family,
+    /// A `SOCK_*` value.
+    pub socket_type: i32,
+    pub credentials: Credentials,
+    pub options: Options,
+    pub binding: Binding,
+    /// Reported once, by the next call or by `SO_ERROR`.
+    pub error: Option<i32>,
+    pub read_shut: bool,
+    pub write_shut: bool,
+    /// Whether a descriptor refers to it: not before `accept`, and not after `close`.
+    pub held: bool,
+}
+
+impl Common {
+    pub fn new(host: HostId, family: Family, socket_type: i32, credentials: Credentials) -> Self {
+        Self {
+            id: SocketId(0),
+            host,
+            family,
+            socket_type,
+            credentials,
+            options: Options::default(),
+            binding: Binding::NONE,
+            error: None,
+            read_shut: false,
+            write_shut: false,
+            held: true,
+        }
+    }
+
+    pub fn protocol(&self) -> i32 {
+        match self.family {
+            Family::Tcp => libc::IPPROTO_TCP,
+            Family::Udp => libc::IPPROTO_UDP,
+            Family::Unix | Family::Netlink => 0,
+        }
+    }
+
+    pub fn take_error(&mut self) -> Result<()> {
+        self.error.take().map_or(Ok(()), fail)
+    }
+
+    pub fn shut(&mut self, read: bool, write: bool) {
+        self.read_shut |= read;
+        self.write_shut |= write;
+    }
+
+    /// The poll bits that mean the same for every kind of socket.
+    pub fn readiness(&self) -> u32 {
+        when(self.error.is_some(), ERR)
+            | when(self.read_shut, READABLE | RDHUP)
+            | when(self.read_shut && self.write_shut, HUP)
+    }
+}
+
+pub(crate) enum Role {
+    /// A TCP socket that neither listens nor connects.
+    Idle,
+    Listener(Listener),
+    Connection(Connection),
+    Udp(Udp),
+    Unix(Unix),
+    Netlink(Netlink),
+}
+
+pub(crate) struct Socket {
+    pub common: Common,
+    pub role: Role,
+}
+
+impl Socket {
+    pub fn is_listening(&self) -> bool {
+        match &self.role {
+            Role::Listener(_) => true,
+            Role::Unix(unix) => unix.backlog.is_some(),
+            _ => false,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Sockets {
+    table: BTreeMap<SocketId, Box<Socket>>,
+    created: u64,
+}
+
+impl Sockets {
+    /// Gives the socket its id.
+    pub fn add(&mut self, common: Common, role: Role) -> SocketId {
+        self.created += 1;
+        let id = SocketId(self.created);
+        self.table.insert(id, Box::new(Socket { common: Common { id, ..common }, role }));
+        id
+    }
+
+    pub fn remove(&mut self, id: SocketId) {
+        self.table.remove(&id);
+    }
+
+    pub fn get(&self, id: SocketId) -> Option<&Socket> {
+        self.table.get(&id).map(Box::as_ref)
+    }
+
+    pub fn get_mut(&mut self, id: SocketId) -> Option<&mut Socket> {
+        self.table.get_mut(&id).map(Box::as_mut)
+    }
+
+    pub fn len(&self) -> usize {
+        self.table.len()
+    }
+}
+
+impl Index<SocketId> for Sockets {
+    type Output = Socket;
+
+    fn index(&self, id: SocketId) -> &Socket {
+        self.get(id).expect("socket used after close")
+    }
+}
+
+impl IndexMut<SocketId> for Sockets {
+    fn index_mut(&mut self, id: SocketId) -> &mut Socket {
+        self.get_mut(id).expect("socket used after close")
+    }
+}

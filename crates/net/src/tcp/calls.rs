@@ -1,0 +1,197 @@
+//! The socket calls on a TCP socket.
+
+use std::net::SocketAddrV4;
+
+use libc::{
+    EADDRNOTAVAIL, EALREADY, ECONNABORTED, ECONNRESET, EINPROGRESS, EISCONN, ENETUNREACH, ENOTCONN,
+    EPIPE, IPPROTO_TCP,
+};
+use rand::Rng;
+
+use super::connection::{Connection, Io, State};
+use crate::address::Address;
+use crate::error::{Error, Result, fail};
+use crate::host::{Flow, HostId, is_broadcast};
+use crate::inbox::Received;
+use crate::network::Network;
+use crate::socket::{Role, Socket, SocketId};
+
+impl Network {
+    /// Behaves as a non-blocking `connect`.
+    pub(crate) fn tcp_connect(&mut self, id: SocketId, address: &Address) -> Result<()> {
+        if *address == Address::Unspecified {
+            self.tcp_disconnect(id);
+            return Ok(());
+        }
+        let Socket { common, role } = &mut self.sockets[id];
+        match role {
+            Role::Idle => self.start_connect(id, address.inet()?),
+            Role::Connection(connection) if connection.connecting => match connection.state {
+                State::SynSent | State::SynReceived => fail(EALREADY),
+                State::Open => {
+                    connection.connecting = false;
+                    Ok(())
+                }
+                State::TimeWait | State::Closed => {
+                    let errno = common.error.take().unwrap_or(ECONNABORTED);
+                    self.tcp_disconnect(id);
+                    fail(errno)
+                }
+            },
+            _ => fail(EISCONN),
+        }
+    }
+
+    pub(crate) fn tcp_send(&mut self, id: SocketId, bytes: &[u8]) -> Result<usize> {
+        self.drive(id, |connection, io| connection.send(io, bytes))
+            .unwrap_or_else(|| self.sockets[id].common.take_error().and(fail(EPIPE)))
+    }
+
+    pub(crate) fn tcp_receive(&mut self, id: SocketId, max: usize, peek: bool) -> Result<Received> {
+        self.drive(id, |connection, io| connection.receive(io, max, peek))
+            .unwrap_or_else(|| self.sockets[id].common.take_error().and(fail(ENOTCONN)))
+    }
+
+    pub(crate) fn tcp_shutdown(&mut self, id: SocketId, read: bool, write: bool) -> Result<()> {
+        let Socket { common, role } = &mut self.sockets[id];
+        match role {
+            Role::Listener(_) if !read => Ok(()),
+            Role::Connection(connection) if !connection.in_handshake() => self
+                .drive(id, |connection, io| connection.shutdown(io, read, write))
+                .unwrap_or(fail(ENOTCONN)),
+            Role::Idle => {
+                common.shut(read, write);
+                self.wake_all(id);
+                fail(ENOTCONN)
+            }
+            _ => {
+                self.tcp_disconnect(id);
+                Ok(())
+            }
+        }
+    }
+
+    pub(crate) fn tcp_close(&mut self, id: SocketId) {
+        if self.drive(id, Connection::close).is_none() {
+            self.stop_listening(id);
+            self.inet_destroy(id);
+        }
+    }
+
+    pub(crate) fn tcp_timer(&mut self, id: SocketId) {
+        self.drive(id, Connection::expire);
+    }
+
+    pub(crate) fn tcp_options_changed(&mut self, id: SocketId, keep_alive_began: bool) {
+        self.drive(id, |connection, io| {
+            if keep_alive_began {
+                connection.timers.hear(io.wire.now_ns);
+            }
+            connection.outgoing.starved |= !connection.has_room(io.common);
+            connection.report_room(io);
+        });
+    }
+
+    /// Runs a step of a connection, if the socket has one, and tidies up after it.
+    pub(super) fn drive<T>(
+        &mut self,
+        id: SocketId,
+        step: impl FnOnce(&mut Connection, &mut Io) -> T,
+    ) -> Option<T> {
+        let Socket { common, role: Role::Connection(connection) } = &mut self.sockets[id] else {
+            return None;
+        };
+        let was_closed = connection.state == State::Closed;
+        let mut io = Io { common, wire: &mut self.wire };
+        let result = step(connection, &mut io);
+        connection.schedule(&mut io);
+
+        let closed = connection.state == State::Closed;
+        let parent = if connection.in_handshake() { None } else { connection.listener.take() };
+        let abandoned = connection.orphan || parent.is_some();
+        if closed && !was_closed {
+            self.hosts[common.host.0].connections.remove(&connection.flow);
+            if common.binding.asked.port() == 0 {
+                self.release_port(id);
+            }
+        }
+        if let Some(parent) = parent {
+            self.finish_handshake(parent, id, !closed);
+        }
+        if closed && abandoned {
+            self.inet_destroy(id);
+        }
+        Some(result)
+    }
+
+    pub(super) fn connection(&self, id: SocketId) -> Option<&Connection> {
+        match &self.sockets[id].role {
+            Role::Connection(connection) => Some(connection),
+            _ => None,
+        }
+    }
+
+    pub(super) fn in_time_wait(&self, id: SocketId) -> bool {
+        self.connection(id).is_some_and(|connection| connection.state == State::TimeWait)
+    }
+
+    /// Gives the socket a role, with nothing left over from the last.
+    pub(super) fn tcp_begin(&mut self, id: SocketId, role: Role) {
+        let socket = &mut self.sockets[id];
+        socket.role = role;
+        (socket.common.read_shut, socket.common.write_shut) = (false, false);
+    }
+
+    pub(super) fn open_connection(&mut self, id: SocketId, flow: Flow, listener: Option<SocketId>) {
+        let host = &mut self.hosts[self.sockets[id].common.host.0];
+        let first_sequence = host.random.random_range(1 << 32..1 << 62);
+        host.connections.insert(flow, id);
+        self.hold_port(id, flow.local);
+        self.tcp_begin(id, Role::Connection(Connection::new(flow, first_sequence, listener)));
+    }
+
+    fn start_connect(&mut self, id: SocketId, remote: SocketAddrV4) -> Result<()> {
+        if is_broadcast(*remote.ip()) || remote.ip().is_multicast() {
+            return fail(ENETUNREACH);
+        }
+        let common = &self.sockets[id].common;
+        let host = common.host;
+        let mut flow = self.hosts[host.0].route(common.binding.address, remote)?;
+        if flow.local.port() == 0 {
+            let port = self.draw_port(host, |network, port| network.port_suits(host, flow, port));
+            flow.local.set_port(port.ok_or(Error::Errno(EADDRNOTAVAIL))?);
+            self.sockets[id].common.binding.shared = true;
+        }
+        if let Some(&old) = self.hosts[host.0].connections.get(&flow) {
+            if !self.in_time_wait(old) {
+                return fail(EADDRNOTAVAIL);
+            }
+            self.drive(old, |connection, io| connection.abort(io, None));
+        }
+        self.sockets[id].common.error = None;
+        self.open_connection(id, flow, None);
+        self.drive(id, Connection::send_syn);
+        fail(EINPROGRESS)
+    }
+
+    fn port_suits(&self, host: HostId, mut flow: Flow, port: u16) -> bool {
+        flow.local.set_port(port);
+        // As with Linux's default `tcp_tw_reuse`, only loopback takes over from TIME_WAIT.
+        let reusable = |&old| flow.remote.ip().is_loopback() && self.in_time_wait(old);
+        flow.local != flow.remote
+            && self.hosts[host.0].connections.get(&flow).is_none_or(reusable)
+            && self.port_holders(host, IPPROTO_TCP, port).all(|holder| holder.common.binding.shared)
+    }
+
+    /// Makes the socket fit for another `connect` or `listen`.
+    fn tcp_disconnect(&mut self, id: SocketId) {
+        self.stop_listening(id);
+        self.drive(id, |connection, io| {
+            let live = connection.is_open() || connection.in_handshake();
+            connection.abort(io, live.then_some(ECONNRESET));
+        });
+        self.revert_binding(id);
+        self.tcp_begin(id, Role::Idle);
+        self.wake_all(id);
+    }
+}

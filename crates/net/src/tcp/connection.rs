@@ -1,0 +1,222 @@
+//! The state of one end of a connection, and what its program can do to it.
+
+use std::collections::VecDeque;
+
+use libc::{ENOTCONN, EPIPE};
+
+use super::timers::Timers;
+use super::{Control, MSS};
+use crate::error::{Error, Result, fail};
+use crate::host::Flow;
+use crate::inbox::Received;
+use crate::poll::{READABLE, WRITABLE, when};
+use crate::socket::{Common, SocketId};
+use crate::wire::Wire;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum State {
+    SynSent,
+    SynReceived,
+    /// ESTABLISHED and the closing states, which differ only in the FINs sent and received.
+    Open,
+    TimeWait,
+    Closed,
+}
+
+/// Our direction, with `acked <= next <= highest`.
+#[derive(Default)]
+pub(crate) struct Outgoing {
+    /// Everything from `acked` on, sent or not.
+    pub bytes: VecDeque<u8>,
+    pub(super) acked: u64,
+    /// Moves back to `acked` after a loss.
+    pub(super) next: u64,
+    pub(super) highest: u64,
+    pub(super) window_end: u64,
+    /// The sequence number of our FIN, once the program is done writing.
+    pub(super) fin: Option<u64>,
+    /// The last hole that was answered, since many acknowledgements report the same one.
+    pub(super) repaired: Option<u64>,
+    /// The buffer filled up, so room in it is news.
+    pub(super) starved: bool,
+}
+
+/// The peer's direction.
+#[derive(Default)]
+pub(crate) struct Incoming {
+    pub bytes: VecDeque<u8>,
+    pub(super) next: u64,
+    /// The last acknowledgement and window end that we sent.
+    pub(super) acked: u64,
+    pub(super) window_end: u64,
+    pub(super) echo_ns: Option<u64>,
+    pub(super) hole: bool,
+    pub(super) finished: bool,
+}
+
+pub(crate) struct Connection {
+    pub flow: Flow,
+    pub outgoing: Outgoing,
+    pub incoming: Incoming,
+    pub(super) state: State,
+    pub(super) timers: Timers,
+    /// The listener for which the handshake is under way.
+    pub(super) listener: Option<SocketId>,
+    /// `connect` has yet to report the outcome.
+    pub(super) connecting: bool,
+    /// Our FIN came first, so TIME_WAIT falls to us.
+    pub(super) closed_first: bool,
+    /// No program will use the socket again.
+    pub(super) orphan: bool,
+}
+
+/// What a connection needs of its surroundings.
+pub(super) struct Io<'a> {
+    pub common: &'a mut Common,
+    pub wire: &'a mut Wire,
+}
+
+impl Connection {
+    pub(super) fn new(flow: Flow, first_sequence: u64, listener: Option<SocketId>) -> Self {
+        let (acked, next) = (first_sequence, first_sequence + 1);
+        Self {
+            flow,
+            outgoing: Outgoing { acked, next, highest: next, ..Outgoing::default() },
+            incoming: Incoming::default(),
+            state: State::SynSent,
+            timers: Timers::default(),
+            listener,
+            connecting: listener.is_none(),
+            closed_first: false,
+            orphan: false,
+        }
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.state == State::Open
+    }
+
+    pub(super) fn in_handshake(&self) -> bool {
+        matches!(self.state, State::SynSent | State::SynReceived)
+    }
+
+    pub(super) fn fin_acked(&self) -> bool {
+        self.outgoing.fin.is_some_and(|fin| self.outgoing.acked > fin)
+    }
+
+    /// Linux's rule: the free space is at least half of what is queued.
+    pub(super) fn has_room(&self, common: &Common) -> bool {
+        let queued = self.outgoing.bytes.len();
+        queued + queued / 2 <= common.send_capacity()
+    }
+
+    pub fn readiness(&self, common: &Common) -> u32 {
+        let writable = common.write_shut || self.has_room(common);
+        when(!self.incoming.bytes.is_empty(), READABLE)
+            | when(writable && !self.in_handshake(), WRITABLE)
+    }
+
+    pub fn summary(&self) -> String {
+        let state = match (self.state, self.outgoing.fin.is_some(), self.incoming.finished) {
+            (State::SynSent | State::SynReceived, ..) => "connecting",
+            (State::Open, false, false) => "established",
+            (State::Open, false, true) => "closed by the peer",
+            (State::Open, true, _) => "closing",
+            (State::TimeWait | State::Closed, ..) => "closed",
+        };
+        match self.outgoing.bytes.len() {
+            0 => state.to_owned(),
+            count => format!("{state}, {count} bytes unacknowledged"),
+        }
+    }
+
+    pub(super) fn send(&mut self, io: &mut Io, bytes: &[u8]) -> Result<usize> {
+        io.common.take_error()?;
+        if io.common.write_shut {
+            return fail(EPIPE);
+        }
+        let room = io.common.send_capacity().saturating_sub(self.outgoing.bytes.len());
+        if self.in_handshake() || (room == 0 && !bytes.is_empty()) {
+            self.outgoing.starved = true;
+            return Err(Error::WouldBlock);
+        }
+        let count = bytes.len().min(room);
+        self.outgoing.bytes.extend(&bytes[..count]);
+        self.outgoing.starved |= !self.has_room(io.common);
+        self.flush(io);
+        Ok(count)
+    }
+
+    pub(super) fn receive(&mut self, io: &mut Io, max: usize, peek: bool) -> Result<Received> {
+        if !self.incoming.bytes.is_empty() {
+            let received = Received::from_stream(&mut self.incoming.bytes, max, peek);
+            self.announce_window(io);
+            return Ok(received);
+        }
+        if !self.incoming.finished {
+            io.common.take_error()?;
+        }
+        if io.common.read_shut { Ok(Received::default()) } else { Err(Error::WouldBlock) }
+    }
+
+    /// Tells the peer of new room, when it may be short of it and the gain is worth a packet.
+    fn announce_window(&mut self, io: &mut Io) {
+        let known = self.incoming.window_end.saturating_sub(self.incoming.next);
+        let worthwhile = (2 * known).max(known + MSS as u64);
+        if self.is_open() && !self.incoming.finished && self.window(io.common) >= worthwhile {
+            self.acknowledge(io);
+        }
+    }
+
+    pub(super) fn shutdown(&mut self, io: &mut Io, read: bool, write: bool) -> Result<()> {
+        if !self.is_open() {
+            return fail(ENOTCONN);
+        }
+        self.connecting = false;
+        io.common.shut(read, write);
+        if write && self.outgoing.fin.is_none() {
+            self.outgoing.fin = Some(self.outgoing.acked + self.outgoing.bytes.len() as u64);
+            self.closed_first = !self.incoming.finished;
+            self.flush(io);
+        }
+        self.wake_all(io);
+        Ok(())
+    }
+
+    pub(super) fn close(&mut self, io: &mut Io) {
+        io.common.held = false;
+        self.orphan = true;
+        let options = &io.common.options;
+        let discards = !self.incoming.bytes.is_empty() || (options.linger && options.linger_s == 0);
+        if self.in_handshake() || (self.is_open() && discards) {
+            self.abort(io, None);
+        } else if self.shutdown(io, true, true).is_ok() {
+            self.await_peer_fin(io);
+        }
+    }
+
+    /// Ends the connection and tells the peer.
+    pub(super) fn abort(&mut self, io: &mut Io, error: Option<i32>) {
+        if self.is_open() {
+            self.emit(io, Control::Reset, self.outgoing.highest, Vec::new());
+        }
+        self.end(io, State::Closed, error);
+    }
+
+    /// Ends the connection in silence. What was received can still be read.
+    pub(super) fn end(&mut self, io: &mut Io, state: State, error: Option<i32>) {
+        let news = self.state != State::TimeWait;
+        self.state = state;
+        self.outgoing.bytes = VecDeque::new();
+        self.timers.stop(state == State::TimeWait, io.wire.now_ns);
+        io.common.error = error.or(io.common.error);
+        io.common.shut(true, true);
+        if news {
+            self.wake_all(io);
+        }
+    }
+
+    pub(super) fn wake_all(&self, io: &mut Io) {
+        io.wire.wake(io.common.id, self.readiness(io.common) | io.common.readiness());
+    }
+}

@@ -1,0 +1,64 @@
+//! TCP. A [`Connection`] is a state machine that knows only its own socket; `calls` and `listen`
+//! tie it to ports, listeners and the socket table.
+
+mod calls;
+mod connection;
+mod input;
+mod listen;
+mod output;
+mod timers;
+
+pub(crate) use connection::Connection;
+pub(crate) use listen::Listener;
+
+/// What Ethernet would carry in a packet. It sets thresholds; segments here are larger.
+pub(crate) const MSS: usize = 1448;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Control {
+    #[default]
+    None,
+    Syn,
+    Fin,
+    Reset,
+    /// A keep-alive or window probe, which only asks for an acknowledgement.
+    Probe,
+}
+
+/// Sequence numbers have 64 bits and never wrap.
+#[derive(Clone, Default)]
+pub(crate) struct Segment {
+    control: Control,
+    sequence: u64,
+    /// Absent only from an opening SYN and from some resets.
+    ack: Option<u64>,
+    /// How many bytes past `ack` the sender has room for.
+    window: u64,
+    /// The sender saw data beyond a hole. This stands for SACK.
+    hole: bool,
+    sent_ns: u64,
+    /// The `sent_ns` of the oldest segment that this one is the first to acknowledge.
+    echo_ns: Option<u64>,
+    bytes: Vec<u8>,
+}
+
+impl Segment {
+    fn end(&self) -> u64 {
+        let flag = matches!(self.control, Control::Syn | Control::Fin);
+        self.sequence + self.bytes.len() as u64 + u64::from(flag)
+    }
+
+    fn opens(&self) -> bool {
+        self.control == Control::Syn && self.ack.is_none()
+    }
+
+    /// The answer to a segment that belongs to no connection.
+    fn refusal(&self) -> Option<Self> {
+        (self.control != Control::Reset).then(|| Self {
+            control: Control::Reset,
+            sequence: self.ack.unwrap_or(0),
+            ack: self.ack.is_none().then(|| self.end()),
+            ..Self::default()
+        })
+    }
+}

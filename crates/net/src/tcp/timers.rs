@@ -1,0 +1,196 @@
+//! Retransmission, probing and giving up, with Linux's default limits.
+
+use libc::ETIMEDOUT;
+
+use super::Control;
+use super::connection::{Connection, Io, State};
+use crate::options::Options;
+use crate::wire::{Event, MILLISECOND_NS, SECOND_NS, Ticket};
+
+const RTO_INITIAL_NS: u64 = SECOND_NS;
+const RTO_MIN_NS: u64 = 200 * MILLISECOND_NS;
+const RTO_MAX_NS: u64 = 120 * SECOND_NS;
+const DELAYED_ACK_NS: u64 = 40 * MILLISECOND_NS;
+/// The length of TIME_WAIT, and of an orphan's wait for the peer's FIN.
+const LINGER_NS: u64 = 60 * SECOND_NS;
+const SYN_ACK_RETRIES: u32 = 5;
+/// `tcp_retries2`, and the time that Linux derives from it.
+const RETRIES: u32 = 15;
+const GIVE_UP_NS: u64 = 924_600 * MILLISECOND_NS;
+/// The same for the 8 retries of a socket that was closed.
+const ORPHAN_GIVE_UP_NS: u64 = 102_200 * MILLISECOND_NS;
+
+/// All deadlines of a connection. Only the earliest is in the agenda.
+#[derive(Default)]
+pub(super) struct Timers {
+    pub ticket: Option<Ticket>,
+    pub ack_ns: Option<u64>,
+    /// Timeouts since the last progress.
+    pub backoff: u32,
+    retry_ns: Option<u64>,
+    linger_ns: Option<u64>,
+    waiting_since_ns: u64,
+    /// The smoothed round trip and its variation.
+    round_trip_ns: Option<(u64, u64)>,
+    heard_ns: u64,
+    probed_ns: u64,
+    unanswered_probes: u32,
+}
+
+impl Timers {
+    fn timeout_ns(&self) -> u64 {
+        let base_ns = self.round_trip_ns.map_or(RTO_INITIAL_NS, |(mean_ns, variation_ns)| {
+            mean_ns + (4 * variation_ns).max(RTO_MIN_NS)
+        });
+        (base_ns.min(RTO_MAX_NS) << self.backoff.min(16)).min(RTO_MAX_NS)
+    }
+
+    pub fn expect_answer(&mut self, now_ns: u64) {
+        if self.retry_ns.is_none() {
+            self.retry_ns = Some(now_ns + self.timeout_ns());
+            self.waiting_since_ns = now_ns;
+        }
+    }
+
+    pub fn progress(&mut self, now_ns: u64, echo_ns: Option<u64>) {
+        self.backoff = 0;
+        self.retry_ns = None;
+        let Some(echo_ns) = echo_ns else { return };
+        let sample_ns = now_ns.saturating_sub(echo_ns);
+        self.round_trip_ns = Some(match self.round_trip_ns {
+            None => (sample_ns, sample_ns / 2),
+            Some((mean_ns, variation_ns)) => (
+                (7 * mean_ns + sample_ns) / 8,
+                (3 * variation_ns + mean_ns.abs_diff(sample_ns)) / 4,
+            ),
+        });
+    }
+
+    /// Starts the keep-alive period anew.
+    pub fn hear(&mut self, now_ns: u64) {
+        self.heard_ns = self.heard_ns.max(now_ns);
+        self.unanswered_probes = 0;
+    }
+
+    pub fn delay_ack(&mut self, now_ns: u64) {
+        self.ack_ns.get_or_insert(now_ns + DELAYED_ACK_NS);
+    }
+
+    pub fn stop(&mut self, time_wait: bool, now_ns: u64) {
+        self.ack_ns = None;
+        self.retry_ns = None;
+        self.linger_ns = time_wait.then_some(now_ns + LINGER_NS);
+    }
+}
+
+fn user_timeout_ns(options: &Options) -> Option<u64> {
+    (options.user_timeout_ms != 0).then(|| u64::from(options.user_timeout_ms) * MILLISECOND_NS)
+}
+
+impl Connection {
+    /// A closed socket whose FIN got through does not wait for the peer's for ever.
+    pub(super) fn await_peer_fin(&mut self, io: &mut Io) {
+        if self.orphan && self.fin_acked() {
+            self.timers.linger_ns.get_or_insert(io.wire.now_ns + LINGER_NS);
+        }
+    }
+
+    /// Brings the agenda in line with the deadlines.
+    pub(super) fn schedule(&mut self, io: &mut Io) {
+        let options = &io.common.options;
+        let deadlines = [
+            self.timers.ack_ns,
+            self.timers.retry_ns,
+            self.timers.linger_ns,
+            self.user_deadline_ns(options),
+            self.keep_alive_ns(options),
+        ];
+        let due_ns = deadlines.into_iter().flatten().min();
+        if due_ns != self.timers.ticket.map(|ticket| ticket.due_ns) {
+            if let Some(ticket) = self.timers.ticket {
+                io.wire.agenda.cancel(ticket);
+            }
+            self.timers.ticket =
+                due_ns.map(|due_ns| io.wire.agenda.add(due_ns, Event::Timer(io.common.id)));
+        }
+    }
+
+    pub(super) fn expire(&mut self, io: &mut Io) {
+        self.timers.ticket = None;
+        let now_ns = io.wire.now_ns;
+        let due = |deadline_ns: Option<u64>| deadline_ns.is_some_and(|due_ns| due_ns <= now_ns);
+        if due(self.timers.linger_ns) {
+            self.end(io, State::Closed, None);
+        } else if due(self.user_deadline_ns(&io.common.options)) {
+            self.end(io, State::Closed, Some(ETIMEDOUT));
+        } else if due(self.timers.retry_ns) {
+            self.retry(io);
+        } else if due(self.keep_alive_ns(&io.common.options)) {
+            self.keep_alive(io);
+        } else if due(self.timers.ack_ns) {
+            self.acknowledge(io);
+        }
+    }
+
+    /// `TCP_USER_TIMEOUT` is first looked at when a retransmission has gone unanswered.
+    fn user_deadline_ns(&self, options: &Options) -> Option<u64> {
+        let timers = &self.timers;
+        let retrying = timers.retry_ns.is_some() && timers.backoff > 0 && self.listener.is_none();
+        user_timeout_ns(options).filter(|_| retrying).map(|ns| timers.waiting_since_ns + ns)
+    }
+
+    fn keep_alive_ns(&self, options: &Options) -> Option<u64> {
+        let timers = &self.timers;
+        let idle = self.is_open() && timers.retry_ns.is_none();
+        (options.keep_alive && idle).then(|| match timers.unanswered_probes {
+            0 => timers.heard_ns + u64::from(options.keep_idle_s) * SECOND_NS,
+            _ => timers.probed_ns + u64::from(options.keep_interval_s) * SECOND_NS,
+        })
+    }
+
+    fn keep_alive(&mut self, io: &mut Io) {
+        let (options, probes) = (&io.common.options, self.timers.unanswered_probes);
+        let silence_ns = io.wire.now_ns - self.timers.heard_ns;
+        let dead = match user_timeout_ns(options) {
+            Some(timeout_ns) => probes > 0 && silence_ns >= timeout_ns,
+            None => probes >= options.keep_count,
+        };
+        if dead { self.abort(io, Some(ETIMEDOUT)) } else { self.probe(io) }
+    }
+
+    fn probe(&mut self, io: &mut Io) {
+        self.timers.unanswered_probes += 1;
+        self.timers.probed_ns = io.wire.now_ns;
+        self.emit(io, Control::Probe, self.outgoing.acked, Vec::new());
+    }
+
+    fn retry(&mut self, io: &mut Io) {
+        if self.out_of_retries(io) {
+            return self.end(io, State::Closed, Some(ETIMEDOUT));
+        }
+        self.timers.backoff += 1;
+        self.timers.retry_ns = Some(io.wire.now_ns + self.timers.timeout_ns());
+        if self.in_handshake() {
+            return self.send_syn(io);
+        }
+        self.outgoing.next = self.outgoing.acked;
+        if !self.send_next(io) {
+            self.probe(io);
+        }
+    }
+
+    fn out_of_retries(&self, io: &Io) -> bool {
+        let (timers, options) = (&self.timers, &io.common.options);
+        let waited_ns = io.wire.now_ns.saturating_sub(timers.waiting_since_ns);
+        let window_shut = self.outgoing.highest == self.outgoing.acked;
+        match self.state {
+            State::SynSent => timers.backoff >= options.syn_retries,
+            State::SynReceived => timers.backoff >= SYN_ACK_RETRIES,
+            _ if options.user_timeout_ms != 0 => false,
+            _ if self.orphan => waited_ns >= ORPHAN_GIVE_UP_NS,
+            // A peer that answers may keep its window shut for as long as it likes.
+            _ if window_shut => timers.unanswered_probes >= RETRIES,
+            _ => waited_ns >= GIVE_UP_NS,
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! Everything that is due later, in a stable order.
+
+use std::collections::BTreeMap;
+
+use super::Packet;
+use crate::host::HostId;
+use crate::socket::SocketId;
+
+pub(crate) enum Event {
+    Arrival { from: HostId, to: HostId, packet: Packet },
+    Timer(SocketId),
+}
+
+/// A place in the agenda. Events due at the same time keep the order they were added in.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Ticket {
+    pub due_ns: u64,
+    serial: u64,
+}
+
+#[derive(Default)]
+pub(crate) struct Agenda {
+    events: BTreeMap<Ticket, Event>,
+    serial: u64,
+    next_due_ns: Option<u64>,
+}
+
+impl Agenda {
+    pub fn next_due_ns(&self) -> Option<u64> {
+        self.next_due_ns
+    }
+
+    pub fn add(&mut self, due_ns: u64, event: Event) -> Ticket {
+        self.serial += 1;
+        let ticket = Ticket { due_ns, serial: self.serial };
+        self.events.insert(ticket, event);
+        self.refresh();
+        ticket
+    }
+
+    pub fn cancel(&mut self, ticket: Ticket) {
+        self.events.remove(&ticket);
+        self.refresh();
+    }
+
+    pub fn cancel_all(&mut self, doomed: impl Fn(&Event) -> bool) {
+        self.events.retain(|_, event| !doomed(event));
+        self.refresh();
+    }
+
+    pub fn pop_due(&mut self, now_ns: u64) -> Option<(u64, Event)> {
+        self.next_due_ns.filter(|&due_ns| due_ns <= now_ns)?;
+        let (ticket, event) = self.events.pop_first()?;
+        self.refresh();
+        Some((ticket.due_ns, event))
+    }
+
+    fn refresh(&mut self) {
+        self.next_due_ns = self.events.first_key_value().map(|(ticket, _)| ticket.due_ns);
+    }
+}

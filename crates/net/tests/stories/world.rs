@@ -1,0 +1,121 @@
+//! Two hosts and a clock.
+
+use elsewhen_net::{Address, Credentials, Error, HostId, LinkFaults, Network, Result, SocketId};
+use libc::{AF_INET, SO_ERROR, SOCK_DGRAM, SOCK_STREAM, SOL_SOCKET};
+
+pub const MS: u64 = 1_000_000;
+pub const SECOND: u64 = 1000 * MS;
+pub const DB: &str = "10.0.0.2:5432";
+pub const USER: Credentials = Credentials { pid: 42, uid: 1000, gid: 100 };
+
+pub fn inet(text: &str) -> Address {
+    Address::Inet(text.parse().unwrap())
+}
+
+pub fn errno<T>(errno: i32) -> Result<T> {
+    Err(Error::Errno(errno))
+}
+
+pub struct World {
+    pub net: Network,
+    pub now: u64,
+    pub db: HostId,
+    pub app: HostId,
+}
+
+impl World {
+    pub fn new(seed: u64) -> Self {
+        let mut net = Network::new(seed);
+        let db = net.add_host([10, 0, 0, 2].into());
+        let app = net.add_host([10, 0, 0, 3].into());
+        Self { net, now: 0, db, app }
+    }
+
+    pub fn wait(&mut self, duration_ns: u64) {
+        self.now += duration_ns;
+        self.net.advance(self.now);
+    }
+
+    /// Lets time pass until one of the poll bits holds, and says how many milliseconds that took.
+    pub fn wait_for(&mut self, socket: SocketId, bits: u32) -> u64 {
+        let start = self.now;
+        while self.net.readiness(socket) & bits == 0 {
+            self.now = self.net.next_due_ns().expect("blocked for good");
+            self.net.advance(self.now);
+        }
+        (self.now - start) / MS
+    }
+
+    pub fn cut(&mut self, cut: bool) {
+        let faults = LinkFaults { cut, ..LinkFaults::default() };
+        self.net.set_link(self.app, self.db, faults);
+        self.net.set_link(self.db, self.app, faults);
+    }
+
+    pub fn tcp(&mut self, host: HostId) -> SocketId {
+        self.net.socket(host, AF_INET, SOCK_STREAM, 0, USER).unwrap()
+    }
+
+    pub fn udp(&mut self, host: HostId) -> SocketId {
+        self.net.socket(host, AF_INET, SOCK_DGRAM, 0, USER).unwrap()
+    }
+
+    pub fn listener(&mut self, address: &str, backlog: i32) -> SocketId {
+        let listener = self.tcp(self.db);
+        self.net.bind(listener, &inet(address)).unwrap();
+        self.net.listen(listener, backlog).unwrap();
+        listener
+    }
+
+    /// Starts a non-blocking connect.
+    pub fn dial(&mut self, host: HostId, address: &str) -> SocketId {
+        let client = self.tcp(host);
+        let started = self.net.connect(self.now, client, &inet(address), false);
+        assert_eq!(started, errno(libc::EINPROGRESS));
+        client
+    }
+
+    /// A client on `app` and its server on `db`, with no listener or wakeup left.
+    pub fn connection(&mut self) -> (SocketId, SocketId) {
+        let listener = self.listener(DB, 1);
+        let client = self.dial(self.app, DB);
+        self.wait(2 * MS);
+        let (server, _) = self.net.accept(listener).unwrap();
+        self.close(listener);
+        self.wakeups();
+        (client, server)
+    }
+
+    pub fn send(&mut self, socket: SocketId, bytes: &[u8]) -> Result<usize> {
+        self.net.send(self.now, socket, bytes, None)
+    }
+
+    pub fn read(&mut self, socket: SocketId) -> Result<Vec<u8>> {
+        self.net.receive(self.now, socket, usize::MAX, false).map(|received| received.bytes)
+    }
+
+    pub fn close(&mut self, socket: SocketId) {
+        self.net.close(self.now, socket);
+    }
+
+    pub fn set(&mut self, socket: SocketId, level: i32, name: i32, value: i32) {
+        self.net.set_option(self.now, socket, level, name, &value.to_le_bytes()).unwrap();
+    }
+
+    pub fn get(&mut self, socket: SocketId, level: i32, name: i32) -> i32 {
+        i32::from_le_bytes(self.net.get_option(socket, level, name).unwrap().try_into().unwrap())
+    }
+
+    pub fn error(&mut self, socket: SocketId) -> i32 {
+        self.get(socket, SOL_SOCKET, SO_ERROR)
+    }
+
+    pub fn wakeups(&mut self) -> Vec<(SocketId, u32)> {
+        std::iter::from_fn(|| self.net.pop_wakeup()).collect()
+    }
+
+    /// How often one of the bits fired on the socket since the last look.
+    pub fn edges(&mut self, socket: SocketId, bits: u32) -> usize {
+        self.wakeups().iter().filter(|&&(id, fired)| id == socket && fired & bits != 0).count()
+    }
+}
