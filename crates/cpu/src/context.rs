@@ -28,13 +28,29 @@ pub(crate) mod image {
     pub const YMM_HIGH: Range<usize> = 576..832;
 }
 
+/// Bits of `rflags`.
+pub(crate) mod flags {
+    pub const ZERO: u64 = 0x40;
+    pub const STATUS: u64 = 0x8d5;
+    pub const DIRECTION: u64 = 0x400;
+    /// Trap, nested task, alignment check and ID: a guest can set them, and they do nothing.
+    const VIRTUAL: u64 = 0x24_4100;
+    /// The interrupt flag, and the bit that is always set.
+    const FIXED: u64 = 0x202;
+
+    /// The flags that a user program gets when it loads `value`.
+    pub fn sanitized(value: u64) -> u64 {
+        value & (STATUS | DIRECTION | VIRTUAL) | FIXED
+    }
+}
+
 pub(crate) const MXCSR_INITIAL: u32 = 0x1f80;
 pub(crate) const MXCSR_MASK: u32 = 0xffff;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[repr(C, align(32))]
 pub struct Context {
-    // The general registers are in encoding order: `register` and the entry routine rely on it.
+    // The general registers are in encoding order: `registers` and the entry routine rely on it.
     pub rax: u64,
     pub rcx: u64,
     pub rdx: u64,
@@ -67,6 +83,7 @@ pub(crate) struct Vectors(pub [[u8; 32]; 16]);
 /// The x87 unit without its last-instruction and last-operand pointers, which would hold host
 /// addresses. Guests read those as zero.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[repr(C)]
 pub(crate) struct X87 {
     /// The control word, the status word and the abridged tags.
     words: [u8; 5],
@@ -83,6 +100,21 @@ impl X87 {
             value.copy_from_slice(&slot[..10]);
         }
         x87
+    }
+
+    /// Masks every exception, as `fnstenv` does.
+    pub fn mask_exceptions(&mut self) {
+        self.words[0] |= 0x3f;
+        // The summary and busy bits stand for an unmasked exception.
+        self.words[2] &= 0x7f;
+        self.words[3] &= 0x7f;
+    }
+
+    /// As `fninit`, which empties the registers and keeps their bits.
+    pub fn reset(&mut self) {
+        // The stack is stored from its top, and the top goes back to register zero.
+        self.stack.rotate_right(usize::from(self.words[3] >> 3 & 7));
+        self.words = Self::INITIAL.words;
     }
 
     pub fn write_image(&self, bytes: &mut [u8]) {
@@ -127,7 +159,7 @@ impl Context {
             r14: 0,
             r15: 0,
             rip: 0,
-            rflags: 0x202,
+            rflags: flags::sanitized(0),
             fs_base: 0,
             mxcsr: MXCSR_INITIAL,
             vectors: Vectors([[0; 32]; 16]),

@@ -9,15 +9,20 @@
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
 compile_error!("Elsewhen needs Linux on an x86-64 processor: it runs guest code on the host's own");
 
+mod cache;
 mod context;
 mod cpu;
+mod emulate;
 mod exit;
+mod faults;
 mod host;
 mod memory;
 mod model;
+mod shake;
+mod translate;
 
 pub use context::{BadExtendedState, Context, EXTENDED_BYTES};
-pub use cpu::{Cpu, CpuError, Tuning};
+pub use cpu::{Cpu, CpuError, Statistics, Tuning};
 pub use exit::{Access, Exit, Fault, Ran};
 pub use host::{UnsupportedHost, check_host};
 pub use memory::{

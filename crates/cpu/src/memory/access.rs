@@ -94,6 +94,15 @@ impl<L: Clone + PartialEq> Memory<L> {
         }
     }
 
+    /// Up to `len` bytes at `address`, as far as they are executable.
+    pub(crate) fn code(&self, address: u64, len: u64) -> &[u8] {
+        match self.accessible(address, len, Access::Execute) {
+            0 => &[],
+            // SAFETY: these bytes are mapped and readable, and stay so while `self` is borrowed.
+            len => unsafe { std::slice::from_raw_parts(self.window.pointer(address), len as _) },
+        }
+    }
+
     pub(crate) fn base(&self) -> u64 {
         self.window.base
     }

@@ -1,0 +1,270 @@
+//! The translations that exist, and how to find them.
+
+mod images;
+mod linking;
+
+use std::io;
+use std::ops::Range;
+
+use images::{Image, Images};
+use rustc_hash::FxHashMap;
+
+use crate::host::{Arena, layout};
+use crate::memory::{CodeRange, Origin};
+use crate::shake::Shake;
+use crate::translate::{
+    Assembler, Block, Emitter, INDIRECT_PLACE, INDIRECT_STUB, Mode, Site, Stub, StubKind, Tables,
+    Undecodable, decode_one, jump_bytes, stub_address,
+};
+use crate::{Access, Fault, Memory, Statistics};
+
+/// More than one block adds to any area.
+const BLOCK_BYTES_MAX: u32 = 16 * 1024;
+
+/// How control came to the address that is looked up.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Arrival {
+    /// In no way that can be linked.
+    Plain,
+    Edge {
+        stub: u32,
+        mode: Mode,
+    },
+    Indirect,
+    /// From the address's own translation, whose bytes have changed.
+    Stale,
+}
+
+#[derive(Clone, Copy)]
+struct Entry {
+    host: u32,
+    has_landing: bool,
+    /// For an entry inside a careful block, the instructions up to its end. Otherwise zero.
+    rest_of_block: u8,
+}
+
+/// The translations of one mode.
+struct Area {
+    range: Range<u32>,
+    cursor: u32,
+    /// By image number and offset.
+    entries: FxHashMap<(u32, u32), Entry>,
+    /// In order of host address.
+    sites: Vec<Site>,
+}
+
+impl Area {
+    fn new(range: Range<u32>) -> Self {
+        Self { cursor: range.start, range, entries: FxHashMap::default(), sites: Vec::new() }
+    }
+
+    fn is_full(&self) -> bool {
+        self.range.end - self.cursor < BLOCK_BYTES_MAX
+    }
+}
+
+impl Image {
+    fn key(self, rip: u64) -> (u32, u32) {
+        (self.number, (rip - self.range.start) as u32)
+    }
+}
+
+pub(crate) struct Cache {
+    pub arena: Arena,
+    pub tables: Tables,
+    pub statistics: Statistics,
+    pub shake: Shake,
+    images: Images,
+    fast: Area,
+    careful: Area,
+    assembler: Assembler,
+    /// Stubs below this number have their code, which outlives a flush.
+    stubs_written: u32,
+}
+
+impl Cache {
+    pub fn new(shake: Shake) -> io::Result<Self> {
+        let mut cache = Self {
+            arena: Arena::new()?,
+            tables: Tables::default(),
+            statistics: Statistics::default(),
+            shake,
+            images: Images::new(),
+            fast: Area::new(layout::FAST),
+            careful: Area::new(layout::CAREFUL),
+            assembler: Assembler::new(),
+            stubs_written: 0,
+        };
+        cache.assembler.stub_tail();
+        cache.write_assembled();
+        cache.start_empty();
+        Ok(cache)
+    }
+
+    fn start_empty(&mut self) {
+        self.tables.stubs.push(Stub { kind: StubKind::Indirect, place: INDIRECT_PLACE });
+        self.write_stubs();
+        self.arena.targets().fill(stub_address(INDIRECT_STUB).into());
+    }
+
+    /// Forgets every translation, and with them every stub that an [`Arrival`] names.
+    pub fn flush(&mut self) {
+        self.statistics.flushes += 1;
+        self.images.clear();
+        (self.fast, self.careful) = (Area::new(layout::FAST), Area::new(layout::CAREFUL));
+        self.tables = Tables::default();
+        self.start_empty();
+    }
+
+    fn is_full(&self) -> bool {
+        layout::STUBS.end - stub_address(self.tables.stubs.len() as u32) < BLOCK_BYTES_MAX
+            || self.fast.is_full()
+            || self.careful.is_full()
+            || self.images.is_full()
+    }
+
+    fn area(&mut self, mode: Mode) -> &mut Area {
+        match mode {
+            Mode::Fast => &mut self.fast,
+            Mode::Careful => &mut self.careful,
+        }
+    }
+
+    #[inline]
+    pub fn activate<L: Clone + PartialEq>(&mut self, memory: &Memory<L>) {
+        self.arena.select_window(memory.base());
+        self.images.activate(&mut self.arena, memory);
+    }
+
+    /// The site of a host instruction that faulted.
+    pub fn site(&mut self, mode: Mode, host: u64) -> Site {
+        let sites = &self.area(mode).sites;
+        match sites.binary_search_by_key(&host, |site| site.host.into()) {
+            Ok(index) => sites[index],
+            Err(_) => panic!("translated code faulted at {host:#x}, where it cannot"),
+        }
+    }
+
+    /// The code to run for `rip`, with its mode and how much of `budget` it may use.
+    #[inline]
+    pub fn find<L: Clone + PartialEq>(
+        &mut self,
+        memory: &Memory<L>,
+        rip: u64,
+        budget: u64,
+        mut arrival: Arrival,
+    ) -> Result<(u32, Mode, u64), Fault> {
+        if self.is_full() || self.shake.wants_flush(self.tables.stubs.len()) {
+            self.flush();
+            arrival = Arrival::Plain;
+        }
+        let image = self.images.at(&mut self.arena, rip);
+        let image = image.ok_or_else(|| memory.fault_at(rip, Access::Execute))?;
+        let mode = if budget < Mode::FAST_BUDGET_MIN { Mode::Careful } else { Mode::Fast };
+        let budget = budget.min(Mode::BUDGET_MAX);
+        if let Some(entry) = self.reuse(image, rip, mode, arrival) {
+            return Ok((entry, mode, budget));
+        }
+        // A thread that was stopped inside a block finishes it where it stopped. Otherwise every
+        // instruction would come to start a fast block of its own.
+        if (arrival, mode) == (Arrival::Plain, Mode::Fast)
+            && let Some(entry) = self.careful.entries.get(&image.key(rip))
+            && entry.rest_of_block > 0
+        {
+            return Ok((entry.host, Mode::Careful, entry.rest_of_block.into()));
+        }
+        Ok((self.translate(memory, image, rip, mode, arrival)?, mode, budget))
+    }
+
+    #[inline]
+    fn reuse(&mut self, image: Image, rip: u64, mode: Mode, arrival: Arrival) -> Option<u32> {
+        let entry = self.area(mode).entries.get_mut(&image.key(rip))?;
+        let host = entry.host;
+        match arrival {
+            Arrival::Plain => {}
+            Arrival::Stale => return None,
+            Arrival::Edge { .. } => self.link(arrival, image, mode, host),
+            Arrival::Indirect if mode == Mode::Careful || entry.has_landing => {}
+            Arrival::Indirect => {
+                entry.has_landing = true;
+                self.assembler.start_at(self.fast.cursor);
+                self.start_landing(image, rip);
+                self.assembler.jump(host);
+                self.fast.cursor = self.write_assembled();
+            }
+        }
+        Some(host)
+    }
+
+    #[cold]
+    fn translate<L: Clone + PartialEq>(
+        &mut self,
+        memory: &Memory<L>,
+        image: Image,
+        rip: u64,
+        mode: Mode,
+        arrival: Arrival,
+    ) -> Result<u32, Fault> {
+        let CodeRange { start, end, origin } = image.range;
+        let changing = matches!(origin, Origin::Changing { .. });
+        // An entry in the middle of a block would skip the check of its bytes.
+        let limit = if changing && mode == Mode::Careful { 1 } else { self.shake.block_limit() };
+        match Block::decode(memory.code(start, end - start), start, changing, rip, limit) {
+            Ok(block) => Ok(self.emit(&block, image, rip, mode, arrival)),
+            Err(Undecodable::Faults(fault)) => Err(fault),
+            Err(Undecodable::Truncated) => {
+                // An instruction that spans two images is an image of its own, linked to no other.
+                let end = decode_one(memory, rip)?.next_ip();
+                let origin = Origin::Changing { window: memory.window_index() };
+                let image = self.images.of(CodeRange { start: rip, end, origin });
+                let arrival = if arrival == Arrival::Stale { arrival } else { Arrival::Plain };
+                match self.reuse(image, rip, mode, arrival) {
+                    Some(entry) => Ok(entry),
+                    None => self.translate(memory, image, rip, mode, arrival),
+                }
+            }
+        }
+    }
+
+    fn emit(&mut self, block: &Block, image: Image, rip: u64, mode: Mode, arrival: Arrival) -> u32 {
+        self.statistics.blocks += 1;
+        self.link_to_next(arrival, image, mode);
+        let cursor = self.area(mode).cursor;
+        self.assembler.start_at(cursor);
+        let has_landing = (arrival, mode) == (Arrival::Indirect, Mode::Fast);
+        if has_landing {
+            self.start_landing(image, rip);
+        }
+        let start = self.assembler.here();
+        let area = if mode == Mode::Fast { &mut self.fast } else { &mut self.careful };
+        let (code, tables) = (&mut self.assembler, &mut self.tables);
+        let emitter = Emitter::new(code, tables, &mut area.sites, block, image.number, mode);
+        emitter.emit(|address, host, rest| {
+            let rest_of_block = if host == start { 0 } else { rest };
+            let entry = Entry { host, has_landing, rest_of_block };
+            area.entries.entry(image.key(address)).or_insert(entry);
+        });
+        // Whatever led to a stale translation now leads on to this one.
+        let first = area.entries[&image.key(rip)].host;
+        self.area(mode).cursor = self.write_assembled();
+        if first != start {
+            self.arena.write_code(first, &jump_bytes(first, start));
+        }
+        self.write_stubs();
+        start
+    }
+
+    /// Copies the assembler's code into the arena, and says where it ends.
+    fn write_assembled(&mut self) -> u32 {
+        self.arena.write_code(self.assembler.origin(), self.assembler.bytes());
+        self.assembler.here()
+    }
+
+    fn write_stubs(&mut self) {
+        while (self.stubs_written as usize) < self.tables.stubs.len() {
+            self.assembler.stub(self.stubs_written);
+            self.write_assembled();
+            self.stubs_written += 1;
+        }
+    }
+}

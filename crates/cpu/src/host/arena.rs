@@ -1,0 +1,126 @@
+//! The memory that holds translated code and its variables. It sits at a fixed address below
+//! 2 GiB, so that code reaches all of it without a register.
+
+use std::io;
+use std::ops::Range;
+
+pub(crate) mod layout {
+    use std::ops::Range;
+
+    const MEBIBYTE: u32 = 1 << 20;
+    pub const CONTROL: u32 = 0x7000_0000;
+    /// Where an indirect branch goes, by the low 16 bits of its target.
+    pub const TARGETS: u32 = CONTROL + MEBIBYTE;
+    pub const TARGET_COUNT: u32 = 1 << 16;
+    pub const FAST: Range<u32> = CONTROL + 2 * MEBIBYTE..CONTROL + 66 * MEBIBYTE;
+    pub const CAREFUL: Range<u32> = FAST.end..FAST.end + 32 * MEBIBYTE;
+    pub const STUBS: Range<u32> = CAREFUL.end..CAREFUL.end + 32 * MEBIBYTE;
+    pub const ALL: Range<u32> = CONTROL..STUBS.end;
+    pub const IMAGES_MAX: usize = 1 << 14;
+}
+
+/// The variables that translated code shares with the simulator.
+#[repr(C, align(64))]
+pub(crate) struct Control {
+    /// Guest registers whose host register is in use for something else.
+    pub spills: [u64; 16],
+    /// The instruction counter, while the host's `r11` holds the guest's.
+    pub counter: u64,
+    pub fs_base: u64,
+    pub base: u64,
+    pub negated_base: u64,
+    pub string_bytes: u64,
+    /// Not zero if the host's x87 unit holds the guest's state.
+    pub x87_loaded: u64,
+    /// The number of the stub through which the code left.
+    pub stub: u64,
+    pub exit_routine: u64,
+    pub(super) entry: u64,
+    pub(super) context: u64,
+    pub(super) host_rsp: u64,
+    pub(super) scratch: u64,
+    pub fault: HostFault,
+    pub(super) x87_image: FxImage,
+    /// For each image, minus its start address if the running process maps it.
+    pub biases: [u64; layout::IMAGES_MAX],
+}
+
+#[repr(C, align(16))]
+pub(super) struct FxImage(pub [u8; 512]);
+
+/// What the host said about a fault in translated code.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct HostFault {
+    pub rip: u64,
+    pub vector: u64,
+    pub error_code: u64,
+    pub address: u64,
+}
+
+/// The address of a field of [`Control`].
+macro_rules! slot {
+    ($field:ident) => {
+        $crate::host::layout::CONTROL + std::mem::offset_of!($crate::host::Control, $field) as u32
+    };
+}
+pub(crate) use slot;
+
+/// Owns the mapping. Its fixed address lets only one exist in a process.
+pub(crate) struct Arena(*mut Control);
+
+impl Arena {
+    pub fn new() -> io::Result<Self> {
+        let flags = libc::MAP_PRIVATE
+            | libc::MAP_ANONYMOUS
+            | libc::MAP_NORESERVE
+            | libc::MAP_FIXED_NOREPLACE;
+        let data = libc::PROT_READ | libc::PROT_WRITE;
+        // SAFETY: this replaces no mapping.
+        let mapped = unsafe {
+            libc::mmap(layout::CONTROL as usize as _, layout::ALL.len(), data, flags, -1, 0)
+        };
+        if mapped == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        let mut arena = Self(mapped.cast());
+        let (code, len) =
+            (layout::FAST.start as usize, (layout::FAST.start..layout::ALL.end).len());
+        // SAFETY: the range is inside the mapping just made. The advice only saves TLB misses.
+        unsafe {
+            if libc::mprotect(code as _, len, data | libc::PROT_EXEC) != 0 {
+                return Err(io::Error::last_os_error());
+            }
+            libc::madvise(code as _, layout::FAST.len(), libc::MADV_HUGEPAGE);
+        }
+        arena.control().exit_routine = super::switch::exit_routine();
+        Ok(arena)
+    }
+
+    pub fn control(&mut self) -> &mut Control {
+        // SAFETY: the mapping starts with a `Control`, for which any bytes are valid.
+        unsafe { &mut *self.0 }
+    }
+
+    pub fn targets(&mut self) -> &mut [u64; layout::TARGET_COUNT as usize] {
+        // SAFETY: the table is inside the mapping, and aligned.
+        unsafe { &mut *(layout::TARGETS as usize as *mut _) }
+    }
+
+    pub fn code(&mut self, range: Range<u32>) -> &mut [u8] {
+        assert!(layout::FAST.start <= range.start && range.end <= layout::ALL.end);
+        // SAFETY: the range is inside the mapping, and no code runs while `self` is borrowed.
+        unsafe { std::slice::from_raw_parts_mut(range.start as usize as _, range.len()) }
+    }
+
+    pub fn write_code(&mut self, address: u32, bytes: &[u8]) {
+        self.code(address..address + bytes.len() as u32).copy_from_slice(bytes);
+    }
+}
+
+impl Drop for Arena {
+    fn drop(&mut self) {
+        // SAFETY: this is the mapping that `new` made, and nothing refers to it any more.
+        unsafe { libc::munmap(self.0.cast(), layout::ALL.len()) };
+    }
+}

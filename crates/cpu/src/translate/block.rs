@@ -1,0 +1,117 @@
+//! Decodes the guest instructions of one block.
+
+use iced_x86::{
+    Decoder, DecoderError, DecoderOptions, Instruction, InstructionInfoFactory,
+    InstructionInfoOptions, OpAccess,
+};
+
+use super::classify::{Class, classify};
+use crate::{Access, Fault, Memory};
+
+/// The most instructions that a block holds.
+pub(crate) const BLOCK_MAX: u32 = 32;
+const INSTRUCTION_BYTES_MAX: u64 = 15;
+
+pub(super) struct Step {
+    pub instruction: Instruction,
+    pub class: Class,
+}
+
+/// Instructions that always run one after the other. Direct jumps and calls are followed.
+pub(crate) struct Block<'a> {
+    code: &'a [u8],
+    code_start: u64,
+    /// Whether the bytes can change, so that the translation must check them.
+    pub(super) changing: bool,
+    pub(super) steps: Vec<Step>,
+    /// Where control goes after the last step, unless that branches.
+    pub(super) next: u64,
+}
+
+/// Why a block has no first instruction.
+pub(crate) enum Undecodable {
+    /// It reaches past the bytes given.
+    Truncated,
+    Faults(Fault),
+}
+
+impl<'a> Block<'a> {
+    /// Decodes up to `limit` instructions at `rip`, out of `code`, which starts at `code_start`.
+    pub fn decode(
+        code: &'a [u8],
+        code_start: u64,
+        changing: bool,
+        rip: u64,
+        limit: u32,
+    ) -> Result<Self, Undecodable> {
+        let mut block = Self { code, code_start, changing, steps: Vec::new(), next: rip };
+        let mut decoder = Decoder::new(64, code, DecoderOptions::NONE);
+        while block.steps.len() < limit as usize {
+            let step = match block.decode_next(&mut decoder) {
+                Ok(step) => step,
+                Err(error) if block.steps.is_empty() => return Err(error),
+                // The instruction faults only if it is reached, and then it starts a block.
+                Err(_) => break,
+            };
+            block.next = match step.class {
+                Class::Jump | Class::Call => step.instruction.near_branch_target(),
+                _ => step.instruction.next_ip(),
+            };
+            let is_last = step.leaves() || changing && !step.keeps_source_valid();
+            block.steps.push(step);
+            if is_last {
+                break;
+            }
+        }
+        Ok(block)
+    }
+
+    fn decode_next(&self, decoder: &mut Decoder) -> Result<Step, Undecodable> {
+        let position = self.next.wrapping_sub(self.code_start) as usize;
+        decoder.set_position(position).map_err(|_| Undecodable::Truncated)?;
+        decoder.set_ip(self.next);
+        let instruction = decoder.decode();
+        if decoder.last_error() == DecoderError::NoMoreBytes {
+            return Err(Undecodable::Truncated);
+        }
+        Ok(Step { class: classify(&instruction).map_err(Undecodable::Faults)?, instruction })
+    }
+
+    pub(super) fn bytes(&self, start: u64, end: u64) -> &'a [u8] {
+        &self.code[(start - self.code_start) as usize..(end - self.code_start) as usize]
+    }
+}
+
+impl Step {
+    /// Whether the translation of this step ends with a jump of its own.
+    pub fn leaves(&self) -> bool {
+        use Class::*;
+        !matches!(self.class, Nop | Plain | X87 | Push | Pop | Leave | String | Jump | Call)
+    }
+
+    /// Whether one check of consecutive bytes, made before this step, also covers the next.
+    fn keeps_source_valid(&self) -> bool {
+        let mut factory = InstructionInfoFactory::new();
+        let info =
+            factory.info_options(&self.instruction, InstructionInfoOptions::NO_REGISTER_USAGE);
+        let only_reads = |access| matches!(access, OpAccess::Read | OpAccess::CondRead);
+        self.class != Class::Jump && info.used_memory().iter().all(|used| only_reads(used.access()))
+    }
+}
+
+/// Decodes the instruction at `rip`, whichever regions it lies in.
+pub(crate) fn decode_one<L: Clone + PartialEq>(
+    memory: &Memory<L>,
+    rip: u64,
+) -> Result<Instruction, Fault> {
+    let code = memory.code(rip, INSTRUCTION_BYTES_MAX);
+    let mut decoder = Decoder::with_ip(64, code, rip, DecoderOptions::NONE);
+    let instruction = decoder.decode();
+    match decoder.last_error() {
+        DecoderError::None => Ok(instruction),
+        DecoderError::NoMoreBytes if (code.len() as u64) < INSTRUCTION_BYTES_MAX => {
+            Err(memory.fault_at(rip + code.len() as u64, Access::Execute))
+        }
+        _ => Err(Fault::Illegal),
+    }
+}

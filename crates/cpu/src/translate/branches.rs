@@ -1,0 +1,116 @@
+//! The ends of blocks.
+//!
+//! An indirect branch jumps through a table to a chain of landings. Each landing belongs to one
+//! block, and enters it if the target is its address and the running process maps its image.
+
+use iced_x86::{Code, ConditionCode, Instruction, MemoryOperand, Register};
+
+use super::assembler::{JRCXZ, JUMP_SHORT, spill_slot, sum, variable};
+use super::block::Step;
+use super::classify::Class;
+use super::counting::{COUNTER, Check};
+use super::emitter::bit;
+use super::{
+    Assembler, Edge, Emitter, INDIRECT_STUB, JUMP_BYTES, Jump, Mode, Place, StubKind, stub_address,
+};
+use crate::host::{layout, slot};
+
+const TARGET: Register = Register::R10;
+const CONDITIONAL_JUMP_BYTES: u32 = 6;
+
+/// The state between an indirect branch and a landing, but for `rip`.
+pub(crate) const INDIRECT_PLACE: Place = Place {
+    rip: 0,
+    refund: 0,
+    stack_offset: 0,
+    spilled: bit(COUNTER) | bit(TARGET) | bit(Register::RCX),
+};
+
+/// The bias of an image that the running process lacks. Images with landings start on a page, so
+/// the one target that matches with an odd bias belongs to another chain.
+pub(crate) const INACTIVE_BIAS: u64 = 1;
+
+impl Emitter<'_> {
+    /// A stub for the jump of `len` bytes that comes next.
+    fn edge_stub(&mut self, target: u64, len: u32, jump: Jump) -> u32 {
+        // By now the whole block has been charged, and will have completed.
+        self.place = Place { rip: target, refund: 0, ..self.place };
+        let edge = Edge { image: self.image, jump_end: self.code.here() + len, jump };
+        self.stub(StubKind::Edge(edge))
+    }
+
+    pub(super) fn jump_along_edge(&mut self, target: u64) {
+        let stub = self.edge_stub(target, JUMP_BYTES, Jump::Always);
+        self.code.jump(stub);
+    }
+
+    pub(super) fn conditional(&mut self, instruction: &Instruction) {
+        self.settle();
+        let stub = self.edge_stub(
+            instruction.near_branch_target(),
+            CONDITIONAL_JUMP_BYTES,
+            Jump::BeforeOpposite,
+        );
+        self.code.jump_if(instruction.condition_code() as u8 - ConditionCode::o as u8, stub);
+        self.jump_along_edge(instruction.next_ip());
+    }
+
+    pub(super) fn counted_conditional(&mut self, instruction: &Instruction) {
+        self.settle();
+        let mut test = *instruction;
+        // Aimed at itself, since only the opcode and the address size matter.
+        test.set_near_branch64(self.code.here().into());
+        self.code.emit(Ok(test));
+        let taken = self.code.reopen();
+        let not_taken = self.code.forward(JUMP_SHORT);
+        self.code.arrive(taken);
+        self.jump_along_edge(instruction.near_branch_target());
+        self.code.arrive(not_taken);
+        self.jump_along_edge(instruction.next_ip());
+    }
+
+    pub(super) fn indirect(&mut self, step: &Step, check: Check) {
+        let instruction = &step.instruction;
+        self.spill(TARGET);
+        if step.class == Class::Return {
+            self.pop(TARGET);
+        } else {
+            self.load_operand(TARGET, instruction);
+        }
+        if step.class == Class::IndirectCall {
+            self.push_constant(instruction.next_ip());
+        }
+        self.settle();
+        if instruction.code() == Code::Retnq_imm16 {
+            self.code.lea(Register::RSP, sum(Register::RSP, instruction.immediate16().into()));
+        }
+        self.spill(Register::RCX);
+        if self.mode == Mode::Careful {
+            return self.code.jump(stub_address(INDIRECT_STUB));
+        }
+        let budget_low = (check == Check::InBranch).then(|| self.count_in_branch());
+        self.code.emit(Instruction::with2(Code::Movzx_r32_rm16, Register::ECX, Register::R10W));
+        let entry =
+            MemoryOperand::with_index_scale_displ_size(Register::RCX, 8, layout::TARGETS.into(), 8);
+        self.code.emit(Instruction::with1(Code::Jmp_rm64, entry));
+        if let Some(budget_low) = budget_low {
+            self.code.arrive(budget_low);
+            self.code.jump(stub_address(INDIRECT_STUB));
+        }
+    }
+}
+
+/// Falls through if the target is `offset` bytes into `image`, and goes on to `next` if not.
+pub(crate) fn emit_landing(code: &mut Assembler, image: u32, offset: u32, next: u32) {
+    let rcx = Register::RCX;
+    code.load(rcx, variable(slot!(biases) + 8 * image));
+    code.lea(
+        rcx,
+        MemoryOperand::with_base_index_scale_displ_size(rcx, TARGET, 1, -i64::from(offset), 1),
+    );
+    let matches = code.forward(JRCXZ);
+    code.jump(next);
+    code.arrive(matches);
+    code.load(rcx, spill_slot(rcx));
+    code.load(TARGET, spill_slot(TARGET));
+}

@@ -1,0 +1,136 @@
+//! Counts instructions without a trace in the guest's flags.
+
+use iced_x86::{Code, Instruction, Mnemonic, Register};
+
+use super::assembler::{ADDRESS_SIZE_PREFIX, Forward, JRCXZ, LOOP, sum};
+use super::block::Step;
+use super::classify::{Class, accesses_memory};
+use super::{BLOCK_MAX, Emitter, StubKind};
+
+/// The general register that compilers use least. The guest's value lives in its spill slot.
+pub(super) const COUNTER: Register = Register::R11;
+const NOT_NEGATIVE: u8 = 0x9;
+
+/// The two translations that code can have. Neither is ever linked to the other.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Mode {
+    /// Counts once a block. The counter rises, and is negative while any block is affordable.
+    Fast,
+    /// Counts before each instruction, and can be entered at each. Runs the end of a budget.
+    Careful,
+}
+
+impl Mode {
+    /// With this much left, fast code gets past its first check.
+    pub const FAST_BUDGET_MIN: u64 = 2 * BLOCK_MAX as u64;
+    /// Keeps the upper half of the counter all ones or all zeros.
+    pub const BUDGET_MAX: u64 = 1 << 30;
+
+    pub fn counter(self, budget: u64) -> u64 {
+        match self {
+            Self::Fast => (u64::from(BLOCK_MAX) - 1).wrapping_sub(budget),
+            Self::Careful => budget + 1,
+        }
+    }
+
+    pub fn budget_left(self, counter: u64, refund: i8) -> u64 {
+        let charged = match self {
+            Self::Fast => (u64::from(BLOCK_MAX) - 1).wrapping_sub(counter),
+            Self::Careful => counter.wrapping_sub(1),
+        };
+        charged.wrapping_add_signed(refund.into())
+    }
+}
+
+/// Where a block is charged.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Check {
+    EachStep,
+    /// Before this step, which overwrites every status flag.
+    Before(usize),
+    AtStart,
+    /// Within the indirect branch at the end, which has a free register.
+    InBranch,
+    /// The block returns to the simulator anyway.
+    Never,
+}
+
+/// Whether the flags may be wrong just before `step` without anyone seeing it.
+fn hides_flags(step: &Step, with_memory: bool) -> bool {
+    use Mnemonic::*;
+    step.class == Class::Plain
+        && accesses_memory(&step.instruction) == with_memory
+        && match step.instruction.mnemonic() {
+            Cmp | Test => true,
+            Add | Sub | And | Or | Xor | Neg => !with_memory,
+            _ => false,
+        }
+}
+
+impl Emitter<'_> {
+    pub(super) fn plan_check(&self) -> Check {
+        let steps = &self.block.steps;
+        let find = |with_memory| steps.iter().position(|step| hides_flags(step, with_memory));
+        match (steps[steps.len() - 1].class, find(false).or_else(|| find(true))) {
+            _ if self.mode == Mode::Careful => Check::EachStep,
+            (Class::Syscall | Class::Emulated, _) => Check::Never,
+            (_, Some(index)) => Check::Before(index),
+            (Class::IndirectJump | Class::IndirectCall | Class::Return, _) => Check::InBranch,
+            _ => Check::AtStart,
+        }
+    }
+
+    fn charge_block(&mut self) -> i32 {
+        self.reclaim_counter();
+        self.place.refund += self.block.steps.len() as i8;
+        self.block.steps.len() as i32
+    }
+
+    /// If this check leaves, the flags are wrong, but the budget still covers `step`.
+    pub(super) fn count_before(&mut self, step: &Step) {
+        // A comparison can be repeated. If it faults, it does so here, with the true flags.
+        if accesses_memory(&step.instruction) {
+            self.plain(step);
+        }
+        let len = self.charge_block();
+        self.code.emit(Instruction::with2(Code::Add_rm64_imm8, COUNTER, len));
+        let stub = self.stub(StubKind::Budget);
+        self.code.jump_if(NOT_NEGATIVE, stub);
+    }
+
+    /// Charges the block, and leaves the counter's upper half in `ecx`.
+    fn charge_into_rcx(&mut self) {
+        let len = self.charge_block();
+        self.code.lea(COUNTER, sum(COUNTER, len.into()));
+        let rotate = Code::VEX_Rorx_r64_rm64_imm8;
+        self.code.emit(Instruction::with3(rotate, Register::RCX, COUNTER, 32));
+    }
+
+    pub(super) fn count_keeping_flags(&mut self) {
+        self.spill(Register::RCX);
+        self.charge_into_rcx();
+        self.code.lea(Register::ECX, sum(Register::RCX, 1));
+        let affordable = self.code.forward(JRCXZ);
+        self.leave_through(StubKind::Budget);
+        self.code.arrive(affordable);
+        self.restore(Register::RCX);
+    }
+
+    /// The jump that is taken when the budget runs low. `rcx` must be free.
+    pub(super) fn count_in_branch(&mut self) -> Forward {
+        self.charge_into_rcx();
+        self.code.raw(&[ADDRESS_SIZE_PREFIX]);
+        self.code.forward(JRCXZ)
+    }
+
+    pub(super) fn count_one(&mut self) {
+        let exchange = || Instruction::with2(Code::Xchg_rm64_r64, Register::RCX, COUNTER);
+        self.place.refund += 1;
+        self.code.emit(exchange());
+        let affordable = self.code.forward(LOOP);
+        self.code.emit(exchange());
+        self.leave_through(StubKind::Budget);
+        self.code.arrive(affordable);
+        self.code.emit(exchange());
+    }
+}

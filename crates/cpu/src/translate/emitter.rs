@@ -1,0 +1,176 @@
+//! Walks a block, and tracks how the host's registers differ from the guest's on the way.
+
+use iced_x86::{Instruction, Register};
+
+use super::assembler::{JRCXZ, JUMP_SHORT, spill_slot, sum, variable};
+use super::block::Step;
+use super::classify::{Class, names};
+use super::counting::{COUNTER, Check};
+use super::{Assembler, Block, Mode, Place, Site, SiteKind, Stub, StubKind, Tables, stub_address};
+use crate::host::slot;
+
+pub(crate) struct Emitter<'a> {
+    pub(super) code: &'a mut Assembler,
+    pub(super) tables: &'a mut Tables,
+    sites: &'a mut Vec<Site>,
+    pub(super) block: &'a Block<'a>,
+    pub(super) image: u32,
+    pub(super) mode: Mode,
+    pub(super) place: Place,
+    x87_checked: bool,
+}
+
+pub(super) const fn bit(register: Register) -> u16 {
+    1 << (register as u32 - Register::RAX as u32)
+}
+
+impl<'a> Emitter<'a> {
+    pub fn new(
+        code: &'a mut Assembler,
+        tables: &'a mut Tables,
+        sites: &'a mut Vec<Site>,
+        block: &'a Block<'a>,
+        image: u32,
+        mode: Mode,
+    ) -> Self {
+        let rip = block.steps[0].instruction.ip();
+        let place = Place { rip, refund: 0, stack_offset: 0, spilled: bit(COUNTER) };
+        Self { code, tables, sites, block, image, mode, place, x87_checked: false }
+    }
+
+    /// Emits the block. Calls `on_entry` with the guest address, host address and number of
+    /// instructions left of each point at which it can be entered.
+    pub fn emit(mut self, mut on_entry: impl FnMut(u64, u32, u8)) {
+        let steps = &self.block.steps;
+        let check = self.plan_check();
+        for (index, step) in steps.iter().enumerate() {
+            self.place.rip = step.instruction.ip();
+            if index == 0 || self.mode == Mode::Careful {
+                self.settle();
+                self.x87_checked = false;
+                on_entry(self.place.rip, self.code.here(), (steps.len() - index) as u8);
+            }
+            if index == 0 && self.block.changing {
+                self.check_source();
+            }
+            match check {
+                Check::EachStep => self.count_one(),
+                Check::AtStart if index == 0 => self.count_keeping_flags(),
+                Check::Before(chosen) if index == chosen => self.count_before(step),
+                _ => {}
+            }
+            self.step(step, check);
+            self.place.refund -= 1;
+        }
+        if steps.last().is_some_and(|last| !last.leaves()) {
+            self.settle();
+            self.jump_along_edge(self.block.next);
+        }
+    }
+
+    fn step(&mut self, step: &Step, check: Check) {
+        let instruction = &step.instruction;
+        match step.class {
+            Class::Nop | Class::Jump => {}
+            Class::Plain => self.plain(step),
+            Class::X87 => {
+                self.require_x87();
+                self.plain(step);
+            }
+            Class::Push => self.push(instruction),
+            Class::Pop => self.pop(instruction.op0_register()),
+            Class::Leave => self.leave(),
+            Class::String => self.string(instruction),
+            Class::Call => self.push_constant(instruction.next_ip()),
+            Class::Conditional => self.conditional(instruction),
+            Class::CountedConditional => self.counted_conditional(instruction),
+            Class::IndirectJump | Class::IndirectCall | Class::Return => self.indirect(step, check),
+            Class::Syscall => {
+                self.leave_through(StubKind::Syscall { len: instruction.len() as u8 })
+            }
+            Class::Emulated => {
+                let index = self.tables.emulated.len() as u32;
+                self.tables.emulated.push(*instruction);
+                self.leave_through(StubKind::Emulate { index });
+            }
+        }
+    }
+
+    fn require_x87(&mut self) {
+        if std::mem::replace(&mut self.x87_checked, true) {
+            return;
+        }
+        self.spill(Register::RCX);
+        self.code.load(Register::RCX, variable(slot!(x87_loaded)));
+        let absent = self.code.forward(JRCXZ);
+        let loaded = self.code.forward(JUMP_SHORT);
+        self.code.arrive(absent);
+        self.leave_through(StubKind::NeedsX87);
+        self.code.arrive(loaded);
+        self.restore(Register::RCX);
+    }
+
+    /// Notes that the next host instruction can fault.
+    pub(super) fn site(&mut self, kind: SiteKind) {
+        self.sites.push(Site { host: self.code.here(), kind, place: self.place });
+    }
+
+    /// The address of a new stub for the present place.
+    pub(super) fn stub(&mut self, kind: StubKind) -> u32 {
+        self.tables.stubs.push(Stub { kind, place: self.place });
+        stub_address(self.tables.stubs.len() as u32 - 1)
+    }
+
+    pub(super) fn leave_through(&mut self, kind: StubKind) {
+        let stub = self.stub(kind);
+        self.code.jump(stub);
+    }
+
+    /// Frees a host register.
+    pub(super) fn spill(&mut self, register: Register) {
+        self.code.store(spill_slot(register), register);
+        self.place.spilled |= bit(register);
+    }
+
+    pub(super) fn restore(&mut self, register: Register) {
+        self.code.load(register, spill_slot(register));
+        self.place.spilled &= !bit(register);
+    }
+
+    /// Gives the registers that `instruction` names their guest values.
+    pub(super) fn prepare_registers(&mut self, instruction: &Instruction) {
+        if self.place.stack_offset != 0 && names(instruction, Register::RSP) {
+            self.settle_stack();
+        }
+        if names(instruction, COUNTER) {
+            self.lend_counter();
+        }
+    }
+
+    pub(super) fn lend_counter(&mut self) {
+        if self.place.spilled & bit(COUNTER) != 0 {
+            self.code.store(variable(slot!(counter)), COUNTER);
+            self.restore(COUNTER);
+        }
+    }
+
+    pub(super) fn reclaim_counter(&mut self) {
+        if self.place.spilled & bit(COUNTER) == 0 {
+            self.spill(COUNTER);
+            self.code.load(COUNTER, variable(slot!(counter)));
+        }
+    }
+
+    pub(super) fn settle_stack(&mut self) {
+        let offset = std::mem::take(&mut self.place.stack_offset);
+        if offset != 0 {
+            self.code.lea(Register::RSP, sum(Register::RSP, offset.into()));
+        }
+    }
+
+    /// Brings the registers into the state that every block starts from.
+    pub(super) fn settle(&mut self) {
+        self.settle_stack();
+        self.reclaim_counter();
+    }
+}

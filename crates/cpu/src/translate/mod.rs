@@ -1,0 +1,115 @@
+//! Turns a block of guest instructions into host code.
+//!
+//! Guest registers live in the same host registers, except that `r11` counts instructions.
+//! Every place where the code can fault or leave has a [`Place`], which says how to get the exact
+//! guest state back.
+
+mod assembler;
+mod block;
+mod branches;
+mod classify;
+mod counting;
+mod emitter;
+mod operands;
+mod source_check;
+mod stack;
+mod strings;
+
+use iced_x86::Instruction;
+
+pub(crate) use assembler::{Assembler, JUMP_BYTES, jump_bytes};
+pub(crate) use block::{BLOCK_MAX, Block, Undecodable, decode_one};
+pub(crate) use branches::{INACTIVE_BIAS, INDIRECT_PLACE, emit_landing};
+pub(crate) use counting::Mode;
+pub(crate) use emitter::Emitter;
+
+use crate::host::layout;
+
+/// How the host's registers differ from the guest's at some point in translated code.
+#[derive(Clone, Copy)]
+pub(crate) struct Place {
+    pub rip: u64,
+    /// Instructions charged to the counter, less those completed.
+    pub refund: i8,
+    /// What pushes and pops have yet to add to `rsp`.
+    pub stack_offset: i16,
+    /// A bit for each register whose guest value is in its spill slot. If `r11` is not among
+    /// them, the counter is in its own slot.
+    pub spilled: u16,
+}
+
+/// A host instruction that can fault.
+#[derive(Clone, Copy)]
+pub(crate) struct Site {
+    pub host: u32,
+    pub kind: SiteKind,
+    pub place: Place,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum SiteKind {
+    Plain,
+    /// Reads a block's own bytes, to see whether they changed.
+    SourceCheck,
+    /// `rsi` and `rdi` hold host addresses. `repeated_bytes` is zero without a `rep` prefix.
+    String {
+        repeated_bytes: u8,
+    },
+}
+
+/// A way out of translated code.
+#[derive(Clone, Copy)]
+pub(crate) struct Stub {
+    pub kind: StubKind,
+    pub place: Place,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum StubKind {
+    /// A direct branch taken for the first time.
+    Edge(Edge),
+    /// An indirect branch whose target is not in the table. The target is in `r10`.
+    Indirect,
+    /// The budget is spent, or too nearly so for fast code.
+    Budget,
+    /// The next instruction uses the x87 unit.
+    NeedsX87,
+    /// The block's bytes have changed.
+    Stale,
+    /// A `syscall` of this length.
+    Syscall { len: u8 },
+    /// The simulator carries out this entry of [`Tables::emulated`].
+    Emulate { index: u32 },
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Edge {
+    pub image: u32,
+    /// The end of the jump whose 32-bit distance is to be patched.
+    pub jump_end: u32,
+    pub jump: Jump,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Jump {
+    Always,
+    Conditional,
+    /// Conditional, and followed by the `jmp` of the opposite edge, which has the next stub.
+    BeforeOpposite,
+}
+
+/// What translations refer to by number.
+#[derive(Default)]
+pub(crate) struct Tables {
+    pub stubs: Vec<Stub>,
+    pub emulated: Vec<Instruction>,
+}
+
+pub(crate) const STUB_BYTES: u32 = 16;
+/// The one stub that all indirect branches share.
+pub(crate) const INDIRECT_STUB: u32 = 0;
+
+/// The first slot holds the jump to the exit routine.
+pub(crate) const fn stub_address(number: u32) -> u32 {
+    layout::STUBS.start + (number + 1) * STUB_BYTES
+}

@@ -1,0 +1,138 @@
+//! Moves an instruction's memory operand into the window.
+
+use iced_x86::{Code, Instruction, MemoryOperand, Mnemonic, OpKind, Register};
+
+use super::assembler::{GS_PREFIX, variable};
+use super::block::Step;
+use super::classify::{Class, accesses_memory, names, registers};
+use super::{Emitter, SiteKind};
+use crate::host::slot;
+
+/// Translated code lies below this, so it reaches every lower address relative to `rip`.
+const NEAR_LIMIT: u64 = 1 << 31;
+
+impl Emitter<'_> {
+    pub(super) fn plain(&mut self, step: &Step) {
+        let instruction = &step.instruction;
+        let bytes = self.block.bytes(instruction.ip(), instruction.next_ip());
+        self.prepare_registers(instruction);
+        let is_relative = instruction.is_ip_rel_memory_operand();
+        if !accesses_memory(instruction) {
+            if is_relative {
+                return self.relative_lea(instruction);
+            }
+            if step.class == Class::X87 || may_fault_in_registers(instruction) {
+                self.site(SiteKind::Plain);
+            }
+            self.code.raw(bytes);
+        } else if is_relative || instruction.has_segment_prefix() || bytes.len() == 15 {
+            self.access(*instruction);
+        } else {
+            self.site(SiteKind::Plain);
+            self.code.raw(&[GS_PREFIX]);
+            self.code.raw(bytes);
+        }
+    }
+
+    fn relative_lea(&mut self, instruction: &Instruction) {
+        let (register, address) = (instruction.op0_register(), instruction.ip_rel_memory_address());
+        match register.size() {
+            8 => self.code.constant(register, address),
+            4 => self.code.constant(register.full_register(), address & 0xffff_ffff),
+            _ => {
+                let low = address as u32 & 0xffff;
+                self.code.emit(Instruction::with2(Code::Mov_r16_imm16, register, low));
+            }
+        }
+    }
+
+    /// Loads the first operand of `instruction` into `target`, a spilled register.
+    pub(super) fn load_operand(&mut self, target: Register, instruction: &Instruction) {
+        self.prepare_registers(instruction);
+        if instruction.op0_kind() == OpKind::Register {
+            return self.code.copy(target, instruction.op0_register());
+        }
+        let mut load = *instruction;
+        load.set_code(Code::Mov_r64_rm64);
+        load.set_op0_kind(OpKind::Register);
+        load.set_op0_register(target);
+        load.set_op1_kind(OpKind::Memory);
+        self.access(load);
+    }
+
+    /// Encodes `instruction` anew, with an operand that is relative to the window.
+    fn access(&mut self, mut instruction: Instruction) {
+        let mut scratch = None;
+        if instruction.segment_prefix() == Register::FS {
+            let register = *scratch.insert(self.spill_unnamed(&instruction));
+            self.add_fs_base(&mut instruction, register);
+        } else if instruction.is_ip_rel_memory_operand() {
+            let address = instruction.ip_rel_memory_address();
+            if address < NEAR_LIMIT {
+                set_base(&mut instruction, Register::RIP, address);
+            } else {
+                let register = *scratch.insert(self.spill_unnamed(&instruction));
+                self.code.constant(register, address);
+                set_base(&mut instruction, register, 0);
+            }
+        }
+        instruction.set_segment_prefix(Register::GS);
+        // These mean nothing here, and the new prefix needs the room.
+        instruction.set_has_rep_prefix(false);
+        instruction.set_has_repne_prefix(false);
+        self.site(SiteKind::Plain);
+        self.code.emit(Ok(instruction));
+        if let Some(register) = scratch {
+            self.restore(register);
+        }
+    }
+
+    /// No instruction with an ordinary memory operand uses these without naming them, and the
+    /// first three can be encoded beside `ah`.
+    fn spill_unnamed(&mut self, instruction: &Instruction) -> Register {
+        let register = [Register::RSI, Register::RDI, Register::RBP, Register::R8, Register::R9]
+            .into_iter()
+            .find(|&register| !names(instruction, register))
+            .expect("an instruction names at most four general registers");
+        self.spill(register);
+        register
+    }
+
+    /// The host keeps its own `fs` base, so that its signal handlers work at any time.
+    fn add_fs_base(&mut self, instruction: &mut Instruction, scratch: Register) {
+        self.code.load(scratch, variable(slot!(fs_base)));
+        if instruction.memory_base() != Register::None {
+            let both = MemoryOperand::with_base_index(instruction.memory_base(), scratch);
+            self.code.lea(scratch, both);
+        }
+        instruction.set_code(with_ordinary_operand(instruction.code()));
+        set_base(instruction, scratch, instruction.memory_displacement64());
+    }
+}
+
+fn set_base(instruction: &mut Instruction, base: Register, displacement: u64) {
+    instruction.set_memory_base(base);
+    instruction.set_memory_displacement64(displacement);
+    // The encoder widens this as needed.
+    instruction.set_memory_displ_size(1);
+}
+
+/// The form of a `mov` with a bare address that can have a base register.
+fn with_ordinary_operand(code: Code) -> Code {
+    match code {
+        Code::Mov_AL_moffs8 => Code::Mov_r8_rm8,
+        Code::Mov_AX_moffs16 => Code::Mov_r16_rm16,
+        Code::Mov_EAX_moffs32 => Code::Mov_r32_rm32,
+        Code::Mov_RAX_moffs64 => Code::Mov_r64_rm64,
+        Code::Mov_moffs8_AL => Code::Mov_rm8_r8,
+        Code::Mov_moffs16_AX => Code::Mov_rm16_r16,
+        Code::Mov_moffs32_EAX => Code::Mov_rm32_r32,
+        Code::Mov_moffs64_RAX => Code::Mov_rm64_r64,
+        other => other,
+    }
+}
+
+fn may_fault_in_registers(instruction: &Instruction) -> bool {
+    matches!(instruction.mnemonic(), Mnemonic::Div | Mnemonic::Idiv)
+        || registers(instruction).any(Register::is_vector_register)
+}
