@@ -1,0 +1,15 @@
+//! Tests of the processor and its memory, through the public interface.
+
+#![allow(unsafe_code, reason = "the tests assemble code and trace a real process")]
+
+#[macro_use]
+mod machine;
+
+mod address_space;
+mod changing_code;
+mod faults;
+mod generator;
+mod hardware;
+mod model;
+mod native;
+mod running;

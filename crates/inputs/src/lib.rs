@@ -1,0 +1,102 @@
+//! The only door from the host's files into a simulation.
+//!
+//! [`Inputs`] asks the host each question once and remembers the answer, so every timeline in a
+//! process sees the same files. [`Inputs::save`] stores those answers by hash, and
+//! [`Inputs::recorded`] gives them back on any machine without asking the host at all.
+
+#![allow(clippy::disallowed_methods, reason = "this crate records what it reads")]
+
+mod host;
+mod path;
+mod store;
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::PathBuf;
+
+use elsewhen_cpu::FrozenPages;
+use serde::{Deserialize, Serialize};
+
+pub use path::HostPath;
+
+/// The largest host file that a guest may open.
+pub const FILE_BYTES_MAX: u64 = 4 << 30;
+
+#[derive(Debug, thiserror::Error)]
+pub enum InputError {
+    #[error("cannot read {path}: {cause}")]
+    Read { path: PathBuf, cause: io::Error },
+    #[error("{path} is larger than the {} GiB that a guest may open", FILE_BYTES_MAX >> 30)]
+    TooLarge { path: PathBuf },
+    #[error("cannot record inputs in {path}: {cause}")]
+    Write { path: PathBuf, cause: io::Error },
+    #[error("the recorded input {path} is damaged: {cause}")]
+    Damaged { path: PathBuf, cause: String },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FileKind {
+    File { size: u64 },
+    Directory,
+    Symlink { target: HostPath },
+}
+
+/// What a guest may learn about a host file. Inode numbers, link counts and access times are
+/// left out on purpose.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Metadata {
+    pub kind: FileKind,
+    pub permissions: u32,
+    pub uid: u32,
+    pub gid: u32,
+    pub modified_ns: i64,
+}
+
+/// In each map, `None` is a failed look-up or a refusal, which is an input like any other.
+#[derive(Default)]
+pub struct Inputs {
+    /// A recording never falls back on the host.
+    sealed: bool,
+    metadata: BTreeMap<HostPath, Option<Metadata>>,
+    listings: BTreeMap<HostPath, Option<Vec<HostPath>>>,
+    files: BTreeMap<HostPath, Option<FrozenPages>>,
+    /// The hashes of the files that an earlier `save` has already computed.
+    hashes: BTreeMap<HostPath, String>,
+}
+
+impl Inputs {
+    /// Inputs that come from this machine as guests ask for them.
+    pub fn live() -> Self {
+        Self::default()
+    }
+
+    /// The file at `path` itself, if there is one; a link is not followed.
+    pub fn metadata(&mut self, path: &HostPath) -> Result<Option<Metadata>, InputError> {
+        remember(&mut self.metadata, self.sealed, path, host::metadata)
+    }
+
+    /// The names in a folder, sorted, or `None` if it may not be read.
+    pub fn listing(&mut self, path: &HostPath) -> Result<Option<Vec<HostPath>>, InputError> {
+        remember(&mut self.listings, self.sealed, path, host::listing)
+    }
+
+    /// A file's bytes, or `None` if it may not be read.
+    pub fn contents(&mut self, path: &HostPath) -> Result<Option<FrozenPages>, InputError> {
+        remember(&mut self.files, self.sealed, path, host::contents)
+    }
+}
+
+fn remember<T: Clone>(
+    answers: &mut BTreeMap<HostPath, Option<T>>,
+    sealed: bool,
+    path: &HostPath,
+    ask: fn(&HostPath) -> Result<Option<T>, InputError>,
+) -> Result<Option<T>, InputError> {
+    if let Some(answer) = answers.get(path) {
+        return Ok(answer.clone());
+    }
+    let answer = if sealed { None } else { ask(path)? };
+    answers.insert(path.clone(), answer.clone());
+    Ok(answer)
+}

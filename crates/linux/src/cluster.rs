@@ -1,0 +1,50 @@
+//! What all nodes share: the network, the wait queues, the inputs and the digest.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::io::Read;
+use std::rc::Rc;
+
+use elsewhen_inputs::Inputs;
+use elsewhen_net::Network;
+use xxhash_rust::xxh3::Xxh3;
+
+use crate::file::ClosedFiles;
+use crate::fs::inode::Inode;
+use crate::wait::{Key, Waits};
+use crate::{Event, VolumeSource};
+
+pub struct Cluster<'host> {
+    pub inputs: &'host mut Inputs,
+    /// What a process started with [`crate::Streams::Attached`] reads.
+    pub standard_input: Option<&'host mut dyn Read>,
+    pub network: Network,
+    pub waits: Waits,
+    pub closed_files: ClosedFiles,
+    pub volumes: BTreeMap<VolumeSource, Rc<Inode>>,
+    pub events: VecDeque<Event>,
+    pub unsupported: BTreeSet<String>,
+    pub digest: Xxh3,
+    pub instructions: u64,
+    /// Every address space holds a clone, so that they can be counted.
+    pub spaces: Rc<()>,
+    pub traces_calls: bool,
+    pub last_id: u64,
+}
+
+impl Cluster<'_> {
+    /// A number for an inode, an open file, a device or an address space; never used twice.
+    pub fn new_id(&mut self) -> u64 {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    /// Finishes what the last step set off: files whose last reference went, and socket events.
+    pub fn settle(&mut self, now_ns: u64) {
+        while let Some(closed) = self.closed_files.pop() {
+            closed.release(self, now_ns);
+        }
+        while let Some((socket, events)) = self.network.pop_wakeup() {
+            self.waits.wake(Key::Socket(socket), crate::file::with_synonyms(events));
+        }
+    }
+}

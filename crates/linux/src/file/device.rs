@@ -1,0 +1,52 @@
+//! The character devices in /dev.
+
+use rand::RngCore;
+
+use crate::stop::*;
+use crate::task::Task;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Device {
+    Null,
+    Zero,
+    Full,
+    Random,
+    Urandom,
+    /// No process has a controlling terminal, so this never opens.
+    Terminal,
+}
+
+impl Device {
+    pub const ALL: [(&str, Self); 6] = [
+        ("null", Self::Null),
+        ("zero", Self::Zero),
+        ("full", Self::Full),
+        ("random", Self::Random),
+        ("urandom", Self::Urandom),
+        ("tty", Self::Terminal),
+    ];
+
+    /// Its major and minor number.
+    pub fn number(self) -> (u32, u32) {
+        match self {
+            Self::Null => (1, 3),
+            Self::Zero => (1, 5),
+            Self::Full => (1, 7),
+            Self::Random => (1, 8),
+            Self::Urandom => (1, 9),
+            Self::Terminal => (5, 0),
+        }
+    }
+
+    pub fn read(self, task: &mut Task, len: u64) -> Vec<u8> {
+        let mut bytes = vec![0; if self == Self::Null { 0 } else { len as usize }];
+        if matches!(self, Self::Random | Self::Urandom) {
+            task.node.entropy.fill_bytes(&mut bytes);
+        }
+        bytes
+    }
+
+    pub fn write(self, bytes: &[u8]) -> Outcome<usize> {
+        if self == Self::Full { Err(ENOSPC) } else { Ok(bytes.len()) }
+    }
+}

@@ -1,0 +1,88 @@
+//! Directories. An image's entries are fetched one by one, as guests ask for them.
+
+use std::collections::BTreeMap;
+use std::rc::{Rc, Weak};
+
+use elsewhen_inputs::HostPath;
+
+use super::inode::{Inode, Kind};
+use super::procfs::ProcDirectory;
+use crate::cluster::Cluster;
+use crate::stop::*;
+
+/// Where the names come from that `entries` does not hold.
+#[derive(Clone)]
+pub enum Origin {
+    Nowhere,
+    Image(HostPath),
+    Generated(ProcDirectory),
+}
+
+pub struct Directory {
+    pub origin: Origin,
+    pub parent: Weak<Inode>,
+    /// Nothing else keeps a generated directory's parent alive.
+    pub generated_parent: Option<Rc<Inode>>,
+    pub name: Vec<u8>,
+    /// `None` hides a name that the image has, or remembers that it has not.
+    entries: BTreeMap<Vec<u8>, Option<Rc<Inode>>>,
+}
+
+impl Directory {
+    pub fn new(origin: Origin) -> Self {
+        Self { origin, parent: Weak::new(), generated_parent: None, name: Vec::new(), entries: BTreeMap::new() }
+    }
+}
+
+impl Inode {
+    pub fn child(self: &Rc<Self>, cluster: &mut Cluster, name: &[u8]) -> Outcome<Option<Rc<Self>>> {
+        let path = {
+            let directory = self.directory()?.borrow();
+            match (directory.entries.get(name), &directory.origin) {
+                (Some(known), _) => return Ok(known.clone()),
+                (None, Origin::Image(path)) => path.join(name),
+                (None, _) => return Ok(None),
+            }
+        };
+        let metadata = cluster.inputs.metadata(&path)?;
+        let child = metadata.map(|found| Self::from_image(cluster.new_id(), self.device, path, found));
+        self.set_child(name, child.clone());
+        Ok(child)
+    }
+
+    /// Every entry, in the order of their names.
+    pub fn children(self: &Rc<Self>, cluster: &mut Cluster) -> Outcome<Vec<(Vec<u8>, Rc<Self>)>> {
+        let origin = self.directory()?.borrow().origin.clone();
+        if let Origin::Image(path) = origin {
+            for name in cluster.inputs.listing(&path)?.ok_or(EACCES)? {
+                self.child(cluster, name.as_bytes())?;
+            }
+            self.directory()?.borrow_mut().origin = Origin::Nowhere;
+        }
+        let directory = self.directory()?.borrow();
+        let present = directory.entries.iter();
+        Ok(present.filter_map(|(name, child)| Some((name.clone(), child.clone()?))).collect())
+    }
+
+    /// Adds, replaces or removes an entry, with no checks.
+    pub fn set_child(self: &Rc<Self>, name: &[u8], child: Option<Rc<Self>>) {
+        if let Some(child) = &child {
+            self.adopt(name, child);
+        }
+        let mut directory = self.directory().expect("only a directory has children").borrow_mut();
+        if child.is_none() && !matches!(directory.origin, Origin::Image(_)) {
+            directory.entries.remove(name);
+        } else {
+            directory.entries.insert(name.to_vec(), child);
+        }
+    }
+
+    /// Tells a subdirectory where it is.
+    pub fn adopt(self: &Rc<Self>, name: &[u8], child: &Self) {
+        if let Kind::Directory(directory) = &child.kind {
+            let mut directory = directory.borrow_mut();
+            directory.parent = Rc::downgrade(self);
+            directory.name = name.to_vec();
+        }
+    }
+}

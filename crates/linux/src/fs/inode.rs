@@ -1,0 +1,181 @@
+//! Every object that a path or a descriptor can lead to.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use elsewhen_inputs::{FileKind, HostPath, Metadata};
+use elsewhen_net::SocketId;
+
+use super::contents::Contents;
+use super::directory::{Directory, Origin};
+use super::locks::Locks;
+use super::procfs::ProcFile;
+use crate::Stream;
+use crate::file::device::Device;
+use crate::file::epoll::Epoll;
+use crate::file::event_counter::EventCounter;
+use crate::file::pipe::Pipe;
+use crate::stop::*;
+use crate::task::Task;
+use crate::wait::Key;
+
+/// Device numbers that do not depend on the node; other file systems draw theirs.
+pub const ANONYMOUS_DEVICE: u64 = 1;
+pub const PROC_DEVICE: u64 = 2;
+pub const SYS_DEVICE: u64 = 3;
+
+pub enum Kind {
+    File(RefCell<Contents>),
+    Directory(RefCell<Directory>),
+    Symlink(Vec<u8>),
+    Device(Device),
+    Pipe(Pipe),
+    /// The name to which a Unix socket is bound.
+    SocketName,
+    Socket(SocketId),
+    EventCounter(EventCounter),
+    Epoll(Rc<Epoll>),
+    /// The pipe from which the simulator reads a service's log.
+    Output(Stream),
+    /// The pipe through which the user's standard input comes.
+    Input,
+    Generated(ProcFile),
+    /// A link in /proc, which leads to its object whatever its text says.
+    MagicLink { text: Vec<u8>, target: Rc<Inode> },
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Attributes {
+    pub permissions: u32,
+    pub uid: u32,
+    pub gid: u32,
+    pub links: u32,
+    pub accessed_ns: i64,
+    pub modified_ns: i64,
+    pub changed_ns: i64,
+}
+
+impl Attributes {
+    /// Owned by root.
+    pub fn new(permissions: u32, time_ns: i64) -> Self {
+        let [accessed_ns, modified_ns, changed_ns] = [time_ns; 3];
+        Self { permissions, uid: 0, gid: 0, links: 1, accessed_ns, modified_ns, changed_ns }
+    }
+}
+
+pub struct Inode {
+    pub id: u64,
+    pub device: u64,
+    pub kind: Kind,
+    pub attributes: Cell<Attributes>,
+    pub locks: RefCell<Locks>,
+}
+
+impl Inode {
+    pub fn new(id: u64, device: u64, kind: Kind, attributes: Attributes) -> Rc<Self> {
+        let (attributes, locks) = (Cell::new(attributes), RefCell::default());
+        Rc::new(Self { id, device, kind, attributes, locks })
+    }
+
+    pub fn from_image(id: u64, device: u64, path: HostPath, metadata: Metadata) -> Rc<Self> {
+        let Metadata { kind, permissions, uid, gid, modified_ns } = metadata;
+        let kind = match kind {
+            FileKind::File { size } => Kind::File(RefCell::new(Contents::from_image(path, size))),
+            FileKind::Directory => Kind::directory(Origin::Image(path)),
+            FileKind::Symlink { target } => Kind::Symlink(target.as_bytes().to_vec()),
+        };
+        let attributes = Attributes { uid, gid, ..Attributes::new(permissions, modified_ns) };
+        Self::new(id, device, kind, attributes)
+    }
+
+    pub fn directory(&self) -> Outcome<&RefCell<Directory>> {
+        match &self.kind {
+            Kind::Directory(directory) => Ok(directory),
+            _ => Err(ENOTDIR),
+        }
+    }
+
+    pub fn contents(&self) -> Option<&RefCell<Contents>> {
+        match &self.kind {
+            Kind::File(contents) => Some(contents),
+            _ => None,
+        }
+    }
+
+    pub fn link_text(&self) -> Option<&[u8]> {
+        match &self.kind {
+            Kind::Symlink(text) | Kind::MagicLink { text, .. } => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn is_directory(&self) -> bool {
+        self.directory().is_ok()
+    }
+
+    /// The `S_IFMT` bits of its mode.
+    pub fn file_type(&self) -> u32 {
+        match self.kind {
+            Kind::File(_) | Kind::Generated(_) => libc::S_IFREG,
+            Kind::Directory(_) => libc::S_IFDIR,
+            Kind::Symlink(_) | Kind::MagicLink { .. } => libc::S_IFLNK,
+            Kind::Device(_) => libc::S_IFCHR,
+            Kind::Pipe(_) | Kind::Output(_) | Kind::Input => libc::S_IFIFO,
+            Kind::SocketName | Kind::Socket(_) => libc::S_IFSOCK,
+            Kind::EventCounter(_) | Kind::Epoll(_) => 0,
+        }
+    }
+
+    pub fn size(&self) -> u64 {
+        match &self.kind {
+            Kind::File(contents) => contents.borrow().len(),
+            Kind::Directory(_) => 4096,
+            _ => self.link_text().map_or(0, |text| text.len() as u64),
+        }
+    }
+
+    /// What to wait on for a change in its readiness.
+    pub fn key(&self) -> Key {
+        match self.kind {
+            Kind::Socket(socket) => Key::Socket(socket),
+            _ => Key::Inode(self.id),
+        }
+    }
+
+    /// Changes its attributes, and notes when.
+    pub fn change(&self, now_ns: i64, edit: impl FnOnce(&mut Attributes)) {
+        let mut attributes = self.attributes.get();
+        edit(&mut attributes);
+        self.attributes.set(Attributes { changed_ns: now_ns, ..attributes });
+    }
+
+    pub fn mark_modified(&self, now_ns: i64) {
+        self.change(now_ns, |attributes| attributes.modified_ns = now_ns);
+    }
+}
+
+impl Kind {
+    pub fn directory(origin: Origin) -> Self {
+        Self::Directory(RefCell::new(Directory::new(origin)))
+    }
+
+    pub fn empty_file() -> Self {
+        Self::File(RefCell::default())
+    }
+}
+
+impl Task<'_, '_> {
+    /// A new inode that belongs to the caller; `make` is given its number.
+    pub fn new_inode(
+        &mut self,
+        device: u64,
+        permissions: u32,
+        make: impl FnOnce(u64) -> Kind,
+    ) -> Rc<Inode> {
+        let credentials = &self.process().credentials;
+        let (uid, gid) = (credentials.user.effective, credentials.group.effective);
+        let attributes = Attributes { uid, gid, ..Attributes::new(permissions, self.timestamp_ns()) };
+        let id = self.cluster.new_id();
+        Inode::new(id, device, make(id), attributes)
+    }
+}

@@ -1,0 +1,10 @@
+//! A node's files: a read-only image under a copy-on-write layer in memory.
+
+pub mod contents;
+pub mod directory;
+pub mod inode;
+pub mod locks;
+pub mod mounts;
+pub mod procfs;
+pub mod root;
+pub mod walk;

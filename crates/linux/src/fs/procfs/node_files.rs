@@ -1,0 +1,83 @@
+//! The files in /proc and /sys that describe a node.
+
+use elsewhen_cpu::{FAMILY, FEATURE_FLAGS, MODEL, MODEL_NAME, STEPPING, VENDOR};
+use elsewhen_net::host::{BUFFER_BYTES, EPHEMERAL_PORTS, SOMAXCONN};
+use rand::Rng;
+
+use crate::clock::{Clock, SECOND_NS, TICK_NS};
+use crate::node::identity::*;
+use crate::task::Task;
+
+pub type NodeFile = fn(&mut Task) -> String;
+
+pub const FIXED_FILES: [(&str, &str); 17] = [
+    ("/proc/filesystems", "nodev\tsysfs\nnodev\tproc\n\text4\n"),
+    ("/proc/cgroups", "#subsys_name\thierarchy\tnum_cgroups\tenabled\n"),
+    ("/proc/cmdline", "\n"),
+    ("/proc/sys/crypto/fips_enabled", "0\n"),
+    ("/proc/sys/fs/nr_open", "1048576\n"),
+    ("/proc/sys/fs/pipe-max-size", "1048576\n"),
+    ("/proc/sys/kernel/cap_last_cap", "40\n"),
+    ("/proc/sys/kernel/ngroups_max", "65536\n"),
+    ("/proc/sys/kernel/ostype", "Linux\n"),
+    ("/proc/sys/kernel/pid_max", "4194304\n"),
+    ("/proc/sys/vm/overcommit_memory", "1\n"),
+    ("/sys/devices/system/clocksource/clocksource0/current_clocksource", "tsc\n"),
+    ("/sys/devices/system/cpu/online", "0-1\n"),
+    ("/sys/devices/system/cpu/possible", "0-1\n"),
+    ("/sys/devices/system/cpu/present", "0-1\n"),
+    ("/sys/kernel/mm/transparent_hugepage/enabled", "always madvise [never]\n"),
+    ("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size", "2097152\n"),
+];
+
+pub const NODE_FILES: [(&str, NodeFile); 14] = [
+    ("/proc/cpuinfo", |_| (0..PROCESSORS).map(describe_processor).collect()),
+    ("/proc/meminfo", |_| describe_memory()),
+    ("/proc/stat", describe_activity),
+    ("/proc/loadavg", |task| format!("0.00 0.00 0.00 1/{} {}\n", task.node.threads.len(), task.pid)),
+    ("/proc/uptime", |task| {
+        let ticks = task.node.read_clock(Clock::Monotonic) / TICK_NS;
+        format!("{0}.{1:02} {0}.{1:02}\n", ticks / 100, ticks % 100)
+    }),
+    ("/proc/version", |_| format!("Linux version {KERNEL_RELEASE} {KERNEL_VERSION}\n")),
+    ("/proc/sys/kernel/hostname", |task| format!("{}\n", task.node.hostname)),
+    ("/proc/sys/kernel/osrelease", |_| format!("{KERNEL_RELEASE}\n")),
+    ("/proc/sys/kernel/random/boot_id", |task| uuid(task.node.boot_id)),
+    ("/proc/sys/kernel/random/uuid", |task| uuid(task.node.entropy.random())),
+    ("/proc/sys/net/core/somaxconn", |_| format!("{SOMAXCONN}\n")),
+    ("/proc/sys/net/core/rmem_max", |_| format!("{BUFFER_BYTES}\n")),
+    ("/proc/sys/net/core/wmem_max", |_| format!("{BUFFER_BYTES}\n")),
+    ("/proc/sys/net/ipv4/ip_local_port_range", |_| {
+        format!("{}\t{}\n", EPHEMERAL_PORTS.start(), EPHEMERAL_PORTS.end())
+    }),
+];
+
+fn uuid(bits: u128) -> String {
+    format!("{}\n", uuid::Builder::from_random_bytes(bits.to_le_bytes()).into_uuid())
+}
+
+fn describe_processor(number: u32) -> String {
+    format!(
+        "processor\t: {number}\nvendor_id\t: {VENDOR}\ncpu family\t: {FAMILY}\nmodel\t\t: {MODEL}\n\
+         model name\t: {MODEL_NAME}\nstepping\t: {STEPPING}\ncpu MHz\t\t: 1000.000\n\
+         physical id\t: 0\nsiblings\t: {PROCESSORS}\ncore id\t\t: {number}\n\
+         cpu cores\t: {PROCESSORS}\nflags\t\t: {FEATURE_FLAGS}\n\n"
+    )
+}
+
+fn describe_memory() -> String {
+    let sizes = [("MemTotal", MEMORY_BYTES), ("MemFree", FREE_MEMORY_BYTES), ("MemAvailable", FREE_MEMORY_BYTES)];
+    let empty = ["Buffers", "Cached", "SwapCached", "SwapTotal", "SwapFree", "Shmem", "SReclaimable"];
+    let all = sizes.into_iter().chain(empty.map(|name| (name, 0))).chain([("Hugepagesize", 2 << 20)]);
+    all.map(|(name, bytes)| format!("{:<16}{:>8} kB\n", format!("{name}:"), bytes >> 10)).collect()
+}
+
+fn describe_activity(task: &mut Task) -> String {
+    let uptime_ns = task.node.read_clock(Clock::Monotonic);
+    let (busy, all) = (task.node.busy_ns / TICK_NS, uptime_ns / TICK_NS);
+    let line = |name: &str, busy: u64, all: u64| format!("{name} {busy} 0 0 {} 0 0 0 0 0 0\n", all - busy);
+    let processors = (0..PROCESSORS).map(|number| line(&format!("cpu{number}"), if number == 0 { busy } else { 0 }, all));
+    let boot_seconds = (task.node.read_clock(Clock::Real) - uptime_ns) / SECOND_NS;
+    let total = line("cpu ", busy, all * u64::from(PROCESSORS));
+    format!("{total}{}btime {boot_seconds}\n", processors.collect::<String>())
+}

@@ -1,0 +1,191 @@
+//! Builds a node's tree: the image, the parts that we simulate, and the volumes.
+
+use std::rc::Rc;
+
+use elsewhen_inputs::HostPath;
+
+use super::directory::Origin;
+use super::inode::{Attributes, Inode, Kind, PROC_DEVICE, SYS_DEVICE};
+use super::mounts::{MountPoint, Mounts};
+use super::procfs::{self, ProcDirectory, ProcFile};
+use crate::clock::EPOCH_NS;
+use crate::cluster::Cluster;
+use crate::file::device::Device;
+use crate::stop::*;
+use crate::{NodeSpec, OWN_PROGRAM_PATH, REPORT_PATH, Volume, VolumeSource};
+
+const LINKS_MAX: u32 = 40;
+const LINKS: [(&str, &str); 7] = [
+    ("/dev/fd", "/proc/self/fd"),
+    ("/dev/stdin", "/proc/self/fd/0"),
+    ("/dev/stdout", "/proc/self/fd/1"),
+    ("/dev/stderr", "/proc/self/fd/2"),
+    ("/etc/mtab", "/proc/self/mounts"),
+    ("/proc/mounts", "self/mounts"),
+    ("/var/run", "/run"),
+];
+
+pub fn build(cluster: &mut Cluster, spec: &NodeSpec) -> Outcome<Mounts> {
+    let (id, device) = (cluster.new_id(), cluster.new_id());
+    // The root's own attributes change whenever the host adds a name to it.
+    let kind = Kind::directory(Origin::Image(HostPath::new("/")));
+    let root = Inode::new(id, device, kind, Attributes::new(0o755, EPOCH_NS as i64));
+    let mut mounts = Mounts::new(root);
+    let mut tree = Tree { mounts: &mut mounts, cluster };
+    tree.add_simulated_parts()?;
+    for (path, text) in &spec.files {
+        let file = tree.put(path, 0o644, Kind::empty_file())?;
+        file.contents().expect("made as a file").borrow_mut().write(0, text.as_bytes())?;
+    }
+    // An outer volume first, so that it does not hide an inner one.
+    let mut volumes: Vec<_> = spec.volumes.iter().collect();
+    volumes.sort_by_key(|volume| volume.target.len());
+    for volume in volumes {
+        tree.mount(volume)?;
+    }
+    tree.folder(&spec.working_directory)?;
+    Ok(mounts)
+}
+
+/// Empties what lives in memory on a real node.
+pub fn clear_shared_memory(cluster: &mut Cluster, mounts: &mut Mounts) -> Outcome<()> {
+    Tree { cluster, mounts }.put("/dev/shm", 0o1777, Kind::directory(Origin::Nowhere)).map(drop)
+}
+
+struct Tree<'a, 'host> {
+    cluster: &'a mut Cluster<'host>,
+    mounts: &'a mut Mounts,
+}
+
+impl Tree<'_, '_> {
+    fn add_simulated_parts(&mut self) -> Outcome<()> {
+        let empty = || Kind::directory(Origin::Nowhere);
+        let generated = Kind::directory(Origin::Generated(ProcDirectory::Root));
+        for (name, device, kind) in [("proc", PROC_DEVICE, generated), ("sys", SYS_DEVICE, empty())]
+        {
+            let inode = self.inode(device, 0o555, kind);
+            self.mounts.root.set_child(name.as_bytes(), Some(inode));
+        }
+        for path in ["/dev", "/run"] {
+            self.put(path, 0o755, empty())?;
+        }
+        for path in ["/tmp", "/dev/shm", "/run/lock"] {
+            self.put(path, 0o1777, empty())?;
+        }
+        for (name, device) in Device::ALL {
+            self.put(&format!("/dev/{name}"), 0o666, Kind::Device(device))?;
+        }
+        for (path, target) in LINKS {
+            self.put(path, 0o777, Kind::Symlink(target.into()))?;
+        }
+        for (path, text) in procfs::FIXED_FILES {
+            self.put(path, 0o444, Kind::Generated(ProcFile::Fixed(text)))?;
+        }
+        for (path, file) in procfs::NODE_FILES {
+            self.put(path, 0o444, Kind::Generated(ProcFile::OfNode(file)))?;
+        }
+        let (report_folder, _) = split(REPORT_PATH);
+        self.put(report_folder, 0o1777, empty())?;
+        self.put(REPORT_PATH, 0o666, Kind::empty_file())?;
+
+        let (folder, name) = split(OWN_PROGRAM_PATH);
+        let folder = self.folder(folder.as_bytes())?;
+        let program = self.image_inode(folder.device, HostPath::own_program())?;
+        folder.set_child(name.as_bytes(), Some(program));
+        Ok(())
+    }
+
+    fn inode(&mut self, device: u64, permissions: u32, kind: Kind) -> Rc<Inode> {
+        let attributes = Attributes::new(permissions, EPOCH_NS as i64);
+        Inode::new(self.cluster.new_id(), device, kind, attributes)
+    }
+
+    fn image_inode(&mut self, device: u64, path: HostPath) -> Outcome<Rc<Inode>> {
+        let metadata = self.cluster.inputs.metadata(&path)?.ok_or(ENOENT)?;
+        Ok(Inode::from_image(self.cluster.new_id(), device, path, metadata))
+    }
+
+    /// Puts a new inode at `path`, in place of whatever the image has there.
+    fn put(&mut self, path: &str, permissions: u32, kind: Kind) -> Outcome<Rc<Inode>> {
+        let (folder, name) = split(path);
+        let folder = self.folder(folder.as_bytes())?;
+        let inode = self.inode(folder.device, permissions, kind);
+        folder.set_child(name.as_bytes(), Some(Rc::clone(&inode)));
+        Ok(inode)
+    }
+
+    /// Finds or makes a folder, as `mkdir -p` would.
+    fn folder(&mut self, path: &[u8]) -> Outcome<Rc<Inode>> {
+        let folder = self.reach(Rc::clone(&self.mounts.root), path, true, &mut 0)?.root;
+        require(folder.is_directory(), ENOTDIR)?;
+        Ok(folder)
+    }
+
+    /// Follows `path` and its links, making what is missing. No process exists yet to do it.
+    fn reach(
+        &mut self,
+        start: Rc<Inode>,
+        path: &[u8],
+        ends_in_folder: bool,
+        links: &mut u32,
+    ) -> Outcome<MountPoint> {
+        let start = if path.starts_with(b"/") { Rc::clone(&self.mounts.root) } else { start };
+        let mut at = MountPoint { parent: Rc::clone(&start), name: Vec::new(), root: start };
+        let names = path.split(|&byte| byte == b'/');
+        let mut names = names.filter(|&name| !name.is_empty() && name != b".").peekable();
+        while let Some(name) = names.next() {
+            let (parent, is_folder) = (at.root, ends_in_folder || names.peek().is_some());
+            let child = match name {
+                b".." => self.mounts.parent_of(&parent),
+                _ => self.child_or_new(&parent, name, is_folder)?,
+            };
+            at = if let Kind::Symlink(target) = &child.kind {
+                *links += 1;
+                require(*links <= LINKS_MAX, ELOOP)?;
+                self.reach(parent, target, is_folder, links)?
+            } else {
+                MountPoint { parent, name: name.to_vec(), root: child }
+            };
+        }
+        Ok(at)
+    }
+
+    fn child_or_new(&mut self, parent: &Rc<Inode>, name: &[u8], folder: bool) -> Outcome<Rc<Inode>> {
+        if let Some(child) = parent.child(self.cluster, name)? {
+            return Ok(self.mounts.uncover(child));
+        }
+        let kind = if folder { Kind::directory(Origin::Nowhere) } else { Kind::empty_file() };
+        let child = self.inode(parent.device, 0o755, kind);
+        parent.set_child(name, Some(Rc::clone(&child)));
+        Ok(child)
+    }
+
+    fn mount(&mut self, volume: &Volume) -> Outcome<()> {
+        let root = match self.cluster.volumes.get(&volume.source) {
+            Some(root) => Rc::clone(root),
+            None => self.new_volume(&volume.source)?,
+        };
+        let start = Rc::clone(&self.mounts.root);
+        let place = self.reach(start, &volume.target, root.is_directory(), &mut 0)?;
+        require(place.root.is_directory() == root.is_directory(), ENOTDIR)?;
+        require(!place.name.is_empty() && place.name != b".." && place.root.id != root.id, EBUSY)?;
+        let point = MountPoint { parent: place.parent, name: place.name, root };
+        self.mounts.add(&place.root, point, volume.read_only);
+        Ok(())
+    }
+
+    fn new_volume(&mut self, source: &VolumeSource) -> Outcome<Rc<Inode>> {
+        let device = self.cluster.new_id();
+        let root = match source {
+            VolumeSource::Host(path) => self.image_inode(device, path.clone())?,
+            // No image says who should own it, so any user may write it.
+            VolumeSource::Empty(_) => self.inode(device, 0o1777, Kind::directory(Origin::Nowhere)),
+        };
+        self.cluster.volumes.insert(source.clone(), Rc::clone(&root));
+        Ok(root)
+    }
+}
+
+fn split(path: &str) -> (&str, &str) {
+    path.rsplit_once('/').expect("an absolute path")
+}

@@ -1,0 +1,224 @@
+//! The cluster's event loop: always the node that is furthest behind, or else the next event.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::io::Read;
+use std::rc::Rc;
+
+use elsewhen_cpu::Cpu;
+use elsewhen_inputs::Inputs;
+use elsewhen_net::Network;
+use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
+
+use crate::cluster::Cluster;
+use crate::file::ClosedFiles;
+use crate::fs::root;
+use crate::node::{Node, blocked};
+use crate::process::launch;
+use crate::stop::Outcome;
+use crate::wait::{Alarm, Waits};
+use crate::{Ending, KernelError, Launch, LinkFaults, NodeId, NodeSpec, Pid, Progress};
+
+/// How far a node may run ahead of another that also has work.
+const SHARED_QUANTUM_NS: u64 = 50_000;
+/// A node that is alone needs fewer stops.
+const LONE_QUANTUM_NS: u64 = 1_000_000;
+
+pub struct Kernel<'host> {
+    cpu: &'host mut Cpu,
+    cluster: Cluster<'host>,
+    nodes: Vec<Node>,
+    seed: u64,
+    /// Never goes back. A node's own time may be a quantum either side of it.
+    now_ns: u64,
+}
+
+impl<'host> Kernel<'host> {
+    pub fn new(cpu: &'host mut Cpu, inputs: &'host mut Inputs, seed: u64) -> Self {
+        let cluster = Cluster {
+            inputs,
+            standard_input: None,
+            network: Network::new(xxh3_64_with_seed(b"network", seed)),
+            waits: Waits::default(),
+            closed_files: ClosedFiles::default(),
+            volumes: BTreeMap::new(),
+            events: VecDeque::new(),
+            unsupported: BTreeSet::new(),
+            digest: Xxh3::new(),
+            instructions: 0,
+            spaces: Rc::new(()),
+            traces_calls: false,
+            last_id: 15,
+        };
+        Self { cpu, cluster, nodes: Vec::new(), seed, now_ns: 0 }
+    }
+
+    /// Each read of the guest becomes one read of `input`, during which time stands still.
+    pub fn attach_input(&mut self, input: &'host mut dyn Read) {
+        self.cluster.standard_input = Some(input);
+    }
+
+    /// Prints each attempt at a system call to standard error, without changing the timeline.
+    pub fn trace_calls(&mut self) {
+        self.cluster.traces_calls = true;
+    }
+
+    pub fn add_node(&mut self, spec: NodeSpec) -> Result<NodeId, KernelError> {
+        let id = NodeId(self.nodes.len());
+        let mounts = root::build(&mut self.cluster, &spec)
+            .map_err(|stop| KernelError::new("cannot set up volumes and working folder", stop))?;
+        let host = self.cluster.network.add_host(spec.address);
+        self.nodes.push(Node::new(id, host, spec, mounts, self.seed));
+        Ok(id)
+    }
+
+    pub fn launch(&mut self, node: NodeId, launch: &Launch) -> Result<Pid, KernelError> {
+        self.nodes[node.0].catch_up(self.now_ns);
+        let launched = launch::launch(&mut self.cluster, &mut self.nodes[node.0], launch);
+        self.settle(self.now_ns);
+        launched
+    }
+
+    /// Kills a launched process and all else in its session.
+    pub fn kill_session(&mut self, node: NodeId, session: Pid) {
+        let node = &mut self.nodes[node.0];
+        let members = node.processes.values().filter(|process| process.session == session);
+        for pid in members.map(|process| process.pid).collect::<Vec<_>>() {
+            node.end_process(&mut self.cluster, pid, Ending::Signaled(libc::SIGKILL as u8));
+        }
+        self.settle(self.now_ns);
+    }
+
+    /// Ends every process on a node at once. Its files stay, and its sockets close as usual.
+    pub fn kill_all(&mut self, node: NodeId) -> Result<(), KernelError> {
+        let node = &mut self.nodes[node.0];
+        node.discard_processes(&mut self.cluster);
+        let cleared = root::clear_shared_memory(&mut self.cluster, &mut node.mounts);
+        let now_ns = self.now_ns.max(node.time_ns);
+        self.settle(now_ns);
+        cleared.map_err(|stop| KernelError::new("cannot empty /dev/shm", stop))
+    }
+
+    /// A paused node runs no thread, while its clocks and its network stack go on.
+    pub fn set_paused(&mut self, node: NodeId, paused: bool) {
+        let node = &mut self.nodes[node.0];
+        node.time_ns = node.time_ns.max(self.now_ns);
+        node.paused = paused;
+    }
+
+    pub fn set_link(&mut self, from: NodeId, to: NodeId, faults: LinkFaults) {
+        self.cluster.network.set_link(self.nodes[from.0].host, self.nodes[to.0].host, faults);
+    }
+
+    /// Runs until there is something to tell, but not past `until_ns`.
+    pub fn run(&mut self, until_ns: u64) -> Result<Progress, KernelError> {
+        loop {
+            if let Some(event) = self.cluster.events.pop_front() {
+                return Ok(Progress::Event(event));
+            }
+            let alarm_ns = self.cluster.waits.alarms.first().map(|&(due_ns, _)| due_ns);
+            let due_ns = alarm_ns.into_iter().chain(self.cluster.network.next_due_ns()).min();
+            let busy = self.nodes.iter().filter(|node| node.has_work());
+            let behind = busy.map(|node| (node.time_ns, node.id)).min();
+            match (behind, due_ns) {
+                (Some((time_ns, node)), _) if time_ns < until_ns.min(due_ns.unwrap_or(u64::MAX)) => {
+                    self.run_node(node, due_ns).map_err(|stop| KernelError::new("run", stop))?;
+                }
+                (_, Some(due_ns)) if due_ns <= until_ns => self.fire(due_ns),
+                (None, None) => return Ok(Progress::Idle),
+                _ => {
+                    self.skip_to(until_ns);
+                    return Ok(Progress::Reached);
+                }
+            }
+        }
+    }
+
+    /// Lets time pass while the kernel is [idle](Progress::Idle).
+    pub fn skip_to(&mut self, time_ns: u64) {
+        self.now_ns = self.now_ns.max(time_ns);
+    }
+
+    fn run_node(&mut self, id: NodeId, due_ns: Option<u64>) -> Outcome<()> {
+        let start_ns = self.nodes[id.0].time_ns;
+        let shared_end_ns = start_ns + SHARED_QUANTUM_NS;
+        let alone = self.nodes.iter().all(|node| node.id == id || !node.has_work());
+        let mut end_ns = shared_end_ns;
+        if alone {
+            end_ns = due_ns.unwrap_or(u64::MAX).clamp(shared_end_ns, start_ns + LONE_QUANTUM_NS);
+        }
+        self.skip_to(start_ns);
+        loop {
+            self.nodes[id.0].step(&mut self.cluster, self.cpu, end_ns)?;
+            let time_ns = self.nodes[id.0].time_ns;
+            self.settle(time_ns);
+            if !self.cluster.events.is_empty() {
+                self.skip_to(time_ns);
+                return Ok(());
+            }
+            if time_ns >= shared_end_ns || !self.nodes[id.0].has_work() {
+                return Ok(());
+            }
+            // That step may have given another node work, or set an earlier event.
+            end_ns = shared_end_ns;
+        }
+    }
+
+    fn fire(&mut self, due_ns: u64) {
+        self.skip_to(due_ns);
+        self.cluster.network.advance(due_ns);
+        while let Some(&(alarm_ns, alarm)) = self.cluster.waits.alarms.first()
+            && alarm_ns <= due_ns
+        {
+            self.cluster.waits.alarms.pop_first();
+            match alarm {
+                Alarm::Thread(thread) => {
+                    self.cluster.waits.cancel(thread);
+                    let node = &mut self.nodes[thread.node.0];
+                    node.catch_up(due_ns);
+                    node.make_runnable(thread.id);
+                }
+                Alarm::Timer { process, timer } => {
+                    let node = &mut self.nodes[process.node.0];
+                    node.catch_up(due_ns);
+                    node.expire_timer(&mut self.cluster, process.id, timer);
+                }
+            }
+        }
+        self.settle(due_ns);
+    }
+
+    /// Hands the threads that were just woken to their nodes.
+    fn settle(&mut self, now_ns: u64) {
+        self.cluster.settle(now_ns);
+        while let Some(thread) = self.cluster.waits.woken.pop_front() {
+            let node = &mut self.nodes[thread.node.0];
+            node.catch_up(now_ns);
+            node.wake(thread.id);
+        }
+    }
+
+    pub fn now_ns(&self) -> u64 {
+        self.now_ns
+    }
+
+    pub fn instructions(&self) -> u64 {
+        self.cluster.instructions
+    }
+
+    /// A hash of every system call so far: its caller, time, arguments, data and result.
+    pub fn digest(&self) -> String {
+        let mut digest = self.cluster.digest.clone();
+        digest.update(&self.cluster.instructions.to_le_bytes());
+        format!("{:032x}", digest.digest128())
+    }
+
+    /// What guests asked for and real Linux would have given.
+    pub fn unsupported(&self) -> &BTreeSet<String> {
+        &self.cluster.unsupported
+    }
+
+    /// For each thread on a node that cannot run, who it is and what it waits for.
+    pub fn blocked_threads(&self, node: NodeId) -> Vec<String> {
+        blocked::describe(&self.cluster, &self.nodes[node.0])
+    }
+}

@@ -1,0 +1,141 @@
+//! A Linux kernel for a whole cluster, in one host thread, with no host system call behind any
+//! guest's.
+//!
+//! Make a [`Kernel`], [add nodes](Kernel::add_node), [launch](Kernel::launch) programs on them,
+//! and call [`Kernel::run`] for one [`Event`] after another. The seed, the inputs and the calls
+//! made on the kernel fix everything that happens.
+//!
+//! Inside, `kernel` chooses the node and `node` the thread that runs next. A running thread is a
+//! `Task`, which `syscall` hands to a handler. A handler that cannot finish returns a `Wait`, and
+//! runs again from its top when that is over.
+
+mod clock;
+mod cluster;
+mod file;
+mod fs;
+mod kernel;
+mod memory;
+mod node;
+mod process;
+mod signal;
+mod stop;
+mod syscall;
+mod task;
+mod wait;
+
+use elsewhen_inputs::HostPath;
+pub use elsewhen_net::LinkFaults;
+pub use kernel::Kernel;
+pub use process::Pid;
+pub use signal::signal_name;
+pub use syscall::table::{Support, system_calls};
+
+/// Where every node has the `elsewhen` binary.
+pub const OWN_PROGRAM_PATH: &str = "/usr/local/bin/elsewhen";
+/// What guests write to this file also comes out as [`Stream::Report`].
+pub const REPORT_PATH: &str = "/run/elsewhen/sdk.jsonl";
+
+/// Nodes are numbered from 0, in the order in which they were added.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct NodeId(pub usize);
+
+pub struct NodeSpec {
+    pub hostname: String,
+    pub address: std::net::Ipv4Addr,
+    /// Paths and texts of files that replace the image's.
+    pub files: Vec<(&'static str, String)>,
+    pub volumes: Vec<Volume>,
+    /// Where launched programs start. It is created if need be.
+    pub working_directory: Vec<u8>,
+}
+
+pub struct Volume {
+    pub source: VolumeSource,
+    pub target: Vec<u8>,
+    pub read_only: bool,
+}
+
+/// Nodes that mount equal sources share their files.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum VolumeSource {
+    Host(HostPath),
+    Empty(String),
+}
+
+pub struct Launch {
+    /// The first is looked for on the `PATH` of `environment`.
+    pub arguments: Vec<Vec<u8>>,
+    /// Each is `NAME=value`.
+    pub environment: Vec<Vec<u8>>,
+    /// `USER` or `USER:GROUP`, by name or number; root if absent.
+    pub user: Option<String>,
+    pub streams: Streams,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Streams {
+    /// All three are /dev/null.
+    Discarded,
+    /// Output becomes events.
+    Logged,
+    /// As `Logged`, and input comes from [`Kernel::attach_input`].
+    Attached,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stream {
+    Output,
+    Error,
+    Report,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Ending {
+    Exited(u8),
+    Signaled(u8),
+    /// The dynamic loader gave up before the program began, and said why on standard error.
+    NotLoaded,
+}
+
+#[derive(Debug)]
+pub enum Event {
+    Wrote { node: NodeId, stream: Stream, bytes: Vec<u8> },
+    /// A launched process ended, other than through [`Kernel::kill_all`].
+    Ended { node: NodeId, pid: Pid, ending: Ending },
+    /// Any process died of a fault in its own code.
+    Crashed { node: NodeId, description: String },
+}
+
+#[derive(Debug)]
+pub enum Progress {
+    Event(Event),
+    /// The time given to [`Kernel::run`] has come.
+    Reached,
+    /// Nothing will ever happen again unless the caller does something.
+    Idle,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum KernelError {
+    /// What the caller asked for cannot be done with these files.
+    #[error("{0}")]
+    Refused(String),
+    /// The host failed us, so this timeline has no verdict.
+    #[error("{0}")]
+    Host(String),
+}
+
+impl KernelError {
+    fn new(doing: &str, stop: stop::Stop) -> Self {
+        match stop {
+            stop::Stop::Fail(errno) => {
+                Self::Refused(format!("{doing}: {}", std::io::Error::from_raw_os_error(errno)))
+            }
+            stop::Stop::Unsupported(what, _) => {
+                Self::Refused(format!("{doing}: {what} is not supported"))
+            }
+            stop::Stop::Host(cause) => Self::Host(cause.into()),
+            other => unreachable!("{doing} cannot end in {other:?}"),
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! One machine of the cluster: its processes, its files and its own time.
+
+pub mod blocked;
+pub mod identity;
+mod schedule;
+
+use std::collections::BTreeMap;
+
+use elsewhen_net::HostId;
+use rand::SeedableRng;
+use rand_pcg::Pcg64Mcg;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::fs::mounts::Mounts;
+use crate::process::{INIT, Pid, Process, Thread};
+use crate::stop::*;
+use crate::wait::TaskId;
+use crate::{NodeId, NodeSpec};
+
+const THREADS_MAX: usize = 16_384;
+const PID_MAX: Pid = 4_194_304;
+
+pub struct Node {
+    pub id: NodeId,
+    pub host: HostId,
+    pub hostname: String,
+    pub working_directory: Vec<u8>,
+    pub mounts: Mounts,
+    pub processes: BTreeMap<Pid, Process>,
+    pub threads: BTreeMap<Pid, Thread>,
+    last_pid: Pid,
+    /// Stands still while the node is idle, and catches up when it wakes.
+    pub time_ns: u64,
+    pub busy_ns: u64,
+    pub paused: bool,
+    pub queue: schedule::RunQueue,
+    /// The stream behind slices, choices of thread and timer slack.
+    pub schedule: Pcg64Mcg,
+    /// The stream behind all that guests take for random.
+    pub entropy: Pcg64Mcg,
+    pub boot_id: u128,
+}
+
+impl Node {
+    pub fn new(id: NodeId, host: HostId, spec: NodeSpec, mounts: Mounts, seed: u64) -> Self {
+        let stream = |purpose: &str| {
+            let name = format!("{purpose} {}", id.0);
+            Pcg64Mcg::seed_from_u64(xxh3_64_with_seed(name.as_bytes(), seed))
+        };
+        Self {
+            id,
+            host,
+            hostname: spec.hostname,
+            working_directory: spec.working_directory,
+            mounts,
+            processes: BTreeMap::new(),
+            threads: BTreeMap::new(),
+            last_pid: INIT,
+            time_ns: 0,
+            busy_ns: 0,
+            paused: false,
+            queue: schedule::RunQueue::default(),
+            schedule: stream("schedule"),
+            entropy: stream("entropy"),
+            boot_id: rand::Rng::random(&mut stream("boot")),
+        }
+    }
+
+    pub fn task_id(&self, id: Pid) -> TaskId {
+        TaskId { node: self.id, id }
+    }
+
+    pub fn catch_up(&mut self, now_ns: u64) {
+        if !self.has_work() {
+            self.time_ns = self.time_ns.max(now_ns);
+        }
+    }
+
+    pub fn new_pid(&mut self) -> Outcome<Pid> {
+        require(self.threads.len() + self.processes.len() < THREADS_MAX, EAGAIN)?;
+        loop {
+            self.last_pid = if self.last_pid + 1 < PID_MAX { self.last_pid + 1 } else { INIT + 1 };
+            let pid = self.last_pid;
+            if !self.threads.contains_key(&pid) && !self.processes.contains_key(&pid) {
+                return Ok(pid);
+            }
+        }
+    }
+
+    /// A container that starts again numbers its processes from the beginning.
+    pub fn restart_pids(&mut self) {
+        self.last_pid = INIT;
+    }
+
+    pub fn process_mut(&mut self, pid: Pid) -> &mut Process {
+        self.processes.get_mut(&pid).expect("the caller knows that this process exists")
+    }
+
+    pub fn thread_mut(&mut self, tid: Pid) -> &mut Thread {
+        self.threads.get_mut(&tid).expect("the caller knows that this thread exists")
+    }
+
+    /// The process that has this number, or a thread with it.
+    pub fn process_of(&self, id: Pid) -> Outcome<&Process> {
+        let pid = self.threads.get(&id).map_or(id, |thread| thread.pid);
+        self.processes.get(&pid).ok_or(ESRCH)
+    }
+}

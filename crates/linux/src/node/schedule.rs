@@ -1,0 +1,142 @@
+//! Which of a node's threads runs, and one step of running it.
+
+use elsewhen_cpu::{Cpu, Exit};
+use rand::Rng;
+
+use super::Node;
+use crate::cluster::Cluster;
+use crate::memory::access::BYTES_PER_NS;
+use crate::process::Pid;
+use crate::stop::*;
+use crate::task::Task;
+
+/// A slice lasts about 2 to the power of one of these, in nanoseconds: short ones expose races,
+/// long ones let a thread get ahead.
+const SLICE_EXPONENTS: std::ops::RangeInclusive<u32> = 9..=18;
+const PAUSE_NS: u64 = 40;
+
+/// Every thread is running, waiting here, asleep in the cluster's waits, or parked by a stop.
+#[derive(Default)]
+pub struct RunQueue {
+    running: Option<Pid>,
+    waiting: Vec<Pid>,
+    /// Counts down only while another thread waits.
+    slice_left_ns: u64,
+    last_ran: Pid,
+}
+
+impl RunQueue {
+    pub fn remove(&mut self, tid: Pid) {
+        self.running = self.running.filter(|&running| running != tid);
+        self.waiting.retain(|&waiting| waiting != tid);
+    }
+
+    pub fn contains(&self, tid: Pid) -> bool {
+        self.running == Some(tid) || self.waiting.contains(&tid)
+    }
+
+    pub fn end_slice(&mut self) {
+        self.slice_left_ns = 0;
+    }
+}
+
+impl Node {
+    pub fn has_work(&self) -> bool {
+        !self.paused && (self.queue.running.is_some() || !self.queue.waiting.is_empty())
+    }
+
+    pub fn make_runnable(&mut self, tid: Pid) {
+        self.queue.waiting.push(tid);
+    }
+
+    /// Makes a thread runnable because what it waited for has happened.
+    pub fn wake(&mut self, tid: Pid) {
+        if let Some(call) = &mut self.thread_mut(tid).call {
+            call.woken = true;
+        }
+        self.make_runnable(tid);
+    }
+
+    fn choose_thread(&mut self) -> Pid {
+        let queue = &mut self.queue;
+        if let Some(tid) = queue.running
+            && (queue.slice_left_ns > 0 || queue.waiting.is_empty())
+        {
+            return tid;
+        }
+        let next = queue.waiting.swap_remove(self.schedule.random_range(0..queue.waiting.len()));
+        queue.waiting.extend(queue.running.replace(next));
+        let shortest_ns = 1 << self.schedule.random_range(SLICE_EXPONENTS);
+        queue.slice_left_ns = self.schedule.random_range(shortest_ns..2 * shortest_ns);
+        next
+    }
+
+    /// Runs one thread until its next system call, the end of its slice, or `end_ns`.
+    pub fn step(&mut self, cluster: &mut Cluster, cpu: &mut Cpu, end_ns: u64) -> Outcome<()> {
+        let tid = self.choose_thread();
+        let (start_ns, contended) = (self.time_ns, !self.queue.waiting.is_empty());
+        let slice_ns = if contended { self.queue.slice_left_ns } else { u64::MAX };
+        let switched = std::mem::replace(&mut self.queue.last_ran, tid) != tid;
+
+        let mut task = Task::new(cluster, self, tid);
+        let pid = task.pid;
+        match task.step(cpu, (end_ns - start_ns).min(slice_ns), switched) {
+            Ok(()) | Err(Stop::Diverted) => {}
+            Err(stop) => return Err(stop),
+        }
+
+        let spent_ns = self.time_ns - start_ns;
+        self.busy_ns += spent_ns;
+        if contended {
+            self.queue.slice_left_ns = self.queue.slice_left_ns.saturating_sub(spent_ns);
+        }
+        if let Some(thread) = self.threads.get_mut(&tid) {
+            thread.processor_ns += spent_ns;
+        }
+        if let Some(process) = self.processes.get_mut(&pid) {
+            process.processor_ns += spent_ns;
+        }
+        Ok(())
+    }
+}
+
+impl Task<'_, '_> {
+    /// `Stop::Diverted` only cuts the step short.
+    fn step(&mut self, cpu: &mut Cpu, budget: u64, switched: bool) -> Outcome<()> {
+        if self.thread().needs_attention {
+            self.take_default_actions()?;
+        }
+        if let Some(call) = self.thread_mut().call.take() {
+            return self.resume_call(*call);
+        }
+        if switched {
+            self.abort_restartable_sequence()?;
+        }
+        if self.thread().needs_attention {
+            self.enter_handlers()?;
+        }
+
+        let context = &mut self.node.thread_mut(self.tid).context;
+        let ran = cpu.run(context, &mut self.space.borrow_mut().memory, budget);
+        self.cluster.instructions += ran.instructions;
+        self.node.time_ns += ran.instructions + ran.string_bytes / BYTES_PER_NS;
+        match ran.exit {
+            Exit::Budget => {}
+            Exit::Syscall => self.begin_call()?,
+            Exit::Pause => {
+                self.node.time_ns += PAUSE_NS;
+                self.node.queue.end_slice();
+            }
+            Exit::Timestamp { with_processor } => {
+                let ticks = self.node.read_clock(crate::clock::Clock::Monotonic);
+                let context = &mut self.thread_mut().context;
+                (context.rax, context.rdx) = (ticks & 0xffff_ffff, ticks >> 32);
+                if with_processor {
+                    context.rcx = 0;
+                }
+            }
+            Exit::Fault(fault) => self.raise_fault(fault),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,148 @@
+//! Starts a program on a node from outside, as a container runtime does.
+
+use std::rc::Rc;
+
+use super::credentials::{Credentials, Ids};
+use super::exec::{Command, ExecFailure};
+use super::{Pid, Process, Program, Thread};
+use crate::cluster::Cluster;
+use crate::file::OpenFile;
+use crate::file::device::Device;
+use crate::fs::inode::{ANONYMOUS_DEVICE, Kind};
+use crate::fs::walk::{CURRENT_DIRECTORY, Follow};
+use crate::memory::AddressSpace;
+use crate::node::Node;
+use crate::stop::*;
+use crate::task::Task;
+use crate::{Ending, KernelError, Launch, Stream, Streams};
+
+pub fn launch(cluster: &mut Cluster, node: &mut Node, launch: &Launch) -> Result<Pid, KernelError> {
+    let failed = |stop| KernelError::new("cannot start a process", stop);
+    let pid = node.new_pid().map_err(failed)?;
+    let space = AddressSpace::new(cluster).map_err(failed)?.into_shared();
+    node.processes.insert(pid, Process::new(pid, Rc::clone(&node.mounts.root), node.time_ns));
+    node.add_thread(pid, Thread::new(pid, space));
+    let started = Task::new(cluster, node, pid).start_program(launch);
+    match started {
+        Ok(()) => node.process_mut(pid).launched = true,
+        Err(_) => node.end_process(cluster, pid, Ending::NotLoaded),
+    }
+    started.map(|()| pid)
+}
+
+/// A name as it appears in a message, with a stray carriage return made visible.
+fn quoted(name: &[u8]) -> String {
+    format!("{:?}", String::from_utf8_lossy(name))
+}
+
+impl Task<'_, '_> {
+    fn start_program(&mut self, launch: &Launch) -> Result<(), KernelError> {
+        let folder = self.node.working_directory.clone();
+        let entered = self.walk(CURRENT_DIRECTORY, &folder, Follow::Yes).and_then(|at| at.existing());
+        self.process_mut().directory = entered
+            .map_err(|stop| KernelError::new(&format!("cannot enter {}", quoted(&folder)), stop))?;
+        if let Some(user) = &launch.user {
+            self.process_mut().credentials = self.credentials_of(user)?;
+        }
+        self.open_streams(launch.streams)
+            .map_err(|stop| KernelError::new("cannot open the standard streams", stop))?;
+
+        let name = &launch.arguments[0];
+        let doing = format!("cannot run {}", quoted(name));
+        let (path, program) = self.search_path(name, &launch.environment, &doing)?;
+        let (arguments, environment) = (launch.arguments.clone(), launch.environment.clone());
+        let command = Command { program, path, arguments, environment };
+        self.exec(command).map_err(|ExecFailure { stop, interpreter }| match interpreter {
+            Some(path) => KernelError::new(&format!("{doing}: its interpreter {}", quoted(&path)), stop),
+            None => KernelError::new(&doing, stop),
+        })
+    }
+
+    fn open_streams(&mut self, streams: Streams) -> Outcome<()> {
+        let null = || Kind::Device(Device::Null);
+        let kinds = match streams {
+            Streams::Discarded => [null(), null(), null()],
+            Streams::Logged => [null(), Kind::Output(Stream::Output), Kind::Output(Stream::Error)],
+            Streams::Attached => {
+                [Kind::Input, Kind::Output(Stream::Output), Kind::Output(Stream::Error)]
+            }
+        };
+        for kind in kinds {
+            let file = match kind {
+                Kind::Device(_) => {
+                    let inode = self.new_inode(ANONYMOUS_DEVICE, 0o666, |_| kind);
+                    OpenFile::new(self.cluster, inode, b"/dev/null".to_vec(), libc::O_RDWR)
+                }
+                Kind::Input => self.anonymous_file(libc::O_RDONLY, |_| kind),
+                _ => self.anonymous_file(libc::O_WRONLY, |_| kind),
+            };
+            self.install(file, 0)?;
+        }
+        Ok(())
+    }
+
+    fn search_path(
+        &mut self,
+        name: &[u8],
+        environment: &[Vec<u8>],
+        doing: &str,
+    ) -> Result<(Vec<u8>, Program), KernelError> {
+        if name.contains(&b'/') {
+            let program = self.find_program(CURRENT_DIRECTORY, name, Follow::Yes);
+            return Ok((name.to_vec(), program.map_err(|stop| KernelError::new(doing, stop))?));
+        }
+        let folders = environment.iter().find_map(|entry| entry.strip_prefix(b"PATH="));
+        let folders = folders.unwrap_or_default();
+        for folder in folders.split(|&byte| byte == b':') {
+            let path = [if folder.is_empty() { b"." } else { folder }, b"/", name].concat();
+            match self.find_program(CURRENT_DIRECTORY, &path, Follow::Yes) {
+                Ok(program) if self.is_runnable(&program) => return Ok((path, program)),
+                Ok(_) | Err(Stop::Fail(_)) => {}
+                Err(stop) => return Err(KernelError::new(doing, stop)),
+            }
+        }
+        Err(KernelError::Refused(format!("{doing}: not found on the PATH {}", quoted(folders))))
+    }
+
+    fn is_runnable(&self, Program { inode, .. }: &Program) -> bool {
+        inode.contents().is_some() && self.check_access(inode, libc::X_OK).is_ok()
+    }
+
+    /// The fields of each line of /etc/passwd or /etc/group.
+    fn read_table(&mut self, path: &str) -> Result<Vec<Vec<String>>, KernelError> {
+        let mut read = || {
+            let inode = self.walk(CURRENT_DIRECTORY, path.as_bytes(), Follow::Yes)?.existing()?;
+            let mut contents = inode.contents().ok_or(EISDIR)?.borrow_mut();
+            contents.load(self.cluster.inputs)?;
+            Ok(contents.read(0, u64::MAX))
+        };
+        let bytes = match read() {
+            Err(ENOENT) => Vec::new(),
+            other => other.map_err(|stop| KernelError::new(&format!("cannot read {path}"), stop))?,
+        };
+        let text = String::from_utf8_lossy(&bytes);
+        let rows = text.lines().map(|line| line.split(':').map(String::from).collect::<Vec<_>>());
+        Ok(rows.filter(|fields| fields.len() >= 4).collect())
+    }
+
+    /// As in Docker, a number needs no entry, and a named group replaces the user's own groups.
+    fn credentials_of(&mut self, spec: &str) -> Result<Credentials, KernelError> {
+        let (user, group) = spec.split_once(':').map_or((spec, None), |(a, b)| (a, Some(b)));
+        let (users, groups) = (self.read_table("/etc/passwd")?, self.read_table("/etc/group")?);
+        let id_in = |table: &[Vec<String>], name: &str, what: &str, path: &str| {
+            let number = table.iter().find(|row| row[0] == name).map_or(name, |row| &row[2]);
+            let unknown = |_| KernelError::Refused(format!("there is no {what} {name:?} in {path}"));
+            number.parse::<u32>().map_err(unknown)
+        };
+        let uid = id_in(&users, user, "user", "/etc/passwd")?;
+        let entry = users.iter().find(|row| row[2].parse() == Ok(uid));
+        let gid = match group {
+            Some(group) => id_in(&groups, group, "group", "/etc/group")?,
+            None => entry.and_then(|row| row[3].parse().ok()).unwrap_or(0),
+        };
+        let name = entry.filter(|_| group.is_none()).map(|row| row[0].as_str());
+        let joined = groups.iter().filter(|row| row[3].split(',').any(|member| Some(member) == name));
+        let groups = [gid].into_iter().chain(joined.filter_map(|row| row[2].parse().ok())).collect();
+        Ok(Credentials { user: Ids::all(uid), group: Ids::all(gid), groups })
+    }
+}

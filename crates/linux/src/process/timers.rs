@@ -1,0 +1,77 @@
+//! Timers that send signals: `alarm`, `setitimer` and `timer_create`.
+
+use super::Pid;
+use crate::clock::Clock;
+use crate::cluster::Cluster;
+use crate::node::Node;
+use crate::signal::SignalInfo;
+use crate::wait::{Alarm, NEVER_NS};
+
+/// The timer that `alarm` and `ITIMER_REAL` share. POSIX timers count up from 0.
+pub const REAL_TIMER: i32 = -1;
+/// A faster timer overruns rather than keeping the simulator to itself.
+const PERIOD_NS_MIN: u64 = 10_000;
+
+#[derive(Clone)]
+pub struct Timer {
+    pub clock: Clock,
+    pub signal: Option<i32>,
+    pub thread: Option<Pid>,
+    pub value: u64,
+    pub due_ns: Option<u64>,
+    pub interval_ns: u64,
+    pub overruns: i32,
+}
+
+impl Timer {
+    pub fn new(clock: Clock, signal: Option<i32>, value: u64) -> Self {
+        Self { clock, signal, thread: None, value, due_ns: None, interval_ns: 0, overruns: 0 }
+    }
+}
+
+impl Node {
+    /// Sets when an existing timer next expires; `None` stops it.
+    pub fn arm_timer(&mut self, cluster: &mut Cluster, pid: Pid, id: i32, due_ns: Option<u64>) {
+        let alarm = Alarm::Timer { process: self.task_id(pid), timer: id };
+        let timer = self.process_mut(pid).timers.get_mut(&id).expect("the timer exists");
+        if let Some(old_ns) = std::mem::replace(&mut timer.due_ns, due_ns) {
+            cluster.waits.alarms.remove(&(old_ns, alarm));
+        }
+        cluster.waits.alarms.extend(due_ns.filter(|&due| due < NEVER_NS).map(|due| (due, alarm)));
+    }
+
+    pub fn delete_timers(&mut self, cluster: &mut Cluster, pid: Pid, doomed: impl Fn(i32) -> bool) {
+        let ids = self.processes[&pid].timers.keys().copied().filter(|&id| doomed(id));
+        for id in ids.collect::<Vec<_>>() {
+            self.arm_timer(cluster, pid, id, None);
+            self.process_mut(pid).timers.remove(&id);
+        }
+    }
+
+    pub fn expire_timer(&mut self, cluster: &mut Cluster, pid: Pid, id: i32) {
+        let timer = self.processes[&pid].timers[&id].clone();
+        let due_ns = timer.due_ns.expect("only an armed timer expires");
+        let late_ns = self.time_ns.saturating_sub(due_ns) + PERIOD_NS_MIN;
+        let periods = (timer.interval_ns > 0).then(|| late_ns.div_ceil(timer.interval_ns));
+        let next_ns = periods.map(|count| due_ns.saturating_add(count * timer.interval_ns));
+        self.arm_timer(cluster, pid, id, next_ns);
+
+        let Some(signal) = timer.signal else { return };
+        if id == REAL_TIMER {
+            return self.signal_process(cluster, pid, SignalInfo::from_kernel(signal));
+        }
+        let pending = match timer.thread {
+            Some(tid) => self.threads.get_mut(&tid).map(|thread| &mut thread.pending),
+            None => Some(&mut self.process_mut(pid).pending),
+        };
+        let Some(pending) = pending else { return };
+        let expiries = periods.unwrap_or(1).min(i32::MAX as u64) as i32;
+        if !pending.add_overruns(id, expiries) {
+            let info = SignalInfo::from_timer(signal, id, expiries - 1, timer.value);
+            match timer.thread {
+                Some(tid) => self.signal_thread(cluster, tid, info),
+                None => self.signal_process(cluster, pid, info),
+            }
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! A file's permissions, owner and times.
+
+use std::rc::Rc;
+
+use syscalls::Sysno;
+
+use crate::clock::{TimePair, Unit};
+use crate::fs::inode::Inode;
+use crate::fs::walk::CURRENT_DIRECTORY;
+use crate::stop::*;
+use crate::task::{Args, Task};
+
+const PATH_FLAGS: i32 = libc::AT_EMPTY_PATH | libc::AT_SYMLINK_NOFOLLOW;
+
+fn target(task: &mut Task, directory: u64, path: u64, flags: u64) -> Outcome<Rc<Inode>> {
+    require(flags as i32 & !PATH_FLAGS == 0, EINVAL)?;
+    task.inode_at(directory, path, flags as i32)
+}
+
+pub fn faccessat2(task: &mut Task, [directory, path, mode, flags, ..]: Args) -> Outcome {
+    require(mode as u32 <= 7, EINVAL)?;
+    let own = task.process().credentials.clone();
+    if flags as i32 & libc::AT_EACCESS == 0 {
+        let credentials = &mut task.process_mut().credentials;
+        (credentials.user.effective, credentials.group.effective) = (own.user.real, own.group.real);
+    }
+    let inode = target(task, directory, path, flags & !(libc::AT_EACCESS as u64));
+    let allowed = inode.and_then(|inode| task.check_access(&inode, mode as i32));
+    task.process_mut().credentials = own;
+    allowed.map(|()| 0)
+}
+
+pub fn umask(task: &mut Task, [mask, ..]: Args) -> Outcome {
+    Ok(std::mem::replace(&mut task.process_mut().umask, mask as u32 & 0o777).into())
+}
+
+fn check_changeable(task: &Task, inode: &Inode, allowed: bool) -> Outcome<()> {
+    require(!task.node.mounts.is_read_only(inode), EROFS)?;
+    require(allowed || task.process().credentials.is_root(), EPERM)
+}
+
+fn set_mode(task: &Task, inode: &Inode, mode: u64) -> Outcome {
+    let credentials = &task.process().credentials;
+    require(inode.link_text().is_none(), EOPNOTSUPP)?;
+    check_changeable(task, inode, credentials.owns(inode))?;
+    inode.change(task.timestamp_ns(), |attributes| {
+        let may_set_group = credentials.is_root() || credentials.in_group(attributes.gid);
+        attributes.permissions = mode as u32 & if may_set_group { 0o7777 } else { 0o5777 };
+    });
+    Ok(0)
+}
+
+pub fn fchmod(task: &mut Task, [descriptor, mode, ..]: Args) -> Outcome {
+    set_mode(task, &task.file(descriptor)?.inode, mode)
+}
+
+pub fn fchmodat2(task: &mut Task, [directory, path, mode, flags, ..]: Args) -> Outcome {
+    let inode = target(task, directory, path, flags)?;
+    set_mode(task, &inode, mode)
+}
+
+fn set_owner(task: &Task, inode: &Inode, uid: u64, gid: u64) -> Outcome {
+    let (credentials, old) = (&task.process().credentials, inode.attributes.get());
+    let [uid, gid] = [uid, gid].map(|id| Some(id as u32).filter(|&id| id != u32::MAX));
+    let owns = credentials.owns(inode);
+    let allowed = uid.is_none_or(|uid| owns && uid == old.uid)
+        && gid.is_none_or(|gid| owns && (gid == old.gid || credentials.in_group(gid)));
+    check_changeable(task, inode, allowed)?;
+    inode.change(task.timestamp_ns(), |attributes| {
+        (attributes.uid, attributes.gid) = (uid.unwrap_or(old.uid), gid.unwrap_or(old.gid));
+        if !inode.is_directory() {
+            let group_runs = old.permissions & libc::S_IXGRP != 0;
+            attributes.permissions &= !(libc::S_ISUID | if group_runs { libc::S_ISGID } else { 0 });
+        }
+    });
+    Ok(0)
+}
+
+pub fn fchown(task: &mut Task, [descriptor, uid, gid, ..]: Args) -> Outcome {
+    set_owner(task, &task.file(descriptor)?.inode, uid, gid)
+}
+
+pub fn fchownat(task: &mut Task, [directory, path, uid, gid, flags, _]: Args) -> Outcome {
+    let inode = target(task, directory, path, flags)?;
+    set_owner(task, &inode, uid, gid)
+}
+
+/// Without `times`, both become now.
+fn set_times(task: &mut Task, at: [u64; 3], times: Option<[TimePair; 2]>) -> Outcome {
+    let [directory, path, flags] = at;
+    let inode = match path {
+        0 if directory as i32 != libc::AT_FDCWD => Rc::clone(&task.file(directory)?.inode),
+        _ => target(task, directory, path, flags)?,
+    };
+    let times = times.unwrap_or([TimePair { seconds: 0, fraction: libc::UTIME_NOW }; 2]);
+    let (now_ns, old) = (task.timestamp_ns(), inode.attributes.get());
+    let resolve = |time: TimePair, old_ns| match time.fraction {
+        libc::UTIME_NOW => Ok(now_ns),
+        libc::UTIME_OMIT => Ok(old_ns),
+        _ => time.to_signed_ns(Unit::Nano),
+    };
+    let new = (resolve(times[0], old.accessed_ns)?, resolve(times[1], old.modified_ns)?);
+    let owns = task.process().credentials.owns(&inode);
+    if !owns && times.iter().all(|time| time.fraction == libc::UTIME_NOW) {
+        task.check_access(&inode, libc::W_OK)?;
+    } else {
+        check_changeable(task, &inode, owns)?;
+    }
+    inode.change(now_ns, |attributes| (attributes.accessed_ns, attributes.modified_ns) = new);
+    Ok(0)
+}
+
+pub fn utimensat(task: &mut Task, [directory, path, times, flags, ..]: Args) -> Outcome {
+    let times = task.read_if_given(times)?;
+    set_times(task, [directory, path, flags], times)
+}
+
+pub fn futimesat(task: &mut Task, [directory, path, times, ..]: Args) -> Outcome {
+    let mut times: Option<[TimePair; 2]> = task.read_if_given(times)?;
+    for time in times.iter_mut().flatten() {
+        *time = TimePair::signed(time.to_signed_ns(Unit::Micro)?);
+    }
+    set_times(task, [directory, path, 0], times)
+}
+
+pub fn utime(task: &mut Task, [path, times, ..]: Args) -> Outcome {
+    let seconds: Option<[i64; 2]> = task.read_if_given(times)?;
+    let times = seconds.map(|both| both.map(|seconds| TimePair { seconds, fraction: 0 }));
+    set_times(task, [CURRENT_DIRECTORY, path, 0], times)
+}
+
+/// Each call on extended attributes comes in three forms: by path, by link and by descriptor.
+fn find_holder(task: &mut Task, subject: u64) -> Outcome<()> {
+    match Sysno::new(task.call.number as usize).map(|call| call.name().as_bytes()) {
+        Some([b'f', ..]) => task.file(subject).map(drop),
+        Some([b'l', b'i', ..]) => task.inode_at(CURRENT_DIRECTORY, subject, 0).map(drop),
+        Some([b'l', ..]) => {
+            task.inode_at(CURRENT_DIRECTORY, subject, libc::AT_SYMLINK_NOFOLLOW).map(drop)
+        }
+        _ => task.inode_at(CURRENT_DIRECTORY, subject, 0).map(drop),
+    }
+}
+
+pub fn getxattr(task: &mut Task, [subject, ..]: Args) -> Outcome {
+    find_holder(task, subject)?;
+    Err(Stop::Fail(libc::ENODATA))
+}
+
+pub fn listxattr(task: &mut Task, [subject, ..]: Args) -> Outcome {
+    find_holder(task, subject).map(|()| 0)
+}
+
+pub fn setxattr(task: &mut Task, [subject, ..]: Args) -> Outcome {
+    find_holder(task, subject)?;
+    Err(unsupported("setxattr", EOPNOTSUPP))
+}

@@ -1,0 +1,116 @@
+//! Making, copying, changing and closing descriptors.
+
+use std::rc::Rc;
+
+use super::lock;
+use crate::file::OpenFile;
+use crate::file::descriptors::Descriptor;
+use crate::file::event_counter::EventCounter;
+use crate::file::pipe::Pipe;
+use crate::fs::inode::Kind;
+use crate::stop::*;
+use crate::task::{Args, Task};
+
+const CHANGEABLE_FLAGS: i32 = libc::O_APPEND | libc::O_NONBLOCK | libc::O_DIRECT | libc::O_NOATIME;
+
+pub fn close(task: &mut Task, [descriptor, ..]: Args) -> Outcome {
+    task.close(descriptor as i32).map(|()| 0)
+}
+
+pub fn close_range(task: &mut Task, [first, last, flags, ..]: Args) -> Outcome {
+    let (range, flags) = (first as u32..=last as u32, flags as u32);
+    let known = libc::CLOSE_RANGE_CLOEXEC | libc::CLOSE_RANGE_UNSHARE;
+    require(!range.is_empty() && flags & !known == 0, EINVAL)?;
+    if flags & libc::CLOSE_RANGE_UNSHARE != 0 && task.process().threads.len() > 1 {
+        return Err(unsupported("close_range(CLOSE_RANGE_UNSHARE) with threads", EINVAL));
+    }
+    if flags & libc::CLOSE_RANGE_CLOEXEC == 0 {
+        task.close_where(|number, _| range.contains(&(number as u32)));
+        return Ok(0);
+    }
+    let descriptors = &mut task.process_mut().descriptors;
+    for number in descriptors.iter().map(|(number, _)| number).collect::<Vec<_>>() {
+        descriptors.get_mut(number)?.close_on_exec |= range.contains(&(number as u32));
+    }
+    Ok(0)
+}
+
+pub fn dup(task: &mut Task, [descriptor, ..]: Args) -> Outcome {
+    task.install(task.any_file(descriptor)?, 0)
+}
+
+pub fn dup2(task: &mut Task, [old, new, ..]: Args) -> Outcome {
+    if old as u32 == new as u32 {
+        return task.any_file(old).map(|_| u64::from(new as u32));
+    }
+    dup3(task, [old, new, 0, 0, 0, 0])
+}
+
+pub fn dup3(task: &mut Task, [old, new, flags, ..]: Args) -> Outcome {
+    let (new, flags) = (new as u32, flags as i32);
+    require(old as u32 != new && flags & !libc::O_CLOEXEC == 0, EINVAL)?;
+    require(u64::from(new) < task.descriptors_max(), EBADF)?;
+    let file = task.any_file(old)?;
+    // It need not have been open.
+    let _ = task.close(new as i32);
+    let descriptor = Descriptor { file, close_on_exec: flags != 0 };
+    task.process_mut().descriptors.set(new as usize, descriptor);
+    Ok(new.into())
+}
+
+pub fn pipe2(task: &mut Task, [ends, flags, ..]: Args) -> Outcome {
+    let flags = flags as i32;
+    require(flags & libc::O_DIRECT == 0, unsupported("pipe2(O_DIRECT)", EINVAL))?;
+    require(flags & !(libc::O_CLOEXEC | libc::O_NONBLOCK) == 0, EINVAL)?;
+    let status = flags & libc::O_NONBLOCK;
+    let reader = task.anonymous_file(libc::O_RDONLY | status, |id| Kind::Pipe(Pipe::new(id)));
+    let (inode, path) = (Rc::clone(&reader.inode), reader.path.clone());
+    let writer = OpenFile::new(task.cluster, inode, path, libc::O_WRONLY | status);
+    task.install_pair([reader, writer], flags, ends)
+}
+
+pub fn eventfd2(task: &mut Task, [value, flags, ..]: Args) -> Outcome {
+    let flags = flags as i32;
+    require(flags & !(libc::O_CLOEXEC | libc::O_NONBLOCK | libc::EFD_SEMAPHORE) == 0, EINVAL)?;
+    let (value, is_semaphore) = (u64::from(value as u32), flags & libc::EFD_SEMAPHORE != 0);
+    let counter = |id| Kind::EventCounter(EventCounter::new(id, value, is_semaphore));
+    let file = task.anonymous_file(libc::O_RDWR | flags & libc::O_NONBLOCK, counter);
+    task.install(file, flags)
+}
+
+pub fn fcntl(task: &mut Task, [descriptor, command, argument, ..]: Args) -> Outcome {
+    use libc::{F_GETLK, F_OFD_GETLK, F_OFD_SETLK, F_OFD_SETLKW, F_SETLK, F_SETLKW};
+    let (file, command) = (task.any_file(descriptor)?, command as i32);
+    let close_on_exec = &mut task.process_mut().descriptors.get_mut(descriptor as i32)?.close_on_exec;
+    match (command, &file.inode.kind) {
+        (libc::F_GETFD, _) => Ok((*close_on_exec).into()),
+        (libc::F_SETFD, _) => {
+            *close_on_exec = argument as i32 & libc::FD_CLOEXEC != 0;
+            Ok(0)
+        }
+        (libc::F_DUPFD | libc::F_DUPFD_CLOEXEC, _) => {
+            let from = u64::from(argument as u32);
+            require(from < task.descriptors_max(), EINVAL)?;
+            task.install_from(from, file, command == libc::F_DUPFD_CLOEXEC)
+        }
+        (libc::F_GETFL, _) => Ok(file.flags.get() as u64),
+        _ if file.has_flag(libc::O_PATH) => Err(EBADF),
+        (libc::F_SETFL, _) => {
+            require(argument as i32 & libc::O_ASYNC == 0, unsupported("fcntl(O_ASYNC)", EINVAL))?;
+            file.flags.update(|flags| flags & !CHANGEABLE_FLAGS | argument as i32 & CHANGEABLE_FLAGS);
+            Ok(0)
+        }
+        (F_GETLK | F_SETLK | F_SETLKW | F_OFD_GETLK | F_OFD_SETLK | F_OFD_SETLKW, _) => {
+            lock::record_lock(task, &file, command, argument)
+        }
+        (libc::F_GETPIPE_SZ, Kind::Pipe(pipe)) => Ok(pipe.capacity()),
+        (libc::F_GETPIPE_SZ, Kind::Input | Kind::Output(_)) => {
+            Ok(crate::file::pipe::DEFAULT_CAPACITY as u64)
+        }
+        (libc::F_SETPIPE_SZ, Kind::Pipe(pipe)) => {
+            pipe.set_capacity(&mut task.cluster.waits, u64::from(argument as u32))
+        }
+        (libc::F_GETPIPE_SZ | libc::F_SETPIPE_SZ, _) => Err(EBADF),
+        _ => Err(unsupported(format!("fcntl(command {command})"), EINVAL)),
+    }
+}

@@ -1,0 +1,68 @@
+//! The requests that any file takes, and those about network interfaces.
+
+use std::ops::RangeInclusive;
+
+use elsewhen_net::Address;
+use elsewhen_net::host::interfaces;
+
+use crate::fs::inode::Kind;
+use crate::stop::*;
+use crate::task::{Args, Task};
+
+/// Only a terminal answers these, so `ENOTTY` is the truth and no gap of ours.
+const TERMINAL_REQUESTS: RangeInclusive<u64> = 0x5401..=0x5440;
+const INTERFACE_REQUESTS: RangeInclusive<u64> = 0x8910..=0x8970;
+const NAME_BYTES: usize = 16;
+
+pub fn ioctl(task: &mut Task, [descriptor, request, argument, ..]: Args) -> Outcome {
+    let (file, request) = (task.file(descriptor)?, u64::from(request as u32));
+    let count = match (request, &file.inode.kind) {
+        (libc::FIOCLEX | libc::FIONCLEX, _) => {
+            let descriptor = task.process_mut().descriptors.get_mut(descriptor as i32)?;
+            descriptor.close_on_exec = request == libc::FIOCLEX;
+            return Ok(0);
+        }
+        (libc::FIONBIO, _) => {
+            let flag = if task.read::<i32>(argument)? != 0 { libc::O_NONBLOCK } else { 0 };
+            file.flags.update(|flags| flags & !libc::O_NONBLOCK | flag);
+            return Ok(0);
+        }
+        (libc::FIONREAD, Kind::Pipe(pipe)) => pipe.len(),
+        (libc::FIONREAD, Kind::Input | Kind::Output(_)) => 0,
+        (libc::FIONREAD, Kind::File(_)) => file.inode.size().wrapping_sub(file.position.get()) as usize,
+        (libc::FIONREAD, Kind::Socket(socket)) => task.cluster.network.readable_bytes(*socket)?,
+        (libc::TIOCOUTQ, Kind::Socket(socket)) => task.cluster.network.unsent_bytes(*socket)?,
+        // As on ext4, which cannot share blocks between files.
+        (libc::FICLONE | libc::FICLONERANGE, _) => return Err(EOPNOTSUPP),
+        (_, Kind::Socket(_)) if INTERFACE_REQUESTS.contains(&request) => {
+            return describe_interface(task, request, argument);
+        }
+        _ if TERMINAL_REQUESTS.contains(&request) || request == libc::TCGETS2 => return Err(ENOTTY),
+        _ => return Err(unsupported(format!("ioctl({request:#x})"), ENOTTY)),
+    };
+    task.write(argument, &(count as i32)).map(|()| 0)
+}
+
+/// `address` holds an `ifreq`: a name, then the answer.
+fn describe_interface(task: &mut Task, request: u64, address: u64) -> Outcome {
+    let all = interfaces(task.cluster.network.host_address(task.node.host));
+    let answer_address = address.wrapping_add(NAME_BYTES as u64);
+    if request == libc::SIOCGIFNAME {
+        let index = task.read::<u32>(answer_address)?;
+        let found = all.iter().find(|interface| interface.index == index).ok_or(ENODEV)?;
+        return task.write_bytes(address, &[found.name.as_bytes(), &[0]].concat()).map(|()| 0);
+    }
+    let name = task.read_string(address, NAME_BYTES)?;
+    let found = all.iter().find(|interface| interface.name.as_bytes() == name).ok_or(ENODEV);
+    let inet = |ip| Address::Inet(std::net::SocketAddrV4::new(ip, 0)).encode();
+    let answer = match request {
+        libc::SIOCGIFINDEX => found?.index.to_le_bytes().to_vec(),
+        libc::SIOCGIFMTU => found?.mtu.to_le_bytes().to_vec(),
+        libc::SIOCGIFFLAGS => (found?.flags as u16).to_le_bytes().to_vec(),
+        libc::SIOCGIFADDR => inet(found?.address),
+        libc::SIOCGIFNETMASK => inet((u32::MAX << (32 - found?.prefix)).into()),
+        libc::SIOCGIFHWADDR => found.map(|it| [&it.hardware.to_le_bytes()[..], &it.mac].concat())?,
+        _ => return Err(unsupported(format!("ioctl({request:#x})"), ENOTTY)),
+    };
+    task.write_bytes(answer_address, &answer).map(|()| 0)
+}

@@ -1,0 +1,231 @@
+//! Mapping, protecting and releasing memory.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use elsewhen_cpu::{ADDRESS_LIMIT, Backing, PAGE_BYTES, Protection, Region, SharedPages};
+
+use crate::file::device::Device;
+use crate::fs::inode::Kind;
+use crate::memory::*;
+use crate::stop::*;
+use crate::task::{Args, Task};
+
+const FIXED: i32 = libc::MAP_FIXED | libc::MAP_FIXED_NOREPLACE;
+
+/// The pages from an aligned `address` that hold `len` bytes.
+fn pages(address: u64, len: u64) -> Outcome<Range<u64>> {
+    require(address % PAGE_BYTES == 0, EINVAL)?;
+    Ok(address..address.checked_add(page_ceiling(len)).ok_or(EINVAL)?)
+}
+
+fn mapped_pages(task: &Task, address: u64, len: u64) -> Outcome<Range<u64>> {
+    let range = pages(address, len)?;
+    require(task.space.borrow().is_mapped(&range), ENOMEM)?;
+    Ok(range)
+}
+
+pub fn brk(task: &mut Task, [wanted, ..]: Args) -> Outcome {
+    let mut space = task.space.borrow_mut();
+    let (old_end, new_end) = (page_ceiling(space.heap.end), page_ceiling(wanted));
+    if wanted < space.heap.start || new_end > old_end && !space.is_free(&(old_end..new_end)) {
+        return Ok(space.heap.end);
+    }
+    if new_end > old_end {
+        space.map_zero(old_end..new_end, Label::Heap)?;
+    } else if new_end < old_end {
+        space.memory.unmap(new_end..old_end)?;
+    }
+    space.heap.end = wanted;
+    Ok(wanted)
+}
+
+fn anonymous(len: u64, shared: bool) -> Outcome<(Backing, Label)> {
+    let backing =
+        if shared { Backing::Shared { pages: SharedPages::new(len)?, offset: 0 } } else { Backing::Zero };
+    Ok((backing, Label::Anonymous))
+}
+
+fn file_backing(task: &Task, args: Args, shared: bool) -> Outcome<(Backing, Label)> {
+    let [_, len, protection, _, descriptor, offset] = args;
+    let file = task.file(descriptor)?;
+    let never_writable = shared && !file.can_write();
+    let writes = protection as i32 & libc::PROT_WRITE != 0;
+    require(file.can_read() && !(writes && never_writable), EACCES)?;
+    require(offset < 1 << 62, Stop::Fail(libc::EOVERFLOW))?;
+    let backing = match &file.inode.kind {
+        Kind::File(contents) if shared => Backing::Shared { pages: contents.borrow_mut().share()?, offset },
+        Kind::File(contents) => Backing::Private { pages: contents.borrow_mut().freeze()?, offset },
+        Kind::Device(Device::Zero) => return anonymous(page_ceiling(len), shared),
+        _ => return Err(ENODEV),
+    };
+    let mapped = MappedFile { path: file.path.clone(), inode: file.inode.id, never_writable };
+    Ok((backing, Label::File(Rc::new(mapped))))
+}
+
+fn is_library(backing: &Backing) -> bool {
+    let mut magic = [0; 4];
+    if let Backing::Private { pages, .. } = backing {
+        pages.read_at(0, &mut magic);
+    }
+    magic == object::elf::ELFMAG
+}
+
+fn choose_address(space: &AddressSpace, hint: u64, len: u64, flags: i32, low: bool) -> Outcome {
+    let at_hint = page_floor(hint)..page_floor(hint).saturating_add(len);
+    if flags & FIXED != 0 {
+        require(hint % PAGE_BYTES == 0, EINVAL)?;
+        require(hint >= LOWEST_ADDRESS, EPERM)?;
+        if at_hint.end > ADDRESS_LIMIT {
+            return Err(unsupported("mmap(MAP_FIXED) above 128 GiB", ENOMEM));
+        }
+        require(flags & libc::MAP_FIXED_NOREPLACE == 0 || space.is_free(&at_hint), EEXIST)?;
+        return Ok(hint);
+    }
+    match (flags & libc::MAP_32BIT != 0, low) {
+        _ if space.is_free(&at_hint) => Ok(at_hint.start),
+        (true, _) => space.find_gap(len, &[LOW_AREA]),
+        (_, true) => space.find_gap(len, &[LOW_AREA, HIGH_AREA]),
+        _ => space.find_gap(len, &[HIGH_AREA]),
+    }
+}
+
+pub fn mmap(task: &mut Task, args @ [hint, len, protection, flags, _, offset]: Args) -> Outcome {
+    let (len, flags) = (page_ceiling(len), flags as i32);
+    require(len > 0 && offset % PAGE_BYTES == 0, EINVAL)?;
+    let shared = match flags & libc::MAP_TYPE {
+        libc::MAP_PRIVATE => false,
+        libc::MAP_SHARED | libc::MAP_SHARED_VALIDATE => true,
+        _ => return Err(EINVAL),
+    };
+    // A node has no huge pages set aside, like most machines.
+    require(len < ADDRESS_LIMIT && flags & libc::MAP_HUGETLB == 0, ENOMEM)?;
+    if flags & libc::MAP_GROWSDOWN != 0 {
+        return Err(unsupported("mmap(MAP_GROWSDOWN)", EINVAL));
+    }
+    let (backing, label) = match flags & libc::MAP_ANONYMOUS {
+        0 => file_backing(task, args, shared)?,
+        _ => anonymous(len, shared)?,
+    };
+    let mut space = task.space.borrow_mut();
+    let start = choose_address(&space, hint, len, flags, flags & FIXED == 0 && is_library(&backing))?;
+    let protection = Protection::from_bits_truncate(protection as _);
+    space.memory.map(Region { start, end: start + len, protection, backing, label })?;
+    Ok(start)
+}
+
+pub fn munmap(task: &mut Task, [address, len, ..]: Args) -> Outcome {
+    let range = pages(address, len)?;
+    require(len > 0 && range.end <= 1 << 47, EINVAL)?;
+    if range.start < ADDRESS_LIMIT {
+        task.space.borrow_mut().memory.unmap(range.start..range.end.min(ADDRESS_LIMIT))?;
+    }
+    Ok(0)
+}
+
+pub fn mprotect(task: &mut Task, [address, len, protection, ..]: Args) -> Outcome {
+    let grows_down = protection as i32 & libc::PROT_GROWSDOWN != 0;
+    require(protection & !(libc::PROT_GROWSDOWN as u64) <= 7, EINVAL)?;
+    let protection = Protection::from_bits_truncate(protection as _);
+    let mut range = mapped_pages(task, address, len)?;
+    let mut space = task.space.borrow_mut();
+    if grows_down {
+        let stack = space.region_at(address).filter(|region| region.label == Label::Stack);
+        range.start = stack.ok_or(EINVAL)?.start;
+    }
+    let forbids = |region: &Region<Label>| matches!(&region.label, Label::File(file) if file.never_writable);
+    let writes = protection.contains(Protection::WRITE);
+    require(!writes || !space.memory.regions(range.clone()).any(forbids), EACCES)?;
+    if !range.is_empty() {
+        space.memory.protect(range, protection)?;
+    }
+    Ok(0)
+}
+
+/// What a mapping that ends at `old_end` would hold if it went on, placed at `range`.
+fn continuation(region: &Region<Label>, old_end: u64, range: Range<u64>) -> Region<Label> {
+    let mut more = Region { start: range.start, end: range.end, ..region.clone() };
+    if let Backing::Private { offset, .. } | Backing::Shared { offset, .. } = &mut more.backing {
+        *offset += old_end - region.start;
+    }
+    more
+}
+
+pub fn mremap(task: &mut Task, [address, old_len, new_len, flags, target, _]: Args) -> Outcome {
+    use libc::{MREMAP_DONTUNMAP, MREMAP_FIXED, MREMAP_MAYMOVE};
+    let (mut old, new_len, flags) = (pages(address, old_len)?, page_ceiling(new_len), flags as i32);
+    require(flags & MREMAP_DONTUNMAP == 0, unsupported("mremap(MREMAP_DONTUNMAP)", EINVAL))?;
+    require([0, MREMAP_MAYMOVE, MREMAP_MAYMOVE | MREMAP_FIXED].contains(&flags), EINVAL)?;
+    require(new_len > 0 && !old.is_empty(), EINVAL)?;
+    require(new_len < ADDRESS_LIMIT, ENOMEM)?;
+    let mut space = task.space.borrow_mut();
+    require(space.is_mapped(&old), EFAULT)?;
+    let start = if flags & MREMAP_FIXED != 0 {
+        let start = choose_address(&space, target, new_len, libc::MAP_FIXED, false)?;
+        require(start >= old.end || start + new_len <= old.start, EINVAL)?;
+        space.memory.unmap(start..start + new_len)?;
+        start
+    } else if address + new_len <= old.end || space.is_free(&(old.end..address + new_len)) {
+        address
+    } else {
+        require(flags & MREMAP_MAYMOVE != 0, ENOMEM)?;
+        space.find_gap(new_len, &[HIGH_AREA])?
+    };
+    if address + new_len < old.end {
+        space.memory.unmap(address + new_len..old.end)?;
+        old.end = address + new_len;
+    }
+    let last = space.region_at(old.end - 1).expect("checked to be mapped");
+    let more = continuation(last, old.end, start + (old.end - old.start)..start + new_len);
+    if start != address {
+        space.memory.relocate(old, start)?;
+    }
+    if more.start < more.end {
+        space.memory.map(more)?;
+    }
+    Ok(start)
+}
+
+pub fn madvise(task: &mut Task, [address, len, advice, ..]: Args) -> Outcome {
+    use libc::*;
+    let range = pages(address, len)?;
+    let mut space = task.space.borrow_mut();
+    match advice as i32 {
+        MADV_DONTNEED | MADV_FREE if range.start < range.end.min(ADDRESS_LIMIT) => {
+            space.memory.discard(range.start..range.end.min(ADDRESS_LIMIT))?;
+        }
+        // Advice that no program can see the effect of.
+        MADV_DONTNEED | MADV_FREE | MADV_NORMAL | MADV_RANDOM | MADV_SEQUENTIAL | MADV_WILLNEED => {}
+        MADV_HUGEPAGE | MADV_NOHUGEPAGE | MADV_DONTDUMP | MADV_DODUMP | MADV_MERGEABLE => {}
+        MADV_UNMERGEABLE | MADV_COLD | MADV_PAGEOUT | MADV_DOFORK | MADV_KEEPONFORK => {}
+        advice => return Err(unsupported(format!("madvise(advice {advice})"), crate::stop::EINVAL)),
+    }
+    require(space.is_mapped(&range), crate::stop::ENOMEM).map(|()| 0)
+}
+
+/// Shared mappings are the file's own pages, so there is nothing to write back.
+pub fn msync(task: &mut Task, [address, len, flags, ..]: Args) -> Outcome {
+    let mode = flags as i32 & !libc::MS_INVALIDATE;
+    require([0, libc::MS_SYNC, libc::MS_ASYNC].contains(&mode), EINVAL)?;
+    mapped_pages(task, address, len).map(|_| 0)
+}
+
+/// Nodes have no swap, so every page is as good as locked.
+pub fn mlock(task: &mut Task, [address, len, ..]: Args) -> Outcome {
+    mapped_pages(task, page_floor(address), len.saturating_add(address % PAGE_BYTES)).map(|_| 0)
+}
+
+pub fn mincore(task: &mut Task, [address, len, vector, ..]: Args) -> Outcome {
+    let range = mapped_pages(task, address, len)?;
+    task.write_bytes(vector, &vec![1; ((range.end - range.start) / PAGE_BYTES) as usize]).map(|()| 0)
+}
+
+/// Threads take turns, so memory is always in order for all of them.
+pub fn membarrier(_: &mut Task, [command, flags, ..]: Args) -> Outcome {
+    const COMMANDS: u32 = 0x7f;
+    match (command as u32, flags as u32) {
+        (0, 0) => Ok(COMMANDS.into()),
+        (command, 0) if command.is_power_of_two() && command & COMMANDS != 0 => Ok(0),
+        _ => Err(EINVAL),
+    }
+}

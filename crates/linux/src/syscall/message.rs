@@ -1,0 +1,152 @@
+//! Sending and receiving on sockets.
+
+use std::mem::offset_of;
+
+use bytemuck::{Pod, Zeroable};
+use elsewhen_cpu::Protection;
+use elsewhen_net::{Address, Error};
+
+use crate::file::READABLE;
+use crate::memory::access::Buffers;
+use crate::stop::*;
+use crate::task::{Args, Task};
+
+const MESSAGES_MAX: u64 = 1024;
+/// An `mmsghdr` is a header, then the length that moved, padded.
+const BATCH_ENTRY_BYTES: u64 = size_of::<Header>() as u64 + 8;
+
+/// `msghdr`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Header {
+    name: u64,
+    name_len: u32,
+    padding: u32,
+    vectors: u64,
+    vector_count: u64,
+    control: u64,
+    control_len: u64,
+    flags: i32,
+    more_padding: u32,
+}
+
+struct Delivery {
+    len: u64,
+    source: Option<Address>,
+    truncated: bool,
+}
+
+fn check_flags(flags: i32) -> Outcome<()> {
+    let refused = flags & (libc::MSG_OOB | libc::MSG_ERRQUEUE | libc::MSG_FASTOPEN);
+    if refused != 0 {
+        return Err(unsupported(format!("socket message flag {refused:#x}"), EOPNOTSUPP));
+    }
+    Ok(())
+}
+
+fn send(task: &mut Task, descriptor: u64, buffers: Buffers, to: [u64; 2], flags: i32) -> Outcome {
+    let (file, socket) = task.socket(descriptor)?;
+    check_flags(flags)?;
+    let [name, name_len] = to;
+    let destination = (name != 0 && name_len != 0).then(|| task.read_destination(name, name_len));
+    let destination = destination.transpose()?;
+    task.write_all(&file, buffers, flags, |task, _, bytes| {
+        let now_ns = task.now_ns();
+        Ok(task.cluster.network.send(now_ns, socket, bytes, destination.as_ref())?)
+    })
+}
+
+fn receive(task: &mut Task, descriptor: u64, buffers: Buffers, flags: i32) -> Outcome<Delivery> {
+    let (file, socket) = task.socket(descriptor)?;
+    check_flags(flags)?;
+    let has = |flag: i32| flags & flag != 0;
+    let buffers = buffers.usable(task, Protection::WRITE)?;
+    let wants_all =
+        has(libc::MSG_WAITALL) && !has(libc::MSG_PEEK) && task.cluster.network.is_stream(socket);
+    loop {
+        let (done, now_ns) = (task.call.progress, task.now_ns());
+        let room = (buffers.len() - done) as usize;
+        let stop = match task.cluster.network.receive(now_ns, socket, room, has(libc::MSG_PEEK)) {
+            Ok(received) => {
+                let len = received.bytes.len();
+                buffers.scatter(task, done, &received.bytes)?;
+                task.call.progress += len as u64;
+                if wants_all && (1..room).contains(&len) {
+                    continue;
+                }
+                let truncated = received.full_length > len;
+                let len = done + if has(libc::MSG_TRUNC) { received.full_length } else { len } as u64;
+                return Ok(Delivery { len, source: received.source, truncated });
+            }
+            Err(Error::WouldBlock) if !has(libc::MSG_DONTWAIT) => task.wait_until_ready(&file, READABLE),
+            Err(error) => error.into(),
+        };
+        return task.cut_short(stop).map(|len| Delivery { len, source: None, truncated: false });
+    }
+}
+
+pub fn sendto(task: &mut Task, [descriptor, buffer, len, flags, name, name_len]: Args) -> Outcome {
+    send(task, descriptor, Buffers::one(buffer, len), [name, name_len], flags as i32)
+}
+
+pub fn recvfrom(task: &mut Task, [descriptor, buffer, len, flags, name, name_len]: Args) -> Outcome {
+    let delivery = receive(task, descriptor, Buffers::one(buffer, len), flags as i32)?;
+    if name != 0 {
+        task.write_address(delivery.source.as_ref(), name, name_len)?;
+    }
+    Ok(delivery.len)
+}
+
+fn read_header(task: &mut Task, descriptor: u64, address: u64) -> Outcome<(Header, Buffers)> {
+    task.socket(descriptor)?;
+    let header: Header = task.read(address)?;
+    require(header.vector_count <= MESSAGES_MAX, EMSGSIZE)?;
+    Ok((header, Buffers::from_vectors(task, header.vectors, header.vector_count)?))
+}
+
+pub fn sendmsg(task: &mut Task, [descriptor, address, flags, ..]: Args) -> Outcome {
+    let (header, buffers) = read_header(task, descriptor, address)?;
+    if header.control_len != 0 {
+        return Err(unsupported("sendmsg with control messages, such as SCM_RIGHTS", EINVAL));
+    }
+    send(task, descriptor, buffers, [header.name, header.name_len.into()], flags as i32)
+}
+
+pub fn recvmsg(task: &mut Task, [descriptor, address, flags, ..]: Args) -> Outcome {
+    let (header, buffers) = read_header(task, descriptor, address)?;
+    let delivery = receive(task, descriptor, buffers, flags as i32)?;
+    let field = |offset: usize| address + offset as u64;
+    if header.name != 0 {
+        task.write_address(delivery.source.as_ref(), header.name, field(offset_of!(Header, name_len)))?;
+    }
+    task.write(field(offset_of!(Header, control_len)), &0_u64)?;
+    let flags = if delivery.truncated { libc::MSG_TRUNC } else { 0 };
+    task.write(field(offset_of!(Header, flags)), &flags)?;
+    Ok(delivery.len)
+}
+
+/// Only the first message of a batch waits.
+fn batch(task: &mut Task, args: Args, one: fn(&mut Task, Args) -> Outcome) -> Outcome {
+    let [descriptor, address, count, mut flags, ..] = args;
+    let count = u64::from(count as u32).min(MESSAGES_MAX);
+    for index in 0..count {
+        let entry = address.wrapping_add(index * BATCH_ENTRY_BYTES);
+        match one(task, [descriptor, entry, flags, 0, 0, 0]) {
+            Ok(len) => task.write(entry + size_of::<Header>() as u64, &(len as u32))?,
+            Err(Stop::Fail(_)) if index > 0 => return Ok(index),
+            Err(stop) => return Err(stop),
+        }
+        task.call.progress = 0;
+        flags |= libc::MSG_DONTWAIT as u64;
+    }
+    Ok(count)
+}
+
+pub fn sendmmsg(task: &mut Task, args: Args) -> Outcome {
+    batch(task, args, sendmsg)
+}
+
+pub fn recvmmsg(task: &mut Task, args @ [.., timeout, _]: Args) -> Outcome {
+    require(timeout == 0, unsupported("recvmmsg with a timeout", EINVAL))?;
+    batch(task, args, recvmsg)
+}

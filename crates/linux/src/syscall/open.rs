@@ -1,0 +1,137 @@
+//! Opening and creating files.
+
+use std::rc::Rc;
+
+use crate::file::device::Device;
+use crate::file::pipe::Pipe;
+use crate::file::{OpenFile, can_read, can_write};
+use crate::fs::inode::{ANONYMOUS_DEVICE, Inode, Kind, PROC_DEVICE};
+use crate::fs::procfs;
+use crate::fs::walk::{Follow, Place};
+use crate::stop::*;
+use crate::task::{Args, Task};
+use crate::wait::ANY;
+
+const LARGE_FILE: i32 = 0o100_000;
+const TEMPORARY: i32 = libc::O_TMPFILE & !libc::O_DIRECTORY;
+/// These only steer the opening; `F_GETFL` does not show them.
+const FORGOTTEN: i32 =
+    libc::O_CREAT | libc::O_EXCL | libc::O_NOCTTY | libc::O_TRUNC | libc::O_CLOEXEC;
+const PATH_ONLY: i32 = libc::O_PATH | libc::O_DIRECTORY | libc::O_NOFOLLOW;
+const MEMFD_NAME_BYTES_MAX: usize = 249;
+
+pub fn openat(task: &mut Task, [directory, path, flags, mode, ..]: Args) -> Outcome {
+    let file = match task.call.file.clone() {
+        Some(file) => file,
+        None => {
+            task.free_descriptor(0)?;
+            let path = task.read_path(path)?;
+            open(task, directory, &path, flags as i32, mode as u32 & 0o7777)?
+        }
+    };
+    if let Kind::Pipe(pipe) = &file.inode.kind {
+        meet_peer(task, &file, pipe)?;
+    }
+    task.install(file, flags as i32)
+}
+
+fn open(task: &mut Task, at: u64, path: &[u8], flags: i32, mode: u32) -> Outcome<Rc<OpenFile>> {
+    let flags = if flags & libc::O_PATH != 0 { flags & PATH_ONLY } else { flags | LARGE_FILE };
+    let has = |wanted: i32| flags & wanted == wanted;
+    let exclusive = has(libc::O_CREAT | libc::O_EXCL);
+    require(!has(libc::O_CREAT | libc::O_DIRECTORY), EINVAL)?;
+    let place = task.walk(at, path, Follow::unless(exclusive || has(libc::O_NOFOLLOW)));
+    let place = procfs::note_if_missing(task, path, place)?;
+    let permissions = mode & !task.process().umask;
+    let mut path = task.path_of(&place);
+    let inode = if has(TEMPORARY) {
+        path.extend(b"/#temporary (deleted)");
+        unnamed_file(task, &place, flags, permissions)?
+    } else if has(libc::O_CREAT) && (exclusive || place.inode.is_none()) {
+        require(!place.trailing_slash, EISDIR)?;
+        task.create(&place, permissions, |_| Kind::empty_file())?
+    } else {
+        let inode = place.existing()?;
+        require(!has(libc::O_DIRECTORY) || inode.is_directory(), ENOTDIR)?;
+        if !has(libc::O_PATH) {
+            prepare(task, &inode, flags)?;
+        }
+        inode
+    };
+    // Through a link in /proc, a file keeps the name that it was first opened by.
+    if place.parent.device == PROC_DEVICE
+        && let Some(link) = procfs::child(task, &place.parent, &place.name)
+        && let Kind::MagicLink { text, target } = &link.kind
+        && target.id == inode.id
+    {
+        path.clone_from(text);
+    }
+    Ok(OpenFile::new(task.cluster, inode, path, flags & !FORGOTTEN))
+}
+
+fn unnamed_file(task: &mut Task, place: &Place, flags: i32, permissions: u32) -> Outcome<Rc<Inode>> {
+    require(flags & libc::O_DIRECTORY != 0 && can_write(flags), EINVAL)?;
+    let folder = place.existing()?;
+    folder.directory()?;
+    task.check_access(&folder, libc::W_OK | libc::X_OK)?;
+    let inode = task.new_inode(folder.device, permissions, |_| Kind::empty_file());
+    inode.change(task.timestamp_ns(), |attributes| attributes.links = 0);
+    Ok(inode)
+}
+
+/// Checks that an existing file may be opened this way, and truncates it if asked.
+fn prepare(task: &mut Task, inode: &Inode, flags: i32) -> Outcome<()> {
+    let truncates = flags & libc::O_TRUNC != 0;
+    let writes = can_write(flags) || truncates;
+    match &inode.kind {
+        Kind::Symlink(_) | Kind::MagicLink { .. } => return Err(ELOOP),
+        Kind::Directory(_) if writes || flags & libc::O_CREAT != 0 => return Err(EISDIR),
+        Kind::Generated(file) if writes && !file.is_writable() => return Err(EROFS),
+        _ => {}
+    }
+    let wanted = if can_read(flags) { libc::R_OK } else { 0 } | if writes { libc::W_OK } else { 0 };
+    task.check_access(inode, wanted)?;
+    match &inode.kind {
+        Kind::File(contents) if truncates => {
+            contents.borrow_mut().clear()?;
+            inode.mark_modified(task.timestamp_ns());
+            Ok(())
+        }
+        Kind::File(contents) => contents.borrow_mut().load(task.cluster.inputs),
+        Kind::Pipe(pipe) if flags & libc::O_NONBLOCK != 0 && !can_read(flags) => {
+            require(pipe.readers.open_now.get() > 0, ENXIO)
+        }
+        Kind::Device(Device::Terminal) | Kind::SocketName | Kind::Socket(_) => Err(ENXIO),
+        Kind::EventCounter(_) | Kind::Epoll(_) => Err(ENXIO),
+        _ => Ok(()),
+    }
+}
+
+/// A named pipe opens only once its other end has.
+fn meet_peer(task: &mut Task, file: &Rc<OpenFile>, pipe: &Pipe) -> Outcome<()> {
+    let peers = if file.can_read() { &pipe.writers } else { &pipe.readers };
+    if !task.call.resumed {
+        task.call.progress = peers.opened_ever.get();
+    }
+    if file.has_flag(libc::O_NONBLOCK | libc::O_PATH)
+        || file.inode.device == ANONYMOUS_DEVICE
+        || peers.open_now.get() > 0
+        || peers.opened_ever.get() > task.call.progress
+    {
+        return Ok(());
+    }
+    task.call.file = Some(Rc::clone(file));
+    Err(task.wait_for(file.inode.key(), ANY))
+}
+
+pub fn memfd_create(task: &mut Task, [name, flags, ..]: Args) -> Outcome {
+    let name = task.read_string(name, MEMFD_NAME_BYTES_MAX + 1)?;
+    require(name.len() <= MEMFD_NAME_BYTES_MAX, EINVAL)?;
+    let other = flags as u32 & !(libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING);
+    require(other == 0, unsupported(format!("memfd_create(flags {other:#x})"), EINVAL))?;
+    let inode = task.new_inode(ANONYMOUS_DEVICE, 0o777, |_| Kind::empty_file());
+    inode.change(task.timestamp_ns(), |attributes| attributes.links = 0);
+    let path = [b"/memfd:", &name[..], b" (deleted)"].concat();
+    let file = OpenFile::new(task.cluster, inode, path, libc::O_RDWR | LARGE_FILE);
+    task.install_from(0, file, flags as u32 & libc::MFD_CLOEXEC != 0)
+}

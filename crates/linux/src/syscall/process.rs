@@ -1,0 +1,196 @@
+//! Starting, ending, grouping and waiting for processes.
+
+use std::rc::Rc;
+
+use super::resource::usage;
+use crate::Ending;
+use crate::fs::walk::Follow;
+use crate::process::exec::Command;
+use crate::process::fork::CloneRequest;
+use crate::process::{Change, Pid, Process, Program};
+use crate::signal::SignalInfo;
+use crate::stop::*;
+use crate::task::{Args, Task};
+use crate::wait::{ANY, Key};
+
+const STRING_BYTES_MAX: usize = 128 << 10;
+const ARGUMENT_BYTES_MAX: usize = 2 << 20;
+const WAIT_MODIFIERS: i32 = libc::WNOHANG | libc::__WALL | libc::__WCLONE | libc::__WNOTHREAD;
+const LOADER_FAILURE: u8 = 127;
+
+impl Task<'_, '_> {
+    /// Many calls take 0 to mean the caller.
+    pub(super) fn process_or_own(&self, pid: u64) -> Outcome<&Process> {
+        self.node.process_of(if pid as Pid == 0 { self.pid } else { pid as Pid })
+    }
+}
+
+pub fn clone(task: &mut Task, args: Args) -> Outcome {
+    let [flags, stack_top, parent_tid_address, child_tid_address, tls, _] = args;
+    let (flags, exit_signal) = (flags & 0xffff_ff00, flags as i32 & libc::CSIGNAL);
+    task.spawn(&CloneRequest { flags, exit_signal, stack_top, parent_tid_address, child_tid_address, tls })
+}
+
+pub fn clone3(task: &mut Task, [address, len, ..]: Args) -> Outcome {
+    require(len >= 64, EINVAL)?;
+    require(len <= 4096, E2BIG)?;
+    if task.call.resumed {
+        return task.spawn(&CloneRequest::default());
+    }
+    let fields = task.read_array::<u64>(address, len as usize / 8)?;
+    let Some((&[flags, _, child_tid_address, parent_tid_address, signal, stack, stack_len, tls], later)) =
+        fields.split_first_chunk()
+    else {
+        return Err(EINVAL);
+    };
+    require(later.iter().all(|&field| field == 0), unsupported("clone3(set_tid or cgroup)", EINVAL))?;
+    require((stack == 0) == (stack_len == 0), EINVAL)?;
+    let (exit_signal, stack_top) = (signal.try_into().map_err(|_| EINVAL)?, stack.wrapping_add(stack_len));
+    task.spawn(&CloneRequest { flags, exit_signal, stack_top, parent_tid_address, child_tid_address, tls })
+}
+
+pub fn fork(task: &mut Task, _: Args) -> Outcome {
+    task.spawn(&CloneRequest { exit_signal: libc::SIGCHLD, ..CloneRequest::default() })
+}
+
+pub fn vfork(task: &mut Task, _: Args) -> Outcome {
+    clone(task, [(libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD) as u64, 0, 0, 0, 0, 0])
+}
+
+fn read_strings(task: &mut Task, mut address: u64, room: &mut usize) -> Outcome<Vec<Vec<u8>>> {
+    let mut strings = Vec::new();
+    while let Some(pointer @ 1..) = task.read_if_given::<u64>(address)? {
+        let text = task.read_string(pointer, STRING_BYTES_MAX)?;
+        require(text.len() < STRING_BYTES_MAX, E2BIG)?;
+        *room = room.checked_sub(text.len() + 1 + size_of::<u64>()).ok_or(E2BIG)?;
+        strings.push(text);
+        address += size_of::<u64>() as u64;
+    }
+    Ok(strings)
+}
+
+pub fn execveat(task: &mut Task, [directory, path, arguments, environment, flags, _]: Args) -> Outcome {
+    let (mut path, flags) = (task.read_path(path)?, flags as i32);
+    require(flags & !(libc::AT_EMPTY_PATH | libc::AT_SYMLINK_NOFOLLOW) == 0, EINVAL)?;
+    let program = if path.is_empty() && flags & libc::AT_EMPTY_PATH != 0 {
+        let file = task.any_file(directory)?;
+        Program { inode: Rc::clone(&file.inode), path: file.path.clone() }
+    } else {
+        task.find_program(directory, &path, Follow::unless(flags & libc::AT_SYMLINK_NOFOLLOW != 0))?
+    };
+    if directory as i32 != libc::AT_FDCWD && !path.starts_with(b"/") {
+        let separator = if path.is_empty() { "" } else { "/" };
+        path.splice(..0, format!("/dev/fd/{}{separator}", directory as i32).bytes());
+    }
+    let mut room = ARGUMENT_BYTES_MAX;
+    let mut arguments = read_strings(task, arguments, &mut room)?;
+    let environment = read_strings(task, environment, &mut room)?;
+    if arguments.is_empty() {
+        arguments.push(Vec::new());
+    }
+    task.exec(Command { program, path, arguments, environment }).map_err(|failure| failure.stop)?;
+    Err(Stop::Diverted)
+}
+
+pub fn exit_group(task: &mut Task, [status, ..]: Args) -> Outcome {
+    let in_loader = task.space.borrow().loader.contains(&task.thread().context.rip);
+    let not_loaded = in_loader && status as u8 == LOADER_FAILURE;
+    Err(task.exit_process(if not_loaded { Ending::NotLoaded } else { Ending::Exited(status as u8) }))
+}
+
+struct Waited {
+    info: SignalInfo,
+    pid: Pid,
+    status: i32,
+    processor_ns: u64,
+}
+
+/// `None` if `WNOHANG` is among the options and no chosen child has changed.
+fn wait(task: &mut Task, chosen: impl Fn(&Process) -> bool, options: i32) -> Outcome<Option<Waited>> {
+    let has = |option: i32| options & option != 0;
+    let of_the_kind = |child: &Process| {
+        has(libc::__WALL) || has(libc::__WCLONE) != (child.exit_signal == libc::SIGCHLD)
+    };
+    let children = task.node.processes.values().filter(|process| process.parent == task.pid);
+    let mut children = children.filter(|child| chosen(child) && of_the_kind(child)).peekable();
+    require(children.peek().is_some(), ECHILD)?;
+    let changed = children.find_map(|child| {
+        let wanted = match child.change? {
+            Change::Ended(_) => libc::WEXITED,
+            Change::Stopped(_) => libc::WSTOPPED,
+            Change::Continued => libc::WCONTINUED,
+        };
+        has(wanted).then_some((child, child.change?))
+    });
+    let Some((child, change)) = changed else {
+        let key = Key::Child(task.process_id());
+        return if has(libc::WNOHANG) { Ok(None) } else { Err(task.wait_for(key, ANY)) };
+    };
+    let (pid, processor_ns) = (child.pid, child.processor_ns + child.children_processor_ns);
+    let info = SignalInfo::from_child(libc::SIGCHLD, child, change);
+    match change {
+        _ if has(libc::WNOWAIT) => {}
+        Change::Ended(_) => {
+            task.node.processes.remove(&pid);
+            task.process_mut().children_processor_ns += processor_ns;
+        }
+        _ => task.node.process_mut(pid).change = None,
+    }
+    Ok(Some(Waited { info, pid, status: change.wait_status(), processor_ns }))
+}
+
+pub fn wait4(task: &mut Task, [pid, status, options, resources, ..]: Args) -> Outcome {
+    let (pid, options, own_group) = (pid as Pid, options as i32, task.process().group);
+    require(options & !(WAIT_MODIFIERS | libc::WUNTRACED | libc::WCONTINUED) == 0, EINVAL)?;
+    let chosen = |child: &Process| match pid {
+        -1 => true,
+        0 => child.group == own_group,
+        1.. => child.pid == pid,
+        _ => child.group == pid.wrapping_neg(),
+    };
+    let Some(waited) = wait(task, chosen, options | libc::WEXITED)? else { return Ok(0) };
+    task.write_if_asked(status, &waited.status)?;
+    task.write_if_asked(resources, &usage(waited.processor_ns))?;
+    Ok(waited.pid as u64)
+}
+
+pub fn waitid(task: &mut Task, [kind, id, info, options, resources, _]: Args) -> Outcome {
+    let (kind, id, options) = (kind as u32, id as Pid, options as i32);
+    let changes = libc::WEXITED | libc::WSTOPPED | libc::WCONTINUED;
+    require(options & changes != 0 && options & !(changes | WAIT_MODIFIERS | libc::WNOWAIT) == 0, EINVAL)?;
+    require(kind != libc::P_PIDFD, unsupported("waitid(P_PIDFD)", EINVAL))?;
+    require(kind <= libc::P_PGID, EINVAL)?;
+    let group = if id == 0 { task.process().group } else { id };
+    let chosen = |child: &Process| match kind {
+        libc::P_PID => child.pid == id,
+        libc::P_PGID => child.group == group,
+        _ => true,
+    };
+    let waited = wait(task, chosen, options)?;
+    let nobody = SignalInfo::from_process(0, 0, 0, 0);
+    task.write_if_asked(info, &waited.as_ref().map_or(nobody, |waited| waited.info))?;
+    task.write_if_asked(resources, &usage(waited.map_or(0, |waited| waited.processor_ns)))?;
+    Ok(0)
+}
+
+pub fn setpgid(task: &mut Task, [pid, group, ..]: Args) -> Outcome {
+    require(group as Pid >= 0, EINVAL)?;
+    let (target, session) = (task.process_or_own(pid)?, task.process().session);
+    let (pid, group) = (target.pid, if group as Pid == 0 { target.pid } else { group as Pid });
+    require(pid == task.pid || target.parent == task.pid, ESRCH)?;
+    require(target.session == session, EPERM)?;
+    require(pid == task.pid || !target.has_run_exec, EACCES)?;
+    let mut others = task.node.processes.values();
+    let exists = others.any(|other| other.group == group && other.session == session);
+    require(target.session != pid && (group == pid || exists), EPERM)?;
+    task.node.process_mut(pid).group = group;
+    Ok(0)
+}
+
+pub fn setsid(task: &mut Task, _: Args) -> Outcome {
+    let pid = task.pid;
+    require(task.node.processes.values().all(|process| process.group != pid), EPERM)?;
+    let process = task.process_mut();
+    (process.group, process.session) = (pid, pid);
+    Ok(pid as u64)
+}

@@ -1,0 +1,109 @@
+//! Limits, usage and scheduling.
+
+use crate::clock::{Clock, TICK_NS, TimePair, Unit};
+use crate::node::identity::PROCESSORS;
+use crate::process::Pid;
+use crate::process::limits::Limits;
+use crate::stop::*;
+use crate::task::{Args, Task};
+
+pub fn prlimit64(task: &mut Task, [pid, resource, new, old, ..]: Args) -> Outcome {
+    let (resource, new) = (resource as u32, task.read_if_given::<[u64; 2]>(new)?);
+    let (target, own) = (task.process_or_own(pid)?, &task.process().credentials);
+    own.check_may_signal(&target.credentials)?;
+    let (pid, is_root, previous) = (target.pid, own.is_root(), target.limits.get(resource)?);
+    if let Some(new) = new {
+        task.node.process_mut(pid).limits.set(resource, new, is_root)?;
+        if let Some(name) = Limits::unenforced(resource, new) {
+            task.cluster.unsupported.insert(format!("setrlimit({name}) is not enforced"));
+        }
+    }
+    task.write_if_asked(old, &previous).map(|()| 0)
+}
+
+/// An `rusage`, whose first field is the user time.
+pub fn usage(processor_ns: u64) -> [TimePair; 9] {
+    let mut usage = [TimePair::default(); 9];
+    usage[0] = TimePair::new(processor_ns, Unit::Micro);
+    usage
+}
+
+pub fn getrusage(task: &mut Task, [who, address, ..]: Args) -> Outcome {
+    let processor_ns = match who as i32 {
+        libc::RUSAGE_SELF => task.process().processor_ns,
+        libc::RUSAGE_CHILDREN => task.process().children_processor_ns,
+        libc::RUSAGE_THREAD => task.thread().processor_ns,
+        _ => return Err(EINVAL),
+    };
+    task.write(address, &usage(processor_ns)).map(|()| 0)
+}
+
+pub fn times(task: &mut Task, [address, ..]: Args) -> Outcome {
+    let process = task.process();
+    let ticks = [process.processor_ns / TICK_NS, 0, process.children_processor_ns / TICK_NS, 0];
+    task.write_if_asked(address, &ticks)?;
+    Ok(task.node.read_clock(Clock::Monotonic) / TICK_NS)
+}
+
+fn prioritised(task: &Task, kind: u64, who: u64) -> Outcome<Pid> {
+    match kind as u32 {
+        libc::PRIO_PROCESS => Ok(task.process_or_own(who)?.pid),
+        libc::PRIO_PGRP | libc::PRIO_USER => Err(unsupported("the priority of a group or user", EINVAL)),
+        _ => Err(EINVAL),
+    }
+}
+
+pub fn getpriority(task: &mut Task, [kind, who, ..]: Args) -> Outcome {
+    Ok((20 - task.node.processes[&prioritised(task, kind, who)?].settings.nice) as u64)
+}
+
+pub fn setpriority(task: &mut Task, [kind, who, nice, ..]: Args) -> Outcome {
+    let (pid, is_root) = (prioritised(task, kind, who)?, task.process().credentials.is_root());
+    let (settings, nice) = (&mut task.node.process_mut(pid).settings, (nice as i32).clamp(-20, 19));
+    require(is_root || nice >= settings.nice, EACCES)?;
+    settings.nice = nice;
+    Ok(0)
+}
+
+pub fn sched_yield(task: &mut Task, _: Args) -> Outcome {
+    task.node.queue.end_slice();
+    Ok(0)
+}
+
+fn affinity<'a>(task: &'a mut Task, tid: u64) -> Outcome<&'a mut u8> {
+    let tid = if tid as Pid == 0 { task.tid } else { tid as Pid };
+    Ok(&mut task.node.threads.get_mut(&tid).ok_or(ESRCH)?.affinity)
+}
+
+pub fn sched_getaffinity(task: &mut Task, [tid, len, address, ..]: Args) -> Outcome {
+    require(len as u32 >= 8 && len % 8 == 0, EINVAL)?;
+    let mask = u64::from(*affinity(task, tid)?);
+    task.write(address, &mask).map(|()| 8)
+}
+
+pub fn sched_setaffinity(task: &mut Task, [tid, len, address, ..]: Args) -> Outcome {
+    let mask = if len == 0 { 0 } else { task.read::<u8>(address)? & ((1 << PROCESSORS) - 1) };
+    require(mask != 0, EINVAL)?;
+    *affinity(task, tid)? = mask;
+    Ok(0)
+}
+
+pub fn sched_getparam(task: &mut Task, [pid, address, ..]: Args) -> Outcome {
+    task.process_or_own(pid)?;
+    task.write(address, &0_i32).map(|()| 0)
+}
+
+pub fn sched_setscheduler(task: &mut Task, [pid, policy, address, ..]: Args) -> Outcome {
+    task.process_or_own(pid)?;
+    let is_default = policy as i32 == libc::SCHED_OTHER;
+    require(is_default, unsupported(format!("sched_setscheduler(policy {policy})"), EPERM))?;
+    require(task.read::<i32>(address)? == 0, EINVAL).map(|()| 0)
+}
+
+pub fn priority_range(policy: u64) -> Outcome<[u64; 2]> {
+    match policy as i32 {
+        libc::SCHED_FIFO | libc::SCHED_RR => Ok([1, 99]),
+        libc::SCHED_OTHER | libc::SCHED_BATCH | libc::SCHED_IDLE => Ok([0, 0]),
+        _ => Err(EINVAL),
+    }
+}

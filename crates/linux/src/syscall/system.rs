@@ -1,0 +1,45 @@
+//! Questions about the machine.
+
+use elsewhen_cpu::Protection;
+
+use crate::clock::{Clock, SECOND_NS};
+use crate::file::device::Device;
+use crate::memory::access::Buffers;
+use crate::node::identity::*;
+use crate::stop::*;
+use crate::task::{Args, Task};
+
+const NAME_FIELD_BYTES: usize = 65;
+const RANDOM_BYTES_MAX: u64 = (32 << 20) - 1;
+
+pub fn uname(task: &mut Task, [address, ..]: Args) -> Outcome {
+    let fields = ["Linux", &task.node.hostname, KERNEL_RELEASE, KERNEL_VERSION, "x86_64", "(none)"];
+    let mut bytes = Vec::new();
+    for field in fields {
+        bytes.extend(field.bytes().take(NAME_FIELD_BYTES - 1));
+        bytes.resize((bytes.len() + 1).next_multiple_of(NAME_FIELD_BYTES), 0);
+    }
+    task.write_bytes(address, &bytes).map(|()| 0)
+}
+
+pub fn sysinfo(task: &mut Task, [address, ..]: Args) -> Outcome {
+    let mut words = [0; 14];
+    words[0] = task.node.read_clock(Clock::Monotonic) / SECOND_NS;
+    (words[4], words[5]) = (MEMORY_BYTES, FREE_MEMORY_BYTES);
+    words[10] = task.node.threads.len() as u64;
+    // Sizes are counted in units of one byte.
+    words[13] = 1;
+    task.write(address, &words).map(|()| 0)
+}
+
+pub fn getcpu(task: &mut Task, [processor, memory_node, ..]: Args) -> Outcome {
+    task.write_if_asked(processor, &0_u32)?;
+    task.write_if_asked(memory_node, &0_u32).map(|()| 0)
+}
+
+pub fn getrandom(task: &mut Task, [address, len, flags, ..]: Args) -> Outcome {
+    require(flags as u32 & !(libc::GRND_NONBLOCK | libc::GRND_RANDOM | libc::GRND_INSECURE) == 0, EINVAL)?;
+    let len = Buffers::one(address, len.min(RANDOM_BYTES_MAX)).usable(task, Protection::WRITE)?.len();
+    let bytes = Device::Urandom.read(task, len);
+    task.write_bytes(address, &bytes).map(|()| len)
+}

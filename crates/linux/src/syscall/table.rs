@@ -1,0 +1,288 @@
+//! Every system call that we answer. Any other gets `ENOSYS`, and is listed for the user.
+
+use std::sync::LazyLock;
+
+use syscalls::Sysno;
+
+use super::*;
+use crate::clock::Unit;
+use crate::fs::walk::CURRENT_DIRECTORY as HERE;
+use crate::process::rseq;
+use crate::task::Args;
+
+const NO_FOLLOW: u64 = libc::AT_SYMLINK_NOFOLLOW as u64;
+const CREATE: u64 = (libc::O_CREAT | libc::O_WRONLY | libc::O_TRUNC) as u64;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Support {
+    Full,
+    /// What is refused or different.
+    Partial { gap: &'static str },
+}
+
+type Handler = fn(&mut Task, Args) -> Outcome;
+
+struct Entry {
+    number: Sysno,
+    support: Support,
+    run: Handler,
+}
+
+macro_rules! table {
+    ($($($name:ident)|+ $(but $gap:literal)? => $run:expr,)*) => {
+        &[$(table!(@row [$($name)+] table!(@support $($gap)?), $run)),*]
+    };
+    (@row [$($name:ident)+] $support:expr, $run:expr) => {
+        &[$(Entry { number: Sysno::$name, support: $support, run: $run }),+]
+    };
+    (@support) => { Support::Full };
+    (@support $gap:literal) => { Support::Partial { gap: $gap } };
+}
+
+static TABLE: &[&[Entry]] = table! {
+    read => io::read,
+    write => io::write,
+    readv => io::readv,
+    writev => io::writev,
+    pread64 => io::pread64,
+    pwrite64 => io::pwrite64,
+    preadv => io::preadv,
+    pwritev => io::pwritev,
+    preadv2 but "no flags" => io::preadv2,
+    pwritev2 but "no flags but `RWF_SYNC` and `RWF_DSYNC`" => io::pwritev2,
+    lseek => io::lseek,
+    sendfile => io::sendfile,
+    copy_file_range => io::copy_file_range,
+    fsync | fdatasync | sync_file_range => io::fsync,
+    syncfs => |task, [file, ..]| task.file(file).map(|_| 0),
+    sync => |_, _| Ok(0),
+    fadvise64 | readahead => io::fadvise64,
+    truncate => io::truncate,
+    ftruncate => io::ftruncate,
+    fallocate but "cannot insert or collapse a range" => io::fallocate,
+
+    open => |task, [path, flags, mode, ..]| open::openat(task, [HERE, path, flags, mode, 0, 0]),
+    creat => |task, [path, mode, ..]| open::openat(task, [HERE, path, CREATE, mode, 0, 0]),
+    openat => open::openat,
+    memfd_create but "no seals or huge pages" => open::memfd_create,
+    close => descriptor::close,
+    close_range but "no `CLOSE_RANGE_UNSHARE` with threads" => descriptor::close_range,
+    dup => descriptor::dup,
+    dup2 => descriptor::dup2,
+    dup3 => descriptor::dup3,
+    pipe => |task, [ends, ..]| descriptor::pipe2(task, [ends, 0, 0, 0, 0, 0]),
+    pipe2 but "no packet mode" => descriptor::pipe2,
+    eventfd => |task, [value, ..]| descriptor::eventfd2(task, [value, 0, 0, 0, 0, 0]),
+    eventfd2 => descriptor::eventfd2,
+    fcntl but "no leases, seals or `O_ASYNC`" => descriptor::fcntl,
+    ioctl but "generic and interface queries only; no file is a terminal" => ioctl::ioctl,
+    flock => lock::flock,
+
+    stat => |task, [path, out, ..]| stat::newfstatat(task, [HERE, path, out, 0, 0, 0]),
+    lstat => |task, [path, out, ..]| stat::newfstatat(task, [HERE, path, out, NO_FOLLOW, 0, 0]),
+    fstat => stat::fstat,
+    newfstatat => stat::newfstatat,
+    statx => stat::statx,
+    statfs => stat::statfs,
+    fstatfs => stat::fstatfs,
+    getdents => stat::getdents,
+    getdents64 => stat::getdents64,
+    access => |task, [path, mode, ..]| attributes::faccessat2(task, [HERE, path, mode, 0, 0, 0]),
+    faccessat => |task, [at, path, mode, ..]| attributes::faccessat2(task, [at, path, mode, 0, 0, 0]),
+    faccessat2 => attributes::faccessat2,
+    chmod => |task, [path, mode, ..]| attributes::fchmodat2(task, [HERE, path, mode, 0, 0, 0]),
+    fchmodat => |task, [at, path, mode, ..]| attributes::fchmodat2(task, [at, path, mode, 0, 0, 0]),
+    fchmodat2 => attributes::fchmodat2,
+    fchmod => attributes::fchmod,
+    chown => |task, [path, uid, gid, ..]| attributes::fchownat(task, [HERE, path, uid, gid, 0, 0]),
+    lchown => |task, [path, uid, gid, ..]| attributes::fchownat(task, [HERE, path, uid, gid, NO_FOLLOW, 0]),
+    fchownat => attributes::fchownat,
+    fchown => attributes::fchown,
+    utime => attributes::utime,
+    utimes => |task, [path, times, ..]| attributes::futimesat(task, [HERE, path, times, 0, 0, 0]),
+    futimesat => attributes::futimesat,
+    utimensat => attributes::utimensat,
+    umask => attributes::umask,
+    getxattr | lgetxattr | fgetxattr | removexattr | lremovexattr | fremovexattr
+        but "no file has extended attributes" => attributes::getxattr,
+    listxattr | llistxattr | flistxattr but "no file has extended attributes" => attributes::listxattr,
+    setxattr | lsetxattr | fsetxattr but "always `EOPNOTSUPP`" => attributes::setxattr,
+
+    getcwd => path::getcwd,
+    chdir => path::chdir,
+    fchdir => path::fchdir,
+    mkdir => |task, [path, mode, ..]| path::mkdirat(task, [HERE, path, mode, 0, 0, 0]),
+    mkdirat => path::mkdirat,
+    mknod but "no devices" => |task, [path, mode, ..]| path::mknodat(task, [HERE, path, mode, 0, 0, 0]),
+    mknodat but "no devices" => path::mknodat,
+    rmdir => |task, [path, ..]| path::unlinkat(task, [HERE, path, libc::AT_REMOVEDIR as u64, 0, 0, 0]),
+    unlink => |task, [path, ..]| path::unlinkat(task, [HERE, path, 0, 0, 0, 0]),
+    unlinkat => path::unlinkat,
+    rename => |task, [old, new, ..]| path::renameat2(task, [HERE, old, HERE, new, 0, 0]),
+    renameat => |task, [from, old, to, new, ..]| path::renameat2(task, [from, old, to, new, 0, 0]),
+    renameat2 but "no `RENAME_WHITEOUT`" => path::renameat2,
+    link => |task, [old, new, ..]| path::linkat(task, [HERE, old, HERE, new, 0, 0]),
+    linkat => path::linkat,
+    symlink => |task, [target, path, ..]| path::symlinkat(task, [target, HERE, path, 0, 0, 0]),
+    symlinkat => path::symlinkat,
+    readlink => |task, [path, out, len, ..]| path::readlinkat(task, [HERE, path, out, len, 0, 0]),
+    readlinkat => path::readlinkat,
+
+    poll => poll::poll,
+    ppoll => poll::ppoll,
+    select => |task, args| poll::select(task, args, Unit::Micro),
+    pselect6 => poll::pselect6,
+    epoll_create => epoll::epoll_create,
+    epoll_create1 => epoll::epoll_create1,
+    epoll_ctl => epoll::epoll_ctl,
+    epoll_wait => |task, [set, out, count, ms, ..]| epoll::epoll_pwait(task, [set, out, count, ms, 0, 0]),
+    epoll_pwait => epoll::epoll_pwait,
+    epoll_pwait2 => epoll::epoll_pwait2,
+
+    socket but "IPv4, Unix and routing netlink only" => socket::socket,
+    socketpair => socket::socketpair,
+    bind => socket::bind,
+    listen => socket::listen,
+    accept => |task, [socket, out, len, ..]| socket::accept4(task, [socket, out, len, 0, 0, 0]),
+    accept4 => socket::accept4,
+    connect => socket::connect,
+    shutdown => socket::shutdown,
+    getsockname => socket::getsockname,
+    getpeername => socket::getpeername,
+    getsockopt but "the common options" => socket::getsockopt,
+    setsockopt but "the common options" => socket::setsockopt,
+    sendto but "no urgent data" => message::sendto,
+    recvfrom but "no urgent data" => message::recvfrom,
+    sendmsg but "no control messages" => message::sendmsg,
+    recvmsg but "no control messages" => message::recvmsg,
+    sendmmsg but "no control messages" => message::sendmmsg,
+    recvmmsg but "no control messages or timeout" => message::recvmmsg,
+
+    brk => memory::brk,
+    mmap but "addresses below 128 GiB; no huge pages or `MAP_GROWSDOWN`" => memory::mmap,
+    munmap => memory::munmap,
+    mprotect => memory::mprotect,
+    mremap but "no `MREMAP_DONTUNMAP`" => memory::mremap,
+    madvise but "no `MADV_DONTFORK`, `MADV_WIPEONFORK` or `MADV_REMOVE`" => memory::madvise,
+    msync => memory::msync,
+    mincore but "every mapped page counts as resident" => memory::mincore,
+    mlock | mlock2 | munlock => memory::mlock,
+    mlockall | munlockall => |_, _| Ok(0),
+    membarrier => memory::membarrier,
+
+    clone but "no namespaces or pidfds" => process::clone,
+    clone3 but "no namespaces or pidfds" => process::clone3,
+    fork => process::fork,
+    vfork => process::vfork,
+    execve => |task, [path, argv, envp, ..]| process::execveat(task, [HERE, path, argv, envp, 0, 0]),
+    execveat => process::execveat,
+    exit => |task, [status, ..]| Err(task.exit_thread(status as u8)),
+    exit_group => process::exit_group,
+    wait4 => process::wait4,
+    waitid but "no pidfds" => process::waitid,
+    getpid => |task, _| Ok(task.pid as u64),
+    gettid => |task, _| Ok(task.tid as u64),
+    getppid => |task, _| Ok(task.process().parent as u64),
+    getpgrp => |task, _| Ok(task.process().group as u64),
+    getpgid => |task, [pid, ..]| Ok(task.process_or_own(pid)?.group as u64),
+    getsid => |task, [pid, ..]| Ok(task.process_or_own(pid)?.session as u64),
+    setpgid => process::setpgid,
+    setsid => process::setsid,
+    prctl but "names, parent-death signal, dumpability and privilege queries" => prctl::prctl,
+    arch_prctl but "the FS base only" => prctl::arch_prctl,
+    rseq => rseq::rseq,
+    futex but "no priority inheritance" => futex::futex,
+    set_tid_address => futex::set_tid_address,
+    set_robust_list => futex::set_robust_list,
+    get_robust_list => futex::get_robust_list,
+
+    getuid => |task, _| Ok(task.process().credentials.user.real.into()),
+    geteuid => |task, _| Ok(task.process().credentials.user.effective.into()),
+    getgid => |task, _| Ok(task.process().credentials.group.real.into()),
+    getegid => |task, _| Ok(task.process().credentials.group.effective.into()),
+    setuid | setgid => user::set_id,
+    setreuid | setregid => user::set_real_and_effective,
+    setresuid | setresgid => user::set_all_three,
+    getresuid | getresgid => user::get_all_three,
+    getgroups => user::getgroups,
+    setgroups => user::setgroups,
+    capget => user::capget,
+
+    getrlimit => |task, [resource, out, ..]| resource::prlimit64(task, [0, resource, 0, out, 0, 0]),
+    setrlimit but "see `prlimit64`"
+        => |task, [resource, new, ..]| resource::prlimit64(task, [0, resource, new, 0, 0, 0]),
+    prlimit64 but "limits on descriptors, file size and stack are enforced" => resource::prlimit64,
+    getrusage but "processor time only, all of it user time" => resource::getrusage,
+    times => resource::times,
+    getpriority => resource::getpriority,
+    setpriority but "does not change the schedule" => resource::setpriority,
+    sched_yield => resource::sched_yield,
+    sched_getaffinity => resource::sched_getaffinity,
+    sched_setaffinity but "does not change the schedule" => resource::sched_setaffinity,
+    sched_getscheduler => |task, [pid, ..]| task.process_or_own(pid).map(|_| libc::SCHED_OTHER as u64),
+    sched_getparam => resource::sched_getparam,
+    sched_setscheduler but "`SCHED_OTHER` only" => resource::sched_setscheduler,
+    sched_get_priority_min => |_, [policy, ..]| resource::priority_range(policy).map(|[min, _]| min),
+    sched_get_priority_max => |_, [policy, ..]| resource::priority_range(policy).map(|[_, max]| max),
+    getcpu => system::getcpu,
+    uname => system::uname,
+    sysinfo => system::sysinfo,
+    getrandom => system::getrandom,
+
+    rt_sigaction => signal::rt_sigaction,
+    rt_sigprocmask => signal::rt_sigprocmask,
+    rt_sigpending => signal::rt_sigpending,
+    rt_sigsuspend => signal::rt_sigsuspend,
+    rt_sigtimedwait => signal::rt_sigtimedwait,
+    rt_sigreturn => |task, _| Err(task.return_from_handler()),
+    rt_sigqueueinfo => signal::rt_sigqueueinfo,
+    rt_tgsigqueueinfo => signal::rt_tgsigqueueinfo,
+    sigaltstack => signal::sigaltstack,
+    pause => |task, _| Err(task.wait(Vec::new(), None, OnSignal::Interrupt)),
+    kill => signal::kill,
+    tkill => signal::tkill,
+    tgkill => signal::tgkill,
+
+    clock_gettime => time::clock_gettime,
+    clock_getres => time::clock_getres,
+    gettimeofday => time::gettimeofday,
+    time => time::time,
+    clock_settime | settimeofday but "`EPERM`, as in a container" => |_, _| Err(EPERM),
+    nanosleep => time::nanosleep,
+    clock_nanosleep but "not on processor-time clocks" => time::clock_nanosleep,
+    alarm => timer::alarm,
+    getitimer but "`ITIMER_REAL` only" => timer::getitimer,
+    setitimer but "`ITIMER_REAL` only" => timer::setitimer,
+    timer_create but "not on processor-time clocks" => timer::timer_create,
+    timer_settime => timer::timer_settime,
+    timer_gettime => timer::timer_gettime,
+    timer_getoverrun => timer::timer_getoverrun,
+    timer_delete => timer::timer_delete,
+};
+
+static HANDLERS: LazyLock<[Option<Handler>; 512]> = LazyLock::new(|| {
+    let mut handlers = [None; 512];
+    for entry in TABLE.iter().copied().flatten() {
+        let earlier = handlers[entry.number.id() as usize].replace(entry.run);
+        assert!(earlier.is_none(), "{} is listed twice", entry.number);
+    }
+    handlers
+});
+
+pub(super) fn run(task: &mut Task) -> Outcome {
+    let Call { number, args, .. } = task.call;
+    match HANDLERS.get(number as usize) {
+        Some(Some(handler)) => handler(task, args),
+        _ => Err(unsupported(name_of(number), ENOSYS)),
+    }
+}
+
+pub fn name_of(number: u64) -> String {
+    let known = Sysno::new(number as usize);
+    known.map_or_else(|| format!("system call {number}"), |call| call.name().into())
+}
+
+/// The name and the level of support of each call that we answer.
+pub fn system_calls() -> impl Iterator<Item = (&'static str, Support)> {
+    TABLE.iter().copied().flatten().map(|entry| (entry.number.name(), entry.support))
+}

@@ -1,0 +1,74 @@
+//! Reading clocks, and sleeping.
+
+use crate::clock::{Clock, SECOND_NS, TimePair, Unit};
+use crate::process::Pid;
+use crate::stop::*;
+use crate::task::{Args, Task};
+use crate::wait::OnSignal;
+
+/// A clock that timers and sleeps can use.
+pub fn passing_clock(id: u64) -> Outcome<Clock> {
+    match id as i32 {
+        libc::CLOCK_REALTIME | libc::CLOCK_REALTIME_COARSE | libc::CLOCK_TAI => Ok(Clock::Real),
+        libc::CLOCK_MONOTONIC | libc::CLOCK_MONOTONIC_COARSE => Ok(Clock::Monotonic),
+        libc::CLOCK_MONOTONIC_RAW | libc::CLOCK_BOOTTIME => Ok(Clock::Monotonic),
+        ..0 | libc::CLOCK_PROCESS_CPUTIME_ID | libc::CLOCK_THREAD_CPUTIME_ID => {
+            Err(unsupported("a timer on a processor-time clock", EINVAL))
+        }
+        _ => Err(EINVAL),
+    }
+}
+
+fn reading_ns(task: &Task, id: u64) -> Outcome {
+    // A negative id holds a thread's or a process's number, inverted, above three flag bits.
+    let (owner, of_thread) = match id as i32 {
+        libc::CLOCK_PROCESS_CPUTIME_ID => (0, false),
+        libc::CLOCK_THREAD_CPUTIME_ID => (0, true),
+        id @ ..0 => (!(id >> 3) as Pid, id & 4 != 0),
+        _ => return Ok(task.node.read_clock(passing_clock(id)?)),
+    };
+    if of_thread {
+        let thread = task.node.threads.get(if owner == 0 { &task.tid } else { &owner });
+        return Ok(thread.ok_or(EINVAL)?.processor_ns);
+    }
+    Ok(task.process_or_own(owner as u64).map_err(|_| EINVAL)?.processor_ns)
+}
+
+pub fn clock_gettime(task: &mut Task, [id, address, ..]: Args) -> Outcome {
+    task.write(address, &TimePair::new(reading_ns(task, id)?, Unit::Nano)).map(|()| 0)
+}
+
+pub fn clock_getres(task: &mut Task, [id, address, ..]: Args) -> Outcome {
+    reading_ns(task, id)?;
+    task.write_if_asked(address, &TimePair::new(1, Unit::Nano)).map(|()| 0)
+}
+
+pub fn gettimeofday(task: &mut Task, [time, zone, ..]: Args) -> Outcome {
+    task.write_if_asked(time, &TimePair::new(task.node.read_clock(Clock::Real), Unit::Micro))?;
+    task.write_if_asked(zone, &[0_i32; 2]).map(|()| 0)
+}
+
+pub fn time(task: &mut Task, [address, ..]: Args) -> Outcome {
+    let seconds = task.node.read_clock(Clock::Real) / SECOND_NS;
+    task.write_if_asked(address, &seconds).map(|()| seconds)
+}
+
+pub fn nanosleep(task: &mut Task, [duration, remaining, ..]: Args) -> Outcome {
+    clock_nanosleep(task, [libc::CLOCK_MONOTONIC as u64, 0, duration, remaining, 0, 0])
+}
+
+pub fn clock_nanosleep(task: &mut Task, [id, flags, time, remaining, ..]: Args) -> Outcome {
+    let (clock, is_absolute) = (passing_clock(id)?, flags as i32 & libc::TIMER_ABSTIME != 0);
+    if !task.call.resumed {
+        task.call.progress = task.read_time(time, Unit::Nano)?;
+    }
+    let time_ns = task.call.progress;
+    let deadline_ns = if is_absolute { task.node.time_of(clock, time_ns) } else { task.deadline_after(time_ns) };
+    if task.is_past(Some(deadline_ns)) {
+        return Ok(0);
+    }
+    if !is_absolute && task.handler_is_due() {
+        task.write_remaining(remaining, deadline_ns, Unit::Nano)?;
+    }
+    Err(task.wait(Vec::new(), Some(deadline_ns), OnSignal::Interrupt))
+}

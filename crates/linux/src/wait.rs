@@ -1,0 +1,169 @@
+//! Who sleeps on what, and until when.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::rc::{Rc, Weak};
+
+use elsewhen_net::SocketId;
+
+use crate::NodeId;
+use crate::file::epoll::{Epoll, InterestKey};
+use crate::process::Pid;
+
+/// Later than this is for ever: `sleep infinity` is blocked for good, not due in 292 years.
+pub const NEVER_NS: u64 = 1 << 62;
+pub const ANY: u32 = u32::MAX;
+
+/// A thread or a process, anywhere in the cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TaskId {
+    pub node: NodeId,
+    pub id: Pid,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Key {
+    Futex { space: u64, address: u64 },
+    SharedFutex { pages: u64, offset: u64 },
+    Inode(u64),
+    Socket(SocketId),
+    Lock { inode: u64 },
+    /// A child of this process exits, stops, continues or ends its `vfork`.
+    Child(TaskId),
+    /// A signal is queued for this process or one of its threads.
+    Signal(TaskId),
+}
+
+/// What becomes of a waiting call when a signal handler has to run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum OnSignal {
+    /// It starts over under `SA_RESTART`, and fails with `EINTR` without.
+    Restart,
+    Interrupt,
+    KeepWaiting,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Wait {
+    /// Each key with the poll events or futex bits that matter.
+    pub keys: Vec<(Key, u32)>,
+    pub deadline_ns: Option<u64>,
+    pub on_signal: OnSignal,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Alarm {
+    Thread(TaskId),
+    Timer { process: TaskId, timer: i32 },
+}
+
+struct Watcher {
+    epoll: Weak<Epoll>,
+    interest: InterestKey,
+}
+
+#[derive(Default)]
+pub struct Waits {
+    sleepers: BTreeMap<TaskId, Box<Wait>>,
+    /// First come, first woken.
+    queues: BTreeMap<Key, Vec<(TaskId, u32)>>,
+    watchers: BTreeMap<Key, Vec<Watcher>>,
+    pub alarms: BTreeSet<(u64, Alarm)>,
+    /// Threads that a key has woken and the scheduler has yet to hear of.
+    pub woken: VecDeque<TaskId>,
+}
+
+impl Waits {
+    pub fn sleep(&mut self, thread: TaskId, wait: Box<Wait>) {
+        for &(key, events) in &wait.keys {
+            self.queues.entry(key).or_default().push((thread, events));
+        }
+        if let Some(due_ns) = wait.deadline_ns {
+            self.alarms.insert((due_ns, Alarm::Thread(thread)));
+        }
+        self.sleepers.insert(thread, wait);
+    }
+
+    pub fn of(&self, thread: TaskId) -> Option<&Wait> {
+        self.sleepers.get(&thread).map(Box::as_ref)
+    }
+
+    /// Ends a thread's sleep, and says whether it slept.
+    pub fn cancel(&mut self, thread: TaskId) -> bool {
+        let Some(wait) = self.sleepers.remove(&thread) else { return false };
+        for (key, _) in &wait.keys {
+            if let Some(queue) = self.queues.get_mut(key) {
+                queue.retain(|&(sleeper, _)| sleeper != thread);
+                if queue.is_empty() {
+                    self.queues.remove(key);
+                }
+            }
+        }
+        if let Some(due_ns) = wait.deadline_ns {
+            self.alarms.remove(&(due_ns, Alarm::Thread(thread)));
+        }
+        true
+    }
+
+    /// Wakes up to `limit` threads that wait for any of `events`, and counts them.
+    pub fn wake_some(&mut self, key: Key, events: u32, limit: u64) -> u64 {
+        let mut count = 0;
+        while count < limit {
+            let mut queue = self.queues.get(&key).into_iter().flatten();
+            let Some(&(thread, _)) = queue.find(|(_, wanted)| wanted & events != 0) else { break };
+            self.cancel(thread);
+            self.woken.push_back(thread);
+            count += 1;
+        }
+        count
+    }
+
+    /// Tells every thread and every epoll set that `events` have just happened.
+    pub fn wake(&mut self, key: Key, events: u32) {
+        self.wake_some(key, events, u64::MAX);
+        let mut stirred = Vec::new();
+        for watcher in self.watchers.get(&key).into_iter().flatten() {
+            if let Some(epoll) = watcher.epoll.upgrade()
+                && epoll.notice(watcher.interest, events)
+            {
+                stirred.push(epoll.key());
+            }
+        }
+        for key in stirred {
+            self.wake(key, libc::EPOLLIN as u32);
+        }
+    }
+
+    /// Moves up to `limit` futex waiters to another futex, and counts them.
+    pub fn requeue(&mut self, from: Key, to: Key, limit: u64) -> u64 {
+        let queue = self.queues.get(&from).into_iter().flatten();
+        let moved: Vec<_> = queue.take(limit as usize).copied().collect();
+        for &(thread, bits) in &moved {
+            let wait = &self.sleepers[&thread];
+            let wait = Wait { keys: vec![(to, bits)], ..**wait };
+            self.cancel(thread);
+            self.sleep(thread, Box::new(wait));
+        }
+        moved.len() as u64
+    }
+
+    pub fn watch(&mut self, key: Key, epoll: &Rc<Epoll>, interest: InterestKey) {
+        let watcher = Watcher { epoll: Rc::downgrade(epoll), interest };
+        self.watchers.entry(key).or_default().push(watcher);
+    }
+
+    /// Takes the interests that `doomed` picks out of their epoll sets.
+    pub fn unwatch(&mut self, key: Key, doomed: impl Fn(&Epoll, InterestKey) -> bool) {
+        let Some(watchers) = self.watchers.get_mut(&key) else { return };
+        watchers.retain(|watcher| {
+            let Some(epoll) = watcher.epoll.upgrade() else { return false };
+            let gone = doomed(&epoll, watcher.interest);
+            if gone {
+                epoll.forget(watcher.interest);
+            }
+            !gone
+        });
+        if watchers.is_empty() {
+            self.watchers.remove(&key);
+        }
+    }
+}
