@@ -1,0 +1,64 @@
+//! The `elsewhen` command: reads flags, runs one of `commands`, and reports how it went.
+
+#![allow(clippy::disallowed_methods, reason = "this crate lives outside the simulation")]
+
+#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+compile_error!("Elsewhen needs Linux on an x86-64-v3 processor. A virtual machine will do.");
+
+mod commands;
+mod error;
+mod flags;
+mod summary;
+mod terminal;
+mod verdicts;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Parser;
+use elsewhen_world::Options;
+
+use commands::Command;
+use error::{EXEC_ERROR, Error};
+use summary::SummaryFile;
+
+/// Runs unmodified programs on a simulated cluster, finds their bugs, and replays them exactly.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "\
+Exit status: 0 everything held; 1 a property failed; 2 bad input; 3 our own error, or no verdict."
+)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// Write the result to FILE as one JSON object
+    #[arg(long, global = true, value_name = "FILE", display_order = 100)]
+    summary: Option<PathBuf>,
+    /// Flush translations and vary their length at random, which must change nothing
+    #[arg(long, global = true, hide = true, value_name = "N")]
+    shake: Option<u64>,
+    /// Show every system call
+    #[arg(long, global = true, hide = true)]
+    trace_calls: bool,
+}
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let passes_status_through = matches!(arguments.command, Command::Exec(_));
+    ExitCode::from(run(arguments).unwrap_or_else(|error| {
+        terminal::complain("error", &error);
+        if passes_status_through { EXEC_ERROR } else { error.status() }
+    }))
+}
+
+fn run(arguments: Arguments) -> Result<u8, Error> {
+    let file = arguments.summary.map(SummaryFile::new).transpose()?;
+    let options = Options { shake: arguments.shake, trace_calls: arguments.trace_calls };
+    let (status, summary) = arguments.command.run(options)?;
+    if let Some(file) = file {
+        file.write(&summary)?;
+    }
+    terminal::finish()?;
+    Ok(status)
+}

@@ -1,0 +1,62 @@
+//! All printing. Guests, projects and findings supply text, and none of it may drive the terminal.
+
+use std::fmt::Display;
+use std::io::{self, ErrorKind, Write};
+use std::sync::OnceLock;
+
+use crate::error::Error;
+
+/// The first failure to write a result. The work goes on, so that the exit status is still right.
+static OUTPUT_ERROR: OnceLock<io::Error> = OnceLock::new();
+
+/// Prints one line of the result, on standard output.
+pub fn say(line: impl Display) {
+    if OUTPUT_ERROR.get().is_none()
+        && let Err(error) = io::stdout().write_all(printable_line(line).as_bytes())
+    {
+        OUTPUT_ERROR.get_or_init(|| error);
+    }
+}
+
+/// Prints one line on standard error.
+pub fn note(line: impl Display) {
+    // With standard error gone there is nobody left to tell.
+    let _ = io::stderr().write_all(printable_line(line).as_bytes());
+}
+
+pub fn warn(message: impl Display) {
+    complain("warning", message);
+}
+
+/// Further lines are indented, so that quoted text cannot pass for another message.
+pub fn complain(label: &str, message: impl Display) {
+    for (index, line) in message.to_string().lines().enumerate() {
+        note(if index == 0 { format!("{label}: {line}") } else { format!("  {line}") });
+    }
+}
+
+/// A reader that has seen enough and closed the pipe is no error. A full disk is.
+pub fn finish() -> Result<(), Error> {
+    match OUTPUT_ERROR.get().filter(|error| error.kind() != ErrorKind::BrokenPipe) {
+        Some(error) => Err(Error::Internal(format!("cannot write standard output: {error}"))),
+        None => Ok(()),
+    }
+}
+
+/// Simulated time, cut to whole microseconds.
+pub fn time(ns: u64) -> String {
+    format!("{}.{:06}s", ns / 1_000_000_000, ns % 1_000_000_000 / 1_000)
+}
+
+fn printable_line(text: impl Display) -> String {
+    let mut line = String::new();
+    for character in text.to_string().chars() {
+        let reorders_text = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if reorders_text || character.is_control() && character != '\t' {
+            line.extend(character.escape_default());
+        } else {
+            line.push(character);
+        }
+    }
+    line + "\n"
+}

@@ -1,0 +1,106 @@
+//! What became of each property, and how that and a timeline's log are shown.
+
+use std::collections::BTreeSet;
+
+use elsewhen_project::Project;
+use elsewhen_world::{LogLine, Observation, Outcome, Sighting};
+
+use crate::error::{FAILED, HELD};
+use crate::terminal::{self, say, time, warn};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Passed,
+    Failed,
+    /// Another timeline may yet reach it.
+    NotReached,
+}
+
+impl Status {
+    fn label(self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::Failed => "FAILED",
+            Self::NotReached => "not reached",
+        }
+    }
+}
+
+pub fn in_one_timeline(seen: &Observation) -> Status {
+    match (seen.violation(), seen.passes()) {
+        (Some(_), _) => Status::Failed,
+        (None, true) => Status::Passed,
+        (None, false) => Status::NotReached,
+    }
+}
+
+/// Prints log lines under their simulated time and node.
+pub fn log_printer(project: &Project) -> impl Fn(LogLine) + use<> {
+    let names = project.services.iter().map(|service| service.name.chars().count());
+    let width = names.max().unwrap_or(0);
+    move |line| {
+        // No service may be named `*`, so a guest cannot forge the simulator's own notes.
+        let node = line.node.as_deref().unwrap_or("*");
+        say(format_args!("{:>11} {node:width$} | {}", time(line.time_ns), line.text));
+    }
+}
+
+/// Prints the end of one timeline, and returns the exit status.
+pub fn print_timeline(outcome: &Outcome) -> u8 {
+    print_warnings(outcome);
+    if outcome.ready_ns.is_none() {
+        warn("the cluster never became ready, so no fault was injected");
+    }
+    if !outcome.blocked.is_empty() {
+        say("");
+        say("Every thread is blocked for good:");
+        outcome.blocked.iter().for_each(|waiter| say(format_args!("  {waiter}")));
+    }
+    say("");
+    for (name, seen) in &outcome.properties {
+        print_row(name, seen, in_one_timeline(seen));
+    }
+    say("");
+    say(format_args!(
+        "{} simulated, {} instructions, digest {}",
+        time(outcome.simulated_ns),
+        outcome.instructions,
+        outcome.digest
+    ));
+    if outcome.properties.values().any(|seen| seen.violation().is_some()) { FAILED } else { HELD }
+}
+
+pub fn print_warnings(outcome: &Outcome) {
+    outcome.warnings.iter().for_each(warn);
+    warn_of_unsupported(&outcome.unsupported);
+}
+
+pub fn warn_of_unsupported(unsupported: &BTreeSet<String>) {
+    if !unsupported.is_empty() {
+        warn("programs asked for these, which the simulator does not support:");
+        unsupported.iter().for_each(|call| terminal::note(format_args!("  {call}")));
+    }
+}
+
+/// One row of the table of properties.
+pub fn print_row(name: &str, seen: &Observation, status: Status) {
+    say(format_args!("{:11}  {name} ({})", status.label(), seen.kind));
+    if let Some(sighting) = seen.violation() {
+        print_detail(describe(sighting));
+    }
+}
+
+pub fn print_detail(text: impl std::fmt::Display) {
+    say(format_args!("{:13}{text}", ""));
+}
+
+pub fn describe(sighting: &Sighting) -> String {
+    let mut text = format!("at {} on {}", time(sighting.time_ns), sighting.node);
+    if let Some(location) = &sighting.location {
+        text += &format!(", {location}");
+    }
+    if !sighting.details.is_null() {
+        text += &format!(": {}", sighting.details);
+    }
+    text
+}
