@@ -120,7 +120,9 @@ impl<'host> Kernel<'host> {
             let busy = self.nodes.iter().filter(|node| node.has_work());
             let behind = busy.map(|node| (node.time_ns, node.id)).min();
             match (behind, due_ns) {
-                (Some((time_ns, node)), _) if time_ns < until_ns.min(due_ns.unwrap_or(u64::MAX)) => {
+                (Some((time_ns, node)), _)
+                    if time_ns < until_ns.min(due_ns.unwrap_or(u64::MAX)) =>
+                {
                     self.run_node(node, due_ns).map_err(|stop| KernelError::new("run", stop))?;
                 }
                 (_, Some(due_ns)) if due_ns <= until_ns => self.fire(due_ns),

@@ -99,11 +99,22 @@ pub enum Ending {
 
 #[derive(Debug)]
 pub enum Event {
-    Wrote { node: NodeId, stream: Stream, bytes: Vec<u8> },
+    Wrote {
+        node: NodeId,
+        stream: Stream,
+        bytes: Vec<u8>,
+    },
     /// A launched process ended, other than through [`Kernel::kill_all`].
-    Ended { node: NodeId, pid: Pid, ending: Ending },
+    Ended {
+        node: NodeId,
+        pid: Pid,
+        ending: Ending,
+    },
     /// Any process died of a fault in its own code.
-    Crashed { node: NodeId, description: String },
+    Crashed {
+        node: NodeId,
+        description: String,
+    },
 }
 
 #[derive(Debug)]

@@ -22,11 +22,19 @@ pub struct TaskId {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Key {
-    Futex { space: u64, address: u64 },
-    SharedFutex { pages: u64, offset: u64 },
+    Futex {
+        space: u64,
+        address: u64,
+    },
+    SharedFutex {
+        pages: u64,
+        offset: u64,
+    },
     Inode(u64),
     Socket(SocketId),
-    Lock { inode: u64 },
+    Lock {
+        inode: u64,
+    },
     /// A child of this process exits, stops, continues or ends its `vfork`.
     Child(TaskId),
     /// A signal is queued for this process or one of its threads.

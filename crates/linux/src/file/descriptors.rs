@@ -38,7 +38,9 @@ impl Descriptors {
     }
 
     fn lowest_free(&self, from: usize) -> usize {
-        (from..self.0.len()).find(|&number| self.0[number].is_none()).unwrap_or(self.0.len().max(from))
+        (from..self.0.len())
+            .find(|&number| self.0[number].is_none())
+            .unwrap_or(self.0.len().max(from))
     }
 
     /// The number must be free.

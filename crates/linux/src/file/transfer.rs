@@ -153,7 +153,12 @@ impl Task<'_, '_> {
     }
 
     /// `write` and its relatives. As in Linux, `O_APPEND` wins over an `offset`.
-    pub fn write_file(&mut self, file: &OpenFile, buffers: Buffers, offset: Option<u64>) -> Outcome {
+    pub fn write_file(
+        &mut self,
+        file: &OpenFile,
+        buffers: Buffers,
+        offset: Option<u64>,
+    ) -> Outcome {
         require(offset.is_none() || file.is_seekable(), ESPIPE)?;
         require(file.can_write(), EBADF)?;
         let appends = file.has_flag(libc::O_APPEND);

@@ -30,7 +30,13 @@ pub struct Directory {
 
 impl Directory {
     pub fn new(origin: Origin) -> Self {
-        Self { origin, parent: Weak::new(), generated_parent: None, name: Vec::new(), entries: BTreeMap::new() }
+        Self {
+            origin,
+            parent: Weak::new(),
+            generated_parent: None,
+            name: Vec::new(),
+            entries: BTreeMap::new(),
+        }
     }
 }
 
@@ -45,7 +51,8 @@ impl Inode {
             }
         };
         let metadata = cluster.inputs.metadata(&path)?;
-        let child = metadata.map(|found| Self::from_image(cluster.new_id(), self.device, path, found));
+        let child =
+            metadata.map(|found| Self::from_image(cluster.new_id(), self.device, path, found));
         self.set_child(name, child.clone());
         Ok(child)
     }

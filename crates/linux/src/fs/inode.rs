@@ -41,7 +41,10 @@ pub enum Kind {
     Input,
     Generated(ProcFile),
     /// A link in /proc, which leads to its object whatever its text says.
-    MagicLink { text: Vec<u8>, target: Rc<Inode> },
+    MagicLink {
+        text: Vec<u8>,
+        target: Rc<Inode>,
+    },
 }
 
 #[derive(Clone, Copy, Default)]
@@ -174,7 +177,8 @@ impl Task<'_, '_> {
     ) -> Rc<Inode> {
         let credentials = &self.process().credentials;
         let (uid, gid) = (credentials.user.effective, credentials.group.effective);
-        let attributes = Attributes { uid, gid, ..Attributes::new(permissions, self.timestamp_ns()) };
+        let attributes =
+            Attributes { uid, gid, ..Attributes::new(permissions, self.timestamp_ns()) };
         let id = self.cluster.new_id();
         Inode::new(id, device, make(id), attributes)
     }

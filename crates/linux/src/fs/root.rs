@@ -150,7 +150,12 @@ impl Tree<'_, '_> {
         Ok(at)
     }
 
-    fn child_or_new(&mut self, parent: &Rc<Inode>, name: &[u8], folder: bool) -> Outcome<Rc<Inode>> {
+    fn child_or_new(
+        &mut self,
+        parent: &Rc<Inode>,
+        name: &[u8],
+        folder: bool,
+    ) -> Outcome<Rc<Inode>> {
         if let Some(child) = parent.child(self.cluster, name)? {
             return Ok(self.mounts.uncover(child));
         }

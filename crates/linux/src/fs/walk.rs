@@ -51,8 +51,11 @@ impl Task<'_, '_> {
     /// `directory` is a descriptor or [`CURRENT_DIRECTORY`].
     pub fn walk(&mut self, directory: u64, path: &[u8], follow: Follow) -> Outcome<Place> {
         require(!path.is_empty(), ENOENT)?;
-        let start =
-            if path[0] == b'/' { Rc::clone(&self.node.mounts.root) } else { self.start(directory)? };
+        let start = if path[0] == b'/' {
+            Rc::clone(&self.node.mounts.root)
+        } else {
+            self.start(directory)?
+        };
         self.walk_from(start, path, follow, &mut 0)
     }
 
@@ -89,16 +92,16 @@ impl Task<'_, '_> {
         let mut names = path.split(|&byte| byte == b'/').filter(|name| !name.is_empty());
         let last = names.next_back().unwrap_or(b".");
         for name in names {
-            parent = self.step(parent, name, true, links)?.inode.ok_or(ENOENT)?;
+            parent = self.descend(parent, name, true, links)?.inode.ok_or(ENOENT)?;
         }
         let trailing_slash = path.ends_with(b"/");
         let follows = follow == Follow::Yes || follow == Follow::No && trailing_slash;
-        let mut place = self.step(parent, last, follows, links)?;
+        let mut place = self.descend(parent, last, follows, links)?;
         place.trailing_slash |= trailing_slash;
         Ok(place)
     }
 
-    fn step(
+    fn descend(
         &mut self,
         parent: Rc<Inode>,
         name: &[u8],
@@ -145,7 +148,12 @@ impl Task<'_, '_> {
     }
 
     /// Creates an entry at a free place.
-    pub fn create(&mut self, place: &Place, permissions: u32, make: impl FnOnce(u64) -> Kind) -> Outcome<Rc<Inode>> {
+    pub fn create(
+        &mut self,
+        place: &Place,
+        permissions: u32,
+        make: impl FnOnce(u64) -> Kind,
+    ) -> Outcome<Rc<Inode>> {
         self.check_creatable(place)?;
         let inode = self.new_inode(place.parent.device, permissions, make);
         let parent = place.parent.attributes.get();

@@ -17,8 +17,10 @@ pub fn describe(cluster: &Cluster, node: &Node) -> Vec<String> {
         let process = &node.processes[&thread.pid];
         if process.stopped {
             lines.push(format!("{who} is stopped, and waits for SIGCONT"));
-        } else if let (Some(call), Some(wait)) = (&thread.call, cluster.waits.of(node.task_id(tid))) {
-            let subjects = wait.keys.iter().map(|&(key, _)| subject(cluster, process, &call.file, key));
+        } else if let (Some(call), Some(wait)) = (&thread.call, cluster.waits.of(node.task_id(tid)))
+        {
+            let subjects =
+                wait.keys.iter().map(|&(key, _)| subject(cluster, process, &call.file, key));
             let mut subjects = subjects.collect::<Vec<_>>().join(" or ");
             if subjects.is_empty() {
                 subjects = "a signal".into();

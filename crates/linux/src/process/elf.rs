@@ -77,8 +77,14 @@ impl Elf {
         let flags = entry.p_flags.get(Le);
         match entry.p_type.get(Le) {
             elf::PT_LOAD if memory_len > 0 => {
-                require(file_len <= memory_len && address.wrapping_sub(offset) % PAGE_BYTES == 0, ENOEXEC)?;
-                require(file_len == 0 || offset.saturating_add(file_len) <= self.pages.len(), ENOEXEC)?;
+                require(
+                    file_len <= memory_len && address.wrapping_sub(offset) % PAGE_BYTES == 0,
+                    ENOEXEC,
+                )?;
+                require(
+                    file_len == 0 || offset.saturating_add(file_len) <= self.pages.len(),
+                    ENOEXEC,
+                )?;
                 require(address.saturating_add(memory_len) < elsewhen_cpu::ADDRESS_LIMIT, ENOMEM)?;
                 if headers_offset.wrapping_sub(offset) < file_len {
                     self.headers_address = address + (headers_offset - offset);
@@ -118,8 +124,15 @@ impl Elf {
             let (start, file_end) = (page_floor(address), address + file_len);
             let end = if file_len > 0 { page_ceiling(file_end) } else { start };
             if start < end {
-                let backing = Backing::Private { pages: self.pages.clone(), offset: page_floor(offset) };
-                space.memory.map(Region { start, end, protection, backing, label: label.clone() })?;
+                let backing =
+                    Backing::Private { pages: self.pages.clone(), offset: page_floor(offset) };
+                space.memory.map(Region {
+                    start,
+                    end,
+                    protection,
+                    backing,
+                    label: label.clone(),
+                })?;
                 if memory_len > file_len && protection.contains(Protection::WRITE) {
                     space.memory.write(file_end, &vec![0; (end - file_end) as usize])?;
                 }

@@ -44,7 +44,12 @@ impl Program {
 }
 
 impl Task<'_, '_> {
-    pub fn find_program(&mut self, directory: u64, path: &[u8], follow: Follow) -> Outcome<Program> {
+    pub fn find_program(
+        &mut self,
+        directory: u64,
+        path: &[u8],
+        follow: Follow,
+    ) -> Outcome<Program> {
         let place = self.walk(directory, path, follow)?;
         let inode = place.existing()?;
         require(inode.link_text().is_none(), ELOOP)?;
@@ -57,7 +62,8 @@ impl Task<'_, '_> {
     pub fn exec(&mut self, mut command: Command) -> Result<(), ExecFailure> {
         let mut interpreter = None;
         let loaded = self.load(&mut command, &mut interpreter);
-        let (space, context, credentials) = loaded.map_err(|stop| ExecFailure { stop, interpreter })?;
+        let (space, context, credentials) =
+            loaded.map_err(|stop| ExecFailure { stop, interpreter })?;
         self.commit_exec(command, space, context);
         self.process_mut().credentials = credentials;
         Ok(())
@@ -131,14 +137,16 @@ impl Task<'_, '_> {
         let elf = Elf::parse(self.pages_to_run(&program)?).map_err(|_| ELIBBAD)?;
         let extent = elf.extent();
         let len = extent.end - extent.start;
-        let start = if elf.is_relocatable { space.find_gap(len, &[LOW_AREA])? } else { extent.start };
+        let start =
+            if elf.is_relocatable { space.find_gap(len, &[LOW_AREA])? } else { extent.start };
         space.loader = start..start + len;
         Ok(elf.entry.wrapping_add(elf.map(space, start, program.mapped())?))
     }
 
     fn map_stack(&self, space: &mut AddressSpace, executable: bool) -> Outcome<()> {
         let limit = self.process().limits.soft(libc::RLIMIT_STACK);
-        let range = STACK_TOP - page_ceiling(limit.clamp(STACK_BYTES_MIN, STACK_BYTES_MAX))..STACK_TOP;
+        let range =
+            STACK_TOP - page_ceiling(limit.clamp(STACK_BYTES_MIN, STACK_BYTES_MAX))..STACK_TOP;
         space.map_zero(range.clone(), Label::Stack)?;
         if executable {
             space.memory.protect(range, Protection::all())?;

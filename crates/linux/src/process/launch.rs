@@ -38,7 +38,8 @@ fn quoted(name: &[u8]) -> String {
 impl Task<'_, '_> {
     fn start_program(&mut self, launch: &Launch) -> Result<(), KernelError> {
         let folder = self.node.working_directory.clone();
-        let entered = self.walk(CURRENT_DIRECTORY, &folder, Follow::Yes).and_then(|at| at.existing());
+        let entered =
+            self.walk(CURRENT_DIRECTORY, &folder, Follow::Yes).and_then(|at| at.existing());
         self.process_mut().directory = entered
             .map_err(|stop| KernelError::new(&format!("cannot enter {}", quoted(&folder)), stop))?;
         if let Some(user) = &launch.user {
@@ -53,7 +54,9 @@ impl Task<'_, '_> {
         let (arguments, environment) = (launch.arguments.clone(), launch.environment.clone());
         let command = Command { program, path, arguments, environment };
         self.exec(command).map_err(|ExecFailure { stop, interpreter }| match interpreter {
-            Some(path) => KernelError::new(&format!("{doing}: its interpreter {}", quoted(&path)), stop),
+            Some(path) => {
+                KernelError::new(&format!("{doing}: its interpreter {}", quoted(&path)), stop)
+            }
             None => KernelError::new(&doing, stop),
         })
     }
@@ -118,7 +121,9 @@ impl Task<'_, '_> {
         };
         let bytes = match read() {
             Err(ENOENT) => Vec::new(),
-            other => other.map_err(|stop| KernelError::new(&format!("cannot read {path}"), stop))?,
+            other => {
+                other.map_err(|stop| KernelError::new(&format!("cannot read {path}"), stop))?
+            }
         };
         let text = String::from_utf8_lossy(&bytes);
         let rows = text.lines().map(|line| line.split(':').map(String::from).collect::<Vec<_>>());
@@ -131,7 +136,8 @@ impl Task<'_, '_> {
         let (users, groups) = (self.read_table("/etc/passwd")?, self.read_table("/etc/group")?);
         let id_in = |table: &[Vec<String>], name: &str, what: &str, path: &str| {
             let number = table.iter().find(|row| row[0] == name).map_or(name, |row| &row[2]);
-            let unknown = |_| KernelError::Refused(format!("there is no {what} {name:?} in {path}"));
+            let unknown =
+                |_| KernelError::Refused(format!("there is no {what} {name:?} in {path}"));
             number.parse::<u32>().map_err(unknown)
         };
         let uid = id_in(&users, user, "user", "/etc/passwd")?;
@@ -141,8 +147,10 @@ impl Task<'_, '_> {
             None => entry.and_then(|row| row[3].parse().ok()).unwrap_or(0),
         };
         let name = entry.filter(|_| group.is_none()).map(|row| row[0].as_str());
-        let joined = groups.iter().filter(|row| row[3].split(',').any(|member| Some(member) == name));
-        let groups = [gid].into_iter().chain(joined.filter_map(|row| row[2].parse().ok())).collect();
+        let joined =
+            groups.iter().filter(|row| row[3].split(',').any(|member| Some(member) == name));
+        let groups =
+            [gid].into_iter().chain(joined.filter_map(|row| row[2].parse().ok())).collect();
         Ok(Credentials { user: Ids::all(uid), group: Ids::all(gid), groups })
     }
 }

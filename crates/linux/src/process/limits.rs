@@ -66,12 +66,14 @@ impl Limits {
 
     /// The text of /proc/PID/limits.
     pub fn describe(&self) -> String {
-        let shown = |limit: u64| if limit == UNLIMITED { "unlimited".into() } else { limit.to_string() };
+        let shown =
+            |limit: u64| if limit == UNLIMITED { "unlimited".into() } else { limit.to_string() };
         let rows = NAMES.iter().zip(self.0).map(|((name, unit), limits)| {
             let [soft, hard] = limits.map(shown);
             format!("Max {name:<21} {soft:<20} {hard:<20} {unit:<10}\n")
         });
-        let header = format!("{:<25} {:<20} {:<20} {:<10}\n", "Limit", "Soft Limit", "Hard Limit", "Units");
+        let header =
+            format!("{:<25} {:<20} {:<20} {:<10}\n", "Limit", "Soft Limit", "Hard Limit", "Units");
         [header].into_iter().chain(rows).collect()
     }
 

@@ -38,7 +38,9 @@ impl Task<'_, '_> {
         let own = self.thread_mut().pending.take(signal);
         let info = own.or_else(|| self.process_mut().pending.take(signal))?;
         let [timer, overruns] = info.source;
-        if let (libc::SI_TIMER, Some(timer)) = (info.code, self.process_mut().timers.get_mut(&timer)) {
+        if let (libc::SI_TIMER, Some(timer)) =
+            (info.code, self.process_mut().timers.get_mut(&timer))
+        {
             timer.overruns = overruns;
         }
         Some(info)

@@ -53,7 +53,24 @@ struct Frame {
 /// In the order of `sigcontext`.
 fn registers(context: &mut Context) -> [&mut u64; 17] {
     let Context {
-        r8, r9, r10, r11, r12, r13, r14, r15, rdi, rsi, rbp, rbx, rdx, rax, rcx, rsp, rip, ..
+        r8,
+        r9,
+        r10,
+        r11,
+        r12,
+        r13,
+        r14,
+        r15,
+        rdi,
+        rsi,
+        rbp,
+        rbx,
+        rdx,
+        rax,
+        rcx,
+        rsp,
+        rip,
+        ..
     } = context;
     [r8, r9, r10, r11, r12, r13, r14, r15, rdi, rsi, rbp, rbx, rdx, rax, rcx, rsp, rip]
 }
@@ -79,7 +96,8 @@ impl Task<'_, '_> {
         };
         let extended = extended_image(&thread.context);
         let extended_address = top.wrapping_sub(extended.len() as u64) & !63;
-        let address = (extended_address.wrapping_sub(size_of::<Frame>() as u64) & !15).wrapping_sub(8);
+        let address =
+            (extended_address.wrapping_sub(size_of::<Frame>() as u64) & !15).wrapping_sub(8);
         require(!(switches || stack.holds(rsp)) || address > stack.base, EFAULT)?;
 
         let blocked = thread.saved_blocked.unwrap_or(thread.blocked);

@@ -243,7 +243,9 @@ impl AlternateStack {
         *self = match new.flags & !Self::AUTO_DISARM {
             libc::SS_DISABLE => Self::DISABLED,
             0 | libc::SS_ONSTACK if new.len < Self::LEN_MIN => return Err(ENOMEM),
-            0 | libc::SS_ONSTACK => Self { flags: new.flags & Self::AUTO_DISARM, padding: 0, ..new },
+            0 | libc::SS_ONSTACK => {
+                Self { flags: new.flags & Self::AUTO_DISARM, padding: 0, ..new }
+            }
             _ => return Err(EINVAL),
         };
         Ok(())

@@ -81,7 +81,8 @@ pub fn eventfd2(task: &mut Task, [value, flags, ..]: Args) -> Outcome {
 pub fn fcntl(task: &mut Task, [descriptor, command, argument, ..]: Args) -> Outcome {
     use libc::{F_GETLK, F_OFD_GETLK, F_OFD_SETLK, F_OFD_SETLKW, F_SETLK, F_SETLKW};
     let (file, command) = (task.any_file(descriptor)?, command as i32);
-    let close_on_exec = &mut task.process_mut().descriptors.get_mut(descriptor as i32)?.close_on_exec;
+    let close_on_exec =
+        &mut task.process_mut().descriptors.get_mut(descriptor as i32)?.close_on_exec;
     match (command, &file.inode.kind) {
         (libc::F_GETFD, _) => Ok((*close_on_exec).into()),
         (libc::F_SETFD, _) => {
@@ -97,7 +98,8 @@ pub fn fcntl(task: &mut Task, [descriptor, command, argument, ..]: Args) -> Outc
         _ if file.has_flag(libc::O_PATH) => Err(EBADF),
         (libc::F_SETFL, _) => {
             require(argument as i32 & libc::O_ASYNC == 0, unsupported("fcntl(O_ASYNC)", EINVAL))?;
-            file.flags.update(|flags| flags & !CHANGEABLE_FLAGS | argument as i32 & CHANGEABLE_FLAGS);
+            file.flags
+                .update(|flags| flags & !CHANGEABLE_FLAGS | argument as i32 & CHANGEABLE_FLAGS);
             Ok(0)
         }
         (F_GETLK | F_SETLK | F_SETLKW | F_OFD_GETLK | F_OFD_SETLK | F_OFD_SETLKW, _) => {

@@ -35,12 +35,14 @@ pub fn epoll_create1(task: &mut Task, [flags, ..]: Args) -> Outcome {
 
 pub fn epoll_ctl(task: &mut Task, [set, operation, descriptor, event, ..]: Args) -> Outcome {
     let operation = operation as i32;
-    let event = (operation != libc::EPOLL_CTL_DEL).then(|| task.read::<EpollEvent>(event)).transpose()?;
+    let event =
+        (operation != libc::EPOLL_CTL_DEL).then(|| task.read::<EpollEvent>(event)).transpose()?;
     let (set, file) = (task.file(set)?, task.file(descriptor)?);
     require(!file.is_seekable(), EPERM)?;
     let Kind::Epoll(epoll) = &set.inode.kind else { return Err(EINVAL) };
     require(set.inode.id != file.inode.id, EINVAL)?;
-    let (key, interest) = (file.inode.key(), InterestKey { descriptor: descriptor as i32, file: file.id });
+    let (key, interest) =
+        (file.inode.key(), InterestKey { descriptor: descriptor as i32, file: file.id });
     let waits = &mut task.cluster.waits;
     match (operation, epoll.contains(interest)) {
         (libc::EPOLL_CTL_ADD, true) => return Err(EEXIST),

@@ -40,13 +40,17 @@ fn wake(task: &mut Task, key: Key, bits: u32, count: u64) -> u64 {
     task.cluster.waits.wake_some(key, bits, (count as i32).max(1) as u64)
 }
 
-pub fn futex(task: &mut Task, args @ [address, operation, value, timeout, other, extra]: Args) -> Outcome {
+pub fn futex(
+    task: &mut Task,
+    args @ [address, operation, value, timeout, other, extra]: Args,
+) -> Outcome {
     if task.call.woken {
         return Ok(0);
     }
     let (operation, extra) = (operation as i32, extra as u32);
     let private = operation & libc::FUTEX_PRIVATE_FLAG != 0;
-    let clock = if operation & libc::FUTEX_CLOCK_REALTIME != 0 { Clock::Real } else { Clock::Monotonic };
+    let clock =
+        if operation & libc::FUTEX_CLOCK_REALTIME != 0 { Clock::Real } else { Clock::Monotonic };
     let first = key(task, address, private)?;
     match operation & libc::FUTEX_CMD_MASK {
         libc::FUTEX_WAIT => {
@@ -55,7 +59,8 @@ pub fn futex(task: &mut Task, args @ [address, operation, value, timeout, other,
         }
         libc::FUTEX_WAIT_BITSET | libc::FUTEX_WAKE_BITSET if extra == 0 => Err(EINVAL),
         libc::FUTEX_WAIT_BITSET => {
-            let reading_ns = (timeout != 0).then(|| task.read_time(timeout, Unit::Nano)).transpose()?;
+            let reading_ns =
+                (timeout != 0).then(|| task.read_time(timeout, Unit::Nano)).transpose()?;
             let deadline_ns = reading_ns.map(|reading_ns| task.node.time_of(clock, reading_ns));
             wait(task, first, args, extra, deadline_ns)
         }
@@ -86,10 +91,12 @@ fn apply_operation(task: &mut Task, address: u64, code: u32) -> Outcome<bool> {
         operand = 1 << (operand & 31);
     }
     let old: i32 = task.read(address)?;
-    let results = [operand, old.wrapping_add(operand), old | operand, old & !operand, old ^ operand];
+    let results =
+        [operand, old.wrapping_add(operand), old | operand, old & !operand, old ^ operand];
     task.write(address, results.get((code >> 28 & 7) as usize).ok_or(ENOSYS)?)?;
     let order = old.cmp(&compared);
-    let tests = [order.is_eq(), order.is_ne(), order.is_lt(), order.is_le(), order.is_gt(), order.is_ge()];
+    let tests =
+        [order.is_eq(), order.is_ne(), order.is_lt(), order.is_le(), order.is_gt(), order.is_ge()];
     tests.get((code >> 24 & 15) as usize).copied().ok_or(ENOSYS)
 }
 

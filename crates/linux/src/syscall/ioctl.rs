@@ -29,7 +29,9 @@ pub fn ioctl(task: &mut Task, [descriptor, request, argument, ..]: Args) -> Outc
         }
         (libc::FIONREAD, Kind::Pipe(pipe)) => pipe.len(),
         (libc::FIONREAD, Kind::Input | Kind::Output(_)) => 0,
-        (libc::FIONREAD, Kind::File(_)) => file.inode.size().wrapping_sub(file.position.get()) as usize,
+        (libc::FIONREAD, Kind::File(_)) => {
+            file.inode.size().wrapping_sub(file.position.get()) as usize
+        }
         (libc::FIONREAD, Kind::Socket(socket)) => task.cluster.network.readable_bytes(*socket)?,
         (libc::TIOCOUTQ, Kind::Socket(socket)) => task.cluster.network.unsent_bytes(*socket)?,
         // As on ext4, which cannot share blocks between files.
@@ -37,7 +39,9 @@ pub fn ioctl(task: &mut Task, [descriptor, request, argument, ..]: Args) -> Outc
         (_, Kind::Socket(_)) if INTERFACE_REQUESTS.contains(&request) => {
             return describe_interface(task, request, argument);
         }
-        _ if TERMINAL_REQUESTS.contains(&request) || request == libc::TCGETS2 => return Err(ENOTTY),
+        _ if TERMINAL_REQUESTS.contains(&request) || request == libc::TCGETS2 => {
+            return Err(ENOTTY);
+        }
         _ => return Err(unsupported(format!("ioctl({request:#x})"), ENOTTY)),
     };
     task.write(argument, &(count as i32)).map(|()| 0)
@@ -61,7 +65,9 @@ fn describe_interface(task: &mut Task, request: u64, address: u64) -> Outcome {
         libc::SIOCGIFFLAGS => (found?.flags as u16).to_le_bytes().to_vec(),
         libc::SIOCGIFADDR => inet(found?.address),
         libc::SIOCGIFNETMASK => inet((u32::MAX << (32 - found?.prefix)).into()),
-        libc::SIOCGIFHWADDR => found.map(|it| [&it.hardware.to_le_bytes()[..], &it.mac].concat())?,
+        libc::SIOCGIFHWADDR => {
+            found.map(|it| [&it.hardware.to_le_bytes()[..], &it.mac].concat())?
+        }
         _ => return Err(unsupported(format!("ioctl({request:#x})"), ENOTTY)),
     };
     task.write_bytes(answer_address, &answer).map(|()| 0)

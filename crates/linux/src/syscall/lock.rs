@@ -44,7 +44,8 @@ fn take(task: &mut Task, file: &OpenFile, lock: Lock, waits: bool) -> Outcome {
 /// Follows who waits for whose lock, no further than Linux does.
 fn waits_for_caller(task: &Task, holder: TaskId) -> bool {
     let next = |process: &TaskId| {
-        let process = task.node.processes.get(&process.id).filter(|_| process.node == task.node.id)?;
+        let process =
+            task.node.processes.get(&process.id).filter(|_| process.node == task.node.id)?;
         let (tid, holder) = process.awaited_lock_holder?;
         let wait = task.cluster.waits.of(task.node.task_id(tid))?;
         matches!(wait.keys[..], [(Key::Lock { .. }, _)]).then_some(holder)

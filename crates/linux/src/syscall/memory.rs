@@ -41,8 +41,11 @@ pub fn brk(task: &mut Task, [wanted, ..]: Args) -> Outcome {
 }
 
 fn anonymous(len: u64, shared: bool) -> Outcome<(Backing, Label)> {
-    let backing =
-        if shared { Backing::Shared { pages: SharedPages::new(len)?, offset: 0 } } else { Backing::Zero };
+    let backing = if shared {
+        Backing::Shared { pages: SharedPages::new(len)?, offset: 0 }
+    } else {
+        Backing::Zero
+    };
     Ok((backing, Label::Anonymous))
 }
 
@@ -54,7 +57,9 @@ fn file_backing(task: &Task, args: Args, shared: bool) -> Outcome<(Backing, Labe
     require(file.can_read() && !(writes && never_writable), EACCES)?;
     require(offset < 1 << 62, Stop::Fail(libc::EOVERFLOW))?;
     let backing = match &file.inode.kind {
-        Kind::File(contents) if shared => Backing::Shared { pages: contents.borrow_mut().share()?, offset },
+        Kind::File(contents) if shared => {
+            Backing::Shared { pages: contents.borrow_mut().share()?, offset }
+        }
         Kind::File(contents) => Backing::Private { pages: contents.borrow_mut().freeze()?, offset },
         Kind::Device(Device::Zero) => return anonymous(page_ceiling(len), shared),
         _ => return Err(ENODEV),
@@ -108,7 +113,8 @@ pub fn mmap(task: &mut Task, args @ [hint, len, protection, flags, _, offset]: A
         _ => anonymous(len, shared)?,
     };
     let mut space = task.space.borrow_mut();
-    let start = choose_address(&space, hint, len, flags, flags & FIXED == 0 && is_library(&backing))?;
+    let start =
+        choose_address(&space, hint, len, flags, flags & FIXED == 0 && is_library(&backing))?;
     let protection = Protection::from_bits_truncate(protection as _);
     space.memory.map(Region { start, end: start + len, protection, backing, label })?;
     Ok(start)
@@ -133,7 +139,8 @@ pub fn mprotect(task: &mut Task, [address, len, protection, ..]: Args) -> Outcom
         let stack = space.region_at(address).filter(|region| region.label == Label::Stack);
         range.start = stack.ok_or(EINVAL)?.start;
     }
-    let forbids = |region: &Region<Label>| matches!(&region.label, Label::File(file) if file.never_writable);
+    let forbids =
+        |region: &Region<Label>| matches!(&region.label, Label::File(file) if file.never_writable);
     let writes = protection.contains(Protection::WRITE);
     require(!writes || !space.memory.regions(range.clone()).any(forbids), EACCES)?;
     if !range.is_empty() {
@@ -195,10 +202,13 @@ pub fn madvise(task: &mut Task, [address, len, advice, ..]: Args) -> Outcome {
             space.memory.discard(range.start..range.end.min(ADDRESS_LIMIT))?;
         }
         // Advice that no program can see the effect of.
-        MADV_DONTNEED | MADV_FREE | MADV_NORMAL | MADV_RANDOM | MADV_SEQUENTIAL | MADV_WILLNEED => {}
+        MADV_DONTNEED | MADV_FREE | MADV_NORMAL | MADV_RANDOM | MADV_SEQUENTIAL | MADV_WILLNEED => {
+        }
         MADV_HUGEPAGE | MADV_NOHUGEPAGE | MADV_DONTDUMP | MADV_DODUMP | MADV_MERGEABLE => {}
         MADV_UNMERGEABLE | MADV_COLD | MADV_PAGEOUT | MADV_DOFORK | MADV_KEEPONFORK => {}
-        advice => return Err(unsupported(format!("madvise(advice {advice})"), crate::stop::EINVAL)),
+        advice => {
+            return Err(unsupported(format!("madvise(advice {advice})"), crate::stop::EINVAL));
+        }
     }
     require(space.is_mapped(&range), crate::stop::ENOMEM).map(|()| 0)
 }
@@ -217,7 +227,8 @@ pub fn mlock(task: &mut Task, [address, len, ..]: Args) -> Outcome {
 
 pub fn mincore(task: &mut Task, [address, len, vector, ..]: Args) -> Outcome {
     let range = mapped_pages(task, address, len)?;
-    task.write_bytes(vector, &vec![1; ((range.end - range.start) / PAGE_BYTES) as usize]).map(|()| 0)
+    task.write_bytes(vector, &vec![1; ((range.end - range.start) / PAGE_BYTES) as usize])
+        .map(|()| 0)
 }
 
 /// Threads take turns, so memory is always in order for all of them.

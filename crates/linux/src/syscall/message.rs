@@ -75,10 +75,13 @@ fn receive(task: &mut Task, descriptor: u64, buffers: Buffers, flags: i32) -> Ou
                     continue;
                 }
                 let truncated = received.full_length > len;
-                let len = done + if has(libc::MSG_TRUNC) { received.full_length } else { len } as u64;
+                let len =
+                    done + if has(libc::MSG_TRUNC) { received.full_length } else { len } as u64;
                 return Ok(Delivery { len, source: received.source, truncated });
             }
-            Err(Error::WouldBlock) if !has(libc::MSG_DONTWAIT) => task.wait_until_ready(&file, READABLE),
+            Err(Error::WouldBlock) if !has(libc::MSG_DONTWAIT) => {
+                task.wait_until_ready(&file, READABLE)
+            }
             Err(error) => error.into(),
         };
         return task.cut_short(stop).map(|len| Delivery { len, source: None, truncated: false });
@@ -89,7 +92,10 @@ pub fn sendto(task: &mut Task, [descriptor, buffer, len, flags, name, name_len]:
     send(task, descriptor, Buffers::one(buffer, len), [name, name_len], flags as i32)
 }
 
-pub fn recvfrom(task: &mut Task, [descriptor, buffer, len, flags, name, name_len]: Args) -> Outcome {
+pub fn recvfrom(
+    task: &mut Task,
+    [descriptor, buffer, len, flags, name, name_len]: Args,
+) -> Outcome {
     let delivery = receive(task, descriptor, Buffers::one(buffer, len), flags as i32)?;
     if name != 0 {
         task.write_address(delivery.source.as_ref(), name, name_len)?;
@@ -117,7 +123,11 @@ pub fn recvmsg(task: &mut Task, [descriptor, address, flags, ..]: Args) -> Outco
     let delivery = receive(task, descriptor, buffers, flags as i32)?;
     let field = |offset: usize| address + offset as u64;
     if header.name != 0 {
-        task.write_address(delivery.source.as_ref(), header.name, field(offset_of!(Header, name_len)))?;
+        task.write_address(
+            delivery.source.as_ref(),
+            header.name,
+            field(offset_of!(Header, name_len)),
+        )?;
     }
     task.write(field(offset_of!(Header, control_len)), &0_u64)?;
     let flags = if delivery.truncated { libc::MSG_TRUNC } else { 0 };

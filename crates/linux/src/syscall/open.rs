@@ -69,7 +69,12 @@ fn open(task: &mut Task, at: u64, path: &[u8], flags: i32, mode: u32) -> Outcome
     Ok(OpenFile::new(task.cluster, inode, path, flags & !FORGOTTEN))
 }
 
-fn unnamed_file(task: &mut Task, place: &Place, flags: i32, permissions: u32) -> Outcome<Rc<Inode>> {
+fn unnamed_file(
+    task: &mut Task,
+    place: &Place,
+    flags: i32,
+    permissions: u32,
+) -> Outcome<Rc<Inode>> {
     require(flags & libc::O_DIRECTORY != 0 && can_write(flags), EINVAL)?;
     let folder = place.existing()?;
     folder.directory()?;

@@ -79,7 +79,8 @@ pub fn readlinkat(task: &mut Task, [directory, path, address, len, ..]: Args) ->
 pub fn linkat(task: &mut Task, [from, old, to, new, flags, _]: Args) -> Outcome {
     let flags = flags as i32;
     require(flags & !(libc::AT_SYMLINK_FOLLOW | libc::AT_EMPTY_PATH) == 0, EINVAL)?;
-    let no_follow = if flags & libc::AT_SYMLINK_FOLLOW == 0 { libc::AT_SYMLINK_NOFOLLOW } else { 0 };
+    let no_follow =
+        if flags & libc::AT_SYMLINK_FOLLOW == 0 { libc::AT_SYMLINK_NOFOLLOW } else { 0 };
     let inode = task.inode_at(from, old, flags & libc::AT_EMPTY_PATH | no_follow)?;
     let place = new_place(task, to, new)?;
     task.check_creatable(&place)?;
@@ -140,7 +141,8 @@ pub fn renameat2(task: &mut Task, [from, old, to, new, flags, _]: Args) -> Outco
     let flags = flags as u32;
     require(flags != RENAME_WHITEOUT, unsupported("renameat2(RENAME_WHITEOUT)", EINVAL))?;
     require([0, RENAME_NOREPLACE, RENAME_EXCHANGE].contains(&flags), EINVAL)?;
-    let (old, new) = (task.walk_at(from, old, Follow::Never)?, task.walk_at(to, new, Follow::Never)?);
+    let (old, new) =
+        (task.walk_at(from, old, Follow::Never)?, task.walk_at(to, new, Follow::Never)?);
     require(old.parent.device == new.parent.device, EXDEV)?;
     require(!old.is_dots() && !new.is_dots(), EBUSY)?;
     let moved = old.existing()?;

@@ -86,7 +86,12 @@ pub fn ppoll(task: &mut Task, [address, count, timeout, mask, mask_len, _]: Args
     with_timeout(task, timeout, Unit::Nano, |task, due_ns| poll_until(task, address, count, due_ns))
 }
 
-fn select_until(task: &mut Task, count: usize, sets: [u64; 3], deadline_ns: Option<u64>) -> Outcome {
+fn select_until(
+    task: &mut Task,
+    count: usize,
+    sets: [u64; 3],
+    deadline_ns: Option<u64>,
+) -> Outcome {
     let (mut keys, mut ready, mut answers) = (Vec::new(), 0, Vec::new());
     for (address, wanted) in sets.into_iter().zip(SELECTED).filter(|&(address, _)| address != 0) {
         let asked = task.read_array::<u64>(address, count.div_ceil(64))?;
@@ -108,7 +113,11 @@ fn select_until(task: &mut Task, count: usize, sets: [u64; 3], deadline_ns: Opti
     Ok(ready)
 }
 
-pub fn select(task: &mut Task, [count, read, write, except, timeout, _]: Args, unit: Unit) -> Outcome {
+pub fn select(
+    task: &mut Task,
+    [count, read, write, except, timeout, _]: Args,
+    unit: Unit,
+) -> Outcome {
     let count = usize::try_from(count as i32).map_err(|_| EINVAL)?;
     // Callers pass their descriptor limit with sets far smaller; Linux stops at its table's size.
     let count = count.min(task.process().descriptors.capacity());

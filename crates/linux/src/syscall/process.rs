@@ -28,7 +28,14 @@ impl Task<'_, '_> {
 pub fn clone(task: &mut Task, args: Args) -> Outcome {
     let [flags, stack_top, parent_tid_address, child_tid_address, tls, _] = args;
     let (flags, exit_signal) = (flags & 0xffff_ff00, flags as i32 & libc::CSIGNAL);
-    task.spawn(&CloneRequest { flags, exit_signal, stack_top, parent_tid_address, child_tid_address, tls })
+    task.spawn(&CloneRequest {
+        flags,
+        exit_signal,
+        stack_top,
+        parent_tid_address,
+        child_tid_address,
+        tls,
+    })
 }
 
 pub fn clone3(task: &mut Task, [address, len, ..]: Args) -> Outcome {
@@ -38,15 +45,28 @@ pub fn clone3(task: &mut Task, [address, len, ..]: Args) -> Outcome {
         return task.spawn(&CloneRequest::default());
     }
     let fields = task.read_array::<u64>(address, len as usize / 8)?;
-    let Some((&[flags, _, child_tid_address, parent_tid_address, signal, stack, stack_len, tls], later)) =
-        fields.split_first_chunk()
+    let Some((
+        &[flags, _, child_tid_address, parent_tid_address, signal, stack, stack_len, tls],
+        later,
+    )) = fields.split_first_chunk()
     else {
         return Err(EINVAL);
     };
-    require(later.iter().all(|&field| field == 0), unsupported("clone3(set_tid or cgroup)", EINVAL))?;
+    require(
+        later.iter().all(|&field| field == 0),
+        unsupported("clone3(set_tid or cgroup)", EINVAL),
+    )?;
     require((stack == 0) == (stack_len == 0), EINVAL)?;
-    let (exit_signal, stack_top) = (signal.try_into().map_err(|_| EINVAL)?, stack.wrapping_add(stack_len));
-    task.spawn(&CloneRequest { flags, exit_signal, stack_top, parent_tid_address, child_tid_address, tls })
+    let (exit_signal, stack_top) =
+        (signal.try_into().map_err(|_| EINVAL)?, stack.wrapping_add(stack_len));
+    task.spawn(&CloneRequest {
+        flags,
+        exit_signal,
+        stack_top,
+        parent_tid_address,
+        child_tid_address,
+        tls,
+    })
 }
 
 pub fn fork(task: &mut Task, _: Args) -> Outcome {
@@ -69,7 +89,10 @@ fn read_strings(task: &mut Task, mut address: u64, room: &mut usize) -> Outcome<
     Ok(strings)
 }
 
-pub fn execveat(task: &mut Task, [directory, path, arguments, environment, flags, _]: Args) -> Outcome {
+pub fn execveat(
+    task: &mut Task,
+    [directory, path, arguments, environment, flags, _]: Args,
+) -> Outcome {
     let (mut path, flags) = (task.read_path(path)?, flags as i32);
     require(flags & !(libc::AT_EMPTY_PATH | libc::AT_SYMLINK_NOFOLLOW) == 0, EINVAL)?;
     let program = if path.is_empty() && flags & libc::AT_EMPTY_PATH != 0 {
@@ -95,7 +118,11 @@ pub fn execveat(task: &mut Task, [directory, path, arguments, environment, flags
 pub fn exit_group(task: &mut Task, [status, ..]: Args) -> Outcome {
     let in_loader = task.space.borrow().loader.contains(&task.thread().context.rip);
     let not_loaded = in_loader && status as u8 == LOADER_FAILURE;
-    Err(task.exit_process(if not_loaded { Ending::NotLoaded } else { Ending::Exited(status as u8) }))
+    Err(task.exit_process(if not_loaded {
+        Ending::NotLoaded
+    } else {
+        Ending::Exited(status as u8)
+    }))
 }
 
 struct Waited {
@@ -106,7 +133,11 @@ struct Waited {
 }
 
 /// `None` if `WNOHANG` is among the options and no chosen child has changed.
-fn wait(task: &mut Task, chosen: impl Fn(&Process) -> bool, options: i32) -> Outcome<Option<Waited>> {
+fn wait(
+    task: &mut Task,
+    chosen: impl Fn(&Process) -> bool,
+    options: i32,
+) -> Outcome<Option<Waited>> {
     let has = |option: i32| options & option != 0;
     let of_the_kind = |child: &Process| {
         has(libc::__WALL) || has(libc::__WCLONE) != (child.exit_signal == libc::SIGCHLD)
@@ -157,7 +188,10 @@ pub fn wait4(task: &mut Task, [pid, status, options, resources, ..]: Args) -> Ou
 pub fn waitid(task: &mut Task, [kind, id, info, options, resources, _]: Args) -> Outcome {
     let (kind, id, options) = (kind as u32, id as Pid, options as i32);
     let changes = libc::WEXITED | libc::WSTOPPED | libc::WCONTINUED;
-    require(options & changes != 0 && options & !(changes | WAIT_MODIFIERS | libc::WNOWAIT) == 0, EINVAL)?;
+    require(
+        options & changes != 0 && options & !(changes | WAIT_MODIFIERS | libc::WNOWAIT) == 0,
+        EINVAL,
+    )?;
     require(kind != libc::P_PIDFD, unsupported("waitid(P_PIDFD)", EINVAL))?;
     require(kind <= libc::P_PGID, EINVAL)?;
     let group = if id == 0 { task.process().group } else { id };

@@ -48,7 +48,9 @@ pub fn times(task: &mut Task, [address, ..]: Args) -> Outcome {
 fn prioritised(task: &Task, kind: u64, who: u64) -> Outcome<Pid> {
     match kind as u32 {
         libc::PRIO_PROCESS => Ok(task.process_or_own(who)?.pid),
-        libc::PRIO_PGRP | libc::PRIO_USER => Err(unsupported("the priority of a group or user", EINVAL)),
+        libc::PRIO_PGRP | libc::PRIO_USER => {
+            Err(unsupported("the priority of a group or user", EINVAL))
+        }
         _ => Err(EINVAL),
     }
 }

@@ -17,7 +17,8 @@ pub fn rt_sigaction(task: &mut Task, [signal, new, old, set_len, ..]: Args) -> O
     let previous = task.process().actions.get(signal);
     if let Some(new) = new {
         require(!UNSTOPPABLE.contains(signal), EINVAL)?;
-        let new = Action { flags: new.flags & KNOWN_FLAGS, mask: new.mask.without(UNSTOPPABLE), ..new };
+        let new =
+            Action { flags: new.flags & KNOWN_FLAGS, mask: new.mask.without(UNSTOPPABLE), ..new };
         task.process_mut().actions.set(signal, new);
         if new.discards(signal) {
             task.node.discard_signals(task.pid, SignalSet::of(&[signal]));
@@ -117,7 +118,9 @@ pub fn kill(task: &mut Task, [pid, signal, ..]: Args) -> Outcome {
         _ => task.node.processes.values().filter(chosen).map(|process| process.pid).collect(),
     };
     // Reaching any one of them is success.
-    targets.into_iter().fold(Err(ESRCH), |so_far, pid| send_to_process(task, pid, info).or_else(|stop| so_far.map_err(|_| stop)))
+    targets.into_iter().fold(Err(ESRCH), |so_far, pid| {
+        send_to_process(task, pid, info).or_else(|stop| so_far.map_err(|_| stop))
+    })
 }
 
 pub fn tkill(task: &mut Task, [tid, signal, ..]: Args) -> Outcome {
@@ -125,7 +128,12 @@ pub fn tkill(task: &mut Task, [tid, signal, ..]: Args) -> Outcome {
 }
 
 pub fn tgkill(task: &mut Task, [pid, tid, signal, ..]: Args) -> Outcome {
-    send_to_thread(task, Some(pid as Pid), tid as Pid, task.sender_info(signal as i32, libc::SI_TKILL))
+    send_to_thread(
+        task,
+        Some(pid as Pid),
+        tid as Pid,
+        task.sender_info(signal as i32, libc::SI_TKILL),
+    )
 }
 
 /// Only to itself may a process pose as the kernel or as `kill`.

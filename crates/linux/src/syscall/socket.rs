@@ -21,7 +21,9 @@ impl Task<'_, '_> {
     }
 
     fn socket_file(&mut self, socket: SocketId, flags: u64) -> Rc<OpenFile> {
-        self.anonymous_file(libc::O_RDWR | flags as i32 & libc::O_NONBLOCK, |_| Kind::Socket(socket))
+        self.anonymous_file(libc::O_RDWR | flags as i32 & libc::O_NONBLOCK, |_| {
+            Kind::Socket(socket)
+        })
     }
 
     fn socket_credentials(&self) -> Credentials {
@@ -51,7 +53,12 @@ impl Task<'_, '_> {
         self.write_bytes(address, bytes).map(|()| bytes.len() as u32)
     }
 
-    pub(super) fn write_address(&mut self, value: Option<&Address>, address: u64, len: u64) -> Outcome {
+    pub(super) fn write_address(
+        &mut self,
+        value: Option<&Address>,
+        address: u64,
+        len: u64,
+    ) -> Outcome {
         let bytes = value.map(Address::encode).unwrap_or_default();
         self.write_bounded(&bytes, address, len)?;
         self.write(len, &(bytes.len() as u32)).map(|()| 0)

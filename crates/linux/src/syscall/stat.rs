@@ -75,7 +75,8 @@ fn write_statfs(task: &mut Task, inode: &Inode, address: u64) -> Outcome {
         SYS_DEVICE => (libc::SYSFS_MAGIC, 0, 0),
         _ => (libc::EXT4_SUPER_MAGIC, DISK_BYTES / BLOCK_BYTES, FREE_DISK_BYTES / BLOCK_BYTES),
     };
-    let flags = FLAGS_ARE_VALID | libc::ST_NOATIME | u64::from(task.node.mounts.is_read_only(inode));
+    let flags =
+        FLAGS_ARE_VALID | libc::ST_NOATIME | u64::from(task.node.mounts.is_read_only(inode));
     let mut words = vec![magic as u64, BLOCK_BYTES, blocks, free, free, blocks / 4, free / 4];
     words.extend([inode.device, 255, BLOCK_BYTES, flags]);
     words.resize(size_of::<libc::statfs>() / 8, 0);
@@ -112,7 +113,11 @@ fn records(task: &mut Task, directory: &Rc<Inode>) -> Outcome<Vec<u8>> {
 }
 
 /// `convert` turns each record into the form that the caller wants.
-fn read_records(task: &mut Task, [descriptor, address, len, ..]: Args, convert: fn(&mut [u8])) -> Outcome {
+fn read_records(
+    task: &mut Task,
+    [descriptor, address, len, ..]: Args,
+    convert: fn(&mut [u8]),
+) -> Outcome {
     let file = task.file(descriptor)?;
     file.inode.directory()?;
     require(file.inode.attributes.get().links > 0, ENOENT)?;
@@ -120,7 +125,8 @@ fn read_records(task: &mut Task, [descriptor, address, len, ..]: Args, convert: 
     if file.position.get() == 0 || snapshot.is_none() {
         *snapshot = Some(records(task, &file.inode)?);
     }
-    let mut rest = snapshot.as_ref().and_then(|all| all.get(file.position.get() as usize..)).unwrap_or(&[]);
+    let mut rest =
+        snapshot.as_ref().and_then(|all| all.get(file.position.get() as usize..)).unwrap_or(&[]);
     let mut bytes = Vec::new();
     while let Some(&[low, high]) = rest.get(RECORD_LEN_OFFSET..RECORD_HEADER_BYTES) {
         let record_len = usize::from(u16::from_le_bytes([low, high]));

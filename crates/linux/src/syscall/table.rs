@@ -17,7 +17,9 @@ const CREATE: u64 = (libc::O_CREAT | libc::O_WRONLY | libc::O_TRUNC) as u64;
 pub enum Support {
     Full,
     /// What is refused or different.
-    Partial { gap: &'static str },
+    Partial {
+        gap: &'static str,
+    },
 }
 
 type Handler = fn(&mut Task, Args) -> Outcome;

@@ -63,7 +63,8 @@ pub fn clock_nanosleep(task: &mut Task, [id, flags, time, remaining, ..]: Args) 
         task.call.progress = task.read_time(time, Unit::Nano)?;
     }
     let time_ns = task.call.progress;
-    let deadline_ns = if is_absolute { task.node.time_of(clock, time_ns) } else { task.deadline_after(time_ns) };
+    let deadline_ns =
+        if is_absolute { task.node.time_of(clock, time_ns) } else { task.deadline_after(time_ns) };
     if task.is_past(Some(deadline_ns)) {
         return Ok(0);
     }

@@ -31,7 +31,12 @@ fn get(task: &Task, id: i32) -> Outcome<Setting> {
 }
 
 /// Returns the old setting.
-fn set(task: &mut Task, id: i32, [interval_ns, value_ns]: Setting, absolute: bool) -> Outcome<Setting> {
+fn set(
+    task: &mut Task,
+    id: i32,
+    [interval_ns, value_ns]: Setting,
+    absolute: bool,
+) -> Outcome<Setting> {
     let (old, now_ns) = (get(task, id)?, task.now_ns());
     let timer = task.process_mut().timers.get_mut(&id).ok_or(EINVAL)?;
     (timer.interval_ns, timer.overruns) = (if value_ns == 0 { 0 } else { interval_ns }, 0);
@@ -86,7 +91,8 @@ pub fn timer_create(task: &mut Task, [clock, notification, address, ..]: Args) -
     let is_free = |id: &i32| !task.process().timers.contains_key(id);
     let id = (0..QUEUED_MAX as i32).find(is_free).ok_or(EAGAIN)?;
     let default = Notification { value: id as u64, signal: libc::SIGALRM, ..Zeroable::zeroed() };
-    let Notification { value, signal, kind, tid, .. } = task.read_if_given(notification)?.unwrap_or(default);
+    let Notification { value, signal, kind, tid, .. } =
+        task.read_if_given(notification)?.unwrap_or(default);
     require(kind == libc::SIGEV_NONE || (1..=SIGNAL_MAX).contains(&signal), EINVAL)?;
     let timer = match kind {
         libc::SIGEV_NONE => Timer::new(clock, None, value),

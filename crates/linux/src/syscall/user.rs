@@ -50,7 +50,8 @@ pub fn set_real_and_effective(task: &mut Task, [real, effective, ..]: Args) -> O
 pub fn set_all_three(task: &mut Task, [real, effective, saved, ..]: Args) -> Outcome {
     let ((ids, is_root), wanted) = (subject(task), [real, effective, saved].map(given));
     require(is_root || wanted.iter().flatten().all(|&id| ids.contains(id)), EPERM)?;
-    for (id, wanted) in [&mut ids.real, &mut ids.effective, &mut ids.saved].into_iter().zip(wanted) {
+    for (id, wanted) in [&mut ids.real, &mut ids.effective, &mut ids.saved].into_iter().zip(wanted)
+    {
         *id = wanted.unwrap_or(*id);
     }
     Ok(0)
@@ -88,7 +89,8 @@ pub fn capget(task: &mut Task, [header, data, ..]: Args) -> Outcome {
         task.write(header, &CAPABILITY_VERSIONS[2])?;
         return require(data == 0, EINVAL).map(|()| 0);
     }
-    let held = if task.process_or_own(pid.into())?.credentials.is_root() { ALL_CAPABILITIES } else { 0 };
+    let held =
+        if task.process_or_own(pid.into())?.credentials.is_root() { ALL_CAPABILITIES } else { 0 };
     let [low, high] = [held as u32, (held >> 32) as u32].map(|half| [half, half, 0]);
     if version == CAPABILITY_VERSIONS[0] {
         return task.write_if_asked(data, &low).map(|()| 0);

@@ -49,7 +49,9 @@ pub fn text(task: &mut Task, file: ProcFile) -> Outcome<Vec<u8>> {
         ProcFile::OfTask(generate, id) => {
             Ok(generate(&process_files::Subject::find(task.node, id)?))
         }
-        ProcFile::Name(id) => Ok([process_files::Subject::find(task.node, id)?.name(), b"\n"].concat()),
+        ProcFile::Name(id) => {
+            Ok([process_files::Subject::find(task.node, id)?.name(), b"\n"].concat())
+        }
     }
 }
 
@@ -100,7 +102,8 @@ fn names(task: &Task, directory: ProcDirectory) -> Option<Vec<String>> {
 
 pub fn children(task: &Task, parent: &Rc<Inode>) -> Vec<(Vec<u8>, Rc<Inode>)> {
     let names = generated(parent).and_then(|directory| names(task, directory)).unwrap_or_default();
-    let entry = |name: String| child(task, parent, name.as_bytes()).map(|inode| (name.into(), inode));
+    let entry =
+        |name: String| child(task, parent, name.as_bytes()).map(|inode| (name.into(), inode));
     names.into_iter().filter_map(entry).collect()
 }
 
@@ -115,7 +118,8 @@ pub fn child(task: &Task, parent: &Rc<Inode>, name: &[u8]) -> Option<Rc<Inode>> 
         }
         (ProcDirectory::Root, _) => (number?, folder(ProcDirectory::Task(number?))),
         (ProcDirectory::Threads(id), _) => {
-            let tid = *task.node.process_of(id).ok()?.threads.iter().find(|&&tid| Some(tid) == number)?;
+            let tid =
+                *task.node.process_of(id).ok()?.threads.iter().find(|&&tid| Some(tid) == number)?;
             (id, folder(ProcDirectory::Task(tid)))
         }
         (ProcDirectory::Descriptors(id), _) => {
@@ -152,7 +156,9 @@ fn task_entry(task: &Task, id: Pid, name: &str) -> Option<Kind> {
         "comm" => Kind::Generated(ProcFile::Name(id)),
         "root" => magic_link(b"/", &mounts.root),
         "cwd" => magic_link(&mounts.path_of_directory(&process.directory), &process.directory),
-        "exe" => process.program.as_ref().map(|program| magic_link(&program.path, &program.inode))?,
+        "exe" => {
+            process.program.as_ref().map(|program| magic_link(&program.path, &program.inode))?
+        }
         _ => {
             let &(_, file) = PROCESS_FILES.iter().find(|(known, _)| *known == name)?;
             Kind::Generated(ProcFile::OfTask(file, id))

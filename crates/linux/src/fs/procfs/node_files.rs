@@ -34,7 +34,9 @@ pub const NODE_FILES: [(&str, NodeFile); 14] = [
     ("/proc/cpuinfo", |_| (0..PROCESSORS).map(describe_processor).collect()),
     ("/proc/meminfo", |_| describe_memory()),
     ("/proc/stat", describe_activity),
-    ("/proc/loadavg", |task| format!("0.00 0.00 0.00 1/{} {}\n", task.node.threads.len(), task.pid)),
+    ("/proc/loadavg", |task| {
+        format!("0.00 0.00 0.00 1/{} {}\n", task.node.threads.len(), task.pid)
+    }),
     ("/proc/uptime", |task| {
         let ticks = task.node.read_clock(Clock::Monotonic) / TICK_NS;
         format!("{0}.{1:02} {0}.{1:02}\n", ticks / 100, ticks % 100)
@@ -66,17 +68,25 @@ fn describe_processor(number: u32) -> String {
 }
 
 fn describe_memory() -> String {
-    let sizes = [("MemTotal", MEMORY_BYTES), ("MemFree", FREE_MEMORY_BYTES), ("MemAvailable", FREE_MEMORY_BYTES)];
-    let empty = ["Buffers", "Cached", "SwapCached", "SwapTotal", "SwapFree", "Shmem", "SReclaimable"];
-    let all = sizes.into_iter().chain(empty.map(|name| (name, 0))).chain([("Hugepagesize", 2 << 20)]);
+    let sizes = [
+        ("MemTotal", MEMORY_BYTES),
+        ("MemFree", FREE_MEMORY_BYTES),
+        ("MemAvailable", FREE_MEMORY_BYTES),
+    ];
+    let empty =
+        ["Buffers", "Cached", "SwapCached", "SwapTotal", "SwapFree", "Shmem", "SReclaimable"];
+    let all =
+        sizes.into_iter().chain(empty.map(|name| (name, 0))).chain([("Hugepagesize", 2 << 20)]);
     all.map(|(name, bytes)| format!("{:<16}{:>8} kB\n", format!("{name}:"), bytes >> 10)).collect()
 }
 
 fn describe_activity(task: &mut Task) -> String {
     let uptime_ns = task.node.read_clock(Clock::Monotonic);
     let (busy, all) = (task.node.busy_ns / TICK_NS, uptime_ns / TICK_NS);
-    let line = |name: &str, busy: u64, all: u64| format!("{name} {busy} 0 0 {} 0 0 0 0 0 0\n", all - busy);
-    let processors = (0..PROCESSORS).map(|number| line(&format!("cpu{number}"), if number == 0 { busy } else { 0 }, all));
+    let line =
+        |name: &str, busy: u64, all: u64| format!("{name} {busy} 0 0 {} 0 0 0 0 0 0\n", all - busy);
+    let processors = (0..PROCESSORS)
+        .map(|number| line(&format!("cpu{number}"), if number == 0 { busy } else { 0 }, all));
     let boot_seconds = (task.node.read_clock(Clock::Real) - uptime_ns) / SECOND_NS;
     let total = line("cpu ", busy, all * u64::from(PROCESSORS));
     format!("{total}{}btime {boot_seconds}\n", processors.collect::<String>())

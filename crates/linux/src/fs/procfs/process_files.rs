@@ -63,14 +63,18 @@ impl<'a> Subject<'a> {
     }
 
     fn memory(&self, range: fn(&AddressSpace) -> Range<u64>) -> Vec<u8> {
-        let Some(space) = self.thread.map(|thread| thread.space.borrow()) else { return Vec::new() };
+        let Some(space) = self.thread.map(|thread| thread.space.borrow()) else {
+            return Vec::new();
+        };
         let range = range(&space);
         let mut bytes = vec![0; (range.end - range.start) as usize];
         space.memory.read(range.start, &mut bytes).map(|()| bytes).unwrap_or_default()
     }
 
     fn maps(&self, details: fn(&Region<Label>) -> String) -> Vec<u8> {
-        let Some(space) = self.thread.map(|thread| thread.space.borrow()) else { return Vec::new() };
+        let Some(space) = self.thread.map(|thread| thread.space.borrow()) else {
+            return Vec::new();
+        };
         let regions = space.memory.regions(0..ADDRESS_LIMIT);
         regions.flat_map(|region| [map_line(region), details(region).into()]).flatten().collect()
     }
@@ -98,7 +102,8 @@ impl<'a> Subject<'a> {
 
     fn stat(&self) -> Vec<u8> {
         let process = self.process;
-        let own_ns = self.thread.filter(|_| self.id != process.pid).map(|thread| thread.processor_ns);
+        let own_ns =
+            self.thread.filter(|_| self.id != process.pid).map(|thread| thread.processor_ns);
         // By the numbers that proc(5) gives them.
         let mut fields = [0; 53];
         for (number, value) in [
@@ -126,7 +131,8 @@ impl<'a> Subject<'a> {
 
     fn status(&self) -> Vec<u8> {
         let process = self.process;
-        let ids = |Ids { real, effective, saved }| format!("{real}\t{effective}\t{saved}\t{effective}");
+        let ids =
+            |Ids { real, effective, saved }| format!("{real}\t{effective}\t{saved}\t{effective}");
         let of_thread = |get: fn(&Thread) -> u64| format!("{:016x}", self.thread.map_or(0, get));
         let fields = [
             ("Umask", format!("{:04o}", process.umask)),
@@ -147,14 +153,16 @@ impl<'a> Subject<'a> {
             ("SigIgn", format!("{:016x}", process.actions.matching(Action::is_ignore).0)),
             ("SigCgt", format!("{:016x}", process.actions.matching(Action::has_handler).0)),
         ];
-        let lines: String = fields.iter().map(|(name, value)| format!("{name}:\t{value}\n")).collect();
+        let lines: String =
+            fields.iter().map(|(name, value)| format!("{name}:\t{value}\n")).collect();
         [b"Name:\t", self.name(), b"\n", lines.as_bytes()].concat()
     }
 }
 
 fn map_line(region: &Region<Label>) -> Vec<u8> {
     let letters = [(Protection::READ, 'r'), (Protection::WRITE, 'w'), (Protection::EXECUTE, 'x')];
-    let letters = letters.map(|(flag, letter)| if region.protection.contains(flag) { letter } else { '-' });
+    let letters =
+        letters.map(|(flag, letter)| if region.protection.contains(flag) { letter } else { '-' });
     let (sharing, offset) = match region.backing {
         Backing::Zero => ('p', 0),
         Backing::Private { offset, .. } => ('p', offset),
@@ -173,7 +181,10 @@ fn map_line(region: &Region<Label>) -> Vec<u8> {
 }
 
 fn usage(region: &Region<Label>) -> String {
-    let names = ["Rss", "Pss", "Shared_Clean", "Shared_Dirty", "Private_Clean", "Private_Dirty", "Swap"];
-    let all = [("Size", (region.end - region.start) >> 10)].into_iter().chain(names.map(|name| (name, 0)));
+    let names =
+        ["Rss", "Pss", "Shared_Clean", "Shared_Dirty", "Private_Clean", "Private_Dirty", "Swap"];
+    let all = [("Size", (region.end - region.start) >> 10)]
+        .into_iter()
+        .chain(names.map(|name| (name, 0)));
     all.map(|(name, size)| format!("{:<16}{size:>8} kB\n", format!("{name}:"))).collect()
 }

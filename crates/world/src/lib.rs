@@ -1,0 +1,91 @@
+//! Runs a project on the simulated computer, one timeline at a time.
+//!
+//! A [`Machine`] keeps what timelines can share without noticing: translated code and the files
+//! read from the host. [`Machine::run`] plays the part of Compose and of the fault injector, and
+//! sums a timeline up as an [`Outcome`].
+
+mod exec;
+mod machine;
+mod nodes;
+mod properties;
+mod timeline;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use elsewhen_faults::Fault;
+use elsewhen_linux::{Kernel, KernelError};
+pub use elsewhen_linux::{Support, system_calls};
+pub use exec::{Console, Exec};
+pub use machine::{Machine, Options};
+pub use properties::{Observation, PropertyKind, Sighting};
+use serde::{Deserialize, Serialize};
+
+/// Rises whenever a guest could tell the difference. Equal revisions give equal timelines.
+pub const MACHINE_REVISION: u32 = 1;
+
+/// The property that every project has.
+pub const EXIT_PROPERTY: &str = "no service crashes or exits non-zero";
+
+/// With the project and the inputs, this fixes everything that happens.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Timeline {
+    pub seed: u64,
+    pub duration_ns: u64,
+    /// Their times count from when the cluster is ready.
+    pub faults: Vec<Fault>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LogLine {
+    pub time_ns: u64,
+    /// `None` marks a note of the simulator's own, such as the start of a fault.
+    pub node: Option<String>,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Outcome {
+    pub digest: String,
+    pub instructions: u64,
+    pub simulated_ns: u64,
+    pub properties: BTreeMap<String, Observation>,
+    /// The faults that took effect. Their times count from the start of the timeline.
+    pub faults: Vec<Fault>,
+    pub unsupported: BTreeSet<String>,
+    /// Who waits for what, if every thread was blocked for good.
+    pub blocked: Vec<String>,
+    pub warnings: Vec<String>,
+    pub ready_ns: Option<u64>,
+}
+
+impl Outcome {
+    /// The part that the kernel knows.
+    fn of(kernel: &Kernel) -> Self {
+        Self {
+            digest: kernel.digest(),
+            instructions: kernel.instructions(),
+            simulated_ns: kernel.now_ns(),
+            unsupported: kernel.unsupported().clone(),
+            ..Self::default()
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+pub enum WorldError {
+    /// The project cannot run as it is written.
+    #[error("{0}")]
+    Input(String),
+    /// The host or the simulator failed, so the timeline has no verdict.
+    #[error("{0}")]
+    Host(String),
+}
+
+impl From<KernelError> for WorldError {
+    fn from(error: KernelError) -> Self {
+        match error {
+            KernelError::Refused(cause) => Self::Input(cause),
+            KernelError::Host(cause) => Self::Host(cause),
+        }
+    }
+}

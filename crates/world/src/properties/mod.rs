@@ -1,0 +1,117 @@
+//! What timelines saw of a property, and the verdict on it.
+
+pub mod sdk;
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum PropertyKind {
+    Always,
+    AlwaysOrUnreachable,
+    Sometimes,
+    Reachable,
+    Unreachable,
+}
+
+impl fmt::Display for PropertyKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}"))
+    }
+}
+
+/// One moment at which a guest evaluated a property.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sighting {
+    pub time_ns: u64,
+    pub node: String,
+    pub details: serde_json::Value,
+    pub location: Option<String>,
+}
+
+/// Reaching a `Reachable` counts as true, and reaching an `Unreachable` as false. A property that
+/// was only declared has neither sighting.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Observation {
+    pub kind: PropertyKind,
+    pub first_true: Option<Sighting>,
+    pub first_false: Option<Sighting>,
+}
+
+impl Observation {
+    pub fn declared(kind: PropertyKind) -> Self {
+        Self { kind, first_true: None, first_false: None }
+    }
+
+    /// The sighting that fails the property, whatever other timelines show.
+    pub fn violation(&self) -> Option<&Sighting> {
+        use PropertyKind::{Reachable, Sometimes};
+        self.first_false.as_ref().filter(|_| !matches!(self.kind, Sometimes | Reachable))
+    }
+
+    /// Adds what another timeline saw of the same property.
+    pub fn merge(&mut self, other: &Self) {
+        if self.kind != other.kind {
+            // One name for two kinds: the other's false may be harmless, or a real violation.
+            if other.violation().is_some() && self.violation().is_none() {
+                *self = other.clone();
+            }
+            return;
+        }
+        self.first_true = self.first_true.take().or_else(|| other.first_true.clone());
+        self.first_false = self.first_false.take().or_else(|| other.first_false.clone());
+    }
+
+    /// The verdict, once every timeline has been merged.
+    pub fn passes(&self) -> bool {
+        use PropertyKind::{AlwaysOrUnreachable, Unreachable};
+        let may_be_unreached = matches!(self.kind, AlwaysOrUnreachable | Unreachable);
+        self.violation().is_none() && (may_be_unreached || self.first_true.is_some())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::PropertyKind::*;
+    use super::*;
+
+    fn seen(kind: PropertyKind, held: bool, failed: bool) -> Observation {
+        let details = serde_json::Value::Null;
+        let sighting = Sighting { time_ns: 1, node: "a".into(), details, location: None };
+        let first_true = held.then(|| sighting.clone());
+        Observation { kind, first_true, first_false: failed.then_some(sighting) }
+    }
+
+    #[test]
+    fn each_kind_has_its_verdicts() {
+        // Never reached, only true, only false, both.
+        let table = [
+            (Always, [false, true, false, false]),
+            (AlwaysOrUnreachable, [true, true, false, false]),
+            (Sometimes, [false, true, false, true]),
+            (Reachable, [false, true, false, true]),
+            (Unreachable, [true, true, false, false]),
+        ];
+        for (kind, expected) in table {
+            let cases = [(false, false), (true, false), (false, true), (true, true)];
+            assert_eq!(cases.map(|(held, failed)| seen(kind, held, failed).passes()), expected);
+        }
+    }
+
+    #[test]
+    fn one_timeline_is_enough_for_a_sometimes_and_against_an_always() {
+        for (kind, expected) in [(Sometimes, true), (Always, false)] {
+            let mut merged = seen(kind, false, true);
+            merged.merge(&seen(kind, true, false));
+            assert_eq!(merged.passes(), expected);
+        }
+    }
+
+    #[test]
+    fn a_false_sometimes_does_not_fail_an_always_of_the_same_name() {
+        let mut merged = seen(Always, true, false);
+        merged.merge(&seen(Sometimes, false, true));
+        assert!(merged.passes());
+    }
+}

@@ -1,0 +1,152 @@
+//! Reads the lines that guests append to `sdk.jsonl`.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::PropertyKind;
+
+#[derive(Debug, PartialEq)]
+pub enum Message {
+    SetupComplete,
+    Assertion(Assertion),
+    /// Well formed, and of no use to us.
+    Other,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Assertion {
+    pub name: String,
+    pub kind: PropertyKind,
+    /// `None` only declares the property.
+    pub holds: Option<bool>,
+    pub details: Value,
+    pub location: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "a JSON object")]
+struct Line {
+    antithesis_setup: Option<Setup>,
+    antithesis_assert: Option<Fields>,
+}
+
+#[derive(Deserialize)]
+struct Setup {
+    status: String,
+}
+
+#[derive(Deserialize)]
+struct Fields {
+    id: Option<String>,
+    message: Option<String>,
+    assert_type: Option<String>,
+    display_type: Option<String>,
+    hit: Option<bool>,
+    must_hit: Option<bool>,
+    condition: Option<bool>,
+    #[serde(default)]
+    details: Value,
+    location: Option<Location>,
+}
+
+#[derive(Deserialize)]
+struct Location {
+    file: Option<String>,
+    begin_line: Option<i64>,
+}
+
+/// The error is the reason why the line means nothing.
+pub fn parse(line: &str) -> Result<Message, String> {
+    let line = line.trim_start_matches('\u{feff}').trim();
+    if line.is_empty() {
+        return Ok(Message::Other);
+    }
+    let line: Line = serde_json::from_str(line).map_err(|error| error.to_string())?;
+    match line {
+        Line { antithesis_assert: Some(fields), .. } => fields.assertion().map(Message::Assertion),
+        Line { antithesis_setup: Some(setup), .. } if setup.status == "complete" => {
+            Ok(Message::SetupComplete)
+        }
+        _ => Ok(Message::Other),
+    }
+}
+
+impl Fields {
+    fn assertion(self) -> Result<Assertion, String> {
+        let kind = self.kind().ok_or("the assertion has no known `assert_type`")?;
+        let holds = match kind {
+            _ if self.hit == Some(false) => None,
+            PropertyKind::Reachable => Some(true),
+            PropertyKind::Unreachable => Some(false),
+            _ => Some(self.condition.ok_or("the assertion has no `condition`")?),
+        };
+        let name = self.message.or(self.id).ok_or("the assertion has no `message`")?;
+        let location = self.location.and_then(|Location { file, begin_line }| {
+            let file = file.filter(|file| !file.is_empty())?;
+            Some(begin_line.map_or(file.clone(), |line| format!("{file}:{line}")))
+        });
+        Ok(Assertion { name, kind, holds, details: self.details, location })
+    }
+
+    /// SDKs send all three fields. A script may send just the ones that suffice.
+    fn kind(&self) -> Option<PropertyKind> {
+        use PropertyKind::*;
+        let displayed = self.display_type.clone().map(Value::String);
+        let displayed = displayed.and_then(|name| PropertyKind::deserialize(name).ok());
+        match (self.assert_type.as_deref(), self.must_hit) {
+            (Some("always"), Some(true)) => Some(Always),
+            (Some("always"), Some(false)) => Some(AlwaysOrUnreachable),
+            (Some("always"), None) => displayed.or(Some(Always)),
+            (Some("sometimes"), _) => Some(Sometimes),
+            (Some("reachability"), Some(true)) => Some(Reachable),
+            (Some("reachability"), Some(false)) => Some(Unreachable),
+            _ => displayed,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::PropertyKind::*;
+    use super::*;
+
+    fn read(fields: &str) -> Result<(PropertyKind, Option<bool>), String> {
+        match parse(&format!(r#"{{"antithesis_assert": {{"message": "m", {fields}}}}}"#))? {
+            Message::Assertion(assertion) => Ok((assertion.kind, assertion.holds)),
+            other => panic!("{other:?} is no assertion"),
+        }
+    }
+
+    #[test]
+    fn the_kind_follows_from_the_type_and_must_hit() {
+        let table = [
+            ("always", true, (Always, Some(false))),
+            ("always", false, (AlwaysOrUnreachable, Some(false))),
+            ("sometimes", true, (Sometimes, Some(false))),
+            ("reachability", true, (Reachable, Some(true))),
+            ("reachability", false, (Unreachable, Some(false))),
+        ];
+        for (name, must_hit, expected) in table {
+            let fields =
+                format!(r#""assert_type":"{name}","must_hit":{must_hit},"condition":false"#);
+            assert_eq!(read(&fields), Ok(expected));
+        }
+    }
+
+    #[test]
+    fn a_declaration_has_no_condition() {
+        let fields = r#""display_type": "Always", "hit": false, "condition": false"#;
+        assert_eq!(read(fields), Ok((Always, None)));
+    }
+
+    #[test]
+    fn a_missing_condition_is_not_taken_for_false() {
+        assert!(read(r#""assert_type": "always""#).unwrap_err().contains("`condition`"));
+    }
+
+    #[test]
+    fn a_byte_order_mark_and_a_carriage_return_change_nothing() {
+        let line = "\u{feff}{\"antithesis_setup\": {\"status\": \"complete\"}}\r";
+        assert_eq!(parse(line), Ok(Message::SetupComplete));
+    }
+}

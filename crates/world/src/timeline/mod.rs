@@ -1,0 +1,214 @@
+//! One timeline: the kernel runs until it has news or the agenda has something due.
+
+mod faults;
+mod health;
+mod lines;
+mod reports;
+mod services;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use elsewhen_faults::Fault;
+use elsewhen_linux::{Event, Kernel, NodeId, Progress, Stream};
+use elsewhen_project::Project;
+
+use self::lines::LineBuffer;
+use self::services::Container;
+use crate::{LogLine, Observation, Outcome, Timeline, WorldError, nodes};
+
+/// Beyond this many, warnings only repeat themselves.
+const WARNINGS_MAX: usize = 20;
+
+/// At equal times they happen in this order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Action {
+    /// The index is into `Simulation::applied`.
+    EndFault(usize),
+    /// The index is into `Timeline::faults`.
+    StartFault(usize),
+    Restart(NodeId),
+    AbandonCheck(NodeId),
+    StartCheck(NodeId),
+}
+
+struct Simulation<'a> {
+    kernel: Kernel<'a>,
+    project: &'a Project,
+    timeline: &'a Timeline,
+    log: &'a mut dyn FnMut(LogLine),
+    /// One for each service, and numbered like its node.
+    containers: Vec<Container>,
+    agenda: BTreeSet<(u64, Action)>,
+    unfinished_lines: BTreeMap<(NodeId, Stream), LineBuffer>,
+    properties: BTreeMap<String, Observation>,
+    applied: Vec<Fault>,
+    /// Those of `applied` that hold now.
+    active: BTreeSet<usize>,
+    ready_ns: Option<u64>,
+    blocked: Vec<String>,
+    warnings: Vec<String>,
+}
+
+pub fn run<'a>(
+    mut kernel: Kernel<'a>,
+    project: &'a Project,
+    timeline: &'a Timeline,
+    log: &'a mut dyn FnMut(LogLine),
+) -> Result<Outcome, WorldError> {
+    faults::check_targets(project, timeline)?;
+    for (index, service) in project.services.iter().enumerate() {
+        let added = kernel.add_node(nodes::specify(&project.services, index));
+        added.map_err(|error| services::blame(&service.name, error))?;
+    }
+    let mut simulation = Simulation {
+        kernel,
+        project,
+        timeline,
+        log,
+        containers: project.services.iter().map(|_| Container::default()).collect(),
+        agenda: BTreeSet::new(),
+        unfinished_lines: BTreeMap::new(),
+        properties: reports::built_in(),
+        applied: Vec::new(),
+        active: BTreeSet::new(),
+        ready_ns: None,
+        blocked: Vec::new(),
+        warnings: Vec::new(),
+    };
+    simulation.run()?;
+    Ok(simulation.finish())
+}
+
+impl Simulation<'_> {
+    fn run(&mut self) -> Result<(), WorldError> {
+        self.start_waiting_services()?;
+        let end_ns = self.timeline.duration_ns;
+        while !self.containers.iter().all(Container::is_over) {
+            let next = self.agenda.first().copied().filter(|&(due_ns, _)| due_ns < end_ns);
+            let until_ns = next.map_or(end_ns, |(due_ns, _)| due_ns);
+            match (self.kernel.run(until_ns)?, next) {
+                (Progress::Event(event), _) => self.handle(event)?,
+                (_, Some((_, action))) => {
+                    self.agenda.pop_first();
+                    self.kernel.skip_to(until_ns);
+                    self.perform(action)?;
+                }
+                (Progress::Idle, None) => {
+                    self.note_blocked_threads();
+                    self.kernel.skip_to(end_ns);
+                    break;
+                }
+                (Progress::Reached, None) => break,
+            }
+        }
+        Ok(())
+    }
+
+    fn handle(&mut self, event: Event) -> Result<(), WorldError> {
+        match event {
+            Event::Wrote { node, stream, bytes } => {
+                for line in self.unfinished_lines.entry((node, stream)).or_default().add(&bytes) {
+                    self.take_line(node, stream, line);
+                }
+            }
+            Event::Ended { node, pid, ending } => self.process_ended(node, pid, ending)?,
+            Event::Crashed { node, description } => self.report_crash(node, description),
+        }
+        Ok(())
+    }
+
+    fn perform(&mut self, action: Action) -> Result<(), WorldError> {
+        match action {
+            Action::StartFault(index) => self.start_fault(index),
+            Action::EndFault(index) => self.end_fault(index),
+            Action::Restart(node) => self.start(node),
+            Action::StartCheck(node) => self.start_check(node),
+            Action::AbandonCheck(node) => self.abandon_check(node),
+        }
+    }
+
+    fn take_line(&mut self, node: NodeId, stream: Stream, text: String) {
+        if stream == Stream::Report {
+            return self.take_report(node, &text);
+        }
+        if stream == Stream::Error {
+            self.containers[node.0].last_error.clone_from(&text);
+        }
+        let node = Some(self.name_of(node).to_owned());
+        (self.log)(LogLine { time_ns: self.kernel.now_ns(), node, text });
+    }
+
+    /// Ends the lines that a node's processes left open.
+    fn flush_lines(&mut self, node: NodeId) {
+        for stream in [Stream::Output, Stream::Error, Stream::Report] {
+            let buffer = self.unfinished_lines.remove(&(node, stream));
+            if let Some(line) = buffer.and_then(LineBuffer::rest) {
+                self.take_line(node, stream, line);
+            }
+        }
+    }
+
+    fn note_blocked_threads(&mut self) {
+        for node in self.nodes() {
+            self.flush_lines(node);
+            let name = self.name_of(node);
+            let threads = self.kernel.blocked_threads(node).into_iter();
+            let lines: Vec<_> = threads.map(|line| format!("{name}: {line}")).collect();
+            self.blocked.extend(lines);
+        }
+        self.note("every thread is blocked for good".into());
+        for line in self.blocked.clone() {
+            self.note(line);
+        }
+    }
+
+    fn finish(mut self) -> Outcome {
+        for node in self.nodes() {
+            self.flush_lines(node);
+        }
+        self.warn_of_unstarted_services();
+        let end_ns = self.kernel.now_ns().min(self.timeline.duration_ns);
+        for fault in &mut self.applied {
+            fault.end_ns = fault.end_ns.min(end_ns);
+        }
+        Outcome {
+            simulated_ns: end_ns,
+            properties: self.properties,
+            faults: self.applied,
+            blocked: self.blocked,
+            warnings: self.warnings,
+            ready_ns: self.ready_ns,
+            ..Outcome::of(&self.kernel)
+        }
+    }
+
+    fn schedule(&mut self, after_ns: u64, action: Action) {
+        self.agenda.insert((self.kernel.now_ns().saturating_add(after_ns), action));
+    }
+
+    fn cancel(&mut self, action: Action) {
+        self.agenda.retain(|&(_, scheduled)| scheduled != action);
+    }
+
+    fn note(&mut self, text: String) {
+        (self.log)(LogLine { time_ns: self.kernel.now_ns(), node: None, text });
+    }
+
+    fn warn(&mut self, text: String) {
+        if self.warnings.len() < WARNINGS_MAX && !self.warnings.contains(&text) {
+            self.warnings.push(text);
+        }
+    }
+
+    fn nodes(&self) -> impl Iterator<Item = NodeId> + use<> {
+        (0..self.containers.len()).map(NodeId)
+    }
+
+    fn name_of(&self, node: NodeId) -> &str {
+        &self.project.services[node.0].name
+    }
+
+    fn node_named(&self, name: &str) -> Option<NodeId> {
+        self.project.services.iter().position(|service| service.name == name).map(NodeId)
+    }
+}

@@ -1,0 +1,81 @@
+//! Keeps the first true and the first false sighting of each property.
+
+use std::collections::BTreeMap;
+
+use elsewhen_linux::NodeId;
+use elsewhen_project::Ready;
+use serde_json::Value;
+
+use super::Simulation;
+use crate::properties::sdk::{self, Assertion, Message};
+use crate::{EXIT_PROPERTY, Observation, PropertyKind, Sighting};
+
+pub fn built_in() -> BTreeMap<String, Observation> {
+    let observation = Observation::declared(PropertyKind::AlwaysOrUnreachable);
+    BTreeMap::from([(EXIT_PROPERTY.into(), observation)])
+}
+
+impl Simulation<'_> {
+    pub(super) fn take_report(&mut self, node: NodeId, line: &str) {
+        match sdk::parse(line) {
+            Ok(Message::Assertion(assertion)) => self.observe(node, assertion),
+            Ok(Message::SetupComplete) if self.project.ready == Ready::Message => {
+                self.become_ready();
+            }
+            Ok(Message::SetupComplete | Message::Other) => {}
+            Err(cause) => {
+                self.warn(format!(
+                    "{}: a line of sdk.jsonl is ignored: {cause}",
+                    self.name_of(node)
+                ));
+            }
+        }
+    }
+
+    pub(super) fn report_crash(&mut self, node: NodeId, description: String) {
+        self.flush_lines(node);
+        self.note(format!("{}: {description}", self.name_of(node)));
+        self.fail_exit_property(node, description);
+    }
+
+    pub(super) fn fail_exit_property(&mut self, node: NodeId, description: String) {
+        let assertion = Assertion {
+            name: EXIT_PROPERTY.into(),
+            kind: PropertyKind::AlwaysOrUnreachable,
+            holds: Some(false),
+            details: Value::String(description),
+            location: None,
+        };
+        self.observe(node, assertion);
+    }
+
+    fn observe(&mut self, node: NodeId, assertion: Assertion) {
+        let Assertion { mut name, kind, holds, details, location } = assertion;
+        if self.properties.get(&name).is_some_and(|known| known.kind != kind) {
+            name = format!("{name} ({kind})");
+        }
+        let (time_ns, node) = (self.kernel.now_ns(), self.name_of(node).to_owned());
+        let observation =
+            self.properties.entry(name.clone()).or_insert(Observation::declared(kind));
+        let first = match holds {
+            None => return,
+            Some(true) => &mut observation.first_true,
+            Some(false) => &mut observation.first_false,
+        };
+        if first.is_some() {
+            return;
+        }
+        *first = Some(Sighting { time_ns, node, details, location });
+        if let Some(Sighting { node, details, .. }) = observation.violation()
+            && holds == Some(false)
+        {
+            let details = match details {
+                Value::Null => String::new(),
+                Value::String(text) => format!(": {text}"),
+                other => format!(": {other}"),
+            };
+            let text = format!("property failed on {node}: {name}{details}");
+            self.note(text);
+        }
+    }
+}
