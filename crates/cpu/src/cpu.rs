@@ -4,7 +4,7 @@ use std::io;
 
 use crate::cache::{Arrival, Cache};
 use crate::context::flags;
-use crate::emulate::Emulator;
+use crate::emulate::{Emulator, take_back_element};
 use crate::host::{FAULTED, FaultCatcher, raise_descriptor_limit};
 use crate::shake::Shake;
 use crate::translate::{Mode, Place, SiteKind, StubKind, decode_one};
@@ -188,13 +188,22 @@ impl<L: Clone + PartialEq> Run<'_, L> {
                 let control = self.cache.arena.control();
                 self.context.rsi = self.context.rsi.wrapping_sub(control.base);
                 self.context.rdi = self.context.rdi.wrapping_sub(control.base);
-                let elements = control.spills[RCX] - self.context.rcx;
+                let mut elements = control.spills[RCX] - self.context.rcx;
+                // The instruction may have overwritten itself.
+                let instruction = decode_one(self.memory, self.context.rip).ok();
+                let instruction =
+                    instruction.filter(|it| it.is_string_instruction() && !it.is_privileged());
+                // The flags of an unfinished `rep cmps` or `rep scas` depend on the vendor and on
+                // the host's interrupts. Repeating the last comparison settles them.
+                if let Some(comparison) = instruction.filter(|it| it.rflags_modified() != 0)
+                    && elements > 0
+                {
+                    take_back_element(&comparison, self.context);
+                    elements -= 1;
+                }
                 control.string_bytes += elements * u64::from(repeated_bytes);
                 // A processor may give up some way before the bad element. Go on to exactly there.
-                if let Ok(instruction) = decode_one(self.memory, self.context.rip)
-                    && instruction.is_string_instruction()
-                    && !instruction.is_privileged()
-                {
+                if let Some(instruction) = instruction {
                     return self.emulate(&instruction);
                 }
             }

@@ -6,6 +6,7 @@ mod state;
 mod strings;
 
 use iced_x86::{Instruction, Mnemonic, OpKind, Register};
+pub(crate) use strings::take_back_element;
 
 use crate::context::{component, little_endian};
 use crate::{Access, Context, Exit, Fault, Memory, model};

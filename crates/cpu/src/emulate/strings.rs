@@ -3,11 +3,11 @@
 
 use std::arch::asm;
 
-use iced_x86::{OpKind, Register};
+use iced_x86::{Instruction, OpKind, Register};
 
 use super::{Emulator, read, write};
-use crate::Fault;
 use crate::context::flags;
+use crate::{Context, Fault};
 
 fn pointer(kind: OpKind) -> Option<Register> {
     match kind {
@@ -17,6 +17,20 @@ fn pointer(kind: OpKind) -> Option<Register> {
         OpKind::MemoryESEDI => Some(Register::EDI),
         _ => None,
     }
+}
+
+fn move_pointers(instruction: &Instruction, context: &mut Context, elements: i64) {
+    let bytes = elements * instruction.memory_size().size() as i64;
+    let stride = if context.rflags & flags::DIRECTION != 0 { -bytes } else { bytes };
+    for register in instruction.op_kinds().filter_map(pointer) {
+        write(context, register, read(context, register).wrapping_add_signed(stride));
+    }
+}
+
+/// Puts the pointers and the count of a repeated instruction back by one element.
+pub(crate) fn take_back_element(instruction: &Instruction, context: &mut Context) {
+    move_pointers(instruction, context, -1);
+    context.rcx += 1;
 }
 
 /// The status flags after comparing two values of `len` bytes.
@@ -67,11 +81,7 @@ impl<L: Clone + PartialEq> Emulator<'_, L> {
             self.context.rflags = self.context.rflags & !flags::STATUS | status;
             equal = Some(status & flags::ZERO != 0);
         }
-        let backward = self.context.rflags & flags::DIRECTION != 0;
-        let stride = if backward { -(len as i64) } else { len as i64 };
-        for register in self.instruction.op_kinds().filter_map(pointer) {
-            write(self.context, register, read(self.context, register).wrapping_add_signed(stride));
-        }
+        move_pointers(self.instruction, self.context, 1);
         Ok(equal)
     }
 }

@@ -82,6 +82,16 @@ fn a_long_copy_stops_at_the_first_bad_byte() {
 }
 
 #[test]
+fn a_scan_that_faults_leaves_the_flags_of_its_last_comparison() {
+    let _turn = take_turn();
+    let mut guest = Guest::new(code!("repne scasb"));
+    (guest.context.rax, guest.context.rdi, guest.context.rcx) = (0x80, DATA.start, 1 << 20);
+    let ran = guest.run(&mut new_cpu(None), 1000);
+    assert_eq!((ran.exit, ran.string_bytes), (page(DATA.end + PAGE, Access::Read), 3 * PAGE));
+    assert_eq!((guest.context.rdi, guest.context.rflags), (DATA.end + PAGE, 0x282));
+}
+
+#[test]
 fn a_call_that_overflows_the_stack_changes_nothing() {
     let _turn = take_turn();
     let mut cpu = new_cpu(None);

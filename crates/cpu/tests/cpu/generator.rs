@@ -198,7 +198,7 @@ impl Generator {
 
     /// An address in the data pages, or near enough to their end to fault.
     fn data_address(&mut self) -> u64 {
-        match self.random.random_range(0..16) {
+        match self.random.random_range(0..10) {
             0 => DATA.end + self.random.random_range(0..2) * PAGE - self.random.random_range(0..8),
             1..4 => self.random.random_range(DATA.start + 512..DATA.end - 512),
             _ => self.random.random_range(DATA.start + 512..DATA.end - 512) & !31,
@@ -256,6 +256,11 @@ impl Generator {
             let count = self.random.random_range(0..20);
             self.set(RCX, count);
         }
+        if instruction.is_string_instruction() && instruction.rflags_modified() != 0 {
+            // Processors differ on which operand of `cmps` faults first.
+            let pointer = *pointers.choose(&mut self.random).unwrap();
+            self.set(pointer, DATA.start + PAGE);
+        }
         if instruction.mnemonic() == Enter {
             // Processors differ on what a faulting `enter` leaves in memory.
             self.set(RBP, DATA.start + PAGE);
@@ -267,6 +272,10 @@ impl Generator {
         use Mnemonic::*;
         let (base, index) = (instruction.memory_base(), instruction.memory_index());
         let mut rest = self.data_address();
+        if instruction.has_lock_prefix() || instruction.mnemonic() == Xchg {
+            // Linux may slow or kill a process whose locked access spans two cache lines.
+            rest &= !15;
+        }
         rest -= if instruction.segment_prefix() == FS { FS_BASE } else { 0 };
         let bit_offset = instruction.op1_register();
         if matches!(instruction.mnemonic(), Bt | Bts | Btr | Btc) && bit_offset != Register::None {

@@ -144,7 +144,7 @@ fn generated_programs_match_at_every_stop_and_fault() {
     let _turn = take_turn();
     let mut cpu = new_cpu(None);
     let (mut codes, mut faults) = (std::collections::BTreeSet::new(), 0);
-    for seed in 0..200 {
+    for seed in 0..240 {
         let case = generated(seed, CODE);
         case.assert_agrees(&mut cpu, Case::guest);
         codes.extend(case.steps.iter().map(|step| step.instruction.code()));

@@ -22,12 +22,23 @@ pub struct Signal {
 
 pub struct Tracee(libc::pid_t);
 
+/// Keeps this thread and its children on one core. Waking another would be most of a step's cost.
+fn share_one_core() {
+    // SAFETY: zeros are an empty set, and the call only reads it.
+    unsafe {
+        let mut cores = mem::zeroed();
+        libc::CPU_SET(libc::sched_getcpu() as usize, &mut cores);
+        libc::sched_setaffinity(0, size_of_val(&cores), &cores);
+    }
+}
+
 impl Tracee {
     /// A stopped process with the memory and registers of `guest`.
     pub fn copy_of(guest: &Guest) -> Self {
         let regions: Vec<_> = (guest.memory.regions(0..ADDRESS_LIMIT))
             .map(|r| (r.start, bytes_at(&guest.memory, r.start..r.end), r.protection.bits() as i32))
             .collect();
+        share_one_core();
         // SAFETY: the child makes only system calls and copies, and never returns.
         let tracee = Self(unsafe {
             let pid = libc::fork();
