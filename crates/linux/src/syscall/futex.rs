@@ -15,7 +15,7 @@ const OWNER_DIED: u32 = 0x4000_0000;
 const OWNER: u32 = 0x3fff_ffff;
 
 fn key(task: &Task, address: u64, private: bool) -> Outcome<Key> {
-    require(address % 4 == 0, EINVAL)?;
+    require(address.is_multiple_of(4), EINVAL)?;
     let space = task.space.borrow();
     if !private
         && let Region { start, backing: Backing::Shared { pages, offset }, .. } =

@@ -15,7 +15,7 @@ const FIXED: i32 = libc::MAP_FIXED | libc::MAP_FIXED_NOREPLACE;
 
 /// The pages from an aligned `address` that hold `len` bytes.
 fn pages(address: u64, len: u64) -> Outcome<Range<u64>> {
-    require(address % PAGE_BYTES == 0, EINVAL)?;
+    require(address.is_multiple_of(PAGE_BYTES), EINVAL)?;
     Ok(address..address.checked_add(page_ceiling(len)).ok_or(EINVAL)?)
 }
 
@@ -79,7 +79,7 @@ fn is_library(backing: &Backing) -> bool {
 fn choose_address(space: &AddressSpace, hint: u64, len: u64, flags: i32, low: bool) -> Outcome {
     let at_hint = page_floor(hint)..page_floor(hint).saturating_add(len);
     if flags & FIXED != 0 {
-        require(hint % PAGE_BYTES == 0, EINVAL)?;
+        require(hint.is_multiple_of(PAGE_BYTES), EINVAL)?;
         require(hint >= LOWEST_ADDRESS, EPERM)?;
         if at_hint.end > ADDRESS_LIMIT {
             return Err(unsupported("mmap(MAP_FIXED) above 128 GiB", ENOMEM));

@@ -169,7 +169,7 @@ impl Simulation<'_> {
         let container = &self.containers[node.0];
         let description = match ending {
             Ending::Exited(status) => format!("exited with status {status}"),
-            Ending::Signaled(signal) => format!("died of {}", signal_name(signal.into())),
+            Ending::Signaled(signal) => format!("died of {}", signal_name(signal)),
             Ending::NotLoaded if container.starts == 1 => {
                 let cause = KernelError::Refused(container.last_error.clone());
                 return Err(blame(self.name_of(node), cause));
