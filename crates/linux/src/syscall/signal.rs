@@ -118,9 +118,12 @@ pub fn kill(task: &mut Task, [pid, signal, ..]: Args) -> Outcome {
         _ => task.node.processes.values().filter(chosen).map(|process| process.pid).collect(),
     };
     // Reaching any one of them is success.
-    targets.into_iter().fold(Err(ESRCH), |so_far, pid| {
-        send_to_process(task, pid, info).or_else(|stop| so_far.map_err(|_| stop))
-    })
+    let mut outcome = Err(ESRCH);
+    for pid in targets {
+        let sent = send_to_process(task, pid, info);
+        outcome = outcome.or(sent);
+    }
+    outcome
 }
 
 pub fn tkill(task: &mut Task, [tid, signal, ..]: Args) -> Outcome {
