@@ -9,7 +9,8 @@ use elsewhen_project::Project;
 use crate::error::Error;
 use crate::terminal;
 
-const DURATION_MAX: Duration = Duration::from_secs(365 * 24 * 3600);
+const DURATION_MAX: Duration = Duration::from_nanos(elsewhen_search::DURATION_NS_MAX);
+const JOBS_MAX: i64 = 1024;
 
 /// What to simulate.
 #[derive(clap::Args)]
@@ -32,15 +33,51 @@ impl Subject {
     }
 }
 
+/// What a search may spend, and where its findings go.
+#[derive(clap::Args)]
+pub struct Budget {
+    /// Real time to search for
+    #[arg(long = "for", value_name = "TIME", value_parser = duration)]
+    time: Option<Duration>,
+    /// Stop after this many timelines
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    timelines: Option<u64>,
+    /// Worker processes [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=JOBS_MAX))]
+    jobs: Option<u16>,
+    /// The folder for findings [default: a new one in ./elsewhen-runs]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+}
+
+impl Budget {
+    pub fn jobs(&self) -> usize {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        self.jobs.map_or_else(cores, usize::from)
+    }
+
+    /// The limits on real time and timelines. A command's own apply only if the user gave neither.
+    pub fn limits_or(&self, default: Limits) -> Limits {
+        if self.time.is_none() && self.timelines.is_none() {
+            default
+        } else {
+            (self.time, self.timelines)
+        }
+    }
+}
+
+pub type Limits = (Option<Duration>, Option<u64>);
+
 pub fn load_project(path: &Path) -> Result<Project, Error> {
     let variables = std::env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    let loaded = elsewhen_project::load(path, &variables.collect())?;
+    let loaded = elsewhen_project::load(path, &variables.collect())
+        .map_err(|error| Error::Input(error.to_string()))?;
     loaded.warnings.iter().for_each(terminal::warn);
     Ok(loaded.project)
 }
 
-pub fn duration(text: &str) -> Result<Duration, String> {
+fn duration(text: &str) -> Result<Duration, String> {
     match humantime::parse_duration(text) {
         Ok(Duration::ZERO) => Err("it must be longer than zero".into()),
         Ok(duration) if duration > DURATION_MAX => Err("the limit is 365 days".into()),

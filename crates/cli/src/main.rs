@@ -8,6 +8,7 @@ compile_error!("Elsewhen needs Linux on an x86-64-v3 processor. A virtual machin
 mod commands;
 mod error;
 mod flags;
+mod searching;
 mod summary;
 mod terminal;
 mod verdicts;
@@ -19,7 +20,7 @@ use clap::Parser;
 use elsewhen_world::Options;
 
 use commands::Command;
-use error::{EXEC_ERROR, Error};
+use error::{EXEC_ERROR, Error, NO_VERDICT};
 use summary::SummaryFile;
 
 /// Runs unmodified programs on a simulated cluster, finds their bugs, and replays them exactly.
@@ -46,10 +47,23 @@ struct Arguments {
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let passes_status_through = matches!(arguments.command, Command::Exec(_));
+    if !matches!(arguments.command, Command::Workload(_)) {
+        exit_on_panic(if passes_status_through { EXEC_ERROR } else { NO_VERDICT });
+    }
     ExitCode::from(run(arguments).unwrap_or_else(|error| {
         terminal::complain("error", &error);
-        if passes_status_through { EXEC_ERROR } else { error.status() }
+        if passes_status_through { EXEC_ERROR } else { error::status(&error) }
     }))
+}
+
+/// A panic on any thread is our own error, and must not pass for a verdict or a guest's status.
+fn exit_on_panic(status: u8) {
+    let print = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        print(panic);
+        terminal::complain("error", "this is a bug in Elsewhen, not in the system under test");
+        std::process::exit(status.into());
+    }));
 }
 
 fn run(arguments: Arguments) -> Result<u8, Error> {

@@ -33,9 +33,14 @@ pub struct PropertySummary {
 }
 
 impl PropertySummary {
-    pub fn new(name: &str, status: Status) -> Self {
-        let status = if status == Status::Failed { "failed" } else { "passed" };
-        Self { name: name.into(), status, finding: None }
+    /// A property that was not reached has no verdict, and is left out.
+    pub fn new(name: &str, status: Status, finding: Option<PathBuf>) -> Option<Self> {
+        let status = match status {
+            Status::Passed => "passed",
+            Status::Failed => "failed",
+            Status::NotReached => return None,
+        };
+        Some(Self { name: name.into(), status, finding })
     }
 }
 
@@ -59,11 +64,9 @@ impl From<&Fault> for FaultSummary {
 }
 
 impl Summary {
-    /// A property that one timeline did not reach has no verdict, and is left out.
     pub fn of_timeline(outcome: &Outcome) -> Self {
         let properties = outcome.properties.iter().filter_map(|(name, seen)| {
-            let status = verdicts::in_one_timeline(seen);
-            (status != Status::NotReached).then(|| PropertySummary::new(name, status))
+            PropertySummary::new(name, verdicts::in_one_timeline(seen), None)
         });
         Self {
             digest: Some(outcome.digest.clone()),
@@ -77,7 +80,7 @@ impl Summary {
     }
 }
 
-pub fn seconds(ns: u64) -> f64 {
+fn seconds(ns: u64) -> f64 {
     ns as f64 / 1e9
 }
 

@@ -1,5 +1,6 @@
 //! All printing. Guests, projects and findings supply text, and none of it may drive the terminal.
 
+use std::ffi::OsStr;
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
 use std::sync::OnceLock;
@@ -46,6 +47,19 @@ pub fn finish() -> Result<(), Error> {
 /// Simulated time, cut to whole microseconds.
 pub fn time(ns: u64) -> String {
     format!("{}.{:06}s", ns / 1_000_000_000, ns % 1_000_000_000 / 1_000)
+}
+
+/// A command for the user to paste, which starts this program the way they did.
+pub fn command(arguments: &[&dyn AsRef<OsStr>]) -> String {
+    let program = std::env::args_os().next().unwrap_or_else(|| "elsewhen".into());
+    let words = [program.as_os_str()].into_iter().chain(arguments.iter().map(AsRef::as_ref));
+    let words: Vec<_> = words.map(OsStr::to_string_lossy).collect();
+    shlex::try_join(words.iter().map(AsRef::as_ref)).expect("arguments and paths hold no NUL")
+}
+
+/// A number and its noun, such as `1 timeline` or `2 timelines`.
+pub fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 fn printable_line(text: impl Display) -> String {

@@ -59,6 +59,7 @@ pub fn print_timeline(outcome: &Outcome) -> u8 {
     say("");
     for (name, seen) in &outcome.properties {
         print_row(name, seen, in_one_timeline(seen));
+        seen.violation().map(describe).into_iter().for_each(print_detail);
     }
     say("");
     say(format_args!(
@@ -85,9 +86,6 @@ pub fn warn_of_unsupported(unsupported: &BTreeSet<String>) {
 /// One row of the table of properties.
 pub fn print_row(name: &str, seen: &Observation, status: Status) {
     say(format_args!("{:11}  {name} ({})", status.label(), seen.kind));
-    if let Some(sighting) = seen.violation() {
-        print_detail(describe(sighting));
-    }
 }
 
 pub fn print_detail(text: impl std::fmt::Display) {

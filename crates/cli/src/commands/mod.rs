@@ -1,6 +1,9 @@
 //! One module for each command.
 
+mod demo;
 mod exec;
+mod explore;
+mod replay;
 mod run;
 
 use elsewhen_workloads::Workload;
@@ -14,20 +17,32 @@ type Finished = Result<(u8, Summary), Error>;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Find, replay and explain a bug in a small built-in cluster
+    Demo(demo::Flags),
     /// Run one program on one simulated node, with no faults
     Exec(exec::Flags),
     /// Run one timeline of a project, and show its logs
     Run(run::Flags),
+    /// Run many timelines of a project, and keep those that fail
+    Explore(explore::Flags),
+    /// Run a finding's timeline again, or test a fix against it
+    Replay(replay::Flags),
     /// Run a built-in client, as a service's command
     #[command(subcommand)]
     Workload(Workload),
+    #[command(name = elsewhen_search::WORKER_COMMAND, hide = true)]
+    Worker,
 }
 
 impl Command {
     pub fn run(self, options: Options) -> Finished {
         match self {
+            Self::Demo(flags) => demo::run(&flags, options),
             Self::Exec(flags) => exec::run(flags, options),
             Self::Run(flags) => run::run(&flags, options),
+            Self::Explore(flags) => explore::run(&flags, options),
+            Self::Replay(flags) => replay::run(&flags, options),
+            Self::Worker => elsewhen_search::serve().map(|()| (HELD, Summary::default())),
             Self::Workload(workload) => match elsewhen_workloads::run(workload) {
                 Ok(()) => Ok((HELD, Summary::default())),
                 Err(error) => Err(Error::Internal(error.to_string())),

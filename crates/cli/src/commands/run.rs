@@ -1,7 +1,8 @@
 //! `elsewhen run`: one timeline, with its logs.
 
 use elsewhen_inputs::Inputs;
-use elsewhen_world::{Machine, Options, Timeline};
+use elsewhen_search::Strategy;
+use elsewhen_world::{Machine, Options};
 
 use super::Finished;
 use crate::flags::Subject;
@@ -19,9 +20,7 @@ pub struct Flags {
 
 pub fn run(flags: &Flags, options: Options) -> Finished {
     let project = flags.subject.load()?;
-    let (seed, duration_ns) = (flags.seed, flags.subject.duration_ns);
-    let faults = elsewhen_faults::plan(seed, &project.faults, &project.targets(), duration_ns);
-    let timeline = Timeline { seed, duration_ns, faults };
+    let timeline = Strategy::seeded(&project, flags.seed, flags.subject.duration_ns);
     let mut machine = Machine::new(Inputs::live(), options)?;
     let outcome = machine.run(&project, &timeline, &mut verdicts::log_printer(&project))?;
     Ok((verdicts::print_timeline(&outcome), Summary::of_timeline(&outcome)))
