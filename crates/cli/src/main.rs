@@ -16,7 +16,7 @@ mod verdicts;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use elsewhen_world::Options;
 
 use commands::Command;
@@ -45,7 +45,7 @@ struct Arguments {
 }
 
 fn main() -> ExitCode {
-    let arguments = Arguments::parse();
+    let arguments = Arguments::try_parse().unwrap_or_else(|error| refuse_flags(&error));
     let passes_status_through = matches!(arguments.command, Command::Exec(_));
     if !matches!(arguments.command, Command::Workload(_)) {
         exit_on_panic(if passes_status_through { EXEC_ERROR } else { NO_VERDICT });
@@ -54,6 +54,16 @@ fn main() -> ExitCode {
         terminal::complain("error", &error);
         if passes_status_through { EXEC_ERROR } else { error::status(&error) }
     }))
+}
+
+/// Under `exec`, a bad flag must not pass for the program's own status 2.
+fn refuse_flags(error: &clap::Error) -> ! {
+    let partial = Arguments::command().ignore_errors(true).try_get_matches();
+    if error.use_stderr() && partial.is_ok_and(|found| found.subcommand_name() == Some("exec")) {
+        let _ = error.print();
+        std::process::exit(EXEC_ERROR.into());
+    }
+    error.exit()
 }
 
 /// A panic on any thread is our own error, and must not pass for a verdict or a guest's status.

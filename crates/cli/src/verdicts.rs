@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use elsewhen_project::Project;
 use elsewhen_world::{LogLine, Observation, Outcome, Sighting};
+use serde_json::Value;
 
 use crate::error::{FAILED, HELD};
 use crate::terminal::{self, say, time, warn};
@@ -51,11 +52,6 @@ pub fn print_timeline(outcome: &Outcome) -> u8 {
     if outcome.ready_ns.is_none() {
         warn("the cluster never became ready, so no fault was injected");
     }
-    if !outcome.blocked.is_empty() {
-        say("");
-        say("Every thread is blocked for good:");
-        outcome.blocked.iter().for_each(|waiter| say(format_args!("  {waiter}")));
-    }
     say("");
     for (name, seen) in &outcome.properties {
         print_row(name, seen, in_one_timeline(seen));
@@ -97,8 +93,9 @@ pub fn describe(sighting: &Sighting) -> String {
     if let Some(location) = &sighting.location {
         text += &format!(", {location}");
     }
-    if !sighting.details.is_null() {
-        text += &format!(": {}", sighting.details);
+    match &sighting.details {
+        Value::Null => text,
+        Value::String(details) => format!("{text}: {details}"),
+        details => format!("{text}: {details}"),
     }
-    text
 }

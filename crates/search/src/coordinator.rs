@@ -184,12 +184,9 @@ impl Search {
             Ok((manifest, fresh.run_with_log(timeline, failed_ns, abort)?))
         });
         match rerun {
-            Ok((manifest, (again, log))) if again.digest == outcome.digest => Ok((manifest, log)),
-            Ok((_, (again, _))) => Err(SearchError::Internal(format!(
-                "a property failed, but the timeline did not repeat (digest {}, then {}). \
-                 This is a bug in Elsewhen, and says nothing about your system",
-                outcome.digest, again.digest
-            ))),
+            Ok((manifest, (again, log))) => {
+                require_repeat(outcome, &again).map(|()| (manifest, log))
+            }
             Err(Halt::Cancelled) => Err(SearchError::Internal(
                 "a property failed, but the search was stopped before it could confirm that".into(),
             )),
@@ -215,6 +212,34 @@ impl Search {
             faults: outcome.faults.clone(),
             project: self.project.clone(),
             logs: log.clone(),
+        }
+    }
+}
+
+fn require_repeat(first: &Outcome, again: &Outcome) -> Result<(), SearchError> {
+    if first.digest == again.digest && first.properties == again.properties {
+        return Ok(());
+    }
+    Err(SearchError::Internal(format!(
+        "a property failed, but the timeline did not repeat (digest {}, then {})\n\
+         this is a bug in Elsewhen, and says nothing about your system",
+        first.digest, again.digest
+    )))
+}
+
+#[cfg(test)]
+mod tests {
+    use elsewhen_world::{Observation, PropertyKind};
+
+    use super::*;
+
+    #[test]
+    fn a_failure_that_does_not_repeat_is_our_error() {
+        let first = Outcome { digest: "a".into(), ..Outcome::default() };
+        assert_eq!(require_repeat(&first, &first), Ok(()));
+        let properties = [("p".into(), Observation::declared(PropertyKind::Always))].into();
+        for again in [Outcome::default(), Outcome { properties, ..first.clone() }] {
+            assert!(matches!(require_repeat(&first, &again), Err(SearchError::Internal(_))));
         }
     }
 }

@@ -1,0 +1,88 @@
+//! Each refusal exits 2 and names the file or flag, the place and the cause.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::desk::Desk;
+use crate::sample::SAMPLE;
+
+#[test]
+fn flags() {
+    let desk = Desk::with_script("true");
+    desk.write("file", "");
+    for (arguments, cause) in [
+        ("run . --duration 60", "write a time such as"),
+        ("run . --duration 0s", "longer than zero"),
+        ("run . --duration 1000years", "the limit is 365 days"),
+        ("run . --faults partiton", "the nearest is `partition`"),
+        ("run . --seed x", "--seed"),
+        ("run . --summary missing/s.json", "missing/s.json: its folder does not exist"),
+        ("run . --summary .", "it is a folder"),
+        ("explore . --jobs 0", "--jobs"),
+        ("explore . --jobs 5000", "1..=1024"),
+        ("explore . --timelines 0", "--timelines"),
+        ("explore . --for soon", "--for"),
+        ("explore . --strategy clever", "guided, random"),
+        ("explore . --out file/out", "cannot keep findings in file/out"),
+    ] {
+        desk.run(arguments).exits(2).tells(cause);
+    }
+}
+
+#[test]
+fn projects() {
+    let desk = Desk::new();
+    desk.write(
+        "bad.yaml",
+        "services:\n  one:\n    image: host\n    restart: often\n    command: x",
+    );
+    desk.write("absent.yaml", "services: {one: {image: host, command: no-such-program}}");
+    for command in ["run", "explore"] {
+        desk.run(&format!("{command} nowhere")).exits(2).tells("nowhere");
+        desk.run(&format!("{command} bad.yaml")).exits(2).tells("bad.yaml:4:14");
+        desk.run(&format!("{command} absent.yaml"))
+            .exits(2)
+            .tells("service one")
+            .tells("no-such-program");
+    }
+    assert!(!desk.path("elsewhen-runs").exists());
+}
+
+#[test]
+fn files_that_are_no_finding() {
+    let desk = Desk::new();
+    desk.run("replay absent.json").exits(2).tells("absent.json: No such file");
+    desk.run("replay .").exits(2).tells("it is a folder");
+    desk.run("replay /dev/zero").exits(2).tells("at most 256 MiB");
+    for (contents, cause) in [
+        (&b""[..], "line 1 column 0"),
+        (b"{\n  \"format\": 1,\n  oops", "line 3 column 3"),
+        (b"{\"timelines\": 3}", "missing field `format`"),
+        (b"{\"format\": 2, \"new\": true}", "`format` is 2"),
+        (b"\xff\xfe{\0}\0", "not UTF-8"),
+    ] {
+        desk.write("f.json", contents);
+        desk.run("replay f.json").exits(2).tells("f.json: ").tells(cause);
+    }
+}
+
+#[test]
+fn edited_findings() {
+    let desk = Desk::with("samples/format-1");
+    let original = fs::read(desk.path(SAMPLE)).unwrap();
+    for (pointer, value, cause) in [
+        ("/timeline/seed", json!("seven"), "expected u64 at line 1"),
+        ("/timeline/duration_ns", json!(u64::MAX), "timeline.duration_ns"),
+        ("/timeline/faults/0/end_ns", json!(0), "timeline.faults[0]: `end_ns`"),
+        ("/timeline/faults/0/kind", json!("\u{1b}[2J"), r"unknown variant `\u{1b}[2J`"),
+        ("/project/services", json!([]), "project.services: "),
+        ("/project/services/1/argv", json!([]), "project.services[1]: `argv` is empty"),
+        ("/project/services/0/name", json!("renamed"), "the project has no service `db`"),
+        ("/inputs", json!("../../outside"), "its name is not a hash"),
+    ] {
+        desk.write(SAMPLE, &original);
+        desk.edit_json(SAMPLE, |finding| *finding.pointer_mut(pointer).unwrap() = value);
+        desk.run(&format!("replay {SAMPLE}")).exits(2).tells(cause);
+    }
+}

@@ -1,0 +1,139 @@
+//! A temporary folder to run `elsewhen` in, and checks on what it printed.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/commands");
+/// The property of projects/ledger.
+pub const BALANCE: &str = "the books balance";
+
+pub struct Desk(TempDir);
+
+pub struct Ran {
+    pub stdout: String,
+    pub stderr: String,
+    status: Option<i32>,
+}
+
+impl Desk {
+    pub fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    /// With a copy of a folder from tests/commands, under its last name.
+    pub fn with(folder: &str) -> Self {
+        let desk = Self::new();
+        let source = Path::new(SOURCES).join(folder);
+        assert!(
+            Command::new("cp").arg("-R").arg(source).arg(desk.0.path()).status().unwrap().success()
+        );
+        desk
+    }
+
+    /// With a project, `.`, whose one service runs `script`.
+    pub fn with_script(script: &str) -> Self {
+        let desk = Self::new();
+        let command = serde_json::json!(["sh", "-c", script.replace('$', "$$")]);
+        desk.write(
+            "compose.yaml",
+            format!("services: {{one: {{image: host, command: {command}}}}}"),
+        );
+        desk
+    }
+
+    /// With projects/ledger, and the path of a finding of it under `out`.
+    pub fn with_finding() -> (Self, &'static str) {
+        let desk = Self::with("projects/ledger");
+        desk.run("explore ledger --seed 1 --timelines 50 --duration 20s --until-failure --out out")
+            .exits(1);
+        (desk, "out/the-books-balance.json")
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().canonicalize().unwrap().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::write(self.path(name), contents).unwrap();
+    }
+
+    pub fn json(&self, name: &str) -> Value {
+        serde_json::from_slice(&fs::read(self.path(name)).unwrap()).unwrap()
+    }
+
+    pub fn edit_json(&self, name: &str, edit: impl FnOnce(&mut Value)) {
+        let mut value = self.json(name);
+        edit(&mut value);
+        self.write(name, value.to_string());
+    }
+
+    /// `arguments` is split as a shell would split it.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_elsewhen"));
+        command.args(shlex::split(arguments).unwrap()).current_dir(self.0.path()).env_clear();
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    pub fn run(&self, arguments: &str) -> Ran {
+        self.command(arguments).output().unwrap().into()
+    }
+
+    /// Runs each command that `ran` offered for pasting.
+    pub fn paste(&self, ran: &Ran) -> Vec<Ran> {
+        let program = shlex::try_quote(env!("CARGO_BIN_EXE_elsewhen")).unwrap();
+        let offers = ran.stdout.lines().filter_map(|line| line.trim().strip_prefix(&*program));
+        offers.map(|arguments| self.run(arguments)).collect()
+    }
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self { stdout, stderr, status: output.status.code() }
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn exits(&self, status: i32) -> &Self {
+        self.check(self.status == Some(status), &format!("exit status {status}"))
+    }
+
+    #[track_caller]
+    pub fn prints(&self, text: &str) -> &Self {
+        self.check(self.stdout.contains(text), &format!("{text:?} on standard output"))
+    }
+
+    #[track_caller]
+    pub fn tells(&self, text: &str) -> &Self {
+        self.check(self.stderr.contains(text), &format!("{text:?} on standard error"))
+    }
+
+    #[track_caller]
+    pub fn never_says(&self, text: &str) -> &Self {
+        self.check(
+            !self.stdout.contains(text) && !self.stderr.contains(text),
+            &format!("no {text:?}"),
+        )
+    }
+
+    #[track_caller]
+    fn check(&self, holds: bool, expected: &str) -> &Self {
+        let Self { stdout, stderr, status } = self;
+        assert!(holds, "expected {expected}, and got status {status:?}:\n{stdout}\n{stderr}");
+        self
+    }
+}
+
+/// The entry for a property in a summary.
+#[track_caller]
+pub fn property<'a>(summary: &'a Value, name: &str) -> &'a Value {
+    let mut properties = summary["properties"].as_array().unwrap().iter();
+    properties.find(|entry| entry["name"] == name).unwrap_or_else(|| panic!("no {name}: {summary}"))
+}

@@ -1,0 +1,112 @@
+use std::fs;
+
+use crate::desk::{BALANCE, Desk, Ran, property};
+
+#[test]
+fn all_five_kinds_are_judged_over_all_timelines() {
+    let desk = Desk::with("projects/kinds");
+    let ran = desk.run("explore kinds --seed 1 --timelines 20 --summary s.json");
+    ran.exits(1).prints("never true in 20 timelines").prints("6 of 12 properties failed");
+    let summary = desk.json("s.json");
+    assert_eq!(summary["timelines"], 20);
+    for entry in summary["properties"].as_array().unwrap() {
+        let name = entry["name"].as_str().unwrap();
+        let broken = name.starts_with("broken");
+        assert_eq!(entry["status"] == "failed", broken || name.starts_with("unmet"), "{name}");
+        assert_eq!(entry["finding"].is_string(), broken, "{name}");
+        if let Some(path) = entry["finding"].as_str() {
+            assert!(path.starts_with(desk.path("elsewhen-runs").to_str().unwrap()), "{path}");
+            assert_eq!(desk.json(path)["property"]["name"], name);
+        }
+    }
+}
+
+#[test]
+fn each_failure_comes_with_a_command_that_replays_it() {
+    let desk = Desk::with("projects/kinds");
+    let replays =
+        desk.paste(&desk.run(r#"explore kinds --seed 1 --timelines 20 --out "it's $here""#));
+    assert_eq!(replays.len(), 3);
+    for replay in replays {
+        replay.exits(1).tells("The replay is exact");
+    }
+}
+
+#[test]
+fn a_sound_project_passes_and_leaves_nothing() {
+    let desk = Desk::with("projects/ledger");
+    let mut command = desk.command("explore ledger --timelines 12 --duration 20s --summary s.json");
+    Ran::from(command.env("RECOVER", "yes").output().unwrap()).exits(0).tells("12 timelines");
+    let summary = desk.json("s.json");
+    assert_eq!(property(&summary, BALANCE)["status"], "passed");
+    assert_eq!(summary["simulated_seconds"], 240.0);
+    assert!(!desk.path("elsewhen-runs").exists());
+}
+
+#[test]
+fn the_number_of_workers_changes_no_result() {
+    let desk = Desk::with("projects/ledger");
+    let [alone, together] = [1, 5].map(|jobs| {
+        let flags =
+            format!("--seed 3 --timelines 20 --duration 20s --jobs {jobs} --summary s.json");
+        desk.run(&format!("explore ledger {flags} --out out")).exits(1);
+        let summary = desk.json("s.json");
+        (property(&summary, BALANCE)["finding"].as_str().unwrap().to_owned(), summary)
+    });
+    assert_ne!(alone.0, together.0, "the second finding must not replace the first");
+    assert_eq!(desk.json(&alone.0)["digest"], desk.json(&together.0)["digest"]);
+    assert_eq!(alone.1["instructions"], together.1["instructions"]);
+}
+
+#[test]
+fn run_repeats_a_seed_that_explore_tried() {
+    let (desk, path) = Desk::with_finding();
+    let finding = desk.json(path);
+    let ran =
+        desk.run(&format!("run ledger --duration 20s --seed {}", finding["timeline"]["seed"]));
+    ran.exits(1).prints(finding["digest"].as_str().unwrap());
+}
+
+#[test]
+fn a_finding_holds_its_log_and_nothing_is_left_half_written() {
+    let (desk, path) = Desk::with_finding();
+    assert!(desk.json(path)["logs"]["lines"].to_string().contains("balanced: false"));
+    assert_eq!(fs::read_dir(desk.path("out")).unwrap().count(), 2);
+}
+
+#[test]
+fn stopping_at_a_failure_blames_nothing_unreached() {
+    let ran = Desk::with("projects/kinds").run("explore kinds --seed 1 --until-failure");
+    ran.exits(1).prints("FAILED       broken: reached").prints("not reached  unmet: never true");
+}
+
+#[test]
+fn guided_says_what_it_does() {
+    let ran = Desk::with_script("true").run("explore . --timelines 1 --strategy guided");
+    ran.exits(0).tells("runs independent seeds");
+}
+
+#[test]
+fn a_cluster_that_is_never_ready_gets_a_warning() {
+    let desk = Desk::new();
+    desk.write(
+        "compose.yaml",
+        "services: {one: {image: host, command: sleep 5}}\nx-elsewhen: {ready: message}",
+    );
+    desk.run("explore . --timelines 3").tells("never became ready in 3 of 3 timelines");
+}
+
+#[test]
+fn unsupported_calls_are_listed() {
+    let desk = Desk::with_script("perl -e 'syscall(999)'");
+    desk.run("explore . --timelines 1 --faults none --summary s.json")
+        .exits(0)
+        .tells("does not support");
+    assert_eq!(desk.json("s.json")["unsupported"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn no_finished_timeline_is_no_verdict() {
+    let desk = Desk::with_script("while :; do :; done");
+    desk.run("explore . --for 200ms --duration 100h --faults none").exits(3).tells("no verdict");
+}

@@ -1,0 +1,75 @@
+//! Ctrl-C, and the deaths of workers and of their coordinator.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Read};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, ChildStderr};
+
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+
+use crate::desk::{BALANCE, Desk, Ran, property};
+
+/// A long search that has made its first finding.
+struct Searching {
+    child: Child,
+    stderr: BufReader<ChildStderr>,
+    workers: Vec<Pid>,
+}
+
+impl Searching {
+    fn start(desk: &Desk) -> Self {
+        let mut command =
+            desk.command("explore ledger --seed 1 --jobs 2 --for 5m --summary s.json");
+        let mut child = command.process_group(0).spawn().unwrap();
+        let mut stderr = BufReader::new(child.stderr.take().unwrap());
+        assert!(stderr.by_ref().lines().any(|line| line.unwrap().starts_with("Found a failure")));
+        let threads = fs::read_dir(format!("/proc/{}/task", child.id())).unwrap();
+        let children =
+            threads.map(|thread| fs::read_to_string(thread.unwrap().path().join("children")));
+        let children = children.collect::<Result<String, _>>().unwrap();
+        let pids = children.split_whitespace().map(|pid| Pid::from_raw(pid.parse().unwrap()));
+        let workers: Vec<_> = pids.flatten().collect();
+        assert_eq!(workers.len(), 2);
+        Self { child, stderr, workers }
+    }
+
+    /// Workers share the pipe, so it ends only when they all have.
+    fn finish(mut self) -> Ran {
+        let mut stderr = Vec::new();
+        self.stderr.read_to_end(&mut stderr).unwrap();
+        std::process::Output { stderr, ..self.child.wait_with_output().unwrap() }.into()
+    }
+}
+
+#[test]
+fn ctrl_c_keeps_what_was_found() {
+    let desk = Desk::with("projects/ledger");
+    let searching = Searching::start(&desk);
+    let workers = searching.workers.clone();
+    // A terminal signals the whole foreground group.
+    kill_process_group(Pid::from_child(&searching.child), Signal::INT).unwrap();
+    let ran = searching.finish();
+    ran.exits(1).tells("Interrupted").never_says("error");
+    assert_eq!(property(&desk.json("s.json"), BALANCE)["status"], "failed");
+    desk.paste(&ran)[0].exits(1).tells("The replay is exact");
+    assert!(workers.into_iter().all(|pid| rustix::process::test_kill_process(pid).is_err()));
+}
+
+#[test]
+fn a_dead_worker_is_our_error_and_loses_no_finding() {
+    let desk = Desk::with("projects/ledger");
+    let searching = Searching::start(&desk);
+    kill_process(searching.workers[0], Signal::KILL).unwrap();
+    let ran = searching.finish();
+    ran.exits(3).tells("at seed ").tells("a worker died (signal: 9");
+    desk.paste(&ran)[0].exits(1);
+}
+
+#[test]
+fn workers_die_with_their_coordinator() {
+    let desk = Desk::with("projects/ledger");
+    let mut searching = Searching::start(&desk);
+    searching.child.kill().unwrap();
+    // A worker that lived to see its socket close would complain of that.
+    searching.finish().never_says("error");
+}

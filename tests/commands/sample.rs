@@ -1,0 +1,50 @@
+//! samples/format-1 is what `explore` wrote for samples/source. It is never edited or written
+//! again: users keep such files, and every later release must open them whole.
+
+use std::fs;
+
+use elsewhen_search::Finding;
+use serde_json::Value;
+
+use crate::desk::Desk;
+
+pub const SAMPLE: &str = "format-1/no-service-crashes-or-exits-non-zero.json";
+
+/// Later releases may add fields.
+fn keeps(now: &Value, then: &Value) -> bool {
+    match (now, then) {
+        (Value::Object(now), Value::Object(then)) => {
+            then.iter().all(|(key, then)| now.get(key).is_some_and(|now| keeps(now, then)))
+        }
+        (Value::Array(now), Value::Array(then)) => {
+            now.len() == then.len() && now.iter().zip(then).all(|(now, then)| keeps(now, then))
+        }
+        _ => now == then,
+    }
+}
+
+#[test]
+fn format_1_opens_whole() {
+    let desk = Desk::with("samples/format-1");
+    let mut opened = serde_json::to_value(Finding::read(&desk.path(SAMPLE)).unwrap()).unwrap();
+    assert!(keeps(&opened, &desk.json(SAMPLE)));
+    opened["project"]["services"][0].as_object_mut().unwrap().remove("volumes");
+    assert!(!keeps(&opened, &desk.json(SAMPLE)));
+}
+
+#[test]
+fn format_1_shows_its_failure_on_a_later_revision() {
+    let desk = Desk::with("samples/format-1");
+    desk.edit_json(SAMPLE, |finding| finding["machine_revision"] = 0.into());
+    desk.run(&format!("replay {SAMPLE}")).exits(1).prints("exited with status 1");
+}
+
+#[test]
+fn a_finding_survives_a_windows_editor() {
+    let desk = Desk::with("samples/format-1");
+    let text = fs::read_to_string(desk.path(SAMPLE)).unwrap();
+    desk.write("saved.json", format!("\u{feff}{}", text.replace('\n', "\r\n")));
+    let [saved, original] =
+        ["saved.json", SAMPLE].map(|name| Finding::read(&desk.path(name)).unwrap());
+    assert_eq!(saved, original);
+}
