@@ -20,7 +20,7 @@ services:
     command: --name=etcd3 --advertise-client-urls=http://etcd3:2379 --initial-advertise-peer-urls=http://etcd3:2380
   client:
     image: host
-    command: elsewhen workload etcd --endpoints etcd1:2379,etcd2:2379,etcd3:2379 --expect-faults
+    command: elsewhen workload etcd --endpoints etcd1:2379,etcd2:2379,etcd3:2379
     x-elsewhen: {faults: false}  # a killed client would forget what it has to check
 
 x-elsewhen:

@@ -38,7 +38,7 @@ pub struct Options {
     /// Concurrent clients, each with one request in flight
     #[arg(long, value_name = "N", default_value_t = 6, value_parser = clap::value_parser!(u32).range(1..=1000))]
     clients: u32,
-    /// Also assert that some timeline has a failed request and an election
+    /// Fail unless some timeline has a failed request and an election
     #[arg(long)]
     expect_faults: bool,
 }

@@ -23,7 +23,6 @@ enum Health {
 
 pub struct Report {
     sdk: Sdk,
-    expect_faults: bool,
     members: Vec<Health>,
     /// The term when setup ended. Failures and elections until then are no sign of faults.
     setup_term: Option<u64>,
@@ -45,7 +44,6 @@ impl Report {
         }
         Ok(Self {
             sdk,
-            expect_faults,
             members: vec![Health::NeverAnswered; members],
             setup_term: None,
             raft_term: 0,
@@ -137,10 +135,6 @@ impl Report {
 
     #[track_caller]
     fn saw_fault(&mut self, property: Property) -> Result<(), WorkloadError> {
-        if self.expect_faults && self.setup_term.is_some() {
-            self.sdk.pass(property)
-        } else {
-            Ok(())
-        }
+        if self.setup_term.is_some() { self.sdk.pass(property) } else { Ok(()) }
     }
 }

@@ -1,0 +1,10 @@
+//! Small clusters of shell scripts, run on the simulator from their compose files.
+#![allow(clippy::disallowed_methods, reason = "tests prepare and inspect the host's files")]
+
+mod faults;
+mod host;
+mod properties;
+mod revision;
+mod services;
+mod story;
+mod system_call_page;

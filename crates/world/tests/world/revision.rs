@@ -1,0 +1,42 @@
+//! Findings replay only while a machine revision keeps its timelines.
+//!
+//! `golden/tour` is built from `golden/tour.c` and committed, because the digests depend on its
+//! every byte. It needs nothing else of the host.
+
+use elsewhen_faults::{Mix, plan};
+use elsewhen_world::MACHINE_REVISION;
+
+use crate::story::{SECOND, try_tell};
+
+const SECONDS: u64 = 20;
+const COMPOSE: &str = "
+x-node: &node {image: host, volumes: ['./golden:/golden'], command: /golden/tour}
+services: {a: *node, b: *node, c: *node}
+";
+
+const RECORDED: (u32, [&str; 4]) = (
+    1,
+    [
+        "9bdfe0d7e041a86633ecceeba8584d99",
+        "fc149fc4631361dfb7d3b584d2a6a5a4",
+        "9fe9d6a3f4ef3e3e0fbda6d645a9cd27",
+        "a4499533396131e8320744b16da3b1d2",
+    ],
+);
+
+#[test]
+fn timelines_change_only_with_the_revision() {
+    let targets = ["a", "b", "c"]
+        .map(|name| elsewhen_faults::Target { name: name.into(), node_faults: true });
+    let digests = [0, 1, 2, 3].map(|seed| {
+        let faults = plan(seed, &Mix::default(), &targets, SECONDS * SECOND);
+        let story = try_tell(COMPOSE, SECONDS, faults).unwrap();
+        assert!(story.lines_of("a").len() > 20 && story.exit_failure().is_none());
+        story.outcome.digest
+    });
+    assert_eq!(
+        (MACHINE_REVISION, digests.each_ref().map(String::as_str)),
+        RECORDED,
+        "guests can tell the difference: raise MACHINE_REVISION, then record the new digests"
+    );
+}

@@ -1,0 +1,150 @@
+//! Services start, are checked and restart as they would under Compose.
+
+use elsewhen_world::WorldError;
+
+use crate::story::{SECOND, tell, try_tell};
+
+#[test]
+fn a_service_gets_its_own_name_folder_user_and_environment() {
+    let story = tell(
+        r#"
+services:
+  a:
+    image: host
+    hostname: alpha
+    working_dir: /made/here
+    user: "1234:56"
+    environment: {GREETING: hello}
+    command: [sh, -c, 'uname -n; pwd; id -u; id -g; getent hosts b; env | cut -d= -f1 | sort | xargs']
+  b: {image: host, command: 'true'}
+"#,
+        5,
+    );
+    let names = "ANTITHESIS_OUTPUT_DIR GREETING PATH PWD";
+    assert_eq!(
+        story.lines_of("a"),
+        ["alpha", "/made/here", "1234", "56", "10.0.0.3        b", names]
+    );
+    assert!(story.outcome.simulated_ns < SECOND, "the timeline ends with its last service");
+}
+
+#[test]
+fn each_condition_of_depends_on_holds_a_service_back() {
+    let story = tell(
+        r#"
+services:
+  after-health: {image: host, command: 'true', depends_on: {db: {condition: service_healthy}}}
+  after-start: {image: host, command: 'true', depends_on: [db]}
+  db:
+    image: host
+    command: sh -c 'sleep 2.5; touch /tmp/up; sleep 100'
+    healthcheck: {test: test -e /tmp/up, interval: 1s, retries: 5}
+    depends_on: {init: {condition: service_completed_successfully}}
+  init: {image: host, command: sleep 2}
+"#,
+        10,
+    );
+    assert_eq!(story.times_of("db started"), [2.0]);
+    assert_eq!(story.times_of("after-start started"), [2.0]);
+    assert_eq!(story.times_of("after-health started"), [5.0]);
+    assert_eq!(story.times_of("the cluster is ready"), [5.0]);
+}
+
+#[test]
+fn a_check_that_hangs_fails_and_its_dependants_never_start() {
+    let story = tell(
+        r#"
+services:
+  db:
+    image: host
+    command: sleep 100
+    healthcheck: {test: sleep 100, interval: 1s, timeout: 2s, retries: 2}
+  app: {image: host, command: 'true', depends_on: {db: {condition: service_healthy}}}
+"#,
+        10,
+    );
+    assert_eq!(story.times_of("db is unhealthy"), [6.0]);
+    assert_eq!(story.outcome.warnings, ["app never starts: db did not become healthy"]);
+    assert_eq!((story.outcome.ready_ns, story.exit_failure()), (None, None));
+}
+
+#[test]
+fn restarts_back_off_and_keep_the_files() {
+    let story = tell(
+        r#"
+services:
+  a: {image: host, restart: 'on-failure:3', command: "sh -c 'echo >> /n; wc -l < /n; exit 7'"}
+  b: {image: host, restart: on-failure, command: 'true'}
+"#,
+        10,
+    );
+    assert_eq!(story.lines_of("a"), ["1", "2", "3", "4"]);
+    assert_eq!(story.times_of("restarted"), [0.1, 0.3, 0.7]);
+    assert_eq!(story.exit_failure(), Some("a exited with status 7"));
+}
+
+#[test]
+fn a_service_takes_its_children_with_it() {
+    let story = tell(
+        r#"
+services:
+  a: {image: host, command: "sh -c '(sleep 1; echo late) & printf unfinished'"}
+  b: {image: host, command: sleep 3}
+"#,
+        10,
+    );
+    assert_eq!(story.lines_of("a"), ["unfinished"]);
+}
+
+#[test]
+fn only_a_named_volume_is_shared() {
+    let story = tell(
+        r#"
+volumes: {data: {}}
+services:
+  a: {image: host, volumes: [/own, 'data:/data'], command: touch /data/x /own/x /tmp/x}
+  b:
+    image: host
+    volumes: [/own, 'data:/seen:ro']
+    command: sh -c 'find /seen /own /tmp -type f; touch /seen/y 2>/dev/null || echo refused'
+    depends_on: {a: {condition: service_completed_successfully}}
+"#,
+        10,
+    );
+    assert_eq!(story.lines_of("b"), ["/seen/x", "refused"]);
+}
+
+#[test]
+fn a_missing_program_is_named() {
+    let compose = "services: {db: {image: host, command: no-such-server}}";
+    let Err(WorldError::Input(cause)) = try_tell(compose, 1, Vec::new()) else { panic!() };
+    assert!(cause.starts_with("service db: cannot run \"no-such-server\""), "{cause}");
+}
+
+#[test]
+fn a_missing_library_is_named() {
+    let folder = tempfile::tempdir().unwrap();
+    let program = std::fs::read("/bin/true").unwrap();
+    let at = program.windows(9).position(|name| name == b"libc.so.6").unwrap();
+    let patched = [&program[..at], b"libZ.so.6", &program[at + 9..]].concat();
+    std::fs::copy("/bin/true", folder.path().join("server")).unwrap();
+    std::fs::write(folder.path().join("server"), patched).unwrap();
+    let path = folder.path().display();
+    let compose =
+        format!("services: {{db: {{image: host, command: /a/server, volumes: ['{path}:/a']}}}}");
+    let Err(WorldError::Input(cause)) = try_tell(&compose, 1, Vec::new()) else { panic!() };
+    assert!(cause.contains("service db") && cause.contains("libZ.so.6"), "{cause}");
+}
+
+#[test]
+fn a_deadlock_says_who_waits_for_what() {
+    let story = tell(
+        "services: {a: {image: host, command: sh -c 'mkfifo /tmp/never; exec cat /tmp/never'}}",
+        10,
+    );
+    assert_eq!(
+        story.outcome.blocked,
+        ["a: cat (process 2, thread 2) waits in openat for /tmp/never"]
+    );
+    assert_eq!(story.outcome.simulated_ns, 10 * SECOND);
+}

@@ -1,0 +1,60 @@
+//! Runs a compose file's text, and answers questions about what happened.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Mutex;
+
+use elsewhen_faults::Fault;
+use elsewhen_inputs::Inputs;
+use elsewhen_world::{EXIT_PROPERTY, LogLine, Machine, Options, Outcome, Timeline, WorldError};
+
+pub const SECOND: u64 = 1_000_000_000;
+
+/// A process has one machine at a time.
+static MACHINE: Mutex<()> = Mutex::new(());
+
+pub struct Story {
+    pub outcome: Outcome,
+    pub log: Vec<LogLine>,
+}
+
+/// Relative paths start in the folder of these tests.
+pub fn tell(compose: &str, seconds: u64) -> Story {
+    try_tell(compose, seconds, Vec::new()).unwrap()
+}
+
+/// Runs the timeline twice, the second time shaken, and requires the same story.
+pub fn try_tell(compose: &str, seconds: u64, faults: Vec<Fault>) -> Result<Story, WorldError> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/world");
+    let loaded = elsewhen_project::parse(compose, "test", &folder, &BTreeMap::new());
+    let project = loaded.unwrap_or_else(|error| panic!("{error}")).project;
+    let timeline = Timeline { seed: 1, duration_ns: seconds * SECOND, faults };
+    let _only = MACHINE.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+    let [first, second] = [None, Some(3)].map(|shake| {
+        let mut machine = Machine::new(Inputs::live(), Options { shake, trace_calls: false })?;
+        let mut log = Vec::new();
+        let outcome = machine.run(&project, &timeline, &mut |line| log.push(line))?;
+        Ok((outcome, log))
+    });
+    assert_eq!(first, second, "the timeline did not repeat");
+    first.map(|(outcome, log)| Story { outcome, log })
+}
+
+impl Story {
+    /// What a node wrote.
+    pub fn lines_of(&self, node: &str) -> Vec<&str> {
+        let lines = self.log.iter().filter(|line| line.node.as_deref() == Some(node));
+        lines.map(|line| line.text.as_str()).collect()
+    }
+
+    /// When each line that contains `text` appeared, to the nearest tenth of a second.
+    pub fn times_of(&self, text: &str) -> Vec<f64> {
+        let lines = self.log.iter().filter(|line| line.text.contains(text));
+        lines.map(|line| (line.time_ns as f64 / 1e8).round() / 10.0).collect()
+    }
+
+    /// Why the built-in property failed, if it did.
+    pub fn exit_failure(&self) -> Option<&str> {
+        self.outcome.properties[EXIT_PROPERTY].violation()?.details.as_str()
+    }
+}
