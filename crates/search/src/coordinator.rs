@@ -132,7 +132,10 @@ impl Search {
         index: u64,
         timeline: &Timeline,
     ) -> Result<(), Halt> {
-        let outcome = worker.run(timeline, &shared.stop)?;
+        let start = Instant::now();
+        let outcome = worker.run(timeline, &shared.stop);
+        shared.lock().report.pace.add(timeline.seed, start.elapsed(), outcome.is_ok());
+        let outcome = outcome?;
         // A new failure waits for all earlier timelines, so that the same search always keeps the
         // same finding, however its workers race.
         let must_wait = |state: &mut State| {

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub use coordinator::{Search, Until};
 pub use finding::{FailedProperty, Finding, Log, Recording};
-pub use report::{Ending, Failure, Report, Tally};
+pub use report::{Ending, Failure, Pace, Report, Tally};
 pub use strategy::Strategy;
 pub use worker::{WORKER_COMMAND, serve};
 

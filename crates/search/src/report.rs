@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use elsewhen_world::{Observation, Outcome, Sighting};
 
@@ -24,6 +25,7 @@ pub struct Report {
     pub never_ready: u64,
     /// A seed at which every thread was blocked for good, and who waited for what.
     pub blocked: Option<(u64, Vec<String>)>,
+    pub pace: Pace,
     /// Set when the search stops short of its budget.
     pub ending: Option<Ending>,
 }
@@ -49,6 +51,31 @@ pub enum Ending {
     Found,
     Interrupted,
     Error(SearchError),
+}
+
+/// How much real time timelines took.
+#[derive(Debug, Default)]
+pub struct Pace {
+    finished_max: Duration,
+    /// With its seed.
+    abandoned_max: Option<(Duration, u64)>,
+}
+
+impl Pace {
+    pub(crate) fn add(&mut self, seed: u64, took: Duration, finished: bool) {
+        if finished {
+            self.finished_max = self.finished_max.max(took);
+        } else {
+            self.abandoned_max = self.abandoned_max.max(Some((took, seed)));
+        }
+    }
+
+    /// A timeline that the search's end cut off after far longer than any other needed, and its
+    /// seed. It may hide a livelock, so it must not vanish with the others that were cut off.
+    pub fn straggler(&self) -> Option<(Duration, u64)> {
+        let usual = (self.finished_max * 4).max(Duration::from_secs(5));
+        self.abandoned_max.filter(|&(took, _)| took > usual)
+    }
 }
 
 impl Report {
@@ -85,5 +112,20 @@ impl Report {
             (None, _) | (_, Ending::Error(_)) => self.ending = Some(ending),
             _ => {}
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_unusually_long_timeline_is_a_straggler() {
+        let mut pace = Pace::default();
+        pace.add(1, Duration::from_secs(3), true);
+        pace.add(2, Duration::from_secs(10), false);
+        assert_eq!(pace.straggler(), None);
+        pace.add(3, Duration::from_secs(60), false);
+        assert_eq!(pace.straggler(), Some((Duration::from_secs(60), 3)));
     }
 }

@@ -130,6 +130,13 @@ pub fn print_warnings(report: &Report) {
             count(report.timelines, "timeline")
         ));
     }
+    if let Some((took, seed)) = report.pace.straggler() {
+        warn(format_args!(
+            "the timeline at seed {seed} was not judged: it still ran after {} real seconds, far \
+             longer than any other\n`elsewhen run --seed {seed}` shows whether a program spins",
+            took.as_secs()
+        ));
+    }
     if let Some((seed, waiters)) = &report.blocked {
         let waiters = waiters.join("\n");
         warn(format_args!("at seed {seed}, every thread was blocked for good:\n{waiters}"));
