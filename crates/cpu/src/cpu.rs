@@ -125,7 +125,7 @@ impl<L: Clone + PartialEq> Run<'_, L> {
         self.recover(stub.place, mode, allowed);
         match stub.kind {
             StubKind::Budget => {}
-            StubKind::Edge(_) => self.arrival = Arrival::Edge { stub: number, mode },
+            StubKind::Edge(_) => self.arrival = Arrival::Edge(number),
             StubKind::Indirect => {
                 (self.context.rip, self.arrival) = (indirect_target, Arrival::Indirect)
             }

@@ -39,19 +39,22 @@ impl Shake {
         }
     }
 
-    /// `stubs` measures what the cache holds.
+    /// Whether to flush the cache now. `stubs` measures what it holds.
     #[inline]
-    pub fn wants_flush(&mut self, stubs: usize) -> bool {
-        let Some(shaking) = &mut self.0 else { return false };
-        if shaking.instructions <= shaking.life + shaking.life_per_stub * stubs as u64 {
-            return false;
-        }
+    pub fn is_due(&self, stubs: usize) -> bool {
+        self.0.as_ref().is_some_and(|shaking| {
+            shaking.instructions > shaking.life + shaking.life_per_stub * stubs as u64
+        })
+    }
+
+    /// Chooses how long an empty cache will last.
+    pub fn start_life(&mut self) {
+        let Some(shaking) = &mut self.0 else { return };
         let random = &mut shaking.random;
         shaking.instructions = 0;
         shaking.life = random.random_range(0..SHORT_LIFE_MAX);
         let is_long = random.random_ratio(1, 8);
         shaking.life_per_stub =
             if is_long { random.random_range(0..LONG_LIFE_PER_STUB_MAX) } else { 0 };
-        true
     }
 }

@@ -2,14 +2,21 @@
 
 use super::images::Image;
 use super::{Arrival, Cache};
-use crate::translate::{Edge, JUMP_BYTES, Jump, Mode, StubKind, emit_landing, stub_address};
+use crate::translate::{
+    Edge, JUMP_BYTES, Jump, MARGIN_MAX, Mode, StubKind, emit_landing, stub_address,
+};
 
 impl Cache {
     /// The edge through which control arrived, if it may lead straight into `image`.
     fn linkable(&self, arrival: Arrival, image: Image, mode: Mode) -> Option<(u32, Edge)> {
-        let Arrival::Edge { stub, mode: from } = arrival else { return None };
+        let Arrival::Edge(stub) = arrival else { return None };
         let StubKind::Edge(edge) = self.tables.stubs[stub as usize].kind else { return None };
-        (from == mode && edge.image == image.number).then_some((stub, edge))
+        (edge.mode == mode && edge.image == image.number).then_some((stub, edge))
+    }
+
+    /// The margin that control is sure to have whenever it arrives in this way.
+    pub(super) fn margin(&self, arrival: Arrival, image: Image, mode: Mode) -> u8 {
+        self.linkable(arrival, image, mode).map_or(MARGIN_MAX, |(_, edge)| edge.margin)
     }
 
     fn aim(&mut self, edge: Edge, target: u32) {

@@ -2,19 +2,21 @@
 
 mod images;
 mod linking;
+mod recent;
 
 use std::io;
 use std::ops::Range;
 
 use images::{Image, Images};
+use recent::Recent;
 use rustc_hash::FxHashMap;
 
 use crate::host::{Arena, layout};
 use crate::memory::{CodeRange, Origin};
 use crate::shake::Shake;
 use crate::translate::{
-    Assembler, Block, Emitter, INDIRECT_PLACE, INDIRECT_STUB, Mode, Site, Stub, StubKind, Tables,
-    Undecodable, decode_one, jump_bytes, stub_address,
+    Assembler, Block, Emitter, Entry, INDIRECT_PLACE, INDIRECT_STUB, Mode, Site, Stub, StubKind,
+    Tables, Undecodable, decode_one, jump_bytes, stub_address,
 };
 use crate::{Access, Fault, Memory, Statistics};
 
@@ -26,21 +28,11 @@ const BLOCK_BYTES_MAX: u32 = 16 * 1024;
 pub(crate) enum Arrival {
     /// In no way that can be linked.
     Plain,
-    Edge {
-        stub: u32,
-        mode: Mode,
-    },
+    /// Through this stub.
+    Edge(u32),
     Indirect,
     /// From the address's own translation, whose bytes have changed.
     Stale,
-}
-
-#[derive(Clone, Copy)]
-struct Entry {
-    host: u32,
-    has_landing: bool,
-    /// For an entry inside a careful block, the instructions up to its end. Otherwise zero.
-    rest_of_block: u8,
 }
 
 /// The translations of one mode.
@@ -75,6 +67,7 @@ pub(crate) struct Cache {
     pub statistics: Statistics,
     pub shake: Shake,
     images: Images,
+    recent: Recent,
     fast: Area,
     careful: Area,
     assembler: Assembler,
@@ -90,6 +83,7 @@ impl Cache {
             statistics: Statistics::default(),
             shake,
             images: Images::new(),
+            recent: Recent::new(),
             fast: Area::new(layout::FAST),
             careful: Area::new(layout::CAREFUL),
             assembler: Assembler::new(),
@@ -110,7 +104,9 @@ impl Cache {
     /// Forgets every translation, and with them every stub that an [`Arrival`] names.
     pub fn flush(&mut self) {
         self.statistics.flushes += 1;
+        self.shake.start_life();
         self.images.clear();
+        self.recent = Recent::new();
         (self.fast, self.careful) = (Area::new(layout::FAST), Area::new(layout::CAREFUL));
         self.tables = Tables::default();
         self.start_empty();
@@ -152,17 +148,38 @@ impl Cache {
         memory: &Memory<L>,
         rip: u64,
         budget: u64,
+        arrival: Arrival,
+    ) -> Result<(u32, Mode, u64), Fault> {
+        let mode = if budget < Mode::FAST_BUDGET_MIN { Mode::Careful } else { Mode::Fast };
+        let budget = budget.min(Mode::BUDGET_MAX);
+        if (arrival, mode) == (Arrival::Plain, Mode::Fast)
+            && !self.shake.is_due(self.tables.stubs.len())
+            && let Some(entry) = self.recent.get(memory.code_stamp(), rip)
+        {
+            return Ok((entry, mode, budget));
+        }
+        self.look_up(memory, rip, mode, budget, arrival)
+    }
+
+    #[inline(never)]
+    fn look_up<L: Clone + PartialEq>(
+        &mut self,
+        memory: &Memory<L>,
+        rip: u64,
+        mode: Mode,
+        budget: u64,
         mut arrival: Arrival,
     ) -> Result<(u32, Mode, u64), Fault> {
-        if self.is_full() || self.shake.wants_flush(self.tables.stubs.len()) {
+        if self.is_full() || self.shake.is_due(self.tables.stubs.len()) {
             self.flush();
             arrival = Arrival::Plain;
         }
         let image = self.images.at(&mut self.arena, rip);
         let image = image.ok_or_else(|| memory.fault_at(rip, Access::Execute))?;
-        let mode = if budget < Mode::FAST_BUDGET_MIN { Mode::Careful } else { Mode::Fast };
-        let budget = budget.min(Mode::BUDGET_MAX);
         if let Some(entry) = self.reuse(image, rip, mode, arrival) {
+            if (arrival, mode) == (Arrival::Plain, Mode::Fast) {
+                self.recent.insert(memory.code_stamp(), rip, entry);
+            }
             return Ok((entry, mode, budget));
         }
         // A thread that was stopped inside a block finishes it where it stopped. Otherwise every
@@ -178,12 +195,14 @@ impl Cache {
 
     #[inline]
     fn reuse(&mut self, image: Image, rip: u64, mode: Mode, arrival: Arrival) -> Option<u32> {
+        let margin = self.margin(arrival, image, mode);
         let entry = self.area(mode).entries.get_mut(&image.key(rip))?;
         let host = entry.host;
         match arrival {
             Arrival::Plain => {}
             Arrival::Stale => return None,
-            Arrival::Edge { .. } => self.link(arrival, image, mode, host),
+            Arrival::Edge(_) if margin < entry.margin => return None,
+            Arrival::Edge(_) => self.link(arrival, image, mode, host),
             Arrival::Indirect if mode == Mode::Careful || entry.has_landing => {}
             Arrival::Indirect => {
                 entry.has_landing = true;
@@ -228,6 +247,12 @@ impl Cache {
 
     fn emit(&mut self, block: &Block, image: Image, rip: u64, mode: Mode, arrival: Arrival) -> u32 {
         self.statistics.blocks += 1;
+        // A block that one edge could not afford is replaced by one that any can. Code that
+        // changes always checks, since old links lead on to each new translation.
+        let key = image.key(rip);
+        let replaces = arrival != Arrival::Stale && self.area(mode).entries.remove(&key).is_some();
+        let must_check = replaces || block.changing || arrival == Arrival::Plain;
+        let margin = if must_check { 0 } else { self.margin(arrival, image, mode) };
         self.link_to_next(arrival, image, mode);
         let cursor = self.area(mode).cursor;
         self.assembler.start_at(cursor);
@@ -238,14 +263,13 @@ impl Cache {
         let start = self.assembler.here();
         let area = if mode == Mode::Fast { &mut self.fast } else { &mut self.careful };
         let (code, tables) = (&mut self.assembler, &mut self.tables);
-        let emitter = Emitter::new(code, tables, &mut area.sites, block, image.number, mode);
-        emitter.emit(|address, host, rest| {
-            let rest_of_block = if host == start { 0 } else { rest };
-            let entry = Entry { host, has_landing, rest_of_block };
-            area.entries.entry(image.key(address)).or_insert(entry);
+        let emitter =
+            Emitter::new(code, tables, &mut area.sites, block, image.number, mode, margin);
+        emitter.emit(|address, entry| {
+            area.entries.entry(image.key(address)).or_insert(Entry { has_landing, ..entry });
         });
         // Whatever led to a stale translation now leads on to this one.
-        let first = area.entries[&image.key(rip)].host;
+        let first = area.entries[&key].host;
         self.area(mode).cursor = self.write_assembled();
         if first != start {
             self.arena.write_code(first, &jump_bytes(first, start));

@@ -70,6 +70,7 @@ global_asm!(
     "elsewhen_exit:",
     "    mov [{scratch}], rax",
     "    mov rax, [{context}]",
+    "    stmxcsr [rax + {mxcsr}]",
     ".set .Loffset, 8",
     ".irp name, rcx, rdx, rbx, rsp, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15",
     "    mov [rax + .Loffset], \\name",
@@ -88,7 +89,6 @@ global_asm!(
     "    vmovdqa [rax + {vectors} + 32 * \\n], ymm\\n",
     ".endr",
     "    vzeroupper",
-    "    stmxcsr [rax + {mxcsr}]",
     // The simulator needs the default control bits, and does not read the status bits.
     "    mov ecx, [rax + {mxcsr}]",
     "    and ecx, ~0x3f",

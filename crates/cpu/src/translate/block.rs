@@ -22,7 +22,7 @@ pub(crate) struct Block<'a> {
     code: &'a [u8],
     code_start: u64,
     /// Whether the bytes can change, so that the translation must check them.
-    pub(super) changing: bool,
+    pub changing: bool,
     pub(super) steps: Vec<Step>,
     /// Where control goes after the last step, unless that branches.
     pub(super) next: u64,
@@ -87,6 +87,10 @@ impl Step {
     pub fn leaves(&self) -> bool {
         use Class::*;
         !matches!(self.class, Nop | Plain | X87 | Push | Pop | Leave | String | Jump | Call)
+    }
+
+    pub fn is_indirect(&self) -> bool {
+        matches!(self.class, Class::IndirectJump | Class::IndirectCall | Class::Return)
     }
 
     /// Whether one check of consecutive bytes, made before this step, also covers the next.

@@ -35,8 +35,9 @@ impl Emitter<'_> {
     fn edge_stub(&mut self, target: u64, len: u32, jump: Jump) -> u32 {
         // By now the whole block has been charged, and will have completed.
         self.place = Place { rip: target, refund: 0, ..self.place };
-        let edge = Edge { image: self.image, jump_end: self.code.here() + len, jump };
-        self.stub(StubKind::Edge(edge))
+        let Self { image, mode, margin, .. } = *self;
+        let jump_end = self.code.here() + len;
+        self.stub(StubKind::Edge(Edge { image, jump_end, jump, mode, margin }))
     }
 
     pub(super) fn jump_along_edge(&mut self, target: u64) {

@@ -1,4 +1,8 @@
 //! Counts instructions without a trace in the guest's flags.
+//!
+//! Every fast block adds its length to the counter, and some also check it. Each starts with
+//! enough budget for the longest block, plus a *margin* that is known when it is translated. A
+//! check that passes renews the margin. A block without a check uses some of it up.
 
 use iced_x86::{Code, Instruction, Mnemonic, Register};
 
@@ -11,31 +15,36 @@ use super::{BLOCK_MAX, Emitter, StubKind};
 pub(super) const COUNTER: Register = Register::R11;
 const NOT_NEGATIVE: u8 = 0x9;
 
+/// The margin after a check. A larger one saves checks, and leaves more for careful code to run.
+pub(crate) const MARGIN_MAX: u8 = 48;
+/// The least budget that is left after a block whose check passes.
+const RESERVE: u64 = BLOCK_MAX as u64 + MARGIN_MAX as u64;
+
 /// The two translations that code can have. Neither is ever linked to the other.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Mode {
-    /// Counts once a block. The counter rises, and is negative while any block is affordable.
+    /// Counts once a block. The counter rises, and is negative while the reserve is untouched.
     Fast,
     /// Counts before each instruction, and can be entered at each. Runs the end of a budget.
     Careful,
 }
 
 impl Mode {
-    /// With this much left, fast code gets past its first check.
-    pub const FAST_BUDGET_MIN: u64 = 2 * BLOCK_MAX as u64;
+    /// A failed check leaves less than this, so that careful code takes over.
+    pub const FAST_BUDGET_MIN: u64 = RESERVE + BLOCK_MAX as u64;
     /// Keeps the upper half of the counter all ones or all zeros.
     pub const BUDGET_MAX: u64 = 1 << 30;
 
     pub fn counter(self, budget: u64) -> u64 {
         match self {
-            Self::Fast => (u64::from(BLOCK_MAX) - 1).wrapping_sub(budget),
+            Self::Fast => (RESERVE - 1).wrapping_sub(budget),
             Self::Careful => budget + 1,
         }
     }
 
     pub fn budget_left(self, counter: u64, refund: i8) -> u64 {
         let charged = match self {
-            Self::Fast => (u64::from(BLOCK_MAX) - 1).wrapping_sub(counter),
+            Self::Fast => (RESERVE - 1).wrapping_sub(counter),
             Self::Careful => counter.wrapping_sub(1),
         };
         charged.wrapping_add_signed(refund.into())
@@ -51,6 +60,8 @@ pub(super) enum Check {
     AtStart,
     /// Within the indirect branch at the end, which has a free register.
     InBranch,
+    /// At the start, and checked by a later block.
+    Deferred,
     /// The block returns to the simulator anyway.
     Never,
 }
@@ -67,16 +78,35 @@ fn hides_flags(step: &Step, with_memory: bool) -> bool {
         }
 }
 
+/// Whether `step` should hand on a full margin. Indirect branches must. Calls and loops lead to
+/// blocks that are reached in several ways, and one with too little margin costs a second copy.
+fn wants_check(step: &Step) -> bool {
+    match step.class {
+        Class::Call => true,
+        Class::Jump | Class::Conditional | Class::CountedConditional => {
+            step.instruction.near_branch_target() <= step.instruction.ip()
+        }
+        _ => step.is_indirect(),
+    }
+}
+
 impl Emitter<'_> {
     pub(super) fn plan_check(&self) -> Check {
         let steps = &self.block.steps;
+        let last = &steps[steps.len() - 1];
         let find = |with_memory| steps.iter().position(|step| hides_flags(step, with_memory));
-        match (steps[steps.len() - 1].class, find(false).or_else(|| find(true))) {
-            _ if self.mode == Mode::Careful => Check::EachStep,
-            (Class::Syscall | Class::Emulated, _) => Check::Never,
-            (_, Some(index)) => Check::Before(index),
-            (Class::IndirectJump | Class::IndirectCall | Class::Return, _) => Check::InBranch,
-            _ => Check::AtStart,
+        if self.mode == Mode::Careful {
+            Check::EachStep
+        } else if matches!(last.class, Class::Syscall | Class::Emulated) {
+            Check::Never
+        } else if steps.len() <= self.margin.into() && !steps.iter().any(wants_check) {
+            Check::Deferred
+        } else if let Some(index) = find(false).or_else(|| find(true)) {
+            Check::Before(index)
+        } else if last.is_indirect() {
+            Check::InBranch
+        } else {
+            Check::AtStart
         }
     }
 
@@ -98,10 +128,14 @@ impl Emitter<'_> {
         self.code.jump_if(NOT_NEGATIVE, stub);
     }
 
-    /// Charges the block, and leaves the counter's upper half in `ecx`.
-    fn charge_into_rcx(&mut self) {
+    pub(super) fn count_without_check(&mut self) {
         let len = self.charge_block();
         self.code.lea(COUNTER, sum(COUNTER, len.into()));
+    }
+
+    /// Charges the block, and leaves the counter's upper half in `ecx`.
+    fn charge_into_rcx(&mut self) {
+        self.count_without_check();
         let rotate = Code::VEX_Rorx_r64_rm64_imm8;
         self.code.emit(Instruction::with3(rotate, Register::RCX, COUNTER, 32));
     }

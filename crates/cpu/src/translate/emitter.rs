@@ -5,8 +5,10 @@ use iced_x86::{Instruction, Register};
 use super::assembler::{JRCXZ, JUMP_SHORT, spill_slot, sum, variable};
 use super::block::Step;
 use super::classify::{Class, names};
-use super::counting::{COUNTER, Check};
-use super::{Assembler, Block, Mode, Place, Site, SiteKind, Stub, StubKind, Tables, stub_address};
+use super::counting::{COUNTER, Check, MARGIN_MAX};
+use super::{
+    Assembler, Block, Entry, Mode, Place, Site, SiteKind, Stub, StubKind, Tables, stub_address,
+};
 use crate::host::slot;
 
 pub(crate) struct Emitter<'a> {
@@ -17,6 +19,8 @@ pub(crate) struct Emitter<'a> {
     pub(super) image: u32,
     pub(super) mode: Mode,
     pub(super) place: Place,
+    /// The margin on entry until the check is planned, and from then on that of the edges.
+    pub(super) margin: u8,
     x87_checked: bool,
 }
 
@@ -32,29 +36,37 @@ impl<'a> Emitter<'a> {
         block: &'a Block<'a>,
         image: u32,
         mode: Mode,
+        margin: u8,
     ) -> Self {
         let rip = block.steps[0].instruction.ip();
         let place = Place { rip, refund: 0, stack_offset: 0, spilled: bit(COUNTER) };
-        Self { code, tables, sites, block, image, mode, place, x87_checked: false }
+        Self { code, tables, sites, block, image, mode, place, margin, x87_checked: false }
     }
 
-    /// Emits the block. Calls `on_entry` with the guest address, host address and number of
-    /// instructions left of each point at which it can be entered.
-    pub fn emit(mut self, mut on_entry: impl FnMut(u64, u32, u8)) {
+    /// Emits the block. Calls `on_entry` with each guest address at which it can be entered.
+    pub fn emit(mut self, mut on_entry: impl FnMut(u64, Entry)) {
         let steps = &self.block.steps;
         let check = self.plan_check();
+        let (margin, margin_after) = match check {
+            Check::Deferred => (self.margin, self.margin - steps.len() as u8),
+            _ => (0, MARGIN_MAX),
+        };
+        self.margin = margin_after;
         for (index, step) in steps.iter().enumerate() {
             self.place.rip = step.instruction.ip();
             if index == 0 || self.mode == Mode::Careful {
                 self.settle();
                 self.x87_checked = false;
-                on_entry(self.place.rip, self.code.here(), (steps.len() - index) as u8);
+                let rest_of_block = if index == 0 { 0 } else { (steps.len() - index) as u8 };
+                let host = self.code.here();
+                on_entry(self.place.rip, Entry { host, margin, rest_of_block, has_landing: false });
             }
             if index == 0 && self.block.changing {
                 self.check_source();
             }
             match check {
                 Check::EachStep => self.count_one(),
+                Check::Deferred if index == 0 => self.count_without_check(),
                 Check::AtStart if index == 0 => self.count_keeping_flags(),
                 Check::Before(chosen) if index == chosen => self.count_before(step),
                 _ => {}

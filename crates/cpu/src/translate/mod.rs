@@ -20,7 +20,7 @@ use iced_x86::Instruction;
 pub(crate) use assembler::{Assembler, JUMP_BYTES, jump_bytes};
 pub(crate) use block::{BLOCK_MAX, Block, Undecodable, decode_one};
 pub(crate) use branches::{INACTIVE_BIAS, INDIRECT_PLACE, emit_landing};
-pub(crate) use counting::Mode;
+pub(crate) use counting::{MARGIN_MAX, Mode};
 pub(crate) use emitter::Emitter;
 
 use crate::host::layout;
@@ -36,6 +36,17 @@ pub(crate) struct Place {
     /// A bit for each register whose guest value is in its spill slot. If `r11` is not among
     /// them, the counter is in its own slot.
     pub spilled: u16,
+}
+
+/// A way into translated code.
+#[derive(Clone, Copy)]
+pub(crate) struct Entry {
+    pub host: u32,
+    /// The least margin with which it may be entered.
+    pub margin: u8,
+    /// For an entry inside a careful block, the instructions up to its end. Otherwise zero.
+    pub rest_of_block: u8,
+    pub has_landing: bool,
 }
 
 /// A host instruction that can fault.
@@ -88,6 +99,8 @@ pub(crate) struct Edge {
     /// The end of the jump whose 32-bit distance is to be patched.
     pub jump_end: u32,
     pub jump: Jump,
+    pub mode: Mode,
+    pub margin: u8,
 }
 
 #[derive(Clone, Copy)]
