@@ -1,4 +1,5 @@
-//! Collects host instructions for a known address.
+//! Collects host instructions for a known address. The few forms that nearly every block needs
+//! are encoded here, since the general encoder would take a third of the time to translate.
 
 use std::mem;
 
@@ -13,6 +14,8 @@ pub(super) const JRCXZ: u8 = 0xe3;
 pub(super) const LOOP: u8 = 0xe2;
 pub(super) const ADDRESS_SIZE_PREFIX: u8 = 0x67;
 pub(super) const GS_PREFIX: u8 = 0x65;
+const WIDE: u8 = 0x48;
+const NARROW: u8 = 0x40;
 
 pub(crate) struct Assembler {
     encoder: Encoder,
@@ -46,6 +49,7 @@ impl Assembler {
         self.origin + self.bytes.len() as u32
     }
 
+    #[inline]
     pub(super) fn raw(&mut self, bytes: &[u8]) {
         self.bytes.extend_from_slice(bytes);
     }
@@ -59,12 +63,58 @@ impl Assembler {
         self.bytes = self.encoder.take_buffer();
     }
 
+    /// An instruction with a memory operand that has a base. `field` is a register's number or
+    /// the rest of the opcode.
+    fn with_memory(&mut self, rex: u8, opcode: u8, field: u8, at: MemoryOperand, immediate: &[u8]) {
+        const NONE: u8 = 4;
+        const RELATIVE: u8 = 5;
+        let base = if at.base == Register::RIP { RELATIVE } else { number(at.base) };
+        let index = if at.index == Register::None { NONE } else { number(at.index) };
+        if at.segment_prefix == Register::GS {
+            self.raw(&[GS_PREFIX]);
+        }
+        self.raw(&[rex | field >> 3 << 2 | index >> 3 << 1 | base >> 3, opcode]);
+        let field = (field & 7) << 3;
+        if at.base == Register::RIP {
+            self.raw(&[field | RELATIVE]);
+            let end = self.here() + 4 + immediate.len() as u32;
+            self.raw(&(at.displacement as u32).wrapping_sub(end).to_le_bytes());
+        } else {
+            let (form, len) = match at.displacement {
+                0 if base & 7 != RELATIVE => (0, 0),
+                -128..128 => (0x40, 1),
+                _ => (0x80, 4),
+            };
+            if index == NONE && base & 7 != NONE {
+                self.raw(&[form | field | base & 7]);
+            } else {
+                let scale = (at.scale.ilog2() as u8) << 6;
+                self.raw(&[form | field | NONE, scale | (index & 7) << 3 | base & 7]);
+            }
+            self.bytes.extend((at.displacement as i32).to_le_bytes().into_iter().take(len));
+        }
+        self.raw(immediate);
+    }
+
     pub(super) fn load(&mut self, register: Register, source: MemoryOperand) {
-        self.emit(Instruction::with2(Code::Mov_r64_rm64, register, source));
+        self.with_memory(WIDE, 0x8b, number(register), source, &[]);
     }
 
     pub(super) fn store(&mut self, target: MemoryOperand, register: Register) {
-        self.emit(Instruction::with2(Code::Mov_rm64_r64, target, register));
+        self.with_memory(WIDE, 0x89, number(register), target, &[]);
+    }
+
+    pub(super) fn store_constant(&mut self, target: MemoryOperand, value: i32) {
+        self.with_memory(WIDE, 0xc7, 0, target, &value.to_le_bytes());
+    }
+
+    pub(super) fn add(&mut self, register: Register, value: i8) {
+        self.raw(&[WIDE | number(register) >> 3, 0x83, 0xc0 | number(register) & 7, value as u8]);
+    }
+
+    /// Exchanges `rcx` with another register.
+    pub(super) fn exchange_rcx(&mut self, register: Register) {
+        self.raw(&[WIDE | number(register) >> 3, 0x87, 0xc8 | number(register) & 7]);
     }
 
     pub(super) fn copy(&mut self, target: Register, source: Register) {
@@ -80,8 +130,8 @@ impl Assembler {
 
     /// Adds without touching the flags.
     pub(super) fn lea(&mut self, register: Register, sum: MemoryOperand) {
-        let code = if register.is_gpr32() { Code::Lea_r32_m } else { Code::Lea_r64_m };
-        self.emit(Instruction::with2(code, register, sum));
+        let rex = if register.is_gpr32() { NARROW } else { WIDE };
+        self.with_memory(rex, 0x8d, number(register), sum, &[]);
     }
 
     pub fn jump(&mut self, target: u32) {
@@ -118,9 +168,13 @@ impl Assembler {
     /// The code of a stub, which depends only on its number.
     pub fn stub(&mut self, number: u32) {
         self.start_at(stub_address(number));
-        self.emit(Instruction::with2(Code::Mov_rm64_imm32, variable(slot!(stub)), number as i32));
+        self.store_constant(variable(slot!(stub)), number as i32);
         self.jump(layout::STUBS.start);
     }
+}
+
+fn number(register: Register) -> u8 {
+    register.number() as u8
 }
 
 pub(crate) fn jump_bytes(from: u32, target: u32) -> [u8; JUMP_BYTES as usize] {

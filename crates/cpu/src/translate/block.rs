@@ -44,7 +44,8 @@ impl<'a> Block<'a> {
         rip: u64,
         limit: u32,
     ) -> Result<Self, Undecodable> {
-        let mut block = Self { code, code_start, changing, steps: Vec::new(), next: rip };
+        let steps = Vec::with_capacity(16);
+        let mut block = Self { code, code_start, changing, steps, next: rip };
         let mut decoder = Decoder::new(64, code, DecoderOptions::NONE);
         while block.steps.len() < limit as usize {
             let step = match block.decode_next(&mut decoder) {

@@ -148,9 +148,9 @@ pub(super) fn accesses_memory(instruction: &Instruction) -> bool {
 
 /// The registers that the operands name, addresses included.
 pub(super) fn registers(instruction: &Instruction) -> impl Iterator<Item = Register> {
-    (0..instruction.op_count())
-        .map(|operand| instruction.op_register(operand))
-        .chain([instruction.memory_base(), instruction.memory_index()])
+    // An operand that is absent, or not a register, has `Register::None`.
+    let [a, b, c, d] = [0, 1, 2, 3].map(|operand| instruction.op_register(operand));
+    [a, b, c, d, instruction.memory_base(), instruction.memory_index()].into_iter()
 }
 
 pub(super) fn names(instruction: &Instruction, register: Register) -> bool {

@@ -70,12 +70,12 @@ pub(super) enum Check {
 fn hides_flags(step: &Step, with_memory: bool) -> bool {
     use Mnemonic::*;
     step.class == Class::Plain
-        && accesses_memory(&step.instruction) == with_memory
         && match step.instruction.mnemonic() {
             Cmp | Test => true,
             Add | Sub | And | Or | Xor | Neg => !with_memory,
             _ => false,
         }
+        && accesses_memory(&step.instruction) == with_memory
 }
 
 /// Whether `step` should hand on a full margin. Indirect branches must. Calls and loops lead to
@@ -110,10 +110,10 @@ impl Emitter<'_> {
         }
     }
 
-    fn charge_block(&mut self) -> i32 {
+    fn charge_block(&mut self) -> i8 {
         self.reclaim_counter();
         self.place.refund += self.block.steps.len() as i8;
-        self.block.steps.len() as i32
+        self.block.steps.len() as i8
     }
 
     /// If this check leaves, the flags are wrong, but the budget still covers `step`.
@@ -123,7 +123,7 @@ impl Emitter<'_> {
             self.plain(step);
         }
         let len = self.charge_block();
-        self.code.emit(Instruction::with2(Code::Add_rm64_imm8, COUNTER, len));
+        self.code.add(COUNTER, len);
         let stub = self.stub(StubKind::Budget);
         self.code.jump_if(NOT_NEGATIVE, stub);
     }
@@ -158,13 +158,12 @@ impl Emitter<'_> {
     }
 
     pub(super) fn count_one(&mut self) {
-        let exchange = || Instruction::with2(Code::Xchg_rm64_r64, Register::RCX, COUNTER);
         self.place.refund += 1;
-        self.code.emit(exchange());
+        self.code.exchange_rcx(COUNTER);
         let affordable = self.code.forward(LOOP);
-        self.code.emit(exchange());
+        self.code.exchange_rcx(COUNTER);
         self.leave_through(StubKind::Budget);
         self.code.arrive(affordable);
-        self.code.emit(exchange());
+        self.code.exchange_rcx(COUNTER);
     }
 }

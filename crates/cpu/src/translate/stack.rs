@@ -1,6 +1,6 @@
 //! Pushes and pops. They become moves through `gs`, and `rsp` catches up once for a run of them.
 
-use iced_x86::{Code, Instruction, MemoryOperand, OpKind, Register};
+use iced_x86::{Instruction, MemoryOperand, OpKind, Register};
 
 use super::assembler::guest;
 use super::counting::COUNTER;
@@ -42,7 +42,7 @@ impl Emitter<'_> {
     pub(super) fn push_constant(&mut self, value: u64) {
         if let Ok(small) = i32::try_from(value as i64) {
             let slot = self.stack_slot(-8);
-            self.code.emit(Instruction::with2(Code::Mov_rm64_imm32, slot, small));
+            self.code.store_constant(slot, small);
             self.place.stack_offset -= 8;
         } else {
             self.spill(SCRATCH);

@@ -205,7 +205,7 @@ fn the_comparison_notices_a_flag_a_count_and_a_byte() {
     let mut cpu = new_cpu(None);
     let damages: [fn(&mut Case); 3] = [
         |case| case.steps[20].after.rflags ^= 0x10,
-        |case| drop(case.steps.remove(20)),
+        |case| _ = case.steps.remove(20),
         |case| case.memory[100] ^= 1,
     ];
     for damage in damages {
