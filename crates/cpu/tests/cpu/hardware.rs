@@ -93,6 +93,10 @@ impl Case {
                 break;
             }
             let step = self.steps.get(done - 1).ok_or("ran past the end")?;
+            // Processors disagree on the flags of a `rep cmps` or `rep scas` that faults part-way.
+            if step.signal.is_some() && is_repeated_comparison(&step.instruction) {
+                guest.context.rflags = step.after.rflags;
+            }
             let agrees = self.steps[first..end].iter().all(|step| step.signal.is_none())
                 && step.signal == signal_for(&ran.exit)
                 && (ran.exit != Exit::Budget || ran.instructions == budget)
@@ -120,6 +124,12 @@ impl Case {
             }
         }
     }
+}
+
+fn is_repeated_comparison(instruction: &iced_x86::Instruction) -> bool {
+    instruction.is_string_instruction()
+        && instruction.rflags_modified() != 0
+        && (instruction.has_rep_prefix() || instruction.has_repne_prefix())
 }
 
 fn signal_for(exit: &Exit) -> Option<Signal> {
