@@ -1,18 +1,8 @@
 //! One fault: what it does, to whom, and when.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
-use crate::{FaultKind, MILLISECOND};
-
-/// A node, as the planner sees it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Target {
-    pub name: String,
-    /// If false, the node is never killed or paused. It is on the network like any other.
-    pub node_faults: bool,
-}
+use crate::Effect;
 
 /// An effect that holds from `start_ns` until `end_ns`, both counted from when the cluster is ready.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,67 +11,62 @@ pub struct Fault {
     pub effect: Effect,
     pub start_ns: u64,
     pub end_ns: u64,
+    /// From `start_ns` on, the fault waits for this. It then holds for its full length.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trigger: Option<Trigger>,
+    /// The project file asks for exactly this, so neither the quiet period nor the bound on nodes
+    /// that are down holds it back, and it waits for its trigger however long that takes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub fixed: bool,
+    /// A service that it touches may exit with an error meanwhile, and restarts when it ends.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub may_exit: bool,
 }
+
+impl Fault {
+    pub fn new(effect: Effect, start_ns: u64, end_ns: u64) -> Self {
+        Self { effect, start_ns, end_ns, trigger: None, fixed: false, may_exit: false }
+    }
+}
+
+/// How long a fault that is not fixed waits for its trigger, before it starts without.
+pub const TRIGGER_PATIENCE_NS: u64 = crate::SECOND;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "kebab-case")]
-pub enum Effect {
-    /// Nodes in different groups cannot talk. A node in no group reaches everyone.
-    Partition { groups: Vec<Vec<String>> },
-    /// Slows all of the node's links, both ways.
-    Delay { node: String, delay_ns_min: u64, delay_ns_max: u64 },
-    /// Ends every process on the node. It restarts, with its files, when the fault ends.
-    Kill { node: String },
-    /// Freezes the node's processes. Its network stack keeps answering.
-    Pause { node: String },
+pub struct Trigger {
+    pub node: String,
+    pub event: TriggerEvent,
 }
 
-impl Effect {
-    pub fn kind(&self) -> FaultKind {
-        match self {
-            Self::Partition { .. } => FaultKind::Partition,
-            Self::Delay { .. } => FaultKind::Delay,
-            Self::Kill { .. } => FaultKind::Kill,
-            Self::Pause { .. } => FaultKind::Pause,
-        }
-    }
+/// A point in a system call. Sends and receives count on TCP and UDP sockets only.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum TriggerEvent {
+    BeforeFsync,
+    AfterFsync,
+    BeforeSend,
+    AfterSend,
+    BeforeReceive,
+    AfterReceive,
+}
 
-    /// Every node that the effect names.
-    pub fn nodes(&self) -> Vec<&str> {
-        match self {
-            Self::Partition { groups } => groups.iter().flatten().map(String::as_str).collect(),
-            Self::Delay { node, .. } | Self::Kill { node } | Self::Pause { node } => vec![node],
-        }
-    }
-
-    /// Whether both stop the same node, and so must not hold at once.
-    pub(crate) fn excludes(&self, other: &Self) -> bool {
-        use Effect::{Kill, Pause};
-        matches!(
-            (self, other),
-            (Kill { node: a } | Pause { node: a }, Kill { node: b } | Pause { node: b }) if a == b
-        )
+impl std::fmt::Display for TriggerEvent {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::BeforeFsync => "just before an fsync",
+            Self::AfterFsync => "just after an fsync",
+            Self::BeforeSend => "just before a send",
+            Self::AfterSend => "just after a send",
+            Self::BeforeReceive => "just before a receive",
+            Self::AfterReceive => "just after a receive",
+        })
     }
 }
 
-impl fmt::Display for Effect {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Partition { groups } => {
-                let sides: Vec<_> = groups.iter().map(|group| group.join(", ")).collect();
-                write!(f, "partition [{}]", sides.join("] from ["))
-            }
-            Self::Delay { node, delay_ns_min, delay_ns_max } => {
-                let [min, max] = [delay_ns_min, delay_ns_max].map(|&ns| milliseconds(ns));
-                write!(f, "delay the traffic of {node} by {min} to {max} ms")
-            }
-            Self::Kill { node } => write!(f, "kill {node}"),
-            Self::Pause { node } => write!(f, "pause {node}"),
-        }
-    }
-}
-
-fn milliseconds(ns: u64) -> String {
-    let exact = format!("{}.{:06}", ns / MILLISECOND, ns % MILLISECOND);
-    exact.trim_end_matches('0').trim_end_matches('.').into()
+/// A node, as the planner sees it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Target {
+    pub name: String,
+    /// If false, the node gets no node, disk or clock fault. It is on the network like any other.
+    pub node_faults: bool,
 }

@@ -12,13 +12,16 @@
 //! A [`Mix`] says which kinds are allowed, [`plan`] turns it into a list of [`Fault`]s, and
 //! [`vary`] makes a nearby list. All of it is pure: the simulator applies the effects.
 
+mod effect;
 mod fault;
 mod kind;
 mod mix;
 mod plan;
 mod vary;
 
-pub use fault::{Effect, Fault, Target};
+pub use effect::{Direction, DiskAccess, DiskOperation, Durability, Effect, MemoryLimit, Traffic};
+pub use elsewhen_net::{Connections, Distribution, Odds};
+pub use fault::{Fault, TRIGGER_PATIENCE_NS, Target, Trigger, TriggerEvent};
 pub use kind::{FaultKind, ParseFaultError};
 pub use mix::Mix;
 pub use plan::plan;

@@ -68,7 +68,7 @@ pub(crate) fn stream(seed: u64, purpose: &str) -> Pcg64Mcg {
 fn applies(kind: FaultKind, targets: &[Target]) -> bool {
     match kind {
         FaultKind::Partition | FaultKind::Delay => targets.len() >= 2,
-        FaultKind::Kill | FaultKind::Pause => targets.iter().any(|target| target.node_faults),
+        _ => targets.iter().any(|target| target.node_faults),
     }
 }
 
@@ -89,17 +89,30 @@ fn draw_fault(rng: &mut Pcg64Mcg, kind: FaultKind, targets: &[Target], window_ns
     let length_ns = rng.random_range(shortest.min(longest.div_ceil(3))..=longest);
     let start_ns = rng.random_range(0..=window_ns - length_ns);
     let effect = match kind {
-        FaultKind::Partition => Effect::Partition { groups: draw_groups(rng, targets) },
+        FaultKind::Partition => {
+            Effect::Partition { groups: draw_groups(rng, targets), one_way: false, ring_reach: 0 }
+        }
         FaultKind::Delay => {
             let delay_ns_max = (rng.random_range(4..8) << rng.random_range(0..9)) * MILLISECOND;
             let delay_ns_min = delay_ns_max / 4 * rng.random_range(0..4);
             let node = targets.choose(rng).expect("the kind applies").name.clone();
-            Effect::Delay { node, delay_ns_min, delay_ns_max }
+            let traffic = crate::Traffic {
+                nodes: vec![node],
+                peers: Vec::new(),
+                direction: crate::Direction::Both,
+                connections: crate::Connections::ALL,
+            };
+            Effect::Delay {
+                traffic,
+                distribution: crate::Distribution::Uniform,
+                delay_ns_min,
+                delay_ns_max,
+            }
         }
-        FaultKind::Kill => Effect::Kill { node: draw_server(rng, targets) },
-        FaultKind::Pause => Effect::Pause { node: draw_server(rng, targets) },
+        FaultKind::Kill => Effect::Kill { nodes: vec![draw_server(rng, targets)] },
+        _ => Effect::Pause { nodes: vec![draw_server(rng, targets)] },
     };
-    Fault { effect, start_ns, end_ns: start_ns + length_ns }
+    Fault::new(effect, start_ns, start_ns + length_ns)
 }
 
 fn draw_server(rng: &mut Pcg64Mcg, targets: &[Target]) -> String {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use elsewhen_faults::{Mix, Target};
+use elsewhen_faults::{Durability, Mix, Target};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,6 +18,11 @@ pub struct Project {
     pub services: Vec<Service>,
     pub ready: Ready,
     pub faults: Mix,
+    #[serde(default)]
+    pub durability: Durability,
+    /// How many nodes planned faults may have down at once.
+    #[serde(default)]
+    pub down_max: Option<u32>,
 }
 
 impl Project {

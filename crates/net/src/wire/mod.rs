@@ -1,6 +1,7 @@
 //! Everything that leaves a socket: packets, timers and wakeups.
 
 mod agenda;
+mod impairment;
 mod link;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -14,6 +15,7 @@ use crate::socket::SocketId;
 use crate::tcp::Segment;
 use agenda::Agenda;
 pub(crate) use agenda::{Event, Ticket};
+pub use impairment::{Connections, Distribution, Impairment, LinkFault, Odds};
 use link::Link;
 pub use link::LinkFaults;
 

@@ -92,7 +92,8 @@ pub fn read(text: &str, file: &str, mut context: Context) -> Result<Loaded> {
     }
     let drafts = entries.iter().map(|entry| service::read(entry, &mut context));
     let services = dependencies::resolve(drafts.collect::<Result<_>>()?, &mut context)?;
-    let project = Project { name, services, ready, faults };
+    let project =
+        Project { name, services, ready, faults, durability: Default::default(), down_max: None };
     Ok(Loaded { project, warnings: context.warnings.finish() })
 }
 

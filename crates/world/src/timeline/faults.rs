@@ -37,28 +37,29 @@ impl Simulation<'_> {
 
     /// A fault that has nothing to hit, or no time before the quiet period, does not happen.
     pub(super) fn start_fault(&mut self, index: usize) -> Result<(), WorldError> {
-        let Fault { effect, start_ns, end_ns } = &self.timeline.faults[index];
+        let Fault { effect, start_ns, end_ns, .. } = &self.timeline.faults[index];
         let length_ns = end_ns.saturating_sub(*start_ns);
         let start_ns = self.kernel.now_ns();
         let quiet_ns = quiet_from_ns(self.timeline.duration_ns);
         let end_ns = start_ns.saturating_add(length_ns).min(quiet_ns);
         let has_target = match effect {
-            Effect::Kill { node } | Effect::Pause { node } => {
+            Effect::Kill { nodes } | Effect::Pause { nodes } => {
+                let node = &nodes[0];
                 let container = &self.containers[self.target(node).0];
                 matches!(container.phase, Phase::Running(_)) && !container.paused
             }
-            Effect::Partition { .. } | Effect::Delay { .. } => true,
+            _ => true,
         };
         if end_ns <= start_ns || !has_target {
             return Ok(());
         }
         self.active.insert(self.applied.len());
         self.agenda.insert((end_ns, Action::EndFault(self.applied.len())));
-        self.applied.push(Fault { effect: effect.clone(), start_ns, end_ns });
+        self.applied.push(Fault::new(effect.clone(), start_ns, end_ns));
         match effect {
-            Effect::Kill { node } => self.stop(self.target(node), Phase::Killed)?,
-            Effect::Pause { node } => self.set_paused(self.target(node), true),
-            Effect::Partition { .. } | Effect::Delay { .. } => self.update_links(),
+            Effect::Kill { nodes } => self.stop(self.target(&nodes[0]), Phase::Killed)?,
+            Effect::Pause { nodes } => self.set_paused(self.target(&nodes[0]), true),
+            _ => self.update_links(),
         }
         self.note(format!("fault: {effect}"));
         Ok(())
@@ -69,9 +70,9 @@ impl Simulation<'_> {
         let effect = self.applied[index].effect.clone();
         self.note(format!("fault over: {effect}"));
         match &effect {
-            Effect::Kill { node } => self.start(self.target(node))?,
-            Effect::Pause { node } => self.set_paused(self.target(node), false),
-            Effect::Partition { .. } | Effect::Delay { .. } => self.update_links(),
+            Effect::Kill { nodes } => self.start(self.target(&nodes[0]))?,
+            Effect::Pause { nodes } => self.set_paused(self.target(&nodes[0]), false),
+            _ => self.update_links(),
         }
         Ok(())
     }
@@ -97,11 +98,11 @@ fn link_under<'a>(effects: impl Iterator<Item = &'a Effect>, from: &str, to: &st
     let mut link = LinkFaults::default();
     for effect in effects {
         match effect {
-            Effect::Partition { groups } => {
+            Effect::Partition { groups, .. } => {
                 let side = |name| groups.iter().position(|group| group.iter().any(|n| n == name));
                 link.cut |= side(from).zip(side(to)).is_some_and(|(a, b)| a != b);
             }
-            Effect::Delay { node, delay_ns_min, delay_ns_max } if node == from || node == to => {
+            Effect::Delay { delay_ns_min, delay_ns_max, .. } if effect.touches_link(from, to) => {
                 link.delay_ns_min = link.delay_ns_min.saturating_add(*delay_ns_min);
                 link.delay_ns_max = link.delay_ns_max.saturating_add(*delay_ns_max);
             }
