@@ -43,6 +43,17 @@ pub struct LogLine {
     pub text: String,
 }
 
+/// Something that a guest wrote and a fault took away.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LostWrite {
+    /// When it was written.
+    pub time_ns: u64,
+    pub node: String,
+    pub path: String,
+    /// In plain words, such as "bytes 0 to 512 were not written".
+    pub what: String,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Outcome {
     pub digest: String,
@@ -51,6 +62,7 @@ pub struct Outcome {
     pub properties: BTreeMap<String, Observation>,
     /// The faults that took effect. Their times count from the start of the timeline.
     pub faults: Vec<Fault>,
+    pub lost_writes: Vec<LostWrite>,
     pub unsupported: BTreeSet<String>,
     /// Who waits for what, if every thread was blocked for good.
     pub blocked: Vec<String>,
