@@ -97,6 +97,11 @@ impl Network {
         self.sockets[id].common.socket_type == SOCK_STREAM
     }
 
+    /// Whether it is a TCP or UDP socket.
+    pub fn is_internet(&self, id: SocketId) -> bool {
+        matches!(self.sockets[id].common.family, Family::Tcp | Family::Udp)
+    }
+
     /// A phrase such as `TCP socket 10.0.0.2:80 (listening)`.
     pub fn describe(&self, id: SocketId) -> String {
         let socket = &self.sockets[id];

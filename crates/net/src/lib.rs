@@ -47,6 +47,7 @@
 mod address;
 mod calls;
 mod error;
+mod faults;
 pub mod host;
 mod inbox;
 mod inspect;

@@ -6,7 +6,7 @@ use std::net::Ipv4Addr;
 use crate::host::{Host, HostId, in_subnet, is_broadcast};
 use crate::socket::{SocketId, Sockets};
 use crate::unix::UnixName;
-use crate::wire::{Event, LinkFaults, Packet, Payload, Wire, random_stream};
+use crate::wire::{Event, Packet, Payload, Wire, random_stream};
 
 /// Every socket of every host, and what travels between them.
 pub struct Network {
@@ -44,11 +44,6 @@ impl Network {
         self.hosts[host.0].address
     }
 
-    /// Replaces the faults of one direction. A host's traffic to itself has none.
-    pub fn set_link(&mut self, from: HostId, to: HostId, faults: LinkFaults) {
-        self.wire.set_link(from, to, faults);
-    }
-
     /// When the next packet arrives or the next timer expires.
     #[inline]
     pub fn next_due_ns(&self) -> Option<u64> {
@@ -59,7 +54,7 @@ impl Network {
     pub fn advance(&mut self, now_ns: u64) {
         while let Some((due_ns, event)) = self.wire.agenda.pop_due(now_ns) {
             self.at(due_ns, |network| match event {
-                Event::Arrival { to, packet, .. } => network.deliver(to, packet),
+                Event::Arrival(arrival) => network.deliver(arrival.to, arrival.packet),
                 Event::Timer(socket) => network.tcp_timer(socket),
             });
         }
@@ -97,6 +92,9 @@ impl Network {
     }
 
     fn deliver(&mut self, host: HostId, Packet { flow, payload }: Packet) {
+        if self.wire.unpowered.contains(&host) {
+            return;
+        }
         match payload {
             Payload::Tcp(segment) => self.tcp_arrive(host, flow, segment),
             Payload::Udp(bytes) => self.udp_arrive(host, flow, bytes),

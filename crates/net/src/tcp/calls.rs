@@ -92,6 +92,22 @@ impl Network {
         });
     }
 
+    /// Acts as if a reset had arrived for each of the host's chosen connections.
+    pub(crate) fn tcp_reset(&mut self, host: HostId, chosen: impl Fn(Flow) -> bool) {
+        for (flow, id) in self.hosts[host.0].connections.clone() {
+            if chosen(flow) {
+                self.drive(id, Connection::reset_by_peer);
+            }
+        }
+    }
+
+    /// Ends all of the host's connections in silence.
+    pub(crate) fn tcp_forget(&mut self, host: HostId) {
+        for id in self.hosts[host.0].connections.clone().into_values() {
+            self.drive(id, |connection, io| connection.end(io, State::Closed, Some(ECONNABORTED)));
+        }
+    }
+
     /// Runs a step of a connection, if the socket has one, and tidies up after it.
     pub(super) fn drive<T>(
         &mut self,

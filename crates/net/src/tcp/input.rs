@@ -54,7 +54,7 @@ impl Connection {
     fn arrive_first(&mut self, io: &mut Io, segment: &Segment) {
         match (segment.control, segment.ack) {
             (_, Some(ack)) if ack != self.outgoing.highest => self.refuse(io, segment),
-            (Control::Reset, Some(_)) => self.end(io, State::Closed, Some(ECONNREFUSED)),
+            (Control::Reset, Some(_)) => self.reset_by_peer(io),
             (Control::Syn, None) => self.answer_syn(io, segment),
             (Control::Syn, Some(_)) => {
                 self.note_syn(segment);
@@ -81,9 +81,10 @@ impl Connection {
         }
     }
 
-    fn reset_by_peer(&mut self, io: &mut Io) {
+    pub(super) fn reset_by_peer(&mut self, io: &mut Io) {
         let error = match self.state {
             State::TimeWait => None,
+            State::SynSent => Some(ECONNREFUSED),
             _ if self.incoming.finished && self.outgoing.fin.is_none() => Some(EPIPE),
             _ => Some(ECONNRESET),
         };

@@ -8,6 +8,8 @@ mod listen;
 mod output;
 mod timers;
 
+use std::ops::Range;
+
 pub(crate) use connection::Connection;
 pub(crate) use listen::Listener;
 
@@ -39,7 +41,7 @@ pub(crate) struct Segment {
     sent_ns: u64,
     /// The `sent_ns` of the oldest segment that this one is the first to acknowledge.
     echo_ns: Option<u64>,
-    bytes: Vec<u8>,
+    pub bytes: Vec<u8>,
 }
 
 impl Segment {
@@ -52,8 +54,24 @@ impl Segment {
         self.control == Control::Syn && self.ack.is_none()
     }
 
+    /// The segment with only some of its bytes. A FIN stays with the last.
+    pub fn part(&self, range: Range<usize>) -> Self {
+        Self {
+            control: if range.end == self.bytes.len() { self.control } else { Control::None },
+            sequence: self.sequence + range.start as u64,
+            bytes: self.bytes[range].to_vec(),
+            ..*self
+        }
+    }
+
+    /// What a firewall forges: a reset with the numbers that the receiver expects.
+    pub fn turn_into_reset(&mut self) {
+        self.control = Control::Reset;
+        self.bytes = Vec::new();
+    }
+
     /// The answer to a segment that belongs to no connection.
-    fn refusal(&self) -> Option<Self> {
+    pub fn refusal(&self) -> Option<Self> {
         (self.control != Control::Reset).then(|| Self {
             control: Control::Reset,
             sequence: self.ack.unwrap_or(0),

@@ -7,8 +7,25 @@ use crate::host::HostId;
 use crate::socket::SocketId;
 
 pub(crate) enum Event {
-    Arrival { from: HostId, to: HostId, packet: Packet },
+    Arrival(Arrival),
     Timer(SocketId),
+}
+
+impl Event {
+    fn arrival_over(&self, from: HostId, to: HostId) -> Option<&Arrival> {
+        match self {
+            Self::Arrival(arrival) if (arrival.from, arrival.to) == (from, to) => Some(arrival),
+            _ => None,
+        }
+    }
+}
+
+pub(crate) struct Arrival {
+    pub from: HostId,
+    pub to: HostId,
+    /// Until then it waits for bandwidth.
+    pub departure_ns: u64,
+    pub packet: Packet,
 }
 
 /// A place in the agenda. Events due at the same time keep the order they were added in.
@@ -43,9 +60,28 @@ impl Agenda {
         self.refresh();
     }
 
-    pub fn cancel_all(&mut self, doomed: impl Fn(&Event) -> bool) {
-        self.events.retain(|_, event| !doomed(event));
+    /// What is on its way over a link, each with its time, soonest first.
+    pub fn arrivals(&self, from: HostId, to: HostId) -> impl Iterator<Item = (u64, &Arrival)> {
+        self.events
+            .iter()
+            .filter_map(move |(ticket, event)| Some((ticket.due_ns, event.arrival_over(from, to)?)))
+    }
+
+    /// Takes packets off a link, soonest first.
+    pub fn take_arrivals(
+        &mut self,
+        from: HostId,
+        to: HostId,
+        chosen: impl Fn(&Arrival) -> bool,
+    ) -> Vec<Packet> {
+        let mut packets = Vec::new();
+        self.events.retain(|_, event| {
+            let taken = event.arrival_over(from, to).filter(|arrival| chosen(arrival));
+            packets.extend(taken.map(|arrival| arrival.packet.clone()));
+            taken.is_none()
+        });
         self.refresh();
+        packets
     }
 
     pub fn pop_due(&mut self, now_ns: u64) -> Option<(u64, Event)> {

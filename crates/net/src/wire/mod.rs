@@ -1,10 +1,13 @@
 //! Everything that leaves a socket: packets, timers and wakeups.
 
 mod agenda;
+mod delay;
+mod fault;
 mod impairment;
 mod link;
+mod packet;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::net::Ipv4Addr;
 
 use rand::SeedableRng;
@@ -12,35 +15,17 @@ use rand_pcg::Pcg64Mcg;
 
 use crate::host::{Flow, HostId, is_broadcast};
 use crate::socket::SocketId;
-use crate::tcp::Segment;
-use agenda::Agenda;
+use agenda::{Agenda, Arrival};
 pub(crate) use agenda::{Event, Ticket};
 pub use impairment::{Connections, Distribution, Impairment, LinkFault, Odds};
 use link::Link;
 pub use link::LinkFaults;
+pub(crate) use packet::{Packet, Payload};
 
 pub(crate) const SECOND_NS: u64 = 1_000_000_000;
 pub(crate) const MILLISECOND_NS: u64 = 1_000_000;
 /// Three ARP requests, a second apart.
 const NEIGHBOUR_TIMEOUT_NS: u64 = 3 * SECOND_NS;
-
-#[derive(Clone)]
-pub(crate) struct Packet {
-    /// As the receiver sees it.
-    pub flow: Flow,
-    pub payload: Payload,
-}
-
-#[derive(Clone)]
-pub(crate) enum Payload {
-    Tcp(Segment),
-    Udp(Vec<u8>),
-    /// An ICMP error about an earlier packet.
-    Unreachable {
-        protocol: i32,
-        errno: i32,
-    },
-}
 
 #[derive(Default)]
 pub(crate) struct Wire {
@@ -52,6 +37,7 @@ pub(crate) struct Wire {
     /// Packets that stay on their host, delivered before the call in hand returns.
     pub loopback: VecDeque<(HostId, Packet)>,
     pub wakeups: VecDeque<(SocketId, u32)>,
+    pub unpowered: BTreeSet<HostId>,
     links: BTreeMap<(HostId, HostId), Link>,
 }
 
@@ -68,17 +54,26 @@ impl Wire {
         }
     }
 
-    pub fn set_link(&mut self, from: HostId, to: HostId, faults: LinkFaults) {
-        self.link(from, to).set_faults(faults);
-        if faults.cut && from != to {
-            self.agenda.cancel_all(
-                |event| matches!(event, Event::Arrival { from: a, to: b, .. } if (*a, *b) == (from, to)),
-            );
+    /// Gives the faults that are new.
+    pub fn set_faults(
+        &mut self,
+        from: HostId,
+        to: HostId,
+        faults: Vec<LinkFault>,
+    ) -> Vec<LinkFault> {
+        let link = self.links.entry((from, to)).or_insert_with(|| Link::new(self.seed, from, to));
+        let (begun, clogged) = link.set_faults(self.now_ns, faults, &mut self.agenda);
+        for packet in clogged {
+            self.carry(from, to, packet);
         }
+        begun
     }
 
     /// Sends from `flow.local` to `flow.remote`.
     pub fn transmit(&mut self, from: HostId, flow: Flow, payload: Payload) {
+        if self.unpowered.contains(&from) {
+            return;
+        }
         let target = *flow.remote.ip();
         let packet = Packet { flow: flow.reversed(), payload };
         if target.is_loopback() {
@@ -96,22 +91,20 @@ impl Wire {
                 Payload::Unreachable { .. } => return,
             };
             let payload = Payload::Unreachable { protocol, errno: libc::EHOSTUNREACH };
-            let event = Event::Arrival { from, to: from, packet: Packet { flow, payload } };
+            let packet = Packet { flow, payload };
+            let event =
+                Event::Arrival(Arrival { from, to: from, departure_ns: self.now_ns, packet });
             self.agenda.add(self.now_ns + NEIGHBOUR_TIMEOUT_NS, event);
         }
     }
 
     fn carry(&mut self, from: HostId, to: HostId, packet: Packet) {
-        let now_ns = self.now_ns;
         if from == to {
-            self.loopback.push_back((to, packet));
-        } else if let Some(due_ns) = self.link(from, to).carry(now_ns) {
-            self.agenda.add(due_ns, Event::Arrival { from, to, packet });
+            return self.loopback.push_back((to, packet));
         }
-    }
-
-    fn link(&mut self, from: HostId, to: HostId) -> &mut Link {
-        let seed = self.seed;
-        self.links.entry((from, to)).or_insert_with(|| Link::new(random_stream(seed, from, to)))
+        let link = self.links.entry((from, to)).or_insert_with(|| Link::new(self.seed, from, to));
+        if let Some(reset) = link.carry(self.now_ns, packet, &mut self.agenda) {
+            self.carry(to, from, reset);
+        }
     }
 }

@@ -1,0 +1,61 @@
+//! Breaking links and hosts.
+
+use crate::host::HostId;
+use crate::network::Network;
+use crate::wire::{Connections, Distribution, Impairment, LinkFault, LinkFaults};
+
+impl Network {
+    /// Replaces the faults of one direction. They stack, and each keeps its state for as long as
+    /// its id stays in the list. A host's traffic to itself has none.
+    pub fn set_link_faults(
+        &mut self,
+        now_ns: u64,
+        from: HostId,
+        to: HostId,
+        faults: Vec<LinkFault>,
+    ) {
+        if from == to {
+            return;
+        }
+        self.at(now_ns, |network| {
+            let seed = network.wire.seed;
+            let begun = network.wire.set_faults(from, to, faults);
+            for reset in begun.iter().filter(|fault| fault.impairment == Impairment::Reset) {
+                for (host, peer) in [(from, to), (to, from)] {
+                    let peer = network.host_address(peer);
+                    network.tcp_reset(host, |flow| {
+                        *flow.remote.ip() == peer && reset.touches(seed, flow)
+                    });
+                }
+            }
+        });
+    }
+
+    /// Replaces the faults of one direction with a cut and a uniform delay.
+    pub fn set_link(&mut self, from: HostId, to: HostId, faults: LinkFaults) {
+        let LinkFaults { cut, delay_ns_min, delay_ns_max } = faults;
+        let distribution = Distribution::Uniform;
+        let delay = Impairment::Delay { distribution, delay_ns_min, delay_ns_max };
+        let impairments = [cut.then_some(Impairment::Cut), (delay_ns_max > 0).then_some(delay)];
+        let faults = (0..).zip(impairments).filter_map(|(id, impairment)| {
+            Some(LinkFault { id, connections: Connections::ALL, impairment: impairment? })
+        });
+        self.set_link_faults(self.wire.now_ns, from, to, faults.collect());
+    }
+
+    /// From now on the host sends and hears nothing, and its connections are gone without a word.
+    /// What it has already sent still arrives. Close its sockets next.
+    pub fn power_off(&mut self, now_ns: u64, host: HostId) {
+        self.at(now_ns, |network| {
+            network.wire.unpowered.insert(host);
+            // The errors that the host was about to report to itself.
+            network.wire.agenda.take_arrivals(host, host, |_| true);
+            network.tcp_forget(host);
+        });
+    }
+
+    /// The host answers again, with a reset to the peers of its old connections.
+    pub fn power_on(&mut self, now_ns: u64, host: HostId) {
+        self.at(now_ns, |network| network.wire.unpowered.remove(&host));
+    }
+}
