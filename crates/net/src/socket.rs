@@ -104,7 +104,7 @@ pub(crate) enum Role {
     /// A TCP socket that neither listens nor connects.
     Idle,
     Listener(Listener),
-    Connection(Connection),
+    Connection(Box<Connection>),
     Udp(Udp),
     Unix(Unix),
     Netlink(Netlink),

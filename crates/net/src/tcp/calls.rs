@@ -163,7 +163,8 @@ impl Network {
         let first_sequence = host.random.random_range(1 << 32..1 << 62);
         host.connections.insert(flow, id);
         self.hold_port(id, flow.local);
-        self.tcp_begin(id, Role::Connection(Connection::new(flow, first_sequence, listener)));
+        let connection = Connection::new(flow, first_sequence, listener);
+        self.tcp_begin(id, Role::Connection(Box::new(connection)));
     }
 
     fn start_connect(&mut self, id: SocketId, remote: SocketAddrV4) -> Result<()> {

@@ -1,9 +1,12 @@
 //! The state of one end of a connection, and what its program can do to it.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use libc::{ENOTCONN, EPIPE};
 
+use super::reassembly::Reassembly;
+use super::recovery::Recovery;
 use super::timers::Timers;
 use super::{Control, MSS};
 use crate::error::{Error, Result, fail};
@@ -23,22 +26,30 @@ pub(super) enum State {
     Closed,
 }
 
-/// Our direction, with `acked <= next <= highest`.
+/// Our direction.
 #[derive(Default)]
 pub(crate) struct Outgoing {
     /// Everything from `acked` on, sent or not.
     pub bytes: VecDeque<u8>,
     pub(super) acked: u64,
-    /// Moves back to `acked` after a loss.
-    pub(super) next: u64,
+    /// The first sequence number that was never sent.
     pub(super) highest: u64,
     pub(super) window_end: u64,
     /// The sequence number of our FIN, once the program is done writing.
     pub(super) fin: Option<u64>,
-    /// The last hole that was answered, since many acknowledgements report the same one.
-    pub(super) repaired: Option<u64>,
+    pub(super) recovery: Recovery,
     /// The buffer filled up, so room in it is news.
     pub(super) starved: bool,
+}
+
+impl Outgoing {
+    pub(super) fn flight(&self) -> Range<u64> {
+        self.acked..self.highest
+    }
+
+    pub(super) fn queued_end(&self) -> u64 {
+        self.acked + self.bytes.len() as u64
+    }
 }
 
 /// The peer's direction.
@@ -50,7 +61,7 @@ pub(crate) struct Incoming {
     pub(super) acked: u64,
     pub(super) window_end: u64,
     pub(super) echo_ns: Option<u64>,
-    pub(super) hole: bool,
+    pub(super) early: Reassembly,
     pub(super) finished: bool,
 }
 
@@ -78,10 +89,10 @@ pub(super) struct Io<'a> {
 
 impl Connection {
     pub(super) fn new(flow: Flow, first_sequence: u64, listener: Option<SocketId>) -> Self {
-        let (acked, next) = (first_sequence, first_sequence + 1);
+        let (acked, highest) = (first_sequence, first_sequence + 1);
         Self {
             flow,
-            outgoing: Outgoing { acked, next, highest: next, ..Outgoing::default() },
+            outgoing: Outgoing { acked, highest, ..Outgoing::default() },
             incoming: Incoming::default(),
             state: State::SynSent,
             timers: Timers::default(),
@@ -175,7 +186,7 @@ impl Connection {
         self.connecting = false;
         io.common.shut(read, write);
         if write && self.outgoing.fin.is_none() {
-            self.outgoing.fin = Some(self.outgoing.acked + self.outgoing.bytes.len() as u64);
+            self.outgoing.fin = Some(self.outgoing.queued_end());
             self.closed_first = !self.incoming.finished;
             self.flush(io);
         }
@@ -208,6 +219,7 @@ impl Connection {
         let news = self.state != State::TimeWait;
         self.state = state;
         self.outgoing.bytes = VecDeque::new();
+        self.incoming.early = Reassembly::default();
         self.timers.stop(state == State::TimeWait, io.wire.now_ns);
         io.common.error = error.or(io.common.error);
         io.common.shut(true, true);

@@ -2,13 +2,24 @@
 
 use libc::{ECONNREFUSED, ECONNRESET, EPIPE};
 
-use super::connection::{Connection, Io, State};
+use super::connection::{Connection, Incoming, Io, State};
 use super::{Control, MSS, Segment};
 use crate::poll::{READABLE, WRITABLE};
 use crate::wire::Payload;
 
 /// A sequence number further off than this belongs to another connection between the same ports.
 const SEQUENCE_DISTANCE_MAX: u64 = 1 << 31;
+
+impl Incoming {
+    /// Adds what is new in a segment that has no hole before it.
+    fn append(&mut self, segment: &Segment) {
+        if segment.end() > self.next {
+            self.bytes.extend(&segment.bytes[(self.next - segment.sequence) as usize..]);
+            self.next = segment.end();
+            self.finished = segment.control == Control::Fin;
+        }
+    }
+}
 
 impl Connection {
     pub(super) fn arrive(&mut self, io: &mut Io, segment: &Segment) {
@@ -120,17 +131,14 @@ impl Connection {
         let window_end = ack + segment.window;
         let reopened = window_end > outgoing.window_end && outgoing.acked == outgoing.highest;
         outgoing.window_end = outgoing.window_end.max(window_end);
-        if ack > outgoing.acked || reopened {
-            let count = ((ack - outgoing.acked) as usize).min(outgoing.bytes.len());
-            outgoing.bytes.drain(..count);
+        let gained = ack - outgoing.acked;
+        if gained > 0 || reopened {
+            outgoing.bytes.drain(..(gained as usize).min(outgoing.bytes.len()));
             outgoing.acked = ack;
-            outgoing.next = outgoing.next.max(ack);
             self.timers.progress(io.wire.now_ns, segment.echo_ns);
         }
-        if segment.hole && self.timers.backoff == 0 && outgoing.repaired != Some(ack) {
-            outgoing.repaired = Some(ack);
-            outgoing.next = ack;
-        }
+        let flight = outgoing.flight();
+        outgoing.recovery.note_ack(io.wire.now_ns, &flight, gained, segment);
         self.report_room(io);
     }
 
@@ -141,25 +149,26 @@ impl Connection {
         }
     }
 
-    /// Queues what is new and in order. Says whether the acknowledgement must go at once.
+    /// Queues what is new. Says whether the acknowledgement must go at once.
     fn take_data(&mut self, io: &mut Io, segment: &Segment) -> bool {
         let incoming = &mut self.incoming;
         if segment.end() == segment.sequence {
             return segment.control == Control::Probe;
         }
         if segment.sequence > incoming.next {
-            incoming.hole = true;
+            incoming.early.keep(segment);
             return true;
         }
         if segment.end() <= incoming.next {
             return true;
         }
-        let known = (incoming.next - segment.sequence) as usize;
-        incoming.bytes.extend(&segment.bytes[known..]);
-        incoming.next = segment.end();
+        let irregular = segment.resent || !incoming.early.runs.is_empty();
         incoming.echo_ns.get_or_insert(segment.sent_ns);
-        if segment.control == Control::Fin {
-            incoming.finished = true;
+        incoming.append(segment);
+        while let Some(early) = incoming.early.take(incoming.next) {
+            incoming.append(&early);
+        }
+        if incoming.finished {
             io.common.read_shut = true;
             self.wake_all(io);
             return true;
@@ -169,6 +178,6 @@ impl Connection {
         // Over loopback an acknowledgement costs no event, and a timer would.
         let local =
             self.flow.remote.ip().is_loopback() || self.flow.remote.ip() == self.flow.local.ip();
-        local || known > 0 || incoming.next - incoming.acked > MSS as u64
+        local || irregular || incoming.next - incoming.acked > MSS as u64
     }
 }

@@ -6,6 +6,8 @@ mod connection;
 mod input;
 mod listen;
 mod output;
+mod reassembly;
+mod recovery;
 mod timers;
 
 use std::ops::Range;
@@ -36,8 +38,10 @@ pub(crate) struct Segment {
     ack: Option<u64>,
     /// How many bytes past `ack` the sender has room for.
     window: u64,
-    /// The sender saw data beyond a hole. This stands for SACK.
-    hole: bool,
+    /// All that the sender holds beyond a hole.
+    sacked: Vec<Range<u64>>,
+    /// Sent before. It is acknowledged at once, as Linux does after a hole or a silence.
+    resent: bool,
     sent_ns: u64,
     /// The `sent_ns` of the oldest segment that this one is the first to acknowledge.
     echo_ns: Option<u64>,
@@ -60,6 +64,7 @@ impl Segment {
             control: if range.end == self.bytes.len() { self.control } else { Control::None },
             sequence: self.sequence + range.start as u64,
             bytes: self.bytes[range].to_vec(),
+            sacked: self.sacked.clone(),
             ..*self
         }
     }

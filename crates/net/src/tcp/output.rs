@@ -1,40 +1,92 @@
 //! Turning queued bytes into segments.
 
+use std::ops::Range;
+
 use super::connection::{Connection, Io, State};
-use super::{Control, Segment};
+use super::{Control, MSS, Segment};
 use crate::inbox::copy_range;
 use crate::socket::Common;
-use crate::wire::Payload;
+use crate::wire::{Bottleneck, Payload};
 
 /// As large as segmentation offload makes them.
 const SEGMENT_BYTES_MAX: u64 = 64 << 10;
+/// Under a bandwidth limit a segment takes about 10 ms, so that other connections get their turn.
+const LIMITED_SEGMENTS_PER_SECOND: u64 = 100;
 
 impl Connection {
-    /// Sends all that the peer has room for. After a timeout, nothing goes until an answer comes.
+    /// Sends all that there is room for. After a timeout, nothing goes until an answer comes.
     pub(super) fn flush(&mut self, io: &mut Io) {
-        while self.timers.backoff == 0 && self.send_next(io) {}
+        self.timers.resume_ns = None;
+        while self.timers.backoff == 0
+            && let Some(range) = self.next_range(io)
+        {
+            // Like Linux's small queues, this keeps a sender from flooding a slow link.
+            let drained_ns = self.drained_ns(io);
+            if drained_ns > io.wire.now_ns {
+                self.timers.resume_ns = Some(drained_ns);
+                break;
+            }
+            self.send_range(io, range);
+        }
         let outgoing = &self.outgoing;
         if outgoing.highest > outgoing.acked || !outgoing.bytes.is_empty() {
-            self.timers.expect_answer(io.wire.now_ns);
+            let drained_ns = self.drained_ns(io);
+            self.timers.expect_answer(drained_ns);
+            // The acknowledgement of a single packet may be delayed, so only more is probed for.
+            let several = outgoing.highest - outgoing.acked > MSS as u64;
+            self.timers.watch_tail(drained_ns, several && !outgoing.recovery.is_under_way());
         }
     }
 
-    /// Sends one segment from `next`, if there is anything that may go.
-    pub(super) fn send_next(&mut self, io: &mut Io) -> bool {
-        let outgoing = &mut self.outgoing;
-        let start = outgoing.next;
-        let queued_end = outgoing.acked + outgoing.bytes.len() as u64;
-        let end = queued_end.min(outgoing.window_end).min(start + SEGMENT_BYTES_MAX).max(start);
-        let fin = outgoing.fin == Some(end);
-        if end == start && !fin {
-            return false;
+    /// The sequence numbers of the next segment that may go: lost ones first, then new ones.
+    pub(super) fn next_range(&self, io: &Io) -> Option<Range<u64>> {
+        let outgoing = &self.outgoing;
+        let flight = outgoing.flight();
+        let data_end = outgoing.queued_end().min(outgoing.window_end);
+        let fresh = flight.end..data_end + u64::from(outgoing.fin == Some(data_end));
+        let Range { start, end } = outgoing.recovery.next_lost(&flight).unwrap_or(fresh);
+        if end <= start {
+            return None;
         }
-        let offsets = (start - outgoing.acked) as usize..(end - outgoing.acked) as usize;
+        let bytes_max = self.bottleneck(io).map_or(SEGMENT_BYTES_MAX, |limit| {
+            let bytes = limit.bytes_per_second / LIMITED_SEGMENTS_PER_SECOND;
+            bytes.clamp(MSS as u64, SEGMENT_BYTES_MAX)
+        });
+        let count = bytes_max.min(outgoing.recovery.allowance(&flight, start));
+        (count > 0).then(|| start..end.min(start + count))
+    }
+
+    /// Sends what [`Self::next_range`] gave.
+    pub(super) fn send_range(&mut self, io: &mut Io, range: Range<u64>) {
+        let flight = self.outgoing.flight();
+        if range.start < flight.end {
+            self.outgoing.recovery.note_resent(&flight, &range);
+        }
+        self.emit_range(io, range);
+    }
+
+    /// Sends the last packet again. Its acknowledgement shows what else is missing.
+    pub(super) fn probe_tail(&mut self, io: &mut Io) {
+        let Range { start, end } = self.outgoing.flight();
+        self.emit_range(io, start.max(end - MSS as u64)..end);
+    }
+
+    fn emit_range(&mut self, io: &mut Io, Range { start, end }: Range<u64>) {
+        let outgoing = &self.outgoing;
+        let data_end = end.min(outgoing.queued_end());
+        let offsets = (start - outgoing.acked) as usize..(data_end - outgoing.acked) as usize;
         let bytes = copy_range(&outgoing.bytes, offsets);
-        outgoing.next = end + u64::from(fin);
-        outgoing.highest = outgoing.highest.max(outgoing.next);
-        self.emit(io, if fin { Control::Fin } else { Control::None }, start, bytes);
-        true
+        self.emit(io, if end > data_end { Control::Fin } else { Control::None }, start, bytes);
+        self.outgoing.highest = self.outgoing.highest.max(end);
+    }
+
+    fn bottleneck(&self, io: &Io) -> Option<Bottleneck> {
+        io.wire.bottleneck(io.common.host, self.flow)
+    }
+
+    /// When all that we sent has left the host. Timeouts count from then.
+    pub(super) fn drained_ns(&self, io: &Io) -> u64 {
+        self.bottleneck(io).map_or(0, |limit| limit.drained_ns).max(io.wire.now_ns)
     }
 
     pub(super) fn send_syn(&mut self, io: &mut Io) {
@@ -61,7 +113,8 @@ impl Connection {
             sequence,
             ack: (self.state != State::SynSent).then_some(incoming.next),
             window,
-            hole: std::mem::take(&mut incoming.hole),
+            sacked: incoming.early.runs.clone(),
+            resent: sequence < self.outgoing.highest,
             sent_ns: io.wire.now_ns,
             echo_ns: incoming.echo_ns.take(),
             bytes,

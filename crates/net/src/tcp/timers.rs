@@ -11,6 +11,8 @@ const RTO_INITIAL_NS: u64 = SECOND_NS;
 const RTO_MIN_NS: u64 = 200 * MILLISECOND_NS;
 const RTO_MAX_NS: u64 = 120 * SECOND_NS;
 const DELAYED_ACK_NS: u64 = 40 * MILLISECOND_NS;
+/// A tail loss probe waits two round trips and this long.
+const TAIL_PROBE_SLACK_NS: u64 = 2 * MILLISECOND_NS;
 /// The length of TIME_WAIT, and of an orphan's wait for the peer's FIN.
 const LINGER_NS: u64 = 60 * SECOND_NS;
 const SYN_ACK_RETRIES: u32 = 5;
@@ -25,9 +27,14 @@ const ORPHAN_GIVE_UP_NS: u64 = 102_200 * MILLISECOND_NS;
 pub(super) struct Timers {
     pub ticket: Option<Ticket>,
     pub ack_ns: Option<u64>,
+    /// When a bandwidth limit takes the next segment.
+    pub resume_ns: Option<u64>,
     /// Timeouts since the last progress.
     pub backoff: u32,
     retry_ns: Option<u64>,
+    tail_probe_ns: Option<u64>,
+    /// There is one tail loss probe between two acknowledgements.
+    tail_probed: bool,
     linger_ns: Option<u64>,
     waiting_since_ns: u64,
     /// The smoothed round trip and its variation.
@@ -52,7 +59,17 @@ impl Timers {
         }
     }
 
+    pub fn watch_tail(&mut self, now_ns: u64, wanted: bool) {
+        self.tail_probe_ns = match self.round_trip_ns {
+            Some((mean_ns, _)) if wanted && !self.tail_probed => {
+                self.tail_probe_ns.or(Some(now_ns + 2 * mean_ns + TAIL_PROBE_SLACK_NS))
+            }
+            _ => None,
+        };
+    }
+
     pub fn progress(&mut self, now_ns: u64, echo_ns: Option<u64>) {
+        (self.tail_probe_ns, self.tail_probed) = (None, false);
         self.backoff = 0;
         self.retry_ns = None;
         let Some(echo_ns) = echo_ns else { return };
@@ -77,8 +94,7 @@ impl Timers {
     }
 
     pub fn stop(&mut self, time_wait: bool, now_ns: u64) {
-        self.ack_ns = None;
-        self.retry_ns = None;
+        [self.ack_ns, self.resume_ns, self.retry_ns, self.tail_probe_ns] = [None; 4];
         self.linger_ns = time_wait.then_some(now_ns + LINGER_NS);
     }
 }
@@ -101,6 +117,8 @@ impl Connection {
         let deadlines = [
             self.timers.ack_ns,
             self.timers.retry_ns,
+            self.timers.resume_ns,
+            self.timers.tail_probe_ns,
             self.timers.linger_ns,
             self.user_deadline_ns(options),
             self.keep_alive_ns(options),
@@ -125,6 +143,11 @@ impl Connection {
             self.end(io, State::Closed, Some(ETIMEDOUT));
         } else if due(self.timers.retry_ns) {
             self.retry(io);
+        } else if due(self.timers.resume_ns) {
+            self.flush(io);
+        } else if due(self.timers.tail_probe_ns) {
+            (self.timers.tail_probe_ns, self.timers.tail_probed) = (None, true);
+            self.probe_tail(io);
         } else if due(self.keep_alive_ns(&io.common.options)) {
             self.keep_alive(io);
         } else if due(self.timers.ack_ns) {
@@ -169,13 +192,23 @@ impl Connection {
             return self.end(io, State::Closed, Some(ETIMEDOUT));
         }
         self.timers.backoff += 1;
-        self.timers.retry_ns = Some(io.wire.now_ns + self.timers.timeout_ns());
+        self.timers.tail_probe_ns = None;
         if self.in_handshake() {
-            return self.send_syn(io);
+            self.send_syn(io);
+        } else {
+            self.resend(io);
         }
-        self.outgoing.next = self.outgoing.acked;
-        if !self.send_next(io) {
-            self.probe(io);
+        self.timers.retry_ns = Some(self.drained_ns(io) + self.timers.timeout_ns());
+    }
+
+    fn resend(&mut self, io: &mut Io) {
+        let flight = self.outgoing.flight();
+        if !flight.is_empty() {
+            self.outgoing.recovery.note_timeout(io.wire.now_ns, &flight);
+        }
+        match self.next_range(io) {
+            Some(range) => self.send_range(io, range),
+            None => self.probe(io),
         }
     }
 

@@ -7,7 +7,8 @@ use crate::host::HostId;
 use crate::socket::SocketId;
 
 pub(crate) enum Event {
-    Arrival(Arrival),
+    /// Boxed, since the agenda moves its events about.
+    Arrival(Box<Arrival>),
     Timer(SocketId),
 }
 

@@ -26,6 +26,14 @@ pub struct LinkFaults {
     pub delay_ns_max: u64,
 }
 
+/// A bandwidth limit, as one TCP connection feels it.
+#[derive(Clone, Copy)]
+pub(crate) struct Bottleneck {
+    pub bytes_per_second: u64,
+    /// When the last of the connection's data leaves the queue.
+    pub drained_ns: u64,
+}
+
 /// How far a fault has put one connection behind.
 #[derive(Default)]
 struct Lag {
@@ -109,6 +117,19 @@ impl Link {
             self.select(packet.flow);
             self.dispatch(now_ns, packet, agenda);
         }
+    }
+
+    pub fn is_limited(&self) -> bool {
+        self.faults.iter().any(|active| active.bytes_per_second().is_some())
+    }
+
+    pub fn bottleneck(&self, flow: Flow) -> Option<Bottleneck> {
+        let limits = self.faults.iter().filter_map(|active| {
+            active.bytes_per_second().filter(|_| active.fault.touches(self.seed, flow))
+        });
+        let bytes_per_second = limits.min()?;
+        let drained_ns = self.lags.get(&flow).map_or(0, |lag| lag.drained_ns);
+        Some(Bottleneck { bytes_per_second, drained_ns })
     }
 
     /// Puts in the agenda whatever arrives of a packet that is sent now. Gives the reset that goes
@@ -224,6 +245,6 @@ impl Link {
     }
 
     fn arrival(&self, departure_ns: u64, packet: Packet) -> Event {
-        Event::Arrival(Arrival { from: self.from, to: self.to, departure_ns, packet })
+        Event::Arrival(Box::new(Arrival { from: self.from, to: self.to, departure_ns, packet }))
     }
 }

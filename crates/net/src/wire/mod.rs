@@ -18,6 +18,7 @@ use crate::socket::SocketId;
 use agenda::{Agenda, Arrival};
 pub(crate) use agenda::{Event, Ticket};
 pub use impairment::{Connections, Distribution, Impairment, LinkFault, Odds};
+pub(crate) use link::Bottleneck;
 use link::Link;
 pub use link::LinkFaults;
 pub(crate) use packet::{Packet, Payload};
@@ -39,6 +40,8 @@ pub(crate) struct Wire {
     pub wakeups: VecDeque<(SocketId, u32)>,
     pub unpowered: BTreeSet<HostId>,
     links: BTreeMap<(HostId, HostId), Link>,
+    /// How many links have a bandwidth limit. While none has, TCP need not look for one.
+    limited_links: usize,
 }
 
 /// The random stream of a link, or with `from == to`, of a host.
@@ -62,11 +65,22 @@ impl Wire {
         faults: Vec<LinkFault>,
     ) -> Vec<LinkFault> {
         let link = self.links.entry((from, to)).or_insert_with(|| Link::new(self.seed, from, to));
+        self.limited_links -= usize::from(link.is_limited());
         let (begun, clogged) = link.set_faults(self.now_ns, faults, &mut self.agenda);
+        self.limited_links += usize::from(link.is_limited());
         for packet in clogged {
             self.carry(from, to, packet);
         }
         begun
+    }
+
+    /// The tightest bandwidth limit on the way from `flow.local` to `flow.remote`.
+    pub fn bottleneck(&self, from: HostId, flow: Flow) -> Option<Bottleneck> {
+        if self.limited_links == 0 {
+            return None;
+        }
+        let to = *self.hosts.get(flow.remote.ip())?;
+        self.links.get(&(from, to))?.bottleneck(flow.reversed())
     }
 
     /// Sends from `flow.local` to `flow.remote`.
@@ -92,9 +106,8 @@ impl Wire {
             };
             let payload = Payload::Unreachable { protocol, errno: libc::EHOSTUNREACH };
             let packet = Packet { flow, payload };
-            let event =
-                Event::Arrival(Arrival { from, to: from, departure_ns: self.now_ns, packet });
-            self.agenda.add(self.now_ns + NEIGHBOUR_TIMEOUT_NS, event);
+            let arrival = Arrival { from, to: from, departure_ns: self.now_ns, packet };
+            self.agenda.add(self.now_ns + NEIGHBOUR_TIMEOUT_NS, Event::Arrival(Box::new(arrival)));
         }
     }
 

@@ -1,7 +1,9 @@
 //! Seeded storms.
 
 use elsewhen_net::poll::{IN, OUT};
-use elsewhen_net::{Address, Error, LinkFaults, SocketId};
+use elsewhen_net::{
+    Address, Connections, Distribution, Error, Impairment, LinkFault, Odds, SocketId,
+};
 use libc::*;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
@@ -15,93 +17,185 @@ const STREAM_BYTES: usize = 1_300_000;
 struct Peer {
     socket: SocketId,
     ready: u32,
+    chunk_bytes_max: usize,
     sent: usize,
     received: Vec<u8>,
-    done: bool,
+    /// The end of the peer's stream, or the first error.
+    outcome: Option<elsewhen_net::Result<()>>,
 }
 
 impl Peer {
-    fn new(socket: SocketId) -> Self {
-        Self { socket, ready: IN | OUT, sent: 0, received: Vec::new(), done: false }
+    fn new(w: &mut World, socket: SocketId, random: &mut Pcg64Mcg) -> Self {
+        if random.random() {
+            w.set(socket, SOL_SOCKET, SO_SNDBUF, random.random_range(1..40_000));
+            w.set(socket, SOL_SOCKET, SO_RCVBUF, random.random_range(1..40_000));
+        }
+        let chunk_bytes_max = 1 << random.random_range(10..18);
+        Self { socket, ready: IN | OUT, chunk_bytes_max, sent: 0, received: vec![], outcome: None }
+    }
+
+    fn failed(&self) -> bool {
+        matches!(self.outcome, Some(Err(_)))
     }
 
     fn step(&mut self, w: &mut World, stream: &[u8], random: &mut Pcg64Mcg) {
         // Each host's clock runs a little ahead of the network's.
         let now = w.now + random.random_range(0..50_000);
-        if self.ready & OUT != 0 && self.sent < stream.len() {
-            let end = stream.len().min(self.sent + random.random_range(1..9000));
+        if self.ready & OUT != 0 && self.sent < stream.len() && !self.failed() {
+            let end = stream.len().min(self.sent + random.random_range(1..self.chunk_bytes_max));
             match w.net.send(now, self.socket, &stream[self.sent..end], None) {
+                Ok(count) => self.sent += count,
                 Err(Error::WouldBlock) => self.ready &= !OUT,
-                result => self.sent += result.unwrap(),
+                Err(error) => self.outcome = Some(Err(error)),
             }
             if self.sent == stream.len() {
                 w.net.shutdown(now, self.socket, SHUT_WR).unwrap();
             }
         }
-        if self.ready & IN != 0 {
-            match w.net.receive(now, self.socket, random.random_range(1..6000), false) {
+        if self.ready & IN != 0 && self.outcome.is_none() {
+            let max = random.random_range(1..self.chunk_bytes_max);
+            match w.net.receive(now, self.socket, max, false) {
+                Ok(received) if received.bytes.is_empty() => self.outcome = Some(Ok(())),
+                Ok(received) => self.received.extend(received.bytes),
                 Err(Error::WouldBlock) => self.ready &= !IN,
-                result => {
-                    let bytes = result.unwrap().bytes;
-                    self.done = bytes.is_empty();
-                    self.received.extend(bytes);
-                }
+                Err(error) => self.outcome = Some(Err(error)),
             }
         }
     }
 }
 
-fn disturb(w: &mut World, random: &mut Pcg64Mcg) {
-    let (from, to) = if random.random() { (w.app, w.db) } else { (w.db, w.app) };
-    let delay_ns_max = if random.random_ratio(1, 4) { 400 * MS } else { 0 };
-    let faults = LinkFaults { cut: random.random_ratio(1, 4), delay_ns_min: 0, delay_ns_max };
-    w.net.set_link(from, to, faults);
+/// Any that leaves a connection alive and its data whole.
+fn any_impairment(random: &mut Pcg64Mcg) -> Impairment {
+    use Distribution::*;
+    let odds = Odds(Odds::CERTAIN.0 >> random.random_range(0..8));
+    let delay_ns_max = 1 << random.random_range(12..33);
+    let distribution = [Uniform, Normal, Exponential, Pareto][random.random_range(0..4)];
+    match random.random_range(0..12) {
+        0 => Impairment::Cut,
+        1 => Impairment::Clog,
+        2 | 3 => Impairment::Delay { distribution, delay_ns_min: 0, delay_ns_max },
+        4 | 5 => loss(odds),
+        6 => Impairment::Loss { odds, burst_packets: random.random_range(2..20) },
+        7 => Impairment::Duplicate { odds },
+        8 | 9 => Impairment::Reorder { odds, delay_ns_max },
+        _ => Impairment::Bandwidth { bytes_per_second: 1 << random.random_range(9..30) },
+    }
 }
 
-/// Sends a stream each way through cuts and delays, checks both, and returns every wakeup.
-fn storm(network_seed: u64, program_seed: u64) -> Vec<(u64, SocketId, u32)> {
-    let mut random = Pcg64Mcg::seed_from_u64(program_seed);
-    let stream: Vec<u8> = (0..STREAM_BYTES).map(|at| (at % 251) as u8).collect();
-    let mut w = World::new(network_seed);
-    let mut peers = <[_; 2]>::from(w.connection()).map(Peer::new);
-    for peer in &peers {
-        w.set(peer.socket, SOL_SOCKET, SO_SNDBUF, random.random_range(1..40_000));
-        w.set(peer.socket, SOL_SOCKET, SO_RCVBUF, random.random_range(1..40_000));
+/// The faults of both directions, of which one begins or ends at a time.
+#[derive(Default)]
+struct Weather {
+    faults: [Vec<LinkFault>; 2],
+    extra: Option<Impairment>,
+}
+
+impl Weather {
+    fn change(&mut self, w: &mut World, random: &mut Pcg64Mcg) {
+        let direction = random.random_range(0..2);
+        let faults = &mut self.faults[direction];
+        let at = random.random_range(0..5);
+        if at < faults.len() {
+            faults.remove(at);
+        } else {
+            let extra = self.extra.filter(|_| random.random_ratio(1, 20));
+            let impairment = extra.unwrap_or_else(|| any_impairment(random));
+            let share = percent([100, 50][random.random_range(0..2)]);
+            let connections = Connections { port: None, share };
+            faults.push(LinkFault { id: random.random(), connections, impairment });
+        }
+        let (from, to) = [(w.app, w.db), (w.db, w.app)][direction];
+        w.net.set_link_faults(w.now, from, to, faults.clone());
     }
-    let mut trace = Vec::new();
-    while !peers.iter().all(|peer| peer.done) {
-        assert!(w.now < 3600 * SECOND, "seed {program_seed} is stuck");
-        if random.random_ratio(1, 10) {
-            disturb(&mut w, &mut random);
+}
+
+#[derive(Debug, PartialEq)]
+struct Storm {
+    wakeups: Vec<(u64, SocketId, u32)>,
+    errors: Vec<Error>,
+    /// Whether each end got the stream, or after an error, a start of it.
+    intact: bool,
+}
+
+/// Sends a stream each way through a minute of changing faults, and on after they heal.
+fn storm(network_seed: u64, program_seed: u64, extra: Option<Impairment>) -> Storm {
+    let mut random = Pcg64Mcg::seed_from_u64(program_seed);
+    let stream = pattern(STREAM_BYTES);
+    let mut w = World::new(network_seed);
+    let mut peers = <[_; 2]>::from(w.connection()).map(|id| Peer::new(&mut w, id, &mut random));
+    let (mut weather, mut wakeups) = (Some(Weather { extra, ..Weather::default() }), Vec::new());
+    let steps_per_change = 1 << random.random_range(2..9);
+    while peers.iter().any(|peer| peer.outcome.is_none()) {
+        assert!(w.now < 600 * SECOND, "seed {program_seed} is stuck");
+        if w.now > 60 * SECOND && weather.take().is_some() {
+            w.impair_both(&[]);
+        }
+        if let Some(weather) = &mut weather
+            && random.random_ratio(1, steps_per_change)
+        {
+            weather.change(&mut w, &mut random);
         }
         peers[random.random_range(0..2)].step(&mut w, &stream, &mut random);
         let longest_ns = if random.random_ratio(1, 10) { 100 * MS } else { MS };
         w.wait(random.random_range(0..longest_ns));
         for (socket, bits) in w.wakeups() {
-            trace.push((w.now, socket, bits));
+            wakeups.push((w.now, socket, bits));
             peers[usize::from(socket != peers[0].socket)].ready |= bits;
         }
     }
-    for peer in peers {
-        assert!(peer.received == stream, "seed {program_seed} damaged the stream");
-        w.close(peer.socket);
-    }
+    let intact = peers.iter().all(|peer| {
+        stream.starts_with(&peer.received) && (peer.failed() || peer.received.len() == stream.len())
+    });
+    peers.iter().for_each(|peer| w.close(peer.socket));
     w.wait(1000 * SECOND);
     assert_eq!((w.net.socket_count(), w.net.next_due_ns()), (0, None));
-    trace
+    let errors = peers.into_iter().filter_map(|peer| peer.outcome?.err()).collect();
+    Storm { wakeups, errors, intact }
 }
 
 #[test]
-fn streams_survive_cuts_and_delays() {
-    for seed in 0..40 {
-        assert!(!storm(seed, seed).is_empty());
+fn streams_survive_any_stack_of_faults_that_heals() {
+    for seed in 0..200 {
+        let Storm { errors, intact, .. } = storm(seed, seed, None);
+        assert_eq!((errors, intact), (vec![], true), "seed {seed}");
     }
+}
+
+#[test]
+fn a_reset_ends_a_stream_with_an_error_and_no_damage() {
+    let mut resets = 0;
+    for seed in 0..40 {
+        let Storm { errors, intact, .. } = storm(seed, seed, Some(Impairment::Reset));
+        let expected = |error: &Error| matches!(error, Error::Errno(ECONNRESET | EPIPE));
+        assert!(intact && errors.iter().all(expected), "seed {seed}: {errors:?}");
+        resets += errors.len();
+    }
+    assert!(resets > 10);
+}
+
+#[test]
+fn only_corruption_damages_a_stream() {
+    let corrupt = Impairment::Corrupt { odds: percent(10) };
+    assert!((0..20).any(|seed| !storm(seed, seed, Some(corrupt)).intact));
 }
 
 #[test]
 fn equal_seeds_give_equal_traces() {
-    assert_eq!(storm(1, 1), storm(1, 1));
-    assert_ne!(storm(1, 1), storm(2, 1));
+    for seed in 0..10 {
+        assert_eq!(storm(seed, seed, None), storm(seed, seed, None));
+    }
+    assert_ne!(storm(1, 1, None), storm(2, 1, None));
+}
+
+fn disturb(w: &mut World, random: &mut Pcg64Mcg) {
+    let host = if random.random() { w.app } else { w.db };
+    let stack = [any_impairment(random), any_impairment(random)];
+    match random.random_range(0..20) {
+        0 => w.net.power_off(w.now, host),
+        1..=4 => w.net.power_on(w.now, host),
+        5 => w.impair(&[Impairment::Reset]),
+        6..=12 => w.impair(&stack[random.random_range(0..3)..]),
+        _ => w.impair_back(&stack[random.random_range(0..3)..]),
+    }
 }
 
 fn any_call(w: &mut World, open: &mut Vec<SocketId>, kind: (i32, i32), random: &mut Pcg64Mcg) {

@@ -1,6 +1,5 @@
 //! TCP across cuts and delays.
 
-use elsewhen_net::LinkFaults;
 use elsewhen_net::poll::{ERR, IN};
 use libc::*;
 
@@ -134,8 +133,7 @@ fn a_new_connection_between_the_same_ports_displaces_a_stale_one() {
 fn a_delay_slows_one_direction() {
     let mut w = World::new(1);
     let (client, server) = w.connection();
-    let slow = LinkFaults { cut: false, delay_ns_min: 80 * MS, delay_ns_max: 90 * MS };
-    w.net.set_link(w.app, w.db, slow);
+    w.impair(&[delay(80 * MS, 90 * MS)]);
     w.send(client, b"x").unwrap();
     assert!((80..=90).contains(&w.wait_for(server, IN)));
     w.send(server, b"y").unwrap();

@@ -79,3 +79,11 @@ fn a_broadcast_needs_permission_and_reaches_every_host() {
     w.wait(MS);
     assert_eq!(sockets.map(|socket| w.read(socket).unwrap()), [b"hi", b"hi"]);
 }
+
+#[test]
+fn only_tcp_and_udp_are_internet_sockets() {
+    let mut w = World::new(1);
+    let unix = w.net.socket(w.db, AF_UNIX, SOCK_DGRAM, 0, USER).unwrap();
+    let sockets = [w.tcp(w.db), w.udp(w.db), unix];
+    assert_eq!(sockets.map(|socket| w.net.is_internet(socket)), [true, true, false]);
+}

@@ -1,6 +1,9 @@
 //! Two hosts and a clock.
 
-use elsewhen_net::{Address, Credentials, Error, HostId, LinkFaults, Network, Result, SocketId};
+use elsewhen_net::{
+    Address, Connections, Credentials, Distribution, Error, HostId, Impairment, LinkFault, Network,
+    Odds, Result, SocketId,
+};
 use libc::{AF_INET, SO_ERROR, SOCK_DGRAM, SOCK_STREAM, SOL_SOCKET};
 
 pub const MS: u64 = 1_000_000;
@@ -14,6 +17,29 @@ pub fn inet(text: &str) -> Address {
 
 pub fn errno<T>(errno: i32) -> Result<T> {
     Err(Error::Errno(errno))
+}
+
+pub fn percent(percent: u32) -> Odds {
+    Odds(percent * 10_000)
+}
+
+pub fn delay(delay_ns_min: u64, delay_ns_max: u64) -> Impairment {
+    Impairment::Delay { distribution: Distribution::Uniform, delay_ns_min, delay_ns_max }
+}
+
+pub fn loss(odds: Odds) -> Impairment {
+    Impairment::Loss { odds, burst_packets: 1 }
+}
+
+/// Faults on all connections, each named by its place.
+pub fn everywhere(impairments: &[Impairment]) -> Vec<LinkFault> {
+    let fault = |(id, &impairment)| LinkFault { id, connections: Connections::ALL, impairment };
+    (0..).zip(impairments).map(fault).collect()
+}
+
+/// Bytes that show it when any are moved, lost or repeated.
+pub fn pattern(length: usize) -> Vec<u8> {
+    (0..length).map(|at| (at % 251) as u8).collect()
 }
 
 pub struct World {
@@ -46,10 +72,28 @@ impl World {
         (self.now - start) / MS
     }
 
+    /// Replaces the faults from `app` to `db`.
+    pub fn impair(&mut self, impairments: &[Impairment]) {
+        self.net.set_link_faults(self.now, self.app, self.db, everywhere(impairments));
+    }
+
+    /// Replaces the faults from `db` to `app`.
+    pub fn impair_back(&mut self, impairments: &[Impairment]) {
+        self.net.set_link_faults(self.now, self.db, self.app, everywhere(impairments));
+    }
+
+    pub fn impair_both(&mut self, impairments: &[Impairment]) {
+        self.impair(impairments);
+        self.impair_back(impairments);
+    }
+
     pub fn cut(&mut self, cut: bool) {
-        let faults = LinkFaults { cut, ..LinkFaults::default() };
-        self.net.set_link(self.app, self.db, faults);
-        self.net.set_link(self.db, self.app, faults);
+        self.impair_both(if cut { &[Impairment::Cut] } else { &[] });
+    }
+
+    /// Goes on to the next moment at which something happens.
+    pub fn step(&mut self) {
+        self.wait(self.net.next_due_ns().expect("blocked for good").saturating_sub(self.now));
     }
 
     pub fn tcp(&mut self, host: HostId) -> SocketId {
