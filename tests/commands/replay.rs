@@ -70,7 +70,7 @@ fn against_searches_when_the_timing_has_moved() {
     let (desk, path) = Desk::with_finding();
     // The one kill now lands between two moves.
     let kill = serde_json::json!({
-        "kind": "kill", "node": "ledger", "start_ns": 2_500_000_000u64, "end_ns": 4_000_000_000u64
+        "kind": "kill", "nodes": ["ledger"], "start_ns": 2_500_000_000u64, "end_ns": 4_000_000_000u64
     });
     desk.edit_json(path, |finding| finding["timeline"]["faults"] = [kill].into());
     desk.run(&format!("replay {path} --against ledger --timelines 1")).exits(0);

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use elsewhen_faults::Mix;
+use elsewhen_faults::{Mix, Scheduled, Unit};
 use elsewhen_project::Project;
 
 use crate::error::Error;
@@ -20,7 +20,7 @@ pub struct Subject {
     /// Simulated time in a timeline
     #[arg(long = "duration", value_name = "TIME", default_value = "60s", value_parser = nanoseconds)]
     pub duration_ns: u64,
-    /// Fault names with commas between them, or `none` [default: the project's]
+    /// Fault names with commas between them, `default` or `none` [default: the project's]
     #[arg(long, value_name = "LIST", value_parser = Mix::parse_list)]
     faults: Option<Mix>,
 }
@@ -28,8 +28,32 @@ pub struct Subject {
 impl Subject {
     pub fn load(&self) -> Result<Project, Error> {
         let mut project = load_project(&self.project)?;
-        project.faults = self.faults.clone().unwrap_or(project.faults);
+        if let Some(listed) = &self.faults {
+            project.choose_faults(listed);
+        }
+        self.warn_of_absent_faults(&project);
         Ok(project)
+    }
+
+    /// A fault that cannot happen would pass for one that the system survived.
+    fn warn_of_absent_faults(&self, project: &Project) {
+        let planner = project.planner();
+        let obstacles: Vec<_> = (project.faults.iter())
+            .filter_map(|(kind, settings)| Some((kind, planner.obstacle(kind, settings, false)?)))
+            .collect();
+        // Among many kinds, it is usual that some do not apply.
+        if obstacles.len() == project.faults.iter().count() {
+            if let Some((kind, obstacle)) = obstacles.first() {
+                terminal::warn(format_args!("no fault can be drawn; for `{kind}`, {obstacle}"));
+            }
+        } else if project.quiet_from_ns(self.duration_ns) == 0 {
+            terminal::warn("no fault can be drawn: `quiet` fills the whole --duration");
+        }
+        let is_late = |entry: &&Scheduled| entry.earliest_start_ns() >= self.duration_ns;
+        if let Some(entry) = project.schedule.iter().find(is_late) {
+            let (kind, at) = (entry.kind, Unit::Nanoseconds.show(entry.earliest_start_ns()));
+            terminal::warn(format_args!("the scheduled `{kind}` at {at} is past the --duration"));
+        }
     }
 }
 

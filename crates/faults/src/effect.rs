@@ -254,7 +254,9 @@ impl Effect {
     pub fn nodes(&self) -> Vec<&str> {
         let names: Vec<_> = match (self, self.traffic()) {
             (Self::Partition { groups, .. }, _) => groups.iter().flatten().collect(),
-            (_, Some(traffic)) => traffic.nodes.iter().chain(&traffic.peers).collect(),
+            (_, Some(Traffic { nodes, peers, .. })) => {
+                nodes.iter().chain(peers.iter().filter(|peer| !nodes.contains(peer))).collect()
+            }
             _ => self.victims().iter().collect(),
         };
         names.into_iter().map(String::as_str).collect()
@@ -262,8 +264,7 @@ impl Effect {
 
     /// Whether its victims run nothing while it holds.
     pub fn takes_down(&self) -> bool {
-        use FaultKind::{DiskLoss, Kill, Pause, Power, Stop};
-        matches!(self.kind(), Kill | Stop | Power | Pause | DiskLoss)
+        self.kind().takes_down()
     }
 
     /// Whether it touches the packets that `from` sends to `to`.
@@ -284,16 +285,9 @@ impl Effect {
         }
     }
 
-    /// Whether both take the same node down, and so are not planned at once.
+    /// Whether both take the same node down, or do the same to it, and so are not planned at once.
     pub(crate) fn excludes(&self, other: &Self) -> bool {
-        self.takes_down()
-            && other.takes_down()
+        (self.kind() == other.kind() || self.takes_down() && other.takes_down())
             && self.victims().iter().any(|node| other.victims().contains(node))
-    }
-}
-
-impl std::fmt::Display for Effect {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} {}", self.kind(), self.nodes().join(", "))
     }
 }

@@ -27,6 +27,23 @@ impl Fault {
     pub fn new(effect: Effect, start_ns: u64, end_ns: u64) -> Self {
         Self { effect, start_ns, end_ns, trigger: None, fixed: false, may_exit: false }
     }
+
+    /// Every node that the effect or the trigger names.
+    pub fn nodes(&self) -> Vec<&str> {
+        let mut nodes = self.effect.nodes();
+        let watched = self.trigger.as_ref().map(|trigger| trigger.node.as_str());
+        nodes.extend(watched.filter(|node| !nodes.contains(node)));
+        nodes
+    }
+
+    /// How much later than planned a trigger may make it start and end.
+    pub(crate) fn slack_ns(&self) -> u64 {
+        if self.trigger.is_some() { TRIGGER_PATIENCE_NS } else { 0 }
+    }
+
+    pub(crate) fn latest_end_ns(&self) -> u64 {
+        self.end_ns.saturating_add(self.slack_ns())
+    }
 }
 
 /// How long a fault that is not fixed waits for its trigger, before it starts without.
@@ -63,10 +80,31 @@ impl std::fmt::Display for TriggerEvent {
     }
 }
 
+/// Compose's default for `stop_grace_period`.
+pub const GRACE_NS_DEFAULT: u64 = 10 * crate::SECOND;
+
 /// A node, as the planner sees it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Target {
     pub name: String,
     /// If false, the node gets no node, disk or clock fault. It is on the network like any other.
     pub node_faults: bool,
+    pub rack: Option<String>,
+    pub zone: Option<String>,
+    /// How long `stop` waits before it kills.
+    pub grace_ns: u64,
+}
+
+impl Target {
+    /// A node that takes every fault, and stands in no rack or zone.
+    pub fn new(name: &str) -> Self {
+        let grace_ns = GRACE_NS_DEFAULT;
+        Self { name: name.into(), node_faults: true, rack: None, zone: None, grace_ns }
+    }
+
+    /// The nodes that partitions are about: the servers, or all if there are not two servers.
+    pub fn cluster(targets: &[Self]) -> Vec<&Self> {
+        let servers: Vec<_> = targets.iter().filter(|target| target.node_faults).collect();
+        if servers.len() >= 2 { servers } else { targets.iter().collect() }
+    }
 }

@@ -4,11 +4,6 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-/// Names that are set aside for kinds which this version cannot inject.
-const RESERVED: &str = "loss duplicate reorder clog bandwidth reset corrupt stop power \
-    thread-pause throttle memory disk-slow disk-error disk-full disk-loss bit-rot clock-jump \
-    clock-drift";
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum FaultKind {
@@ -38,7 +33,55 @@ pub enum FaultKind {
 }
 
 impl FaultKind {
-    pub const ALL: [Self; 4] = [Self::Partition, Self::Delay, Self::Kill, Self::Pause];
+    pub const ALL: [Self; 23] = [
+        Self::Partition,
+        Self::Delay,
+        Self::Loss,
+        Self::Duplicate,
+        Self::Reorder,
+        Self::Clog,
+        Self::Bandwidth,
+        Self::Reset,
+        Self::Corrupt,
+        Self::Kill,
+        Self::Stop,
+        Self::Power,
+        Self::Pause,
+        Self::ThreadPause,
+        Self::Throttle,
+        Self::Memory,
+        Self::DiskSlow,
+        Self::DiskError,
+        Self::DiskFull,
+        Self::DiskLoss,
+        Self::BitRot,
+        Self::ClockJump,
+        Self::ClockDrift,
+    ];
+
+    /// Zero for a kind that is off unless asked for: most systems do not promise to survive it.
+    pub fn default_weight(self) -> u32 {
+        match self {
+            Self::Partition | Self::Kill | Self::Power | Self::Pause => 3,
+            _ if self.injects_errors() => 0,
+            _ => 1,
+        }
+    }
+
+    /// Whether a program that meets it may have no better answer than to exit.
+    pub fn injects_errors(self) -> bool {
+        use FaultKind::{BitRot, Corrupt, DiskError, DiskFull, DiskLoss, Memory};
+        matches!(self, Corrupt | Memory | DiskError | DiskFull | DiskLoss | BitRot)
+    }
+
+    pub fn is_network(self) -> bool {
+        (Self::Partition..=Self::Corrupt).contains(&self)
+    }
+
+    /// Whether its victims run nothing while it holds.
+    pub fn takes_down(self) -> bool {
+        matches!(self, Self::Kill | Self::Stop | Self::Power | Self::Pause | Self::DiskLoss)
+    }
 
     pub fn name(self) -> &'static str {
         match self {
@@ -79,28 +122,34 @@ impl FromStr for FaultKind {
     type Err = ParseFaultError;
 
     fn from_str(name: &str) -> Result<Self, Self::Err> {
-        let distance = |kind: &Self| strsim::damerau_levenshtein(&name.to_lowercase(), kind.name());
-        let nearest = Self::ALL.into_iter().min_by_key(distance).expect("there are kinds");
-        if nearest.name() == name {
-            Ok(nearest)
-        } else if name.is_empty() {
-            Err(ParseFaultError::Empty)
-        } else if name == "none" {
-            Err(ParseFaultError::NoneAmongOthers)
-        } else if RESERVED.split(' ').any(|reserved| reserved == name) {
-            Err(ParseFaultError::Unavailable { name: name.into() })
-        } else {
-            Err(ParseFaultError::Unknown { name: name.into(), nearest })
+        match name {
+            "" => Err(ParseFaultError::Empty),
+            "none" => Err(ParseFaultError::NoneAmongOthers),
+            _ => Self::ALL.into_iter().find(|kind| kind.name() == name).ok_or_else(|| {
+                let names = Self::ALL.map(Self::name);
+                let nearest = nearest(name, names).expect("there are kinds");
+                ParseFaultError::Unknown { name: name.into(), nearest }
+            }),
         }
     }
+}
+
+/// The known name that was most likely meant: one that holds the other, or else the least edited.
+pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let name: String = name.to_lowercase().chars().take(64).collect();
+    known.into_iter().min_by_key(|known| {
+        let known = known.to_lowercase();
+        let edits = strsim::osa_distance(&name, &known);
+        let nested =
+            name.len().min(known.len()) >= 4 && (name.contains(&known) || known.contains(&name));
+        (if nested { edits.min(2) } else { edits }, edits)
+    })
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ParseFaultError {
     #[error("unknown fault `{name}`; the nearest is `{nearest}` (choose from {})", choices())]
-    Unknown { name: String, nearest: FaultKind },
-    #[error("fault `{name}` is not available in this version (choose from {})", choices())]
-    Unavailable { name: String },
+    Unknown { name: String, nearest: &'static str },
     #[error("a fault name is missing (choose from {}, or write `none`)", choices())]
     Empty,
     #[error("`none` stands alone, in place of the list of faults")]

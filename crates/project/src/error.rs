@@ -51,8 +51,7 @@ pub fn printable(message: &str) -> String {
 
 /// Says that `name` is no known `what`, and offers the nearest one that is.
 pub fn unknown<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    let lowercase: String = name.to_lowercase().chars().take(64).collect();
-    match known.into_iter().min_by_key(|known| strsim::osa_distance(&lowercase, known)) {
+    match elsewhen_faults::nearest(name, known) {
         Some(nearest) => format!("unknown {what} `{name}`; the nearest is `{nearest}`"),
         None => format!("unknown {what} `{name}`"),
     }

@@ -10,3 +10,4 @@ pub const EXPANDED_BYTES_MAX: usize = 16 << 20;
 /// Linux passes no longer argument or variable to a program.
 pub const VALUE_BYTES_MAX: usize = 128 << 10;
 pub const SERVICES_MAX: usize = 250;
+pub const SCHEDULE_MAX: usize = 1_000;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use elsewhen_faults::{Durability, Mix, Target};
+use elsewhen_faults::{Durability, GRACE_NS_DEFAULT, Mix, Planner, Quiet, Scheduled, Target};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -17,7 +17,13 @@ pub struct Project {
     /// In the order of the file.
     pub services: Vec<Service>,
     pub ready: Ready,
+    /// The kinds that each seed draws from.
     pub faults: Mix,
+    /// Faults for every timeline, on top of those.
+    #[serde(default)]
+    pub schedule: Vec<Scheduled>,
+    #[serde(default)]
+    pub quiet: Quiet,
     #[serde(default)]
     pub durability: Durability,
     /// How many nodes planned faults may have down at once.
@@ -26,9 +32,51 @@ pub struct Project {
 }
 
 impl Project {
+    /// A project of these services, with every other key at its default.
+    pub fn new(name: String, services: Vec<Service>) -> Self {
+        Self {
+            name,
+            services,
+            ready: Ready::default(),
+            faults: Mix::default(),
+            schedule: Vec::new(),
+            quiet: Quiet::default(),
+            durability: Durability::default(),
+            down_max: None,
+        }
+    }
+
     pub fn targets(&self) -> Vec<Target> {
-        let target = |s: &Service| Target { name: s.name.clone(), node_faults: s.faults };
+        let target = |service: &Service| Target {
+            name: service.name.clone(),
+            node_faults: service.faults,
+            rack: service.rack.clone(),
+            zone: service.zone.clone(),
+            grace_ns: service.stop_grace_ns,
+        };
         self.services.iter().map(target).collect()
+    }
+
+    pub fn planner(&self) -> Planner<'_> {
+        let Self { faults, schedule, down_max, quiet, .. } = self;
+        Planner {
+            mix: faults,
+            schedule,
+            targets: self.targets(),
+            down_max: *down_max,
+            quiet: *quiet,
+        }
+    }
+
+    /// When the closing quiet period starts, counted from the start of the timeline.
+    pub fn quiet_from_ns(&self, duration_ns: u64) -> u64 {
+        self.quiet.start_ns(duration_ns)
+    }
+
+    /// Draws from the kinds in `listed`, with their settings here, and lets no other kind happen.
+    pub fn choose_faults(&mut self, listed: &Mix) {
+        self.faults = self.faults.narrowed_to(listed);
+        self.schedule.retain(|entry| listed.weight(entry.kind) > 0);
     }
 }
 
@@ -61,10 +109,17 @@ pub struct Service {
     pub depends_on: Vec<Dependency>,
     pub healthcheck: Option<Healthcheck>,
     pub restart: Restart,
-    /// If false, the node is never killed or paused.
+    /// How long the `stop` fault waits before it kills.
+    #[serde(default = "grace_ns_default")]
+    pub stop_grace_ns: u64,
+    /// If false, the node gets no node, disk or clock fault.
     pub faults: bool,
     pub zone: Option<String>,
     pub rack: Option<String>,
+}
+
+fn grace_ns_default() -> u64 {
+    GRACE_NS_DEFAULT
 }
 
 impl Service {
@@ -82,6 +137,7 @@ impl Service {
             depends_on: Vec::new(),
             healthcheck: None,
             restart: Restart::No,
+            stop_grace_ns: GRACE_NS_DEFAULT,
             faults: true,
             zone: None,
             rack: None,

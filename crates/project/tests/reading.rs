@@ -54,7 +54,7 @@ fn a_whole_file_resolves_to_its_stored_form() {
     let data = json!({"kind": "named", "name": "data"});
     let stored = json!({
         "name": "shop", "ready": "message",
-        "faults": {"kill": {"weight": 3}, "pause": {"weight": 2}},
+        "faults": {"kill": {"weight": 3}, "pause": {"weight": 2}, "delay": {}},
         "services": [{
             "name": "db", "hostname": "db.example", "aliases": ["shop-db"],
             "argv": ["env", "-i", "serve", "--motd", "two words", "$HOME"],

@@ -50,6 +50,7 @@ fn a_bad_line_is_named_with_its_column_and_cause() {
         ("healthcheck: {test: x, interval: 10}", 38, "with a unit"),
         ("healthcheck: {test: x, interval: 1M}", 38, "with a unit"),
         ("healthcheck: {test: x, retries: -1}", 37, "whole number"),
+        ("stop_grace_period: 10", 24, "with a unit"),
         ("x-elsewhen: {fault: no}", 18, "the nearest is `faults`"),
         ("x-elsewhen: {x-a: 1}", 18, "unknown key"),
         ("x-elsewhen: {faults: maybe}", 26, "true or false"),
@@ -76,9 +77,7 @@ fn a_bad_file_is_refused() {
         (after_a("  A: {}"), "6:3:", "belongs to the service `a`"),
         (after_a("  b: {image: host, command: x, depends_on: [a]}"), "6:45:", "a -> b -> a"),
         (after_a("---\nname: b"), "7:1:", "second YAML document"),
-        (after_a("x-elsewhen: {check: [etcd]}"), "6:21:", "not available in this version"),
-        (after_a("x-elsewhen: {faults: [power]}"), "6:23:", "not available in this version"),
-        (after_a("x-elsewhen: {faults: {kil: 1}}"), "6:23:", "the nearest is `kill`"),
+        (with_line("") + "x-elsewhen: {check: [etcd]}", "6:21:", "not available in this version"),
     ] {
         assert_refused(&text, place, cause);
     }

@@ -16,7 +16,7 @@ pub enum Strategy {
 impl Strategy {
     /// The one timeline that a seed stands for.
     pub fn seeded(project: &Project, seed: u64, duration_ns: u64) -> Timeline {
-        let faults = elsewhen_faults::plan(seed, &project.faults, &project.targets(), duration_ns);
+        let faults = project.planner().plan(seed, duration_ns);
         Timeline { seed, duration_ns, faults }
     }
 
@@ -26,19 +26,19 @@ impl Strategy {
                 Self::seeded(project, derive(*seed, index), *duration_ns)
             }
             Self::Near(original) if index == 0 => original.clone(),
-            Self::Near(original) => near(original, index),
+            Self::Near(original) => near(project, original, index),
         }
     }
 }
 
 /// Half keep the seed, and so perhaps the same leader. The rest try other schedules too.
-fn near(original: &Timeline, index: u64) -> Timeline {
+fn near(project: &Project, original: &Timeline, index: u64) -> Timeline {
     let fresh = derive(original.seed, index);
-    let keeps_seed = index.is_multiple_of(2) && !original.faults.is_empty();
+    let keeps_seed = index.is_multiple_of(2) && original.faults.iter().any(|fault| !fault.fixed);
     Timeline {
         seed: if keeps_seed { original.seed } else { fresh },
         duration_ns: original.duration_ns,
-        faults: elsewhen_faults::vary(&original.faults, fresh, original.duration_ns),
+        faults: project.planner().vary(&original.faults, fresh, original.duration_ns),
     }
 }
 
@@ -64,7 +64,9 @@ mod tests {
     #[test]
     fn a_timeline_without_faults_varies_by_its_seed() {
         let original = Timeline { seed: 7, duration_ns: 1_000, faults: Vec::new() };
-        let seeds: BTreeSet<_> = (1..=20).map(|index| near(&original, index).seed).collect();
+        let project = Project::new("empty".into(), Vec::new());
+        let seeds: BTreeSet<_> =
+            (1..=20).map(|index| near(&project, &original, index).seed).collect();
         assert_eq!(seeds.len(), 20);
     }
 }

@@ -77,7 +77,7 @@ pub fn require_same(path: &Path, finding: &Finding, outcome: &Outcome) -> Result
 
 fn against(flags: &Flags, finding: &Finding, path: &Path, options: Options) -> Finished {
     let project = flags::load_project(path)?;
-    let mut struck = finding.timeline.faults.iter().flat_map(|fault| fault.effect.nodes());
+    let mut struck = finding.timeline.faults.iter().flat_map(|fault| fault.nodes());
     if let Some(node) = struck.find(|node| project.services.iter().all(|s| s.name != *node)) {
         let path = path.display();
         return Err(Error::Input(format!(

@@ -1,24 +1,42 @@
 //! Our own keys, under `x-elsewhen`.
 
-use elsewhen_faults::Mix;
+use elsewhen_faults::{Durability, Mix};
 
-use super::{Context, keys};
-use crate::{
-    Ready, Service,
-    error::Result,
-    syntax::node::{Node, Value},
-};
+use super::{Context, faults, keys};
+use crate::{Project, Ready, Service, error::Result, syntax::node::Node};
 
-pub fn read_project(node: Option<&Node>, context: &mut Context) -> Result<(Ready, Mix)> {
-    let Some(node) = node else { return Ok(Default::default()) };
+const READINESS: [(&str, Ready); 2] = [("healthy", Ready::Healthy), ("message", Ready::Message)];
+
+const DURABILITIES: [(&str, Durability); 3] = [
+    ("strict", Durability::Strict),
+    ("standard", Durability::Standard),
+    ("gentle", Durability::Gentle),
+];
+
+/// The project has its services already, since faults name them.
+pub fn read_project(node: &Node, project: &mut Project, context: &mut Context) -> Result<()> {
     let fields = keys::PROJECT_EXTENSION.read(node, context)?;
     if let Some(check) = fields.get("check") {
         return Err(check.error("checking histories is not available in this version"));
     }
-    let choices = [("healthy", Ready::Healthy), ("message", Ready::Message)];
-    let ready = fields.get("ready").map(|node| node.choice(&choices)).transpose()?;
-    let faults = fields.get("faults").map(mix).transpose()?;
-    Ok((ready.unwrap_or_default(), faults.unwrap_or_default()))
+    if let Some(node) = fields.get("ready") {
+        project.ready = node.choice(&READINESS)?;
+    }
+    if let Some(node) = fields.get("durability") {
+        project.durability = node.choice(&DURABILITIES)?;
+    }
+    if let Some(node) = fields.get("quiet") {
+        project.quiet = faults::quiet(node)?;
+    }
+    project.down_max = fields.get("max_down").map(Node::count).transpose()?;
+    if let Some(node) = fields.get("schedule") {
+        project.schedule = faults::schedule(node, &project.planner())?;
+        project.faults = Mix::none();
+    }
+    if let Some(node) = fields.get("faults") {
+        project.faults = faults::mix(node, &project.planner())?;
+    }
+    Ok(())
 }
 
 pub fn read_service(node: &Node, service: &mut Service, context: &mut Context) -> Result<()> {
@@ -27,28 +45,4 @@ pub fn read_service(node: &Node, service: &mut Service, context: &mut Context) -
     service.zone = fields.string("zone")?;
     service.rack = fields.string("rack")?;
     Ok(())
-}
-
-fn mix(node: &Node) -> Result<Mix> {
-    match &node.value {
-        Value::Text(list) => Mix::parse_list(list).map_err(|cause| node.error(cause)),
-        Value::List(_) => (node.items()?.iter())
-            .map(|item| Ok((item.text()?.parse().map_err(|cause| item.error(cause))?, 1)))
-            .collect(),
-        _ => (node.entries()?.iter())
-            .map(|e| Ok((e.key.parse().map_err(|cause| e.error(cause))?, weight(&e.node)?)))
-            .collect(),
-    }
-}
-
-/// A number, or settings. The weight is the only setting so far.
-fn weight(node: &Node) -> Result<u32> {
-    match node.value {
-        Value::Null => Ok(1),
-        Value::Map(_) => node.entries()?.iter().try_fold(1, |_, setting| match &*setting.key {
-            "weight" => setting.node.count(),
-            _ => Err(setting.error("unknown setting; this version has only `weight`")),
-        }),
-        _ => node.count(),
-    }
 }

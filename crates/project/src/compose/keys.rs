@@ -25,7 +25,7 @@ pub const TOP: Schema = Schema {
 pub const SERVICE: Schema = Schema {
     prefix: "`",
     read: "build command container_name depends_on entrypoint env_file environment healthcheck \
-        hostname image restart user volumes working_dir x-elsewhen",
+        hostname image restart stop_grace_period user volumes working_dir x-elsewhen",
     ignored: "annotations attach blkio_config cap_add cap_drop cgroup cgroup_parent configs \
         cpu_count cpu_percent cpu_period cpu_quota cpu_rt_period cpu_rt_runtime cpu_shares cpus \
         cpuset credential_spec deploy develop device_cgroup_rules devices dns dns_opt dns_search \
@@ -34,7 +34,7 @@ pub const SERVICE: Schema = Schema {
         memswap_limit models network_mode networks oom_kill_disable oom_score_adj pid pids_limit \
         platform ports post_start pre_stop privileged profiles provider pull_policy \
         pull_refresh_after read_only runtime scale secrets security_opt shm_size stdin_open \
-        stop_grace_period stop_signal storage_opt sysctls tmpfs tty ulimits use_api_socket \
+        stop_signal storage_opt sysctls tmpfs tty ulimits use_api_socket \
         userns_mode uts volumes_from",
 };
 
@@ -71,8 +71,11 @@ pub const DECLARED_VOLUME: Schema = Schema {
     ignored: "driver driver_opts external labels name",
 };
 
-pub const PROJECT_EXTENSION: Schema =
-    Schema { prefix: "`x-elsewhen.", read: "check faults ready", ignored: "" };
+pub const PROJECT_EXTENSION: Schema = Schema {
+    prefix: "`x-elsewhen.",
+    read: "check durability faults max_down quiet ready schedule",
+    ignored: "",
+};
 
 pub const SERVICE_EXTENSION: Schema =
     Schema { prefix: "`x-elsewhen.", read: "faults rack zone", ignored: "" };
@@ -97,6 +100,24 @@ impl Schema {
         }
         Ok(Fields { map: node.clone(), values })
     }
+}
+
+/// A map of ours whose keys depend on its place, so a refusal lists them.
+pub fn settings(node: &Node, known: &[&str]) -> Result<Fields> {
+    let mut values = BTreeMap::new();
+    for entry in node.entries()? {
+        if !known.contains(&&*entry.key) {
+            let cause = unknown("setting", &entry.key, known.iter().copied());
+            let at_key = Node { place: entry.key_place, ..node.clone() };
+            return Err(at_key.error(format_args!("{cause} (choose from {})", known.join(", "))));
+        }
+        // Left empty, a target would quietly mean every node.
+        if entry.node.is_null() {
+            return Err(entry.error("this has no value"));
+        }
+        values.insert(entry.key, entry.node);
+    }
+    Ok(Fields { map: node.clone(), values })
 }
 
 pub struct Fields {

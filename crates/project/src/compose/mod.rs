@@ -3,6 +3,7 @@
 mod dependencies;
 mod environment;
 mod extension;
+mod faults;
 mod health;
 mod keys;
 mod names;
@@ -78,7 +79,6 @@ pub fn read(text: &str, file: &str, mut context: Context) -> Result<Loaded> {
     let root = yaml::parse(&text, file, &mut |text| context.interpolate(text))?;
 
     let fields = keys::TOP.read(&root, &mut context)?;
-    let (ready, faults) = extension::read_project(fields.get("x-elsewhen"), &mut context)?;
     if let Some(node) = fields.get("volumes") {
         volumes::declare(node, &mut context)?;
     }
@@ -92,8 +92,10 @@ pub fn read(text: &str, file: &str, mut context: Context) -> Result<Loaded> {
     }
     let drafts = entries.iter().map(|entry| service::read(entry, &mut context));
     let services = dependencies::resolve(drafts.collect::<Result<_>>()?, &mut context)?;
-    let project =
-        Project { name, services, ready, faults, durability: Default::default(), down_max: None };
+    let mut project = Project::new(name, services);
+    if let Some(node) = fields.get("x-elsewhen") {
+        extension::read_project(node, &mut project, &mut context)?;
+    }
     Ok(Loaded { project, warnings: context.warnings.finish() })
 }
 

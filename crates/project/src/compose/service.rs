@@ -1,5 +1,7 @@
 //! One service: what it runs, as whom, and under which names.
 
+use elsewhen_faults::{Parameter, Unit};
+
 use super::{
     Context,
     dependencies::{self, Draft},
@@ -38,6 +40,10 @@ pub fn read(entry: &Entry, context: &mut Context) -> Result<Draft> {
     }
     service.user = fields.filled("user").map(user).transpose()?;
     service.restart = fields.filled("restart").map_or(Ok(Restart::No), restart)?;
+    if let Some(node) = fields.filled("stop_grace_period") {
+        let grace_ns = node.quantity(Unit::Nanoseconds, Parameter::GraceNs.limits())?;
+        service.stop_grace_ns = grace_ns.unsigned_abs();
+    }
     if let Some(node) = fields.get("volumes") {
         service.volumes = volumes::read(node, context)?;
     }

@@ -3,4 +3,5 @@
 pub mod env_file;
 pub mod interpolate;
 pub mod node;
+mod quantity;
 pub mod yaml;

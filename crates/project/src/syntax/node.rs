@@ -70,6 +70,15 @@ impl Node {
         Ok(items.iter().map(|item| Node { path: self.path.clone(), ..item.clone() }).collect())
     }
 
+    /// A list that is not empty, or its only item written alone.
+    pub fn one_or_more(&self) -> Result<Vec<Node>> {
+        match &self.value {
+            Value::List(items) if items.is_empty() => Err(self.error("the list is empty")),
+            Value::List(_) => self.items(),
+            _ => Ok(vec![self.clone()]),
+        }
+    }
+
     pub fn texts(&self) -> Result<Vec<String>> {
         self.items()?.iter().map(|item| Ok(item.text()?.into())).collect()
     }
@@ -98,22 +107,24 @@ impl Node {
     }
 
     pub fn duration_ns(&self) -> Result<u64> {
-        // `M` would mean months to the parser, and minutes to whoever wrote it.
-        let text = self.text().ok().filter(|text| !text.contains('M'));
-        let duration = text
-            .and_then(|text| humantime::parse_duration(text).ok())
+        let ns = (self.text().ok().and_then(super::quantity::duration_ns))
             .ok_or_else(|| self.expected("a duration with a unit, such as 500ms, 10s or 1m30s"))?;
-        let ns = i64::try_from(duration.as_nanos());
+        let ns = i64::try_from(ns);
         ns.map(i64::cast_unsigned).map_err(|_| self.error("the duration is over 292 years"))
     }
 
     pub fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T> {
+        self.choice_of("value", choices)
+    }
+
+    /// A message calls the value `what`.
+    pub fn choice_of<T: Copy>(&self, what: &str, choices: &[(&str, T)]) -> Result<T> {
         let text = self.text()?;
         let names = choices.iter().map(|(name, _)| *name);
         let chosen = choices.iter().find(|(name, _)| *name == text).map(|&(_, value)| value);
         chosen.ok_or_else(|| {
             let all = names.clone().collect::<Vec<_>>().join(", ");
-            self.error(format_args!("{} (choose from {all})", unknown("value", text, names)))
+            self.error(format_args!("{} (choose from {all})", unknown(what, text, names)))
         })
     }
 }

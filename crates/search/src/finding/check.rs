@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use elsewhen_faults::{Effect, Fault};
+use elsewhen_faults::Fault;
 use elsewhen_project::Service;
 
 use super::Finding;
@@ -40,12 +40,8 @@ fn check_fault(fault: &Fault, names: &BTreeSet<&str>) -> Result<(), String> {
     if fault.start_ns > fault.end_ns || fault.end_ns > DURATION_NS_MAX {
         return Err("`end_ns` must lie between `start_ns` and 365 days".into());
     }
-    if let Effect::Delay { delay_ns_min, delay_ns_max, .. } = fault.effect
-        && (delay_ns_min > delay_ns_max || delay_ns_max > DURATION_NS_MAX)
-    {
-        return Err("`delay_ns_max` must lie between `delay_ns_min` and 365 days".into());
-    }
-    all_known(fault.effect.nodes().into_iter(), names)
+    fault.effect.check()?;
+    all_known(fault.nodes().into_iter(), names)
 }
 
 fn all_known<'a>(

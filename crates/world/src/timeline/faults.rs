@@ -1,6 +1,6 @@
 //! Applies the timeline's faults, and heals them.
 
-use elsewhen_faults::{Effect, Fault, quiet_from_ns};
+use elsewhen_faults::{Effect, Fault};
 use elsewhen_linux::{LinkFaults, NodeId};
 use elsewhen_project::Project;
 
@@ -40,7 +40,7 @@ impl Simulation<'_> {
         let Fault { effect, start_ns, end_ns, .. } = &self.timeline.faults[index];
         let length_ns = end_ns.saturating_sub(*start_ns);
         let start_ns = self.kernel.now_ns();
-        let quiet_ns = quiet_from_ns(self.timeline.duration_ns);
+        let quiet_ns = self.project.quiet_from_ns(self.timeline.duration_ns);
         let end_ns = start_ns.saturating_add(length_ns).min(quiet_ns);
         let has_target = match effect {
             Effect::Kill { nodes } | Effect::Pause { nodes } => {

@@ -3,7 +3,7 @@
 //! `golden/tour` is built from `golden/tour.c` and committed, because the digests depend on its
 //! every byte. It needs nothing else of the host.
 
-use elsewhen_faults::{Mix, plan};
+use elsewhen_faults::{Mix, Planner, Target};
 use elsewhen_world::MACHINE_REVISION;
 
 use crate::story::{SECOND, try_tell};
@@ -26,10 +26,9 @@ const RECORDED: (u32, [&str; 4]) = (
 
 #[test]
 fn timelines_change_only_with_the_revision() {
-    let targets = ["a", "b", "c"]
-        .map(|name| elsewhen_faults::Target { name: name.into(), node_faults: true });
+    let targets = ["a", "b", "c"].map(Target::new);
     let digests = [0, 1, 2, 3].map(|seed| {
-        let faults = plan(seed, &Mix::default(), &targets, SECONDS * SECOND);
+        let faults = Planner::new(&Mix::default(), targets.to_vec()).plan(seed, SECONDS * SECOND);
         let story = try_tell(COMPOSE, SECONDS, faults).unwrap();
         assert!(story.lines_of("a").len() > 20 && story.exit_failure().is_none());
         story.outcome.digest

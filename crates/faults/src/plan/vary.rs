@@ -1,0 +1,66 @@
+//! Plans near a given one. A changed build keeps different time, so the same faults may have to
+//! land a little earlier or later to reach the same state.
+
+use rand::Rng;
+
+use super::Planner;
+use super::dice::{pick, stream};
+use crate::{Effect, Fault, MICROSECOND, MILLISECOND, Parameter, SECOND};
+
+/// How far a fault may move. A seed picks one for the whole plan.
+const REACHES_NS: [u64; 5] =
+    [100 * MICROSECOND, 5 * MILLISECOND, 50 * MILLISECOND, 300 * MILLISECOND, 2 * SECOND];
+
+impl Planner<'_> {
+    /// The same faults with starts nudged and lengths changed, sorted by start. Fixed ones stay.
+    ///
+    /// If `faults` keeps the promises of [`plan`](Self::plan), so does the result.
+    pub fn vary(&self, faults: &[Fault], seed: u64, duration_ns: u64) -> Vec<Fault> {
+        let mut dice = stream(seed, "vary");
+        let reach_ns = pick(&mut dice, &REACHES_NS);
+        let stretch_percent_max: u64 = pick(&mut dice, &[0, 10, 50, 100]);
+        let percents = 100 - stretch_percent_max / 4..=100 + stretch_percent_max;
+        let mut varied = faults.to_vec();
+        varied.sort_by_key(|fault| fault.start_ns);
+        for index in 0..varied.len() {
+            if varied[index].fixed {
+                continue;
+            }
+            let (earliest_ns, latest_ns) = self.room(&varied, index, duration_ns);
+            let fault = &mut varied[index];
+            let length_ns = fault.end_ns.saturating_sub(fault.start_ns);
+            let start_ns_min = fault.start_ns.saturating_sub(reach_ns).max(earliest_ns);
+            // Never so late that most of the fault is cut off.
+            let start_ns_max =
+                fault.start_ns.saturating_add(reach_ns).min(latest_ns - length_ns.div_ceil(2));
+            fault.start_ns = dice.random_range(start_ns_min..=start_ns_max);
+            let mut stretch =
+                |n: u64| n.saturating_mul(dice.random_range(percents.clone())).div_ceil(100);
+            fault.end_ns = fault.start_ns.saturating_add(stretch(length_ns)).min(latest_ns);
+            // The same place in a changed program is another number of instructions away.
+            if let Effect::ThreadPause { after_instructions: count, .. } = &mut fault.effect {
+                *count = stretch(*count).min(Parameter::AfterInstructions.limits().max as u64);
+            }
+        }
+        varied.sort_by_key(|fault| fault.start_ns);
+        varied
+    }
+
+    /// The span that a fault may fill: between the neighbours that it could clash with, before the
+    /// quiet end, and never less than what it fills now.
+    fn room(&self, faults: &[Fault], index: usize, duration_ns: u64) -> (u64, u64) {
+        let fault = &faults[index];
+        let is_bounded = self.down_max.is_some() && fault.effect.takes_down();
+        let rival = |other: &&Fault| {
+            is_bounded && other.effect.takes_down() || other.effect.excludes(&fault.effect)
+        };
+        let before = faults[..index].iter().filter(rival).map(Fault::latest_end_ns);
+        let after = faults[index + 1..].iter().filter(rival);
+        let earliest_ns = before.max().map_or(0, |end_ns| end_ns.saturating_add(1));
+        let latest_ns = after
+            .map(|other| other.start_ns.saturating_sub(1))
+            .fold(self.quiet.start_ns(duration_ns), u64::min)
+            .saturating_sub(fault.slack_ns());
+        (earliest_ns.min(fault.start_ns), latest_ns.max(fault.end_ns).max(fault.start_ns))
+    }
+}

@@ -1,0 +1,4 @@
+mod clusters;
+mod effects;
+mod partitions;
+mod plans;
