@@ -1,10 +1,8 @@
-//! A node's clocks, and Linux's two ways of writing a time.
+//! A node's clocks, which faults can step and skew. Every timeout runs on the monotonic one.
 
-use bytemuck::{Pod, Zeroable};
-
+use crate::cluster::Cluster;
 use crate::node::Node;
-use crate::stop::*;
-use crate::task::Task;
+use crate::wait::NEVER_NS;
 
 pub const SECOND_NS: u64 = 1_000_000_000;
 /// Every timeline starts at 2030-01-01T00:00:00Z, after any file in an image was written.
@@ -13,6 +11,7 @@ pub const EPOCH_NS: u64 = 1_893_456_000 * SECOND_NS;
 const UPTIME_AT_START_NS: u64 = 1_000 * SECOND_NS;
 /// The unit of `times` and of /proc.
 pub const TICK_NS: u64 = 10_000_000;
+const MILLION: i64 = 1_000_000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Clock {
@@ -20,90 +19,94 @@ pub enum Clock {
     Monotonic,
 }
 
-impl Clock {
-    pub fn reading_at(self, time_ns: u64) -> u64 {
-        time_ns + self.offset_ns()
+/// How a node's clocks have run since they were last adjusted.
+pub struct Clocks {
+    since_ns: u64,
+    /// The monotonic reading then.
+    monotonic_ns: u64,
+    drift_ppm: i64,
+    /// The real clock's lead on the monotonic one, without `jump_ns`.
+    lead_ns: i64,
+    jump_ns: i64,
+}
+
+impl Default for Clocks {
+    fn default() -> Self {
+        let lead_ns = (EPOCH_NS - UPTIME_AT_START_NS) as i64;
+        Self { since_ns: 0, monotonic_ns: UPTIME_AT_START_NS, drift_ppm: 0, lead_ns, jump_ns: 0 }
+    }
+}
+
+impl Clocks {
+    fn rate_ppm(&self) -> u128 {
+        (MILLION + self.drift_ppm) as u128
     }
 
-    fn offset_ns(self) -> u64 {
-        match self {
-            Self::Real => EPOCH_NS,
-            Self::Monotonic => UPTIME_AT_START_NS,
-        }
+    fn monotonic_at(&self, time_ns: u64) -> u64 {
+        let passed_ns = time_ns - self.since_ns;
+        self.monotonic_ns
+            + match self.drift_ppm {
+                0 => passed_ns,
+                _ => (u128::from(passed_ns) * self.rate_ppm() / MILLION as u128) as u64,
+            }
+    }
+
+    /// The simulated time at which the monotonic clock will show `reading_ns`.
+    pub fn time_of(&self, reading_ns: u64) -> u64 {
+        let to_pass_ns = u128::from(reading_ns.saturating_sub(self.monotonic_ns));
+        let to_pass_ns = (to_pass_ns * MILLION as u128).div_ceil(self.rate_ppm());
+        self.since_ns + to_pass_ns.min(NEVER_NS.into()) as u64
+    }
+
+    /// How far `clock` is ahead of the monotonic one.
+    fn lead_ns(&self, clock: Clock) -> i64 {
+        if clock == Clock::Real { self.lead_ns.saturating_add(self.jump_ns) } else { 0 }
+    }
+
+    /// What the monotonic clock will show when `clock` shows `reading_ns`.
+    pub fn to_monotonic(&self, clock: Clock, reading_ns: u64) -> u64 {
+        reading_ns.saturating_add_signed(self.lead_ns(clock).saturating_neg())
+    }
+
+    pub fn reading_of(&self, clock: Clock, monotonic_ns: u64) -> u64 {
+        monotonic_ns.saturating_add_signed(self.lead_ns(clock))
+    }
+
+    /// Once nothing drifts, the real clock is set right, as a time server would have it.
+    fn adjusted(&self, now_ns: u64, drift_ppm: i64, jump_ns: i64) -> Self {
+        let monotonic_ns = self.monotonic_at(now_ns);
+        let right_ns = (EPOCH_NS + now_ns) as i64 - monotonic_ns as i64;
+        let lead_ns = if drift_ppm == 0 { right_ns } else { self.lead_ns };
+        Self { since_ns: now_ns, monotonic_ns, drift_ppm, lead_ns, jump_ns }
     }
 }
 
 impl Node {
+    pub fn monotonic_ns(&self) -> u64 {
+        self.clocks.monotonic_at(self.time_ns)
+    }
+
     pub fn read_clock(&self, clock: Clock) -> u64 {
-        clock.reading_at(self.time_ns)
+        self.clocks.reading_of(clock, self.monotonic_ns())
     }
 
-    /// The simulated time at which `clock` will show `reading_ns`.
-    pub fn time_of(&self, clock: Clock, reading_ns: u64) -> u64 {
-        reading_ns.saturating_sub(clock.offset_ns())
-    }
-}
-
-/// A `timespec` or a `timeval`, which differ only in the [`Unit`] of their second field.
-#[derive(Clone, Copy, Default, Pod, Zeroable)]
-#[repr(C)]
-pub struct TimePair {
-    pub seconds: i64,
-    pub fraction: i64,
-}
-
-#[derive(Clone, Copy)]
-pub enum Unit {
-    Nano = 1,
-    Micro = 1_000,
-}
-
-impl TimePair {
-    pub fn new(time_ns: u64, unit: Unit) -> Self {
-        let fraction = time_ns % SECOND_NS / unit as u64;
-        Self { seconds: (time_ns / SECOND_NS) as i64, fraction: fraction as i64 }
-    }
-
-    /// A file's timestamp, which may lie before 1970.
-    pub fn signed(time_ns: i64) -> Self {
-        let second = SECOND_NS as i64;
-        Self { seconds: time_ns.div_euclid(second), fraction: time_ns.rem_euclid(second) }
-    }
-
-    pub fn to_signed_ns(self, unit: Unit) -> Outcome<i64> {
-        let (second, unit) = (SECOND_NS as i64, unit as i64);
-        require((0..second / unit).contains(&self.fraction), EINVAL)?;
-        Ok(self.seconds.saturating_mul(second).saturating_add(self.fraction * unit))
-    }
-
-    pub fn to_ns(self, unit: Unit) -> Outcome<u64> {
-        require(self.seconds >= 0, EINVAL)?;
-        Ok(self.to_signed_ns(unit)? as u64)
-    }
-}
-
-impl Task<'_, '_> {
-    /// The time to stamp on a file.
-    pub fn timestamp_ns(&self) -> i64 {
-        self.node.read_clock(Clock::Real) as i64
-    }
-
-    pub fn read_time(&mut self, address: u64, unit: Unit) -> Outcome<u64> {
-        self.read::<TimePair>(address)?.to_ns(unit)
-    }
-
-    /// The deadline of a call whose timeout is at `address`; null means none.
-    pub fn read_deadline(&mut self, address: u64, unit: Unit) -> Outcome<Option<u64>> {
-        if address == 0 {
-            return Ok(None);
+    /// Sets the clocks' rate and the real clock's error, and moves every alarm to match.
+    pub fn adjust_clocks(&mut self, cluster: &mut Cluster, drift_ppm: i64, jump_ns: i64) {
+        if (self.clocks.drift_ppm, self.clocks.jump_ns) == (drift_ppm, jump_ns) {
+            return;
         }
-        let timeout_ns = self.read_time(address, unit)?;
-        Ok(Some(self.deadline_after(timeout_ns)))
-    }
-
-    /// Tells the caller how much of its timeout is left, if it asked.
-    pub fn write_remaining(&mut self, address: u64, deadline_ns: u64, unit: Unit) -> Outcome<()> {
-        let left_ns = deadline_ns.saturating_sub(self.now_ns());
-        self.write_if_asked(address, &TimePair::new(left_ns, unit))
+        let timers = self.disarm_timers(cluster);
+        self.clocks = self.clocks.adjusted(self.time_ns, drift_ppm, jump_ns);
+        for (pid, id, due) in timers {
+            self.arm_timer(cluster, pid, id, Some(due));
+        }
+        // A call that is attempted again works out its deadline afresh.
+        for tid in self.threads.keys().copied().collect::<Vec<_>>() {
+            let id = self.task_id(tid);
+            if cluster.waits.of(id).is_some_and(|wait| wait.deadline_ns.is_some()) {
+                cluster.waits.cancel(id);
+                self.make_runnable(tid);
+            }
+        }
     }
 }

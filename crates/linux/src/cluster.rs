@@ -1,4 +1,4 @@
-//! What all nodes share: the network, the wait queues, the inputs and the digest.
+//! What all nodes share: the network, the wait queues, the journal, the inputs and the digest.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::io::Read;
@@ -8,6 +8,7 @@ use elsewhen_inputs::Inputs;
 use elsewhen_net::Network;
 use xxhash_rust::xxh3::Xxh3;
 
+use crate::disk::Journal;
 use crate::file::ClosedFiles;
 use crate::fs::inode::Inode;
 use crate::wait::{Key, Waits};
@@ -21,6 +22,7 @@ pub struct Cluster<'host> {
     pub waits: Waits,
     pub closed_files: ClosedFiles,
     pub volumes: BTreeMap<VolumeSource, Rc<Inode>>,
+    pub journal: Journal,
     pub events: VecDeque<Event>,
     pub unsupported: BTreeSet<String>,
     pub digest: Xxh3,

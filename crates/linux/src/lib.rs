@@ -11,6 +11,7 @@
 
 mod clock;
 mod cluster;
+mod disk;
 mod file;
 mod fs;
 mod kernel;
@@ -21,10 +22,12 @@ mod signal;
 mod stop;
 mod syscall;
 mod task;
+mod timespec;
 mod wait;
 
+use elsewhen_faults::TriggerEvent;
 use elsewhen_inputs::HostPath;
-pub use elsewhen_net::LinkFaults;
+pub use elsewhen_net::{Impairment, LinkFault};
 pub use kernel::Kernel;
 pub use process::Pid;
 pub use signal::signal_name;
@@ -38,6 +41,18 @@ pub const REPORT_PATH: &str = "/run/elsewhen/sdk.jsonl";
 /// Nodes are numbered from 0, in the order in which they were added.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct NodeId(pub usize);
+
+/// The caller's name for a fault, for as long as it holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FaultId(pub usize);
+
+/// Something that a guest wrote and a fault took away.
+#[derive(Debug)]
+pub struct Loss {
+    pub time_ns: u64,
+    pub path: String,
+    pub what: String,
+}
 
 pub struct NodeSpec {
     pub hostname: String,
@@ -114,6 +129,21 @@ pub enum Event {
     Crashed {
         node: NodeId,
         description: String,
+    },
+    /// A memory limit has chosen a process to die.
+    OutOfMemory {
+        node: NodeId,
+        description: String,
+    },
+    /// A thread pause has caught a thread.
+    ThreadHeld {
+        node: NodeId,
+        description: String,
+    },
+    /// A point that [`Kernel::watch`] asked for has come. Nothing has run since.
+    Triggered {
+        node: NodeId,
+        event: TriggerEvent,
     },
 }
 

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use rand::Rng;
 
 use crate::cluster::Cluster;
+use crate::disk::Flush;
 use crate::file::OpenFile;
 use crate::memory::AddressSpace;
 use crate::node::Node;
@@ -23,6 +24,7 @@ pub type Args = [u64; 6];
 pub struct Call {
     pub number: u64,
     pub args: Args,
+    /// On the monotonic clock.
     pub started_ns: u64,
     /// This is not the first attempt.
     pub resumed: bool,
@@ -32,6 +34,7 @@ pub struct Call {
     pub progress: u64,
     /// A call keeps its file even if another thread closes the descriptor.
     pub file: Option<Rc<OpenFile>>,
+    pub flush: Option<Flush>,
 }
 
 pub struct Task<'run, 'host> {
@@ -95,13 +98,13 @@ impl<'run, 'host> Task<'run, 'host> {
         Ok(file)
     }
 
-    /// The moment at which a timeout, counted from the call's first attempt, runs out.
+    /// The monotonic reading at which a timeout, counted from the call's first attempt, runs out.
     pub fn deadline_after(&self, timeout_ns: u64) -> u64 {
         self.call.started_ns.saturating_add(timeout_ns)
     }
 
     pub fn is_past(&self, deadline_ns: Option<u64>) -> bool {
-        deadline_ns.is_some_and(|due_ns| due_ns <= self.now_ns())
+        deadline_ns.is_some_and(|due_ns| due_ns <= self.node.monotonic_ns())
     }
 
     pub fn wait(
@@ -112,6 +115,7 @@ impl<'run, 'host> Task<'run, 'host> {
     ) -> Stop {
         let deadline_ns = deadline_ns
             .filter(|&due_ns| due_ns < NEVER_NS)
+            .map(|due_ns| self.node.clocks.time_of(due_ns))
             .map(|due_ns| due_ns + self.node.schedule.random_range(TIMER_SLACK_NS));
         Stop::Wait(Box::new(Wait { keys, deadline_ns, on_signal }))
     }

@@ -39,6 +39,8 @@ pub enum Key {
     Child(TaskId),
     /// A signal is queued for this process or one of its threads.
     Signal(TaskId),
+    /// The faults on this node's disk change.
+    Disk(NodeId),
 }
 
 /// What becomes of a waiting call when a signal handler has to run.
@@ -54,6 +56,7 @@ pub enum OnSignal {
 pub struct Wait {
     /// Each key with the poll events or futex bits that matter.
     pub keys: Vec<(Key, u32)>,
+    /// In simulated time, whatever the node's clocks say.
     pub deadline_ns: Option<u64>,
     pub on_signal: OnSignal,
 }

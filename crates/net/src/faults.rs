@@ -2,7 +2,7 @@
 
 use crate::host::HostId;
 use crate::network::Network;
-use crate::wire::{Connections, Distribution, Impairment, LinkFault, LinkFaults};
+use crate::wire::{Impairment, LinkFault};
 
 impl Network {
     /// Replaces the faults of one direction. They stack, and each keeps its state for as long as
@@ -29,18 +29,6 @@ impl Network {
                 }
             }
         });
-    }
-
-    /// Replaces the faults of one direction with a cut and a uniform delay.
-    pub fn set_link(&mut self, from: HostId, to: HostId, faults: LinkFaults) {
-        let LinkFaults { cut, delay_ns_min, delay_ns_max } = faults;
-        let distribution = Distribution::Uniform;
-        let delay = Impairment::Delay { distribution, delay_ns_min, delay_ns_max };
-        let impairments = [cut.then_some(Impairment::Cut), (delay_ns_max > 0).then_some(delay)];
-        let faults = (0..).zip(impairments).filter_map(|(id, impairment)| {
-            Some(LinkFault { id, connections: Connections::ALL, impairment: impairment? })
-        });
-        self.set_link_faults(self.wire.now_ns, from, to, faults.collect());
     }
 
     /// From now on the host sends and hears nothing, and its connections are gone without a word.

@@ -68,4 +68,4 @@ pub use host::HostId;
 pub use inbox::Received;
 pub use network::Network;
 pub use socket::{Credentials, SocketId};
-pub use wire::{Connections, Distribution, Impairment, LinkFault, LinkFaults, Odds};
+pub use wire::{Connections, Distribution, Impairment, LinkFault, Odds};

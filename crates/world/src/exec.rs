@@ -67,7 +67,7 @@ impl Machine {
                     Stream::Report => Ok(()),
                 },
                 Progress::Event(Event::Ended { ending, .. }) => break status_of(ending),
-                Progress::Event(Event::Crashed { .. }) => Ok(()),
+                Progress::Event(_) => Ok(()),
                 Progress::Idle | Progress::Reached => {
                     blocked = kernel.blocked_threads(node);
                     break BLOCKED_STATUS;

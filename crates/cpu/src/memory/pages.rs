@@ -143,6 +143,27 @@ impl SharedPages {
         }
     }
 
+    /// Parts of `range`, in order, outside which all is zero. They depend on the host, so they may
+    /// only guide a search for bytes.
+    pub fn data_in(&self, range: Range<u64>) -> Vec<Range<u64>> {
+        if range.end - range.start <= SMALL_BYTES_MAX {
+            return vec![range];
+        }
+        let seek = |from: u64, whence| {
+            // SAFETY: this moves the position of our own file, which nothing else uses.
+            let found = unsafe { libc::lseek(self.0.file.as_raw_fd(), from as _, whence) };
+            u64::try_from(found).map_or(range.end, |found| found.min(range.end))
+        };
+        let mut parts = Vec::new();
+        let mut start = seek(range.start, libc::SEEK_DATA);
+        while start < range.end {
+            let end = seek(start, libc::SEEK_HOLE);
+            parts.push(start..end);
+            start = seek(end, libc::SEEK_DATA);
+        }
+        parts
+    }
+
     /// Whether one is a clone of the other.
     pub fn same(&self, other: &Self) -> bool {
         self.id() == other.id()

@@ -32,13 +32,22 @@ pub struct OpenFile {
     pub position: Cell<u64>,
     /// A generated file's text or a directory's entries, as of the last read from the start.
     pub snapshot: RefCell<Option<Vec<u8>>>,
+    /// How many of its inode's failed syncs it need not report.
+    pub sync_errors_seen: Cell<u32>,
     closed_files: ClosedFiles,
+}
+
+impl PartialEq for OpenFile {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
 }
 
 impl OpenFile {
     pub fn new(cluster: &mut Cluster, inode: Rc<Inode>, path: Vec<u8>, flags: i32) -> Rc<Self> {
         let file = Self {
             id: cluster.new_id(),
+            sync_errors_seen: inode.sync_errors.clone(),
             inode,
             path,
             flags: Cell::new(flags),

@@ -1,8 +1,10 @@
 //! Moves bytes in and out of any open file, and turns "not now" into a wait.
 
 use elsewhen_cpu::Protection;
+use elsewhen_faults::DiskOperation;
 
 use super::{FAILED, HUNG_UP, OpenFile, READABLE, WRITABLE};
+use crate::disk::Scope;
 use crate::fs::inode::Kind;
 use crate::fs::procfs;
 use crate::memory::access::Buffers;
@@ -63,10 +65,9 @@ impl OpenFile {
             Kind::EventCounter(counter) => counter.write(&mut task.cluster.waits, bytes),
             Kind::Epoll(_) => Err(EINVAL),
             _ if bytes.is_empty() => Ok(0),
-            Kind::File(contents) => {
+            Kind::File(_) => {
                 let bytes = &bytes[..task.room_in_file(offset)?.min(bytes.len() as u64) as usize];
-                contents.borrow_mut().write(offset, bytes)?;
-                self.inode.mark_modified(task.timestamp_ns());
+                let bytes = &bytes[..task.write_bytes_to(self, offset, bytes)?];
                 if self.path == REPORT_PATH.as_bytes() {
                     task.emit(Stream::Report, bytes);
                 }
@@ -130,6 +131,7 @@ impl Task<'_, '_> {
         require(offset.is_none() || file.is_seekable(), ESPIPE)?;
         require(file.can_read(), EBADF)?;
         let buffers = buffers.usable(self, Protection::WRITE)?;
+        self.reach_disk(DiskOperation::Read, file)?;
         let (start, total) = (offset.unwrap_or(file.position.get()), buffers.len());
         let mut done = 0;
         loop {
@@ -158,17 +160,32 @@ impl Task<'_, '_> {
         file: &OpenFile,
         buffers: Buffers,
         offset: Option<u64>,
+        synchronous: bool,
     ) -> Outcome {
         require(offset.is_none() || file.is_seekable(), ESPIPE)?;
         require(file.can_write(), EBADF)?;
-        let appends = file.has_flag(libc::O_APPEND);
-        let start = if appends { file.inode.size() } else { offset.unwrap_or(file.position.get()) };
-        let push = |task: &mut Task, done: u64, bytes: &[u8]| file.push(task, start + done, bytes);
-        let done = self.write_all(file, buffers, 0, push)?;
-        if offset.is_none() && file.is_seekable() {
-            file.position.set(start + done);
+        if self.call.flush.is_none() {
+            self.reach_disk(DiskOperation::Write, file)?;
+            let start = match file.has_flag(libc::O_APPEND) {
+                true => file.inode.size(),
+                false => offset.unwrap_or(file.position.get()),
+            };
+            let push = |task: &mut Task, done, bytes: &[u8]| file.push(task, start + done, bytes);
+            let done = self.write_all(file, buffers, 0, push)?;
+            if offset.is_none() && file.is_seekable() {
+                file.position.set(start + done);
+            }
         }
-        Ok(done)
+        self.finish_write(file, synchronous)
+    }
+
+    /// Returns the call's progress, once that is durable if it has to be.
+    pub fn finish_write(&mut self, file: &OpenFile, synchronous: bool) -> Outcome {
+        // `O_SYNC` includes this flag.
+        if (synchronous || file.has_flag(libc::O_DSYNC)) && file.inode.contents().is_some() {
+            self.flush(Scope::File(file, 0..0))?;
+        }
+        Ok(self.call.progress)
     }
 
     /// Feeds `buffers` to `push`, waiting for room. `flags` are those of `send`.

@@ -1,19 +1,26 @@
 //! The bytes of a regular file.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use elsewhen_cpu::{FrozenPages, PAGE_BYTES, SharedPages};
 use elsewhen_inputs::{HostPath, Inputs};
 
+use super::layers::{Layers, pages_of};
 use crate::stop::*;
 
 pub const FILE_BYTES_MAX: u64 = 1 << 40;
-const PAGE: usize = PAGE_BYTES as usize;
+
+/// Offsets and bytes, one for each page that is not all zero.
+pub type Extents = Vec<(u64, Vec<u8>)>;
 
 pub struct Contents {
     len: u64,
     store: Store,
+    /// Once guests can store into a mapping: the file without the stores that nobody has noticed.
+    shadow: Option<Layers>,
+    /// A guest has changed it.
+    pub is_edited: bool,
 }
 
 enum Store {
@@ -24,27 +31,23 @@ enum Store {
     Shared(SharedPages),
 }
 
-/// Written pages over the first `base_len` bytes of an image file; all else is zero.
-#[derive(Default)]
-struct Layers {
-    base: Option<FrozenPages>,
-    base_len: u64,
-    written: BTreeMap<u64, Box<[u8; PAGE]>>,
-}
-
 impl Default for Contents {
     fn default() -> Self {
-        Self { len: 0, store: Store::Layered(Layers::default()) }
+        Self { len: 0, store: Store::Layered(Layers::default()), shadow: None, is_edited: false }
     }
 }
 
 impl Contents {
     pub fn from_image(path: HostPath, len: u64) -> Self {
-        Self { len, store: Store::Unread(path) }
+        Self { len, store: Store::Unread(path), ..Self::default() }
     }
 
     pub fn len(&self) -> u64 {
         self.len
+    }
+
+    pub fn is_loaded(&self) -> bool {
+        !matches!(self.store, Store::Unread(_))
     }
 
     /// Must come before any use of an image file's bytes.
@@ -57,8 +60,7 @@ impl Contents {
 
     fn rest_on(&mut self, base: FrozenPages) {
         self.len = base.len();
-        let layers = Layers { base_len: self.len, base: Some(base), written: BTreeMap::new() };
-        self.store = Store::Layered(layers);
+        self.store = Store::Layered(Layers::on(base));
     }
 
     pub fn read(&self, offset: u64, len_max: u64) -> Vec<u8> {
@@ -81,6 +83,9 @@ impl Contents {
             Store::Layered(layers) => layers.write(offset, bytes),
             Store::Shared(pages) => pages.write_at(offset, bytes)?,
         }
+        if let Some(shadow) = &mut self.shadow {
+            shadow.write(offset, bytes);
+        }
         Ok(())
     }
 
@@ -92,20 +97,26 @@ impl Contents {
             Store::Layered(_) => {}
             Store::Shared(pages) => pages.set_len(len)?,
         }
+        if let Some(shadow) = self.shadow.as_mut().filter(|_| len < self.len) {
+            shadow.truncate(len);
+        }
         self.len = len;
         Ok(())
     }
 
     /// Unlike `set_len`, this needs nothing of the image.
     pub fn clear(&mut self) -> Outcome<()> {
-        if let Store::Unread(_) = self.store {
-            *self = Self::default();
+        if !self.is_loaded() {
+            self.store = Store::Layered(Layers::default());
         }
         self.set_len(0)
     }
 
     pub fn zero(&mut self, range: Range<u64>) -> Outcome<()> {
         let range = range.start.min(self.len)..range.end.min(self.len);
+        if let Some(shadow) = &mut self.shadow {
+            shadow.zero(range.clone());
+        }
         match &mut self.store {
             Store::Unread(_) => unreachable!("an open file is loaded"),
             Store::Layered(layers) => layers.zero(range),
@@ -116,9 +127,8 @@ impl Contents {
 
     /// The file as it is now, for a private mapping.
     pub fn freeze(&mut self) -> Outcome<FrozenPages> {
-        if let Store::Layered(Layers { base: Some(base), base_len, written }) = &self.store
-            && written.is_empty()
-            && [*base_len, base.len()] == [self.len; 2]
+        if let Store::Layered(layers) = &self.store
+            && let Some(base) = layers.untouched_base(self.len)
         {
             return Ok(base.clone());
         }
@@ -133,82 +143,92 @@ impl Contents {
 
     /// The pages behind every shared mapping of this file.
     pub fn share(&mut self) -> Outcome<SharedPages> {
-        let layers = match &self.store {
-            Store::Unread(_) => unreachable!("an open file is loaded"),
-            Store::Layered(layers) => layers,
-            Store::Shared(pages) => return Ok(pages.clone()),
-        };
+        if let Store::Shared(pages) = &self.store {
+            return Ok(pages.clone());
+        }
         let pages = SharedPages::new(self.len)?;
-        pages.write_at(0, &self.read(0, layers.base_len))?;
-        for &index in layers.written.keys() {
-            pages.write_at(index * PAGE_BYTES, &self.read(index * PAGE_BYTES, PAGE_BYTES))?;
+        for (offset, bytes) in self.save(0..self.len) {
+            pages.write_at(offset, &bytes)?;
         }
         self.store = Store::Shared(pages.clone());
         Ok(pages)
     }
+
+    /// The pages in `range` that may not be all zero. Only the host knows why others are among them.
+    fn pages_in_use(&self, range: &Range<u64>) -> Vec<u64> {
+        match &self.store {
+            Store::Unread(_) => unreachable!("an open file is loaded"),
+            Store::Layered(layers) => layers.pages_in_use(range),
+            Store::Shared(pages) => {
+                pages.data_in(range.clone()).iter().flat_map(pages_of).collect()
+            }
+        }
+    }
+
+    /// A sparse copy of `range`, without the stores that nobody has noticed.
+    pub fn save(&self, range: Range<u64>) -> Extents {
+        let range = range.start.min(self.len)..range.end.min(self.len);
+        let pages = match &self.shadow {
+            Some(shadow) => shadow.pages_in_use(&range),
+            None => self.pages_in_use(&range),
+        };
+        let extents = pages.into_iter().map(|page| {
+            let Range { start, end } = part_of(page, &range);
+            let Some(shadow) = &self.shadow else { return (start, self.read(start, end - start)) };
+            let mut bytes = vec![0; (end - start) as usize];
+            shadow.read(start, &mut bytes);
+            (start, bytes)
+        });
+        extents.filter(|(_, bytes)| bytes.iter().any(|&byte| byte != 0)).collect()
+    }
+
+    /// Puts back what `save` gave for `range`, as far as the file reaches.
+    pub fn restore(&mut self, range: Range<u64>, extents: &Extents) -> Outcome<()> {
+        self.zero(range)?;
+        for (offset, bytes) in
+            extents.iter().filter(|(offset, _)| *offset < self.len).collect::<Vec<_>>()
+        {
+            self.write(*offset, &bytes[..bytes.len().min((self.len - offset) as usize)])?;
+        }
+        Ok(())
+    }
+
+    pub fn watch_stores(&mut self) {
+        if self.shadow.is_none() {
+            let mut shadow = Layers::default();
+            for (offset, bytes) in self.save(0..self.len) {
+                shadow.write(offset, &bytes);
+            }
+            self.shadow = Some(shadow);
+        }
+        self.is_edited = true;
+    }
+
+    /// Each page in `range` that stores have changed since the last look, with what it held.
+    pub fn take_stores(&mut self, range: Range<u64>) -> Vec<(Range<u64>, Extents)> {
+        let range = range.start.min(self.len)..range.end.min(self.len);
+        let Some(shadow) = &self.shadow else { return Vec::new() };
+        let pages = [shadow.pages_in_use(&range), self.pages_in_use(&range)].concat();
+        let mut stores = Vec::new();
+        for page in BTreeSet::from_iter(pages) {
+            let part = part_of(page, &range);
+            let (old, new) =
+                (self.save(part.clone()), self.read(part.start, part.end - part.start));
+            let is_same = match old.first() {
+                Some((_, old)) => *old == new,
+                None => new.iter().all(|&byte| byte == 0),
+            };
+            if !is_same {
+                self.shadow.as_mut().expect("checked above").write(part.start, &new);
+                stores.push((part, old));
+            }
+        }
+        stores
+    }
 }
 
-impl Layers {
-    /// `bytes` starts out zero.
-    fn read_base(&self, offset: u64, bytes: &mut [u8]) {
-        let len = (bytes.len() as u64).min(self.base_len.saturating_sub(offset)) as usize;
-        if let (Some(base), 1..) = (&self.base, len) {
-            base.read_at(offset, &mut bytes[..len]);
-        }
-    }
-
-    fn read(&self, offset: u64, bytes: &mut [u8]) {
-        self.read_base(offset, bytes);
-        let range = offset..offset + bytes.len() as u64;
-        for (&index, page) in self.written.range(pages_of(&range)) {
-            let (in_page, in_range) = overlap(index, &range);
-            bytes[in_range].copy_from_slice(&page[in_page]);
-        }
-    }
-
-    fn page_mut(&mut self, index: u64) -> &mut [u8; PAGE] {
-        if !self.written.contains_key(&index) {
-            let mut page = Box::new([0; PAGE]);
-            self.read_base(index * PAGE_BYTES, &mut page[..]);
-            self.written.insert(index, page);
-        }
-        self.written.get_mut(&index).expect("just inserted")
-    }
-
-    fn write(&mut self, offset: u64, bytes: &[u8]) {
-        let range = offset..offset + bytes.len() as u64;
-        for index in pages_of(&range) {
-            let (in_page, in_range) = overlap(index, &range);
-            self.page_mut(index)[in_page].copy_from_slice(&bytes[in_range]);
-        }
-    }
-
-    fn zero(&mut self, range: Range<u64>) {
-        for index in pages_of(&(range.start..range.end.min(self.base_len))) {
-            self.page_mut(index);
-        }
-        for (&index, page) in self.written.range_mut(pages_of(&range)) {
-            page[overlap(index, &range).0].fill(0);
-        }
-    }
-
-    fn truncate(&mut self, len: u64) {
-        self.base_len = self.base_len.min(len);
-        self.written.split_off(&len.div_ceil(PAGE_BYTES));
-        self.zero(len..len.next_multiple_of(PAGE_BYTES));
-    }
-}
-
-fn pages_of(range: &Range<u64>) -> Range<u64> {
-    if range.is_empty() { 0..0 } else { range.start / PAGE_BYTES..range.end.div_ceil(PAGE_BYTES) }
-}
-
-/// Where a page and a range meet, counted from the start of each.
-fn overlap(index: u64, range: &Range<u64>) -> (Range<usize>, Range<usize>) {
-    let page = index * PAGE_BYTES;
-    let (start, end) = (range.start.max(page), range.end.min(page + PAGE_BYTES));
-    let from = |origin: u64| (start - origin) as usize..(end - origin) as usize;
-    (from(page), from(range.start))
+fn part_of(page: u64, range: &Range<u64>) -> Range<u64> {
+    range.start.max(page * PAGE_BYTES)..range.end.min((page + 1) * PAGE_BYTES)
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! Directories. An image's entries are fetched one by one, as guests ask for them.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::{Rc, Weak};
 
@@ -66,21 +67,26 @@ impl Inode {
             }
             self.directory()?.borrow_mut().origin = Origin::Nowhere;
         }
-        let directory = self.directory()?.borrow();
-        let present = directory.entries.iter();
-        Ok(present.filter_map(|(name, child)| Some((name.clone(), child.clone()?))).collect())
+        Ok(self.known_children())
     }
 
-    /// Adds, replaces or removes an entry, with no checks.
-    pub fn set_child(self: &Rc<Self>, name: &[u8], child: Option<Rc<Self>>) {
+    /// The entries that need nothing more of the image. Only a directory has any.
+    pub fn known_children(&self) -> Vec<(Vec<u8>, Rc<Self>)> {
+        let Ok(directory) = self.directory().map(RefCell::borrow) else { return Vec::new() };
+        let present = directory.entries.iter();
+        present.filter_map(|(name, child)| Some((name.clone(), child.clone()?))).collect()
+    }
+
+    /// Adds, replaces or removes an entry, with no checks. Returns what was there.
+    pub fn set_child(self: &Rc<Self>, name: &[u8], child: Option<Rc<Self>>) -> Option<Rc<Self>> {
         if let Some(child) = &child {
             self.adopt(name, child);
         }
         let mut directory = self.directory().expect("only a directory has children").borrow_mut();
         if child.is_none() && !matches!(directory.origin, Origin::Image(_)) {
-            directory.entries.remove(name);
+            directory.entries.remove(name).flatten()
         } else {
-            directory.entries.insert(name.to_vec(), child);
+            directory.entries.insert(name.to_vec(), child).flatten()
         }
     }
 

@@ -23,6 +23,8 @@ use crate::wait::Key;
 pub const ANONYMOUS_DEVICE: u64 = 1;
 pub const PROC_DEVICE: u64 = 2;
 pub const SYS_DEVICE: u64 = 3;
+/// /dev and the folder for reports, which no disk fault touches.
+pub const MEMORY_DEVICE: u64 = 4;
 
 pub enum Kind {
     File(RefCell<Contents>),
@@ -72,12 +74,13 @@ pub struct Inode {
     pub kind: Kind,
     pub attributes: Cell<Attributes>,
     pub locks: RefCell<Locks>,
+    pub sync_errors: Cell<u32>,
 }
 
 impl Inode {
     pub fn new(id: u64, device: u64, kind: Kind, attributes: Attributes) -> Rc<Self> {
         let (attributes, locks) = (Cell::new(attributes), RefCell::default());
-        Rc::new(Self { id, device, kind, attributes, locks })
+        Rc::new(Self { id, device, kind, attributes, locks, sync_errors: Cell::new(0) })
     }
 
     pub fn from_image(id: u64, device: u64, path: HostPath, metadata: Metadata) -> Rc<Self> {
@@ -110,6 +113,10 @@ impl Inode {
             Kind::Symlink(text) | Kind::MagicLink { text, .. } => Some(text),
             _ => None,
         }
+    }
+
+    pub fn is_on_disk(&self) -> bool {
+        self.device > MEMORY_DEVICE
     }
 
     pub fn is_directory(&self) -> bool {

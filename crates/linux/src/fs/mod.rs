@@ -3,6 +3,7 @@
 pub mod contents;
 pub mod directory;
 pub mod inode;
+pub mod layers;
 pub mod locks;
 pub mod mounts;
 pub mod procfs;

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use elsewhen_inputs::HostPath;
 
 use super::directory::Origin;
-use super::inode::{Attributes, Inode, Kind, PROC_DEVICE, SYS_DEVICE};
+use super::inode::{Attributes, Inode, Kind, MEMORY_DEVICE, PROC_DEVICE, SYS_DEVICE};
 use super::mounts::{MountPoint, Mounts};
 use super::procfs::{self, ProcDirectory, ProcFile};
 use crate::clock::EPOCH_NS;
@@ -61,14 +61,10 @@ impl Tree<'_, '_> {
     fn add_simulated_parts(&mut self) -> Outcome<()> {
         let empty = || Kind::directory(Origin::Nowhere);
         let generated = Kind::directory(Origin::Generated(ProcDirectory::Root));
-        for (name, device, kind) in [("proc", PROC_DEVICE, generated), ("sys", SYS_DEVICE, empty())]
-        {
-            let inode = self.inode(device, 0o555, kind);
-            self.mounts.root.set_child(name.as_bytes(), Some(inode));
-        }
-        for path in ["/dev", "/run"] {
-            self.put(path, 0o755, empty())?;
-        }
+        self.put_on(Some(PROC_DEVICE), "/proc", 0o555, generated)?;
+        self.put_on(Some(SYS_DEVICE), "/sys", 0o555, empty())?;
+        self.put_on(Some(MEMORY_DEVICE), "/dev", 0o755, empty())?;
+        self.put("/run", 0o755, empty())?;
         for path in ["/tmp", "/dev/shm", "/run/lock"] {
             self.put(path, 0o1777, empty())?;
         }
@@ -85,7 +81,7 @@ impl Tree<'_, '_> {
             self.put(path, 0o444, Kind::Generated(ProcFile::OfNode(file)))?;
         }
         let (report_folder, _) = split(REPORT_PATH);
-        self.put(report_folder, 0o1777, empty())?;
+        self.put_on(Some(MEMORY_DEVICE), report_folder, 0o1777, empty())?;
         self.put(REPORT_PATH, 0o666, Kind::empty_file())?;
 
         let (folder, name) = split(OWN_PROGRAM_PATH);
@@ -107,9 +103,20 @@ impl Tree<'_, '_> {
 
     /// Puts a new inode at `path`, in place of whatever the image has there.
     fn put(&mut self, path: &str, permissions: u32, kind: Kind) -> Outcome<Rc<Inode>> {
+        self.put_on(None, path, permissions, kind)
+    }
+
+    /// With no `device`, it is on its folder's.
+    fn put_on(
+        &mut self,
+        device: Option<u64>,
+        path: &str,
+        permissions: u32,
+        kind: Kind,
+    ) -> Outcome<Rc<Inode>> {
         let (folder, name) = split(path);
         let folder = self.folder(folder.as_bytes())?;
-        let inode = self.inode(folder.device, permissions, kind);
+        let inode = self.inode(device.unwrap_or(folder.device), permissions, kind);
         folder.set_child(name.as_bytes(), Some(Rc::clone(&inode)));
         Ok(inode)
     }

@@ -164,7 +164,7 @@ impl Task<'_, '_> {
                 attributes.permissions |= inherited;
             });
         }
-        self.set_entry(place, Some(Rc::clone(&inode)));
+        self.set_entries([(place, Some(Rc::clone(&inode)))]);
         Ok(inode)
     }
 
@@ -172,10 +172,5 @@ impl Task<'_, '_> {
         require(place.inode.is_none(), EEXIST)?;
         require(place.parent.attributes.get().links > 0, ENOENT)?;
         self.check_access(&place.parent, libc::W_OK)
-    }
-
-    pub fn set_entry(&self, place: &Place, inode: Option<Rc<Inode>>) {
-        place.parent.set_child(&place.name, inode);
-        place.parent.mark_modified(self.timestamp_ns());
     }
 }

@@ -1,6 +1,7 @@
 //! A process's address space, and where things go in it.
 
 pub mod access;
+mod limit;
 
 use std::cell::RefCell;
 use std::ops::Range;
@@ -9,6 +10,7 @@ use std::rc::Rc;
 use elsewhen_cpu::{ADDRESS_LIMIT, Backing, Memory, PAGE_BYTES, Protection, Region, WINDOWS_MAX};
 
 use crate::cluster::Cluster;
+use crate::file::OpenFile;
 use crate::stop::*;
 
 /// Nothing is mapped below this, so that null pointers fault.
@@ -30,12 +32,21 @@ pub enum Label {
     File(Rc<MappedFile>),
 }
 
+impl Label {
+    pub fn shared_file(&self) -> Option<&Rc<OpenFile>> {
+        match self {
+            Self::File(mapped) => mapped.shared.as_ref(),
+            _ => None,
+        }
+    }
+}
+
 #[derive(PartialEq)]
 pub struct MappedFile {
     pub path: Vec<u8>,
     pub inode: u64,
-    /// Shared, from a descriptor that was not open for writing.
-    pub never_writable: bool,
+    /// A shared mapping keeps its file open.
+    pub shared: Option<Rc<OpenFile>>,
 }
 
 pub struct AddressSpace {

@@ -38,6 +38,7 @@ fn subject(cluster: &Cluster, process: &Process, held: &Option<Rc<OpenFile>>, ke
         Key::Futex { address, .. } => format!("the futex at {address:#x}"),
         Key::SharedFutex { offset, .. } => format!("the futex at {offset:#x} in shared memory"),
         Key::Child(_) => "a child process".into(),
+        Key::Disk(_) => "the disk".into(),
         Key::Signal(_) => "a signal".into(),
         Key::Lock { inode } => match files.find(|file| file.inode.id == inode) {
             Some(file) => format!("a lock on {}", file_name(cluster, file)),

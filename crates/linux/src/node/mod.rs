@@ -1,21 +1,24 @@
 //! One machine of the cluster: its processes, its files and its own time.
 
 pub mod blocked;
+pub mod faults;
 pub mod identity;
 mod schedule;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use elsewhen_faults::{Effect, TriggerEvent};
 use elsewhen_net::HostId;
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use crate::clock::Clocks;
 use crate::fs::mounts::Mounts;
 use crate::process::{INIT, Pid, Process, Thread};
 use crate::stop::*;
 use crate::wait::TaskId;
-use crate::{NodeId, NodeSpec};
+use crate::{FaultId, NodeId, NodeSpec};
 
 const THREADS_MAX: usize = 16_384;
 const PID_MAX: Pid = 4_194_304;
@@ -24,7 +27,7 @@ pub struct Node {
     pub id: NodeId,
     pub host: HostId,
     pub hostname: String,
-    pub working_directory: Vec<u8>,
+    pub spec: NodeSpec,
     pub mounts: Mounts,
     pub processes: BTreeMap<Pid, Process>,
     pub threads: BTreeMap<Pid, Thread>,
@@ -32,12 +35,19 @@ pub struct Node {
     /// Stands still while the node is idle, and catches up when it wakes.
     pub time_ns: u64,
     pub busy_ns: u64,
-    pub paused: bool,
+    pub clocks: Clocks,
+    faults: Vec<(FaultId, Effect)>,
+    /// A paused node runs no thread, while its clocks and its network stack go on.
+    paused: bool,
+    speed_percent: u64,
+    pub watched: BTreeSet<TriggerEvent>,
     pub queue: schedule::RunQueue,
     /// The stream behind slices, choices of thread and timer slack.
     pub schedule: Pcg64Mcg,
     /// The stream behind all that guests take for random.
     pub entropy: Pcg64Mcg,
+    /// The stream behind the disk's latency, its errors, and what a power cut takes.
+    pub disk: Pcg64Mcg,
     pub boot_id: u128,
 }
 
@@ -50,18 +60,23 @@ impl Node {
         Self {
             id,
             host,
-            hostname: spec.hostname,
-            working_directory: spec.working_directory,
+            hostname: spec.hostname.clone(),
+            spec,
             mounts,
             processes: BTreeMap::new(),
             threads: BTreeMap::new(),
             last_pid: INIT,
             time_ns: 0,
             busy_ns: 0,
+            clocks: Clocks::default(),
+            faults: Vec::new(),
             paused: false,
+            speed_percent: 100,
+            watched: BTreeSet::new(),
             queue: schedule::RunQueue::default(),
             schedule: stream("schedule"),
             entropy: stream("entropy"),
+            disk: stream("disk"),
             boot_id: rand::Rng::random(&mut stream("boot")),
         }
     }

@@ -9,17 +9,19 @@ use crate::memory::access::BYTES_PER_NS;
 use crate::process::Pid;
 use crate::stop::*;
 use crate::task::Task;
+use crate::{Event, FaultId};
 
 /// A slice lasts about 2 to the power of one of these, in nanoseconds: short ones expose races,
 /// long ones let a thread get ahead.
 const SLICE_EXPONENTS: std::ops::RangeInclusive<u32> = 9..=18;
 const PAUSE_NS: u64 = 40;
 
-/// Every thread is running, waiting here, asleep in the cluster's waits, or parked by a stop.
+/// Every thread is running, waiting or held here, asleep in the cluster's waits, or parked by a stop.
 #[derive(Default)]
 pub struct RunQueue {
     running: Option<Pid>,
     waiting: Vec<Pid>,
+    held: Vec<(FaultId, Pid)>,
     /// Counts down only while another thread waits.
     slice_left_ns: u64,
     last_ran: Pid,
@@ -29,10 +31,19 @@ impl RunQueue {
     pub fn remove(&mut self, tid: Pid) {
         self.running = self.running.filter(|&running| running != tid);
         self.waiting.retain(|&waiting| waiting != tid);
+        self.held.retain(|&(_, held)| held != tid);
+    }
+
+    /// Lets the thread go that this fault holds.
+    pub(super) fn release(&mut self, fault: FaultId) {
+        let released = self.held.extract_if(.., |(holder, _)| *holder == fault);
+        self.waiting.extend(released.map(|(_, tid)| tid));
     }
 
     pub fn contains(&self, tid: Pid) -> bool {
-        self.running == Some(tid) || self.waiting.contains(&tid)
+        self.running == Some(tid)
+            || self.waiting.contains(&tid)
+            || self.held.iter().any(|&(_, held)| held == tid)
     }
 
     pub fn end_slice(&mut self) {
@@ -71,22 +82,47 @@ impl Node {
         next
     }
 
+    fn hold(&mut self, cluster: &mut Cluster, fault: FaultId, tid: Pid) {
+        self.end_fault(cluster, fault);
+        self.queue.remove(tid);
+        self.queue.held.push((fault, tid));
+        let thread = &self.threads[&tid];
+        let (name, rip) = (thread.display_name(), thread.context.rip);
+        let description = format!("thread {tid} ({name}) is held at instruction {rip:#x}");
+        cluster.events.push_back(Event::ThreadHeld { node: self.id, description });
+    }
+
     /// Runs one thread until its next system call, the end of its slice, or `end_ns`.
     pub fn step(&mut self, cluster: &mut Cluster, cpu: &mut Cpu, end_ns: u64) -> Outcome<()> {
         let tid = self.choose_thread();
+        let next_pause = self.thread_pauses().map(|(id, left)| (*left, id)).min_by_key(|it| it.0);
+        if let Some((0, fault)) = next_pause {
+            self.hold(cluster, fault, tid);
+            return Ok(());
+        }
         let (start_ns, contended) = (self.time_ns, !self.queue.waiting.is_empty());
         let slice_ns = if contended { self.queue.slice_left_ns } else { u64::MAX };
         let switched = std::mem::replace(&mut self.queue.last_ran, tid) != tid;
 
+        let affordable_ns = ((end_ns - start_ns) * self.speed_percent).div_ceil(100);
+        let budget = affordable_ns.min(slice_ns).min(next_pause.map_or(u64::MAX, |it| it.0));
+        let instructions_before = cluster.instructions;
+
         let mut task = Task::new(cluster, self, tid);
         let pid = task.pid;
-        match task.step(cpu, (end_ns - start_ns).min(slice_ns), switched) {
+        match task.step(cpu, budget, switched) {
             Ok(()) | Err(Stop::Diverted) => {}
             Err(stop) => return Err(stop),
         }
 
         let spent_ns = self.time_ns - start_ns;
         self.busy_ns += spent_ns;
+        if !self.faults.is_empty() {
+            self.time_ns = start_ns + spent_ns * 100 / self.speed_percent;
+            for (_, left) in self.thread_pauses() {
+                *left = left.saturating_sub(cluster.instructions - instructions_before);
+            }
+        }
         if contended {
             self.queue.slice_left_ns = self.queue.slice_left_ns.saturating_sub(spent_ns);
         }
@@ -128,7 +164,7 @@ impl Task<'_, '_> {
                 self.node.queue.end_slice();
             }
             Exit::Timestamp { with_processor } => {
-                let ticks = self.node.read_clock(crate::clock::Clock::Monotonic);
+                let ticks = self.node.monotonic_ns();
                 let context = &mut self.thread_mut().context;
                 (context.rax, context.rdx) = (ticks & 0xffff_ffff, ticks >> 32);
                 if with_processor {

@@ -39,7 +39,7 @@ pub struct ExecFailure {
 
 impl Program {
     fn mapped(&self) -> MappedFile {
-        MappedFile { path: self.path.clone(), inode: self.inode.id, never_writable: false }
+        MappedFile { path: self.path.clone(), inode: self.inode.id, shared: None }
     }
 }
 

@@ -66,6 +66,9 @@ impl Task<'_, '_> {
     fn create_child(&mut self, request: &CloneRequest) -> Outcome<Pid> {
         let is_thread = request.has(libc::CLONE_THREAD);
         require(is_thread || AddressSpace::has_room_for_another(self.cluster), EAGAIN)?;
+        if !request.has(libc::CLONE_VM) {
+            self.claim_memory(AddressSpace::charged_bytes)?;
+        }
         let tid = self.node.new_pid()?;
         let pid = if is_thread { self.pid } else { tid };
         let space = match request.has(libc::CLONE_VM) {
@@ -133,7 +136,7 @@ impl Task<'_, '_> {
             actions,
             exit_signal: request.exit_signal,
             holds_parent: request.has(libc::CLONE_VFORK),
-            ..Process::new(pid, Rc::clone(&parent.directory), self.now_ns())
+            ..Process::new(pid, Rc::clone(&parent.directory), self.node.monotonic_ns())
         }
     }
 }

@@ -20,7 +20,8 @@ pub fn launch(cluster: &mut Cluster, node: &mut Node, launch: &Launch) -> Result
     let failed = |stop| KernelError::new("cannot start a process", stop);
     let pid = node.new_pid().map_err(failed)?;
     let space = AddressSpace::new(cluster).map_err(failed)?.into_shared();
-    node.processes.insert(pid, Process::new(pid, Rc::clone(&node.mounts.root), node.time_ns));
+    node.processes
+        .insert(pid, Process::new(pid, Rc::clone(&node.mounts.root), node.monotonic_ns()));
     node.add_thread(pid, Thread::new(pid, space));
     let started = Task::new(cluster, node, pid).start_program(launch);
     match started {
@@ -37,7 +38,7 @@ fn quoted(name: &[u8]) -> String {
 
 impl Task<'_, '_> {
     fn start_program(&mut self, launch: &Launch) -> Result<(), KernelError> {
-        let folder = self.node.working_directory.clone();
+        let folder = self.node.spec.working_directory.clone();
         let entered =
             self.walk(CURRENT_DIRECTORY, &folder, Follow::Yes).and_then(|at| at.existing());
         self.process_mut().directory = entered

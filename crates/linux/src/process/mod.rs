@@ -65,6 +65,7 @@ pub struct Process {
     pub stopped: bool,
     /// What `wait` has yet to report.
     pub change: Option<Change>,
+    /// On the monotonic clock.
     pub started_ns: u64,
     pub processor_ns: u64,
     /// Of the children that it has waited for.

@@ -12,32 +12,51 @@ pub const REAL_TIMER: i32 = -1;
 /// A faster timer overruns rather than keeping the simulator to itself.
 const PERIOD_NS_MIN: u64 = 10_000;
 
+/// A reading of a clock, in nanoseconds.
+pub type Due = (Clock, u64);
+
 #[derive(Clone)]
 pub struct Timer {
     pub clock: Clock,
     pub signal: Option<i32>,
     pub thread: Option<Pid>,
     pub value: u64,
-    pub due_ns: Option<u64>,
+    pub due: Option<Due>,
     pub interval_ns: u64,
     pub overruns: i32,
 }
 
 impl Timer {
     pub fn new(clock: Clock, signal: Option<i32>, value: u64) -> Self {
-        Self { clock, signal, thread: None, value, due_ns: None, interval_ns: 0, overruns: 0 }
+        Self { clock, signal, thread: None, value, due: None, interval_ns: 0, overruns: 0 }
     }
 }
 
 impl Node {
     /// Sets when an existing timer next expires; `None` stops it.
-    pub fn arm_timer(&mut self, cluster: &mut Cluster, pid: Pid, id: i32, due_ns: Option<u64>) {
+    pub fn arm_timer(&mut self, cluster: &mut Cluster, pid: Pid, id: i32, due: Option<Due>) {
         let alarm = Alarm::Timer { process: self.task_id(pid), timer: id };
         let timer = self.process_mut(pid).timers.get_mut(&id).expect("the timer exists");
-        if let Some(old_ns) = std::mem::replace(&mut timer.due_ns, due_ns) {
+        let old = std::mem::replace(&mut timer.due, due);
+        let time_of =
+            |(clock, due_ns)| self.clocks.time_of(self.clocks.to_monotonic(clock, due_ns));
+        if let Some(old_ns) = old.map(time_of) {
             cluster.waits.alarms.remove(&(old_ns, alarm));
         }
-        cluster.waits.alarms.extend(due_ns.filter(|&due| due < NEVER_NS).map(|due| (due, alarm)));
+        let due_ns = due.map(time_of).filter(|&due_ns| due_ns < NEVER_NS);
+        cluster.waits.alarms.extend(due_ns.map(|due_ns| (due_ns, alarm)));
+    }
+
+    /// Stops every timer on the node, and returns when each was due.
+    pub fn disarm_timers(&mut self, cluster: &mut Cluster) -> Vec<(Pid, i32, Due)> {
+        let mut armed = Vec::new();
+        for (&pid, process) in &self.processes {
+            armed.extend(process.timers.iter().filter_map(|(&id, it)| Some((pid, id, it.due?))));
+        }
+        for &(pid, id, _) in &armed {
+            self.arm_timer(cluster, pid, id, None);
+        }
+        armed
     }
 
     pub fn delete_timers(&mut self, cluster: &mut Cluster, pid: Pid, doomed: impl Fn(i32) -> bool) {
@@ -50,11 +69,11 @@ impl Node {
 
     pub fn expire_timer(&mut self, cluster: &mut Cluster, pid: Pid, id: i32) {
         let timer = self.processes[&pid].timers[&id].clone();
-        let due_ns = timer.due_ns.expect("only an armed timer expires");
-        let late_ns = self.time_ns.saturating_sub(due_ns) + PERIOD_NS_MIN;
+        let (clock, due_ns) = timer.due.expect("only an armed timer expires");
+        let late_ns = self.read_clock(clock).saturating_sub(due_ns) + PERIOD_NS_MIN;
         let periods = (timer.interval_ns > 0).then(|| late_ns.div_ceil(timer.interval_ns));
         let next_ns = periods.map(|count| due_ns.saturating_add(count * timer.interval_ns));
-        self.arm_timer(cluster, pid, id, next_ns);
+        self.arm_timer(cluster, pid, id, next_ns.map(|next_ns| (clock, next_ns)));
 
         let Some(signal) = timer.signal else { return };
         if id == REAL_TIMER {

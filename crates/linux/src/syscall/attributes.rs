@@ -4,11 +4,11 @@ use std::rc::Rc;
 
 use syscalls::Sysno;
 
-use crate::clock::{TimePair, Unit};
 use crate::fs::inode::Inode;
 use crate::fs::walk::CURRENT_DIRECTORY;
 use crate::stop::*;
 use crate::task::{Args, Task};
+use crate::timespec::{TimePair, Unit};
 
 const PATH_FLAGS: i32 = libc::AT_EMPTY_PATH | libc::AT_SYMLINK_NOFOLLOW;
 

@@ -5,13 +5,13 @@ use std::rc::Rc;
 use bytemuck::{Pod, Zeroable};
 use elsewhen_cpu::Protection;
 
-use crate::clock::Unit;
 use crate::file::READABLE;
 use crate::file::epoll::{Epoll, InterestKey};
 use crate::fs::inode::Kind;
 use crate::memory::access::Buffers;
 use crate::stop::*;
 use crate::task::{Args, Task};
+use crate::timespec::Unit;
 
 const EVENT_BYTES: u64 = size_of::<EpollEvent>() as u64;
 

@@ -2,10 +2,11 @@
 
 use elsewhen_cpu::{Backing, Region};
 
-use crate::clock::{Clock, Unit};
+use crate::clock::Clock;
 use crate::process::Pid;
 use crate::stop::*;
 use crate::task::{Args, Task};
+use crate::timespec::Unit;
 use crate::wait::{ANY, Key, OnSignal};
 
 const ROBUST_HEAD_BYTES: u64 = 24;
@@ -61,7 +62,8 @@ pub fn futex(
         libc::FUTEX_WAIT_BITSET => {
             let reading_ns =
                 (timeout != 0).then(|| task.read_time(timeout, Unit::Nano)).transpose()?;
-            let deadline_ns = reading_ns.map(|reading_ns| task.node.time_of(clock, reading_ns));
+            let deadline_ns =
+                reading_ns.map(|reading_ns| task.node.clocks.to_monotonic(clock, reading_ns));
             wait(task, first, args, extra, deadline_ns)
         }
         libc::FUTEX_WAKE => Ok(wake(task, first, ANY, value)),

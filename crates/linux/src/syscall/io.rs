@@ -1,12 +1,14 @@
 //! Reading, writing, seeking and resizing.
 
-use std::cell::RefCell;
+use std::rc::Rc;
+
+use elsewhen_faults::DiskOperation;
 
 use crate::file::OpenFile;
 use crate::file::transfer::CHUNK_BYTES;
-use crate::fs::contents::{Contents, FILE_BYTES_MAX};
+use crate::fs::contents::FILE_BYTES_MAX;
 use crate::fs::inode::{Inode, Kind};
-use crate::fs::walk::CURRENT_DIRECTORY;
+use crate::fs::walk::{CURRENT_DIRECTORY, Follow};
 use crate::memory::access::Buffers;
 use crate::stop::*;
 use crate::task::{Args, Task};
@@ -22,17 +24,17 @@ pub fn read(task: &mut Task, [descriptor, buffer, len, ..]: Args) -> Outcome {
 
 pub fn write(task: &mut Task, [descriptor, buffer, len, ..]: Args) -> Outcome {
     let file = task.held_file(descriptor)?;
-    task.write_file(&file, Buffers::one(buffer, len), None)
+    task.write_file(&file, Buffers::one(buffer, len), None, false)
 }
 
 pub fn pread64(task: &mut Task, [descriptor, buffer, len, at, ..]: Args) -> Outcome {
-    let (at, file) = (offset(at)?, task.file(descriptor)?);
+    let (at, file) = (offset(at)?, task.held_file(descriptor)?);
     task.read_file(&file, Buffers::one(buffer, len), Some(at))
 }
 
 pub fn pwrite64(task: &mut Task, [descriptor, buffer, len, at, ..]: Args) -> Outcome {
-    let (at, file) = (offset(at)?, task.file(descriptor)?);
-    task.write_file(&file, Buffers::one(buffer, len), Some(at))
+    let (at, file) = (offset(at)?, task.held_file(descriptor)?);
+    task.write_file(&file, Buffers::one(buffer, len), Some(at), false)
 }
 
 pub fn readv(task: &mut Task, [descriptor, vectors, count, ..]: Args) -> Outcome {
@@ -64,7 +66,8 @@ pub fn pwritev2(task: &mut Task, [descriptor, vectors, count, at, _, flags]: Arg
     }
     let file = task.held_file(descriptor)?;
     let buffers = Buffers::from_vectors(task, vectors, count)?;
-    task.write_file(&file, buffers, (at != u64::MAX).then(|| offset(at)).transpose()?)
+    let at = (at != u64::MAX).then(|| offset(at)).transpose()?;
+    task.write_file(&file, buffers, at, flags as i32 != 0)
 }
 
 pub fn lseek(task: &mut Task, [descriptor, distance, whence, ..]: Args) -> Outcome {
@@ -109,6 +112,12 @@ impl<'a> Cursor<'a> {
 
 fn copy(task: &mut Task, from: Cursor, to: Cursor, len: u64) -> Outcome {
     require(from.file.can_read() && to.file.can_write(), EBADF)?;
+    let output = to.file;
+    if task.call.flush.is_some() {
+        return task.finish_write(output, false);
+    }
+    task.reach_disk(DiskOperation::Read, from.file)?;
+    task.reach_disk(DiskOperation::Write, output)?;
     let bytes = from.file.pull(task, from.at, len.min(CHUNK_BYTES))?;
     let copied = match to.file.push(task, to.at, &bytes) {
         Ok(copied) => copied as u64,
@@ -117,7 +126,8 @@ fn copy(task: &mut Task, from: Cursor, to: Cursor, len: u64) -> Outcome {
     task.note_copy(&bytes[..copied as usize]);
     from.advance(task, copied)?;
     to.advance(task, copied)?;
-    Ok(copied)
+    task.call.progress = copied;
+    task.finish_write(output, false)
 }
 
 pub fn sendfile(task: &mut Task, [output, input, at, len, ..]: Args) -> Outcome {
@@ -129,7 +139,7 @@ pub fn sendfile(task: &mut Task, [output, input, at, len, ..]: Args) -> Outcome 
 }
 
 pub fn copy_file_range(task: &mut Task, [input, from, output, to, len, flags]: Args) -> Outcome {
-    let (input, output) = (task.file(input)?, task.file(output)?);
+    let (input, output) = (task.file(input)?, task.held_file(output)?);
     require(!input.inode.is_directory() && !output.inode.is_directory(), EISDIR)?;
     let are_files = input.inode.contents().is_some() && output.inode.contents().is_some();
     require(flags as u32 == 0 && are_files, EINVAL)?;
@@ -140,38 +150,31 @@ pub fn copy_file_range(task: &mut Task, [input, from, output, to, len, flags]: A
     copy(task, from, to, len)
 }
 
-/// No fault takes the page cache away, so whatever is written is as good as durable.
-pub fn fsync(task: &mut Task, [descriptor, ..]: Args) -> Outcome {
-    let file = task.file(descriptor)?;
-    require(matches!(file.inode.kind, Kind::File(_) | Kind::Directory(_)), EINVAL).map(|()| 0)
-}
-
 pub fn fadvise64(task: &mut Task, [descriptor, ..]: Args) -> Outcome {
     require(task.file(descriptor)?.inode.file_type() != libc::S_IFIFO, ESPIPE).map(|()| 0)
 }
 
-fn resize(task: &mut Task, inode: &Inode, contents: &RefCell<Contents>, len: u64) -> Outcome {
+fn resize(task: &mut Task, inode: &Rc<Inode>, path: &[u8], len: u64) -> Outcome {
     if len > inode.size() {
         task.room_in_file(len - 1)?;
     }
-    contents.borrow_mut().set_len(len)?;
-    inode.mark_modified(task.timestamp_ns());
-    Ok(0)
+    task.resize_file(inode, path, len).map(|()| 0)
 }
 
 pub fn truncate(task: &mut Task, [path, len, ..]: Args) -> Outcome {
-    let (len, inode) = (offset(len)?, task.inode_at(CURRENT_DIRECTORY, path, 0)?);
+    let (len, place) = (offset(len)?, task.walk_at(CURRENT_DIRECTORY, path, Follow::Yes)?);
+    let inode = place.existing()?;
     require(!inode.is_directory(), EISDIR)?;
     let contents = inode.contents().ok_or(EINVAL)?;
     task.check_access(&inode, libc::W_OK)?;
     contents.borrow_mut().load(task.cluster.inputs)?;
-    resize(task, &inode, contents, len)
+    resize(task, &inode, &task.path_of(&place), len)
 }
 
 pub fn ftruncate(task: &mut Task, [descriptor, len, ..]: Args) -> Outcome {
     let (len, file) = (offset(len)?, task.file(descriptor)?);
-    let contents = file.inode.contents().filter(|_| file.can_write()).ok_or(EINVAL)?;
-    resize(task, &file.inode, contents, len)
+    require(file.inode.contents().is_some() && file.can_write(), EINVAL)?;
+    resize(task, &file.inode, &file.path, len)
 }
 
 pub fn fallocate(task: &mut Task, [descriptor, mode, start, len, ..]: Args) -> Outcome {
@@ -181,14 +184,17 @@ pub fn fallocate(task: &mut Task, [descriptor, mode, start, len, ..]: Args) -> O
     require(len > 0, EINVAL)?;
     require(file.can_write(), EBADF)?;
     require(file.inode.file_type() != libc::S_IFIFO, ESPIPE)?;
-    let contents = file.inode.contents().ok_or(ENODEV)?;
+    file.inode.contents().ok_or(ENODEV)?;
     require(end <= FILE_BYTES_MAX, EFBIG)?;
     match mode & !KEEP_SIZE {
         0 => {}
         FALLOC_FL_PUNCH_HOLE if mode & KEEP_SIZE == 0 => return Err(EOPNOTSUPP),
-        FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE => contents.borrow_mut().zero(start..end)?,
+        FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE => task.zero_file(&file, start..end)?,
         _ => return Err(unsupported(format!("fallocate(mode {mode:#x})"), EOPNOTSUPP)),
     }
     let size = file.inode.size();
-    resize(task, &file.inode, contents, if mode & KEEP_SIZE == 0 { size.max(end) } else { size })
+    if mode & FALLOC_FL_PUNCH_HOLE == 0 {
+        task.reserve_room(&file, end)?;
+    }
+    resize(task, &file.inode, &file.path, if mode & KEEP_SIZE == 0 { size.max(end) } else { size })
 }

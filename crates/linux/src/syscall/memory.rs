@@ -19,18 +19,22 @@ fn pages(address: u64, len: u64) -> Outcome<Range<u64>> {
     Ok(address..address.checked_add(page_ceiling(len)).ok_or(EINVAL)?)
 }
 
-fn mapped_pages(task: &Task, address: u64, len: u64) -> Outcome<Range<u64>> {
+pub(super) fn mapped_pages(task: &Task, address: u64, len: u64) -> Outcome<Range<u64>> {
     let range = pages(address, len)?;
     require(task.space.borrow().is_mapped(&range), ENOMEM)?;
     Ok(range)
 }
 
 pub fn brk(task: &mut Task, [wanted, ..]: Args) -> Outcome {
-    let mut space = task.space.borrow_mut();
-    let (old_end, new_end) = (page_ceiling(space.heap.end), page_ceiling(wanted));
-    if wanted < space.heap.start || new_end > old_end && !space.is_free(&(old_end..new_end)) {
-        return Ok(space.heap.end);
+    let heap = task.space.borrow().heap.clone();
+    let (old_end, new_end) = (page_ceiling(heap.end), page_ceiling(wanted));
+    let has_room = new_end <= old_end
+        || task.space.borrow().is_free(&(old_end..new_end))
+            && task.claim_memory(|_| new_end - old_end).is_ok();
+    if wanted < heap.start || !has_room {
+        return Ok(heap.end);
     }
+    let mut space = task.space.borrow_mut();
     if new_end > old_end {
         space.map_zero(old_end..new_end, Label::Heap)?;
     } else if new_end < old_end {
@@ -49,12 +53,11 @@ fn anonymous(len: u64, shared: bool) -> Outcome<(Backing, Label)> {
     Ok((backing, Label::Anonymous))
 }
 
-fn file_backing(task: &Task, args: Args, shared: bool) -> Outcome<(Backing, Label)> {
+fn file_backing(task: &mut Task, args: Args, shared: bool) -> Outcome<(Backing, Label)> {
     let [_, len, protection, _, descriptor, offset] = args;
     let file = task.file(descriptor)?;
-    let never_writable = shared && !file.can_write();
     let writes = protection as i32 & libc::PROT_WRITE != 0;
-    require(file.can_read() && !(writes && never_writable), EACCES)?;
+    require(file.can_read() && (!(writes && shared) || file.can_write()), EACCES)?;
     require(offset < 1 << 62, Stop::Fail(libc::EOVERFLOW))?;
     let backing = match &file.inode.kind {
         Kind::File(contents) if shared => {
@@ -64,7 +67,11 @@ fn file_backing(task: &Task, args: Args, shared: bool) -> Outcome<(Backing, Labe
         Kind::Device(Device::Zero) => return anonymous(page_ceiling(len), shared),
         _ => return Err(ENODEV),
     };
-    let mapped = MappedFile { path: file.path.clone(), inode: file.inode.id, never_writable };
+    if writes && shared {
+        task.expect_stores(&file);
+    }
+    let (path, inode) = (file.path.clone(), file.inode.id);
+    let mapped = MappedFile { path, inode, shared: shared.then_some(file) };
     Ok((backing, Label::File(Rc::new(mapped))))
 }
 
@@ -112,11 +119,13 @@ pub fn mmap(task: &mut Task, args @ [hint, len, protection, flags, _, offset]: A
         0 => file_backing(task, args, shared)?,
         _ => anonymous(len, shared)?,
     };
-    let mut space = task.space.borrow_mut();
-    let start =
-        choose_address(&space, hint, len, flags, flags & FIXED == 0 && is_library(&backing))?;
-    let protection = Protection::from_bits_truncate(protection as _);
-    space.memory.map(Region { start, end: start + len, protection, backing, label })?;
+    let low = flags & FIXED == 0 && is_library(&backing);
+    let start = choose_address(&task.space.borrow(), hint, len, flags, low)?;
+    let (end, protection) = (start + len, Protection::from_bits_truncate(protection as _));
+    if !shared && protection.contains(Protection::WRITE) {
+        task.claim_memory(|space| len - space.private_bytes(start..end, true))?;
+    }
+    task.space.borrow_mut().memory.map(Region { start, end, protection, backing, label })?;
     Ok(start)
 }
 
@@ -134,19 +143,29 @@ pub fn mprotect(task: &mut Task, [address, len, protection, ..]: Args) -> Outcom
     require(protection & !(libc::PROT_GROWSDOWN as u64) <= 7, EINVAL)?;
     let protection = Protection::from_bits_truncate(protection as _);
     let mut range = mapped_pages(task, address, len)?;
-    let mut space = task.space.borrow_mut();
     if grows_down {
+        let space = task.space.borrow();
         let stack = space.region_at(address).filter(|region| region.label == Label::Stack);
         range.start = stack.ok_or(EINVAL)?.start;
     }
-    let forbids =
-        |region: &Region<Label>| matches!(&region.label, Label::File(file) if file.never_writable);
-    let writes = protection.contains(Protection::WRITE);
-    require(!writes || !space.memory.regions(range.clone()).any(forbids), EACCES)?;
+    if protection.contains(Protection::WRITE) {
+        allow_writes(task, range.clone())?;
+    }
     if !range.is_empty() {
-        space.memory.protect(range, protection)?;
+        task.space.borrow_mut().memory.protect(range, protection)?;
     }
     Ok(0)
+}
+
+fn allow_writes(task: &mut Task, range: Range<u64>) -> Outcome<()> {
+    let shared_file = |region: &Region<Label>| region.label.shared_file().cloned();
+    let files: Vec<_> =
+        task.space.borrow().memory.regions(range.clone()).filter_map(shared_file).collect();
+    for file in files {
+        require(file.can_write(), EACCES)?;
+        task.expect_stores(&file);
+    }
+    task.claim_memory(|space| space.private_bytes(range, false))
 }
 
 /// What a mapping that ends at `old_end` would hold if it went on, placed at `range`.
@@ -165,8 +184,10 @@ pub fn mremap(task: &mut Task, [address, old_len, new_len, flags, target, _]: Ar
     require([0, MREMAP_MAYMOVE, MREMAP_MAYMOVE | MREMAP_FIXED].contains(&flags), EINVAL)?;
     require(new_len > 0 && !old.is_empty(), EINVAL)?;
     require(new_len < ADDRESS_LIMIT, ENOMEM)?;
+    require(task.space.borrow().is_mapped(&old), EFAULT)?;
+    let growth = new_len.saturating_sub(old.end - old.start);
+    task.claim_memory(|space| if space.private_bytes(old.clone(), true) > 0 { growth } else { 0 })?;
     let mut space = task.space.borrow_mut();
-    require(space.is_mapped(&old), EFAULT)?;
     let start = if flags & MREMAP_FIXED != 0 {
         let start = choose_address(&space, target, new_len, libc::MAP_FIXED, false)?;
         require(start >= old.end || start + new_len <= old.start, EINVAL)?;
@@ -211,13 +232,6 @@ pub fn madvise(task: &mut Task, [address, len, advice, ..]: Args) -> Outcome {
         }
     }
     require(space.is_mapped(&range), crate::stop::ENOMEM).map(|()| 0)
-}
-
-/// Shared mappings are the file's own pages, so there is nothing to write back.
-pub fn msync(task: &mut Task, [address, len, flags, ..]: Args) -> Outcome {
-    let mode = flags as i32 & !libc::MS_INVALIDATE;
-    require([0, libc::MS_SYNC, libc::MS_ASYNC].contains(&mode), EINVAL)?;
-    mapped_pages(task, address, len).map(|_| 0)
 }
 
 /// Nodes have no swap, so every page is as good as locked.

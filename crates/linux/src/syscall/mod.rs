@@ -20,10 +20,12 @@ mod resource;
 mod signal;
 mod socket;
 mod stat;
+mod sync;
 mod system;
 pub mod table;
 mod time;
 mod timer;
+mod trigger;
 mod user;
 
 use crate::stop::*;
@@ -39,19 +41,25 @@ impl Task<'_, '_> {
         let context = &self.thread().context;
         let args = [context.rdi, context.rsi, context.rdx, context.r10, context.r8, context.r9];
         let number = u64::from(context.rax as u32);
-        self.call = Call { number, args, started_ns: self.now_ns(), ..Call::default() };
+        self.call = Call { number, args, started_ns: self.node.monotonic_ns(), ..Call::default() };
         self.attempt()
     }
 
     pub fn resume_call(&mut self, call: Call) -> Outcome<()> {
-        self.call = Call { resumed: true, ..call };
+        self.call = call;
         self.attempt()
     }
 
     fn attempt(&mut self) -> Outcome<()> {
+        let [before, after] = self.trigger_points();
+        if self.reach_trigger(before) {
+            self.thread_mut().call = Some(Box::new(std::mem::take(&mut self.call)));
+            return Ok(());
+        }
         self.node.time_ns += CALL_NS;
         let outcome = table::run(self);
         self.record(&outcome);
+        self.reach_trigger(after.filter(|_| outcome.is_ok()));
         let result = match outcome {
             Ok(value) => value,
             Err(Stop::Fail(errno)) => -errno as u64,
@@ -82,7 +90,7 @@ impl Task<'_, '_> {
     }
 
     fn sleep(&mut self, wait: Box<Wait>) {
-        let call = Call { woken: false, ..std::mem::take(&mut self.call) };
+        let call = Call { resumed: true, woken: false, ..std::mem::take(&mut self.call) };
         self.thread_mut().call = Some(Box::new(call));
         if !self.default_action_is_due() {
             self.node.queue.remove(self.tid);

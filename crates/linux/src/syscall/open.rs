@@ -54,7 +54,7 @@ fn open(task: &mut Task, at: u64, path: &[u8], flags: i32, mode: u32) -> Outcome
         let inode = place.existing()?;
         require(!has(libc::O_DIRECTORY) || inode.is_directory(), ENOTDIR)?;
         if !has(libc::O_PATH) {
-            prepare(task, &inode, flags)?;
+            prepare(task, &inode, &path, flags)?;
         }
         inode
     };
@@ -85,7 +85,7 @@ fn unnamed_file(
 }
 
 /// Checks that an existing file may be opened this way, and truncates it if asked.
-fn prepare(task: &mut Task, inode: &Inode, flags: i32) -> Outcome<()> {
+fn prepare(task: &mut Task, inode: &Rc<Inode>, path: &[u8], flags: i32) -> Outcome<()> {
     let truncates = flags & libc::O_TRUNC != 0;
     let writes = can_write(flags) || truncates;
     match &inode.kind {
@@ -97,11 +97,7 @@ fn prepare(task: &mut Task, inode: &Inode, flags: i32) -> Outcome<()> {
     let wanted = if can_read(flags) { libc::R_OK } else { 0 } | if writes { libc::W_OK } else { 0 };
     task.check_access(inode, wanted)?;
     match &inode.kind {
-        Kind::File(contents) if truncates => {
-            contents.borrow_mut().clear()?;
-            inode.mark_modified(task.timestamp_ns());
-            Ok(())
-        }
+        Kind::File(_) if truncates => task.resize_file(inode, path, 0),
         Kind::File(contents) => contents.borrow_mut().load(task.cluster.inputs),
         Kind::Pipe(pipe) if flags & libc::O_NONBLOCK != 0 && !can_read(flags) => {
             require(pipe.readers.open_now.get() > 0, ENXIO)

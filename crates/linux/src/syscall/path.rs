@@ -37,6 +37,10 @@ pub fn fchdir(task: &mut Task, [descriptor, ..]: Args) -> Outcome {
 pub fn mkdirat(task: &mut Task, [directory, path, mode, ..]: Args) -> Outcome {
     let place = task.walk_at(directory, path, Follow::Never)?;
     let permissions = mode as u32 & 0o1777 & !task.process().umask;
+    // A directory, unlike an empty file, needs a block.
+    let is_full =
+        place.parent.is_on_disk() && task.node.free_disk_bytes(&task.path_of(&place)) == 0;
+    require(!is_full || place.inode.is_some(), ENOSPC)?;
     task.create(&place, permissions, |_| Kind::directory(Origin::Nowhere)).map(|_| 0)
 }
 
@@ -87,7 +91,7 @@ pub fn linkat(task: &mut Task, [from, old, to, new, flags, _]: Args) -> Outcome 
     require(inode.device == place.parent.device, EXDEV)?;
     require(!inode.is_directory(), EPERM)?;
     inode.change(task.timestamp_ns(), |attributes| attributes.links += 1);
-    task.set_entry(&place, Some(inode));
+    task.set_entries([(&place, Some(inode))]);
     Ok(0)
 }
 
@@ -127,7 +131,7 @@ pub fn unlinkat(task: &mut Task, [directory, path, flags, ..]: Args) -> Outcome 
     check_removable(task, &place, &inode)?;
     check_replaceable(task, &inode, is_rmdir)?;
     drop_link(task, &inode);
-    task.set_entry(&place, None);
+    task.set_entries([(&place, None)]);
     Ok(0)
 }
 
@@ -165,7 +169,7 @@ pub fn renameat2(task: &mut Task, [from, old, to, new, flags, _]: Args) -> Outco
         }
     }
     moved.change(task.timestamp_ns(), |_| {});
-    task.set_entry(&old, new.inode.clone().filter(|_| flags == RENAME_EXCHANGE));
-    task.set_entry(&new, Some(moved));
+    let exchanged = new.inode.clone().filter(|_| flags == RENAME_EXCHANGE);
+    task.set_entries([(&old, exchanged), (&new, Some(moved))]);
     Ok(0)
 }

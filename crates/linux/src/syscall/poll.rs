@@ -2,10 +2,10 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::clock::Unit;
 use crate::file::{FAILED, HUNG_UP, READABLE, WRITABLE};
 use crate::stop::*;
 use crate::task::{Args, Task};
+use crate::timespec::Unit;
 use crate::wait::{Key, OnSignal};
 
 /// The events that make a descriptor count in each of `select`'s three sets.

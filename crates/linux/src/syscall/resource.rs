@@ -1,11 +1,12 @@
 //! Limits, usage and scheduling.
 
-use crate::clock::{Clock, TICK_NS, TimePair, Unit};
+use crate::clock::{Clock, TICK_NS};
 use crate::node::identity::PROCESSORS;
 use crate::process::Pid;
 use crate::process::limits::Limits;
 use crate::stop::*;
 use crate::task::{Args, Task};
+use crate::timespec::{TimePair, Unit};
 
 pub fn prlimit64(task: &mut Task, [pid, resource, new, old, ..]: Args) -> Outcome {
     let (resource, new) = (resource as u32, task.read_if_given::<[u64; 2]>(new)?);

@@ -1,10 +1,10 @@
 //! Handling, blocking, awaiting and sending signals.
 
-use crate::clock::Unit;
 use crate::process::{INIT, Pid, Process};
 use crate::signal::{Action, SIGNAL_MAX, SignalInfo, SignalSet, UNSTOPPABLE};
 use crate::stop::*;
 use crate::task::{Args, Task};
+use crate::timespec::Unit;
 use crate::wait::{ANY, Key, OnSignal};
 
 const SET_BYTES: u64 = size_of::<SignalSet>() as u64;

@@ -91,7 +91,7 @@ pub fn bind(task: &mut Task, [descriptor, address, len, ..]: Args) -> Outcome {
     require(place.inode.is_none(), EADDRINUSE)?;
     let inode = task.create(&place, 0o777 & !task.process().umask, |_| Kind::SocketName)?;
     let bound = task.cluster.network.bind(socket, &address.with_key(inode.id));
-    bound.inspect_err(|_| task.set_entry(&place, None))?;
+    bound.inspect_err(|_| task.set_entries([(&place, None)]))?;
     Ok(0)
 }
 

@@ -2,13 +2,13 @@
 
 use std::rc::Rc;
 
-use crate::clock::TimePair;
-use crate::fs::inode::{Inode, Kind, PROC_DEVICE, SYS_DEVICE};
+use crate::fs::inode::{Inode, Kind, MEMORY_DEVICE, PROC_DEVICE, SYS_DEVICE};
 use crate::fs::procfs;
-use crate::fs::walk::CURRENT_DIRECTORY;
-use crate::node::identity::{DISK_BYTES, FREE_DISK_BYTES};
+use crate::fs::walk::{CURRENT_DIRECTORY, Follow};
+use crate::node::identity::{DISK_BYTES, FREE_DISK_BYTES, FREE_MEMORY_BYTES, MEMORY_BYTES};
 use crate::stop::*;
 use crate::task::{Args, Task};
+use crate::timespec::TimePair;
 
 const BLOCK_BYTES: u64 = 4096;
 const STAT_FLAGS: i32 = libc::AT_EMPTY_PATH | libc::AT_SYMLINK_NOFOLLOW | libc::AT_NO_AUTOMOUNT;
@@ -68,12 +68,18 @@ pub fn statx(task: &mut Task, [directory, path, flags, _, address, _]: Args) -> 
     task.write_bytes(address, bytemuck::cast_slice(&words)).map(|()| 0)
 }
 
-fn write_statfs(task: &mut Task, inode: &Inode, address: u64) -> Outcome {
+fn write_statfs(task: &mut Task, inode: &Inode, path: &[u8], address: u64) -> Outcome {
     const FLAGS_ARE_VALID: u64 = 0x20;
     let (magic, blocks, free) = match inode.device {
         PROC_DEVICE => (libc::PROC_SUPER_MAGIC, 0, 0),
         SYS_DEVICE => (libc::SYSFS_MAGIC, 0, 0),
-        _ => (libc::EXT4_SUPER_MAGIC, DISK_BYTES / BLOCK_BYTES, FREE_DISK_BYTES / BLOCK_BYTES),
+        MEMORY_DEVICE => {
+            (libc::TMPFS_MAGIC, MEMORY_BYTES / BLOCK_BYTES, FREE_MEMORY_BYTES / BLOCK_BYTES)
+        }
+        _ => {
+            let free_bytes = task.node.free_disk_bytes(path).min(FREE_DISK_BYTES);
+            (libc::EXT4_SUPER_MAGIC, DISK_BYTES / BLOCK_BYTES, free_bytes / BLOCK_BYTES)
+        }
     };
     let flags =
         FLAGS_ARE_VALID | libc::ST_NOATIME | u64::from(task.node.mounts.is_read_only(inode));
@@ -84,12 +90,13 @@ fn write_statfs(task: &mut Task, inode: &Inode, address: u64) -> Outcome {
 }
 
 pub fn statfs(task: &mut Task, [path, address, ..]: Args) -> Outcome {
-    let inode = task.inode_at(CURRENT_DIRECTORY, path, 0)?;
-    write_statfs(task, &inode, address)
+    let place = task.walk_at(CURRENT_DIRECTORY, path, Follow::Yes)?;
+    write_statfs(task, &*place.existing()?, &task.path_of(&place), address)
 }
 
 pub fn fstatfs(task: &mut Task, [descriptor, address, ..]: Args) -> Outcome {
-    write_statfs(task, &task.any_file(descriptor)?.inode, address)
+    let file = task.any_file(descriptor)?;
+    write_statfs(task, &file.inode, &file.path, address)
 }
 
 /// A directory as `linux_dirent64` records, each with the offset of the next as its position.

@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 use syscalls::Sysno;
 
 use super::*;
-use crate::clock::Unit;
 use crate::fs::walk::CURRENT_DIRECTORY as HERE;
 use crate::process::rseq;
 use crate::task::Args;
+use crate::timespec::Unit;
 
 const NO_FOLLOW: u64 = libc::AT_SYMLINK_NOFOLLOW as u64;
 const CREATE: u64 = (libc::O_CREAT | libc::O_WRONLY | libc::O_TRUNC) as u64;
@@ -55,9 +55,10 @@ static TABLE: &[&[Entry]] = table! {
     lseek => io::lseek,
     sendfile => io::sendfile,
     copy_file_range => io::copy_file_range,
-    fsync | fdatasync | sync_file_range => io::fsync,
-    syncfs => |task, [file, ..]| task.file(file).map(|_| 0),
-    sync => |_, _| Ok(0),
+    fsync | fdatasync => sync::fsync,
+    sync_file_range => sync::sync_file_range,
+    syncfs => sync::syncfs,
+    sync => sync::sync,
     fadvise64 | readahead => io::fadvise64,
     truncate => io::truncate,
     ftruncate => io::ftruncate,
@@ -166,7 +167,7 @@ static TABLE: &[&[Entry]] = table! {
     mprotect => memory::mprotect,
     mremap but "no `MREMAP_DONTUNMAP`" => memory::mremap,
     madvise but "no `MADV_DONTFORK`, `MADV_WIPEONFORK` or `MADV_REMOVE`" => memory::madvise,
-    msync => memory::msync,
+    msync => sync::msync,
     mincore but "every mapped page counts as resident" => memory::mincore,
     mlock | mlock2 | munlock => memory::mlock,
     mlockall | munlockall => |_, _| Ok(0),

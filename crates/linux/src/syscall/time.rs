@@ -1,9 +1,10 @@
 //! Reading clocks, and sleeping.
 
-use crate::clock::{Clock, SECOND_NS, TimePair, Unit};
+use crate::clock::{Clock, SECOND_NS};
 use crate::process::Pid;
 use crate::stop::*;
 use crate::task::{Args, Task};
+use crate::timespec::{TimePair, Unit};
 use crate::wait::OnSignal;
 
 /// A clock that timers and sleeps can use.
@@ -63,8 +64,11 @@ pub fn clock_nanosleep(task: &mut Task, [id, flags, time, remaining, ..]: Args) 
         task.call.progress = task.read_time(time, Unit::Nano)?;
     }
     let time_ns = task.call.progress;
-    let deadline_ns =
-        if is_absolute { task.node.time_of(clock, time_ns) } else { task.deadline_after(time_ns) };
+    let deadline_ns = if is_absolute {
+        task.node.clocks.to_monotonic(clock, time_ns)
+    } else {
+        task.deadline_after(time_ns)
+    };
     if task.is_past(Some(deadline_ns)) {
         return Ok(0);
     }

@@ -3,11 +3,12 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::time::passing_clock;
-use crate::clock::{Clock, SECOND_NS, TimePair, Unit};
+use crate::clock::{Clock, SECOND_NS};
 use crate::process::timers::{REAL_TIMER, Timer};
 use crate::signal::{QUEUED_MAX, SIGNAL_MAX};
 use crate::stop::*;
 use crate::task::{Args, Task};
+use crate::timespec::{TimePair, Unit};
 
 /// The start of a `sigevent`.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -26,7 +27,9 @@ type Setting = [u64; 2];
 fn get(task: &Task, id: i32) -> Outcome<Setting> {
     let timer = task.process().timers.get(&id).ok_or(EINVAL)?;
     // One that is due and has yet to fire must not look stopped.
-    let left_ns = timer.due_ns.map_or(0, |due_ns| due_ns.saturating_sub(task.now_ns()).max(1_000));
+    let left_ns = timer
+        .due
+        .map_or(0, |(clock, due_ns)| due_ns.saturating_sub(task.node.read_clock(clock)).max(1_000));
     Ok([timer.interval_ns, left_ns])
 }
 
@@ -37,12 +40,13 @@ fn set(
     [interval_ns, value_ns]: Setting,
     absolute: bool,
 ) -> Outcome<Setting> {
-    let (old, now_ns) = (get(task, id)?, task.now_ns());
+    let (old, now_ns) = (get(task, id)?, task.node.monotonic_ns());
     let timer = task.process_mut().timers.get_mut(&id).ok_or(EINVAL)?;
     (timer.interval_ns, timer.overruns) = (if value_ns == 0 { 0 } else { interval_ns }, 0);
-    let clock = timer.clock;
-    let due_ns = if absolute { task.node.time_of(clock, value_ns) } else { now_ns + value_ns };
-    task.node.arm_timer(task.cluster, task.pid, id, (value_ns != 0).then_some(due_ns));
+    // A step of the real clock moves only the timers that were set to one of its readings.
+    let due =
+        if absolute { (timer.clock, value_ns) } else { (Clock::Monotonic, now_ns + value_ns) };
+    task.node.arm_timer(task.cluster, task.pid, id, (value_ns != 0).then_some(due));
     Ok(old)
 }
 

@@ -16,16 +16,6 @@ const LATENCY_NS: RangeInclusive<u64> = 100_000..=500_000;
 const CLOG_PACKETS_MAX: usize = 4096;
 const CLOG_BYTES_MAX: usize = 8 << 20;
 
-/// What is wrong with one direction of a link. The default is healthy.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct LinkFaults {
-    /// Drops every packet, also those in flight when the cut begins.
-    pub cut: bool,
-    /// Each packet is held for a uniform time in this range, on top of the base latency.
-    pub delay_ns_min: u64,
-    pub delay_ns_max: u64,
-}
-
 /// A bandwidth limit, as one TCP connection feels it.
 #[derive(Clone, Copy)]
 pub(crate) struct Bottleneck {

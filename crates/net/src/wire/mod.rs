@@ -20,7 +20,6 @@ pub(crate) use agenda::{Event, Ticket};
 pub use impairment::{Connections, Distribution, Impairment, LinkFault, Odds};
 pub(crate) use link::Bottleneck;
 use link::Link;
-pub use link::LinkFaults;
 pub(crate) use packet::{Packet, Payload};
 
 pub(crate) const SECOND_NS: u64 = 1_000_000_000;

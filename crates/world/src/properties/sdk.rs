@@ -71,6 +71,18 @@ pub fn parse(line: &str) -> Result<Message, String> {
     }
 }
 
+/// Deeper details are kept as text, so that the finding around them can still be parsed.
+const DETAILS_DEPTH_MAX: usize = 64;
+
+fn nests_deeper(value: &Value, depth: usize) -> bool {
+    let deeper = |inner| depth == 0 || nests_deeper(inner, depth - 1);
+    match value {
+        Value::Array(items) => items.iter().any(deeper),
+        Value::Object(fields) => fields.values().any(deeper),
+        _ => false,
+    }
+}
+
 impl Fields {
     fn assertion(self) -> Result<Assertion, String> {
         let kind = self.kind().ok_or("the assertion has no known `assert_type`")?;
@@ -85,7 +97,11 @@ impl Fields {
             let file = file.filter(|file| !file.is_empty())?;
             Some(begin_line.map_or(file.clone(), |line| format!("{file}:{line}")))
         });
-        Ok(Assertion { name, kind, holds, details: self.details, location })
+        let details = match nests_deeper(&self.details, DETAILS_DEPTH_MAX) {
+            true => Value::String(self.details.to_string()),
+            false => self.details,
+        };
+        Ok(Assertion { name, kind, holds, details, location })
     }
 
     /// SDKs send all three fields. A script may send just the ones that suffice.
@@ -148,5 +164,16 @@ mod tests {
     fn a_byte_order_mark_and_a_carriage_return_change_nothing() {
         let line = "\u{feff}{\"antithesis_setup\": {\"status\": \"complete\"}}\r";
         assert_eq!(parse(line), Ok(Message::SetupComplete));
+    }
+
+    #[test]
+    fn very_deep_details_become_text() {
+        for (depth, is_text) in [(DETAILS_DEPTH_MAX, false), (120, true)] {
+            let details = format!("{}1{}", "[".repeat(depth), "]".repeat(depth));
+            let fields = format!(r#""message":"m","display_type":"Reachable","details":{details}"#);
+            let message = parse(&format!(r#"{{"antithesis_assert":{{{fields}}}}}"#));
+            let Ok(Message::Assertion(assertion)) = message else { panic!("not an assertion") };
+            assert_eq!(assertion.details.is_string(), is_text);
+        }
     }
 }

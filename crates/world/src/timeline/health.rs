@@ -56,7 +56,7 @@ impl<'a> Simulation<'a> {
 
     pub(super) fn start_check(&mut self, node: NodeId) -> Result<(), WorldError> {
         let check = self.healthcheck_of(node).expect("only a healthcheck schedules checks");
-        if self.containers[node.0].paused {
+        if self.is_paused(node) {
             self.schedule_check(node);
             return Ok(());
         }

@@ -8,10 +8,10 @@ mod services;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use elsewhen_faults::Fault;
 use elsewhen_linux::{Event, Kernel, NodeId, Progress, Stream};
 use elsewhen_project::Project;
 
+use self::faults::Injections;
 use self::lines::LineBuffer;
 use self::services::Container;
 use crate::{LogLine, Observation, Outcome, Timeline, WorldError, nodes};
@@ -22,10 +22,13 @@ const WARNINGS_MAX: usize = 20;
 /// At equal times they happen in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Action {
-    /// The index is into `Simulation::applied`.
+    /// The index is into `Injections::applied`.
     EndFault(usize),
+    EndGrace(NodeId),
     /// The index is into `Timeline::faults`.
-    StartFault(usize),
+    FaultIsDue(usize),
+    /// A fault's trigger has not come, so it starts without.
+    StopWaiting(usize),
     Restart(NodeId),
     AbandonCheck(NodeId),
     StartCheck(NodeId),
@@ -41,9 +44,7 @@ struct Simulation<'a> {
     agenda: BTreeSet<(u64, Action)>,
     unfinished_lines: BTreeMap<(NodeId, Stream), LineBuffer>,
     properties: BTreeMap<String, Observation>,
-    applied: Vec<Fault>,
-    /// Those of `applied` that hold now.
-    active: BTreeSet<usize>,
+    faults: Injections,
     ready_ns: Option<u64>,
     blocked: Vec<String>,
     warnings: Vec<String>,
@@ -56,6 +57,7 @@ pub fn run<'a>(
     log: &'a mut dyn FnMut(LogLine),
 ) -> Result<Outcome, WorldError> {
     faults::check_targets(project, timeline)?;
+    kernel.set_durability(project.durability);
     for (index, service) in project.services.iter().enumerate() {
         let added = kernel.add_node(nodes::specify(&project.services, index));
         added.map_err(|error| services::blame(&service.name, error))?;
@@ -69,8 +71,7 @@ pub fn run<'a>(
         agenda: BTreeSet::new(),
         unfinished_lines: BTreeMap::new(),
         properties: reports::built_in(),
-        applied: Vec::new(),
-        active: BTreeSet::new(),
+        faults: Injections::default(),
         ready_ns: None,
         blocked: Vec::new(),
         warnings: Vec::new(),
@@ -113,13 +114,21 @@ impl Simulation<'_> {
             }
             Event::Ended { node, pid, ending } => self.process_ended(node, pid, ending)?,
             Event::Crashed { node, description } => self.report_crash(node, description),
+            Event::OutOfMemory { node, description } => {
+                self.containers[node.0].may_exit = true;
+                self.note_on(node, &description);
+            }
+            Event::ThreadHeld { node, description } => self.note_on(node, &description),
+            Event::Triggered { node, event } => self.triggered(node, event)?,
         }
         Ok(())
     }
 
     fn perform(&mut self, action: Action) -> Result<(), WorldError> {
         match action {
-            Action::StartFault(index) => self.start_fault(index),
+            Action::FaultIsDue(index) => self.fault_is_due(index),
+            Action::StopWaiting(index) => self.stop_waiting(index),
+            Action::EndGrace(node) => self.end_grace(node),
             Action::EndFault(index) => self.end_fault(index),
             Action::Restart(node) => self.start(node),
             Action::StartCheck(node) => self.start_check(node),
@@ -168,13 +177,14 @@ impl Simulation<'_> {
         }
         self.warn_of_unstarted_services();
         let end_ns = self.kernel.now_ns().min(self.timeline.duration_ns);
-        for fault in &mut self.applied {
+        for fault in &mut self.faults.applied {
             fault.end_ns = fault.end_ns.min(end_ns);
         }
         Outcome {
             simulated_ns: end_ns,
             properties: self.properties,
-            faults: self.applied,
+            faults: self.faults.applied,
+            lost_writes: self.faults.lost_writes,
             blocked: self.blocked,
             warnings: self.warnings,
             ready_ns: self.ready_ns,
@@ -192,6 +202,10 @@ impl Simulation<'_> {
 
     fn note(&mut self, text: String) {
         (self.log)(LogLine { time_ns: self.kernel.now_ns(), node: None, text });
+    }
+
+    fn note_on(&mut self, node: NodeId, text: &str) {
+        self.note(format!("{}: {text}", self.name_of(node)));
     }
 
     fn warn(&mut self, text: String) {

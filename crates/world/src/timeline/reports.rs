@@ -34,11 +34,15 @@ impl Simulation<'_> {
 
     pub(super) fn report_crash(&mut self, node: NodeId, description: String) {
         self.flush_lines(node);
-        self.note(format!("{}: {description}", self.name_of(node)));
+        self.note_on(node, &description);
         self.fail_exit_property(node, description);
     }
 
     pub(super) fn fail_exit_property(&mut self, node: NodeId, description: String) {
+        let container = &self.containers[node.0];
+        if container.may_exit || container.may_always_exit {
+            return;
+        }
         let assertion = Assertion {
             name: EXIT_PROPERTY.into(),
             kind: PropertyKind::AlwaysOrUnreachable,

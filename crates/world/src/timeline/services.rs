@@ -33,7 +33,12 @@ pub enum Phase {
 pub struct Container {
     pub phase: Phase,
     pub health: Health,
-    pub paused: bool,
+    /// A `stop` fault has sent it SIGTERM.
+    pub is_stopping: bool,
+    /// Since it last started, a fault has given it cause to fail.
+    pub may_exit: bool,
+    /// A fault has damaged its files for good, and the project allows it to fail for that.
+    pub may_always_exit: bool,
     pub started_ns: u64,
     pub last_error: String,
     starts: u32,
@@ -44,6 +49,10 @@ pub struct Container {
 impl Container {
     pub fn is_over(&self) -> bool {
         matches!(self.phase, Phase::Exited { .. } | Phase::Abandoned)
+    }
+
+    pub fn is_in_service(&self) -> bool {
+        !self.is_over() && self.phase != Phase::Waiting
     }
 
     /// Whether a dependant may start; `None` if it is too early to tell.
@@ -129,7 +138,9 @@ impl Simulation<'_> {
 
     pub(super) fn start(&mut self, node: NodeId) -> Result<(), WorldError> {
         let service = &self.project.services[node.0];
+        let may_exit = self.is_under_may_exit(node);
         let container = &mut self.containers[node.0];
+        container.may_exit = may_exit;
         container.starts += 1;
         container.started_ns = self.kernel.now_ns();
         let again = container.starts > 1;
@@ -152,7 +163,9 @@ impl Simulation<'_> {
         self.flush_lines(node);
         self.end_checks(node);
         self.cancel(Action::Restart(node));
-        self.containers[node.0].phase = phase;
+        self.cancel(Action::EndGrace(node));
+        let container = &mut self.containers[node.0];
+        (container.phase, container.is_stopping) = (phase, false);
         Ok(())
     }
 
@@ -185,9 +198,13 @@ impl Simulation<'_> {
         succeeded: bool,
         description: String,
     ) -> Result<(), WorldError> {
-        self.stop(node, Phase::Exited { succeeded })?;
         let description = format!("{} {description}", self.name_of(node));
         self.note(description.clone());
+        let container = &self.containers[node.0];
+        if container.is_stopping || container.may_exit && !succeeded {
+            return self.await_revival(node);
+        }
+        self.stop(node, Phase::Exited { succeeded })?;
         if !succeeded {
             self.fail_exit_property(node, description);
         }

@@ -138,7 +138,7 @@ pub fn child(task: &Task, parent: &Rc<Inode>, name: &[u8]) -> Option<Rc<Inode>> 
     };
     let process = task.node.process_of(owner).ok()?;
     let (uid, gid) = (process.credentials.user.effective, process.credentials.group.effective);
-    let time_ns = (crate::clock::EPOCH_NS + process.started_ns) as i64;
+    let time_ns = task.node.clocks.reading_of(crate::clock::Clock::Real, process.started_ns) as i64;
     let attributes = Attributes { uid, gid, ..Attributes::new(permissions, time_ns) };
     // The same path gets the same number each time, far above any that is counted out.
     let id = xxh3_64_with_seed(name, parent.id) >> 16 | 1 << 48;

@@ -83,11 +83,12 @@ fn describe_memory() -> String {
 fn describe_activity(task: &mut Task) -> String {
     let uptime_ns = task.node.read_clock(Clock::Monotonic);
     let (busy, all) = (task.node.busy_ns / TICK_NS, uptime_ns / TICK_NS);
-    let line =
-        |name: &str, busy: u64, all: u64| format!("{name} {busy} 0 0 {} 0 0 0 0 0 0\n", all - busy);
+    let line = |name: &str, busy: u64, all: u64| {
+        format!("{name} {busy} 0 0 {} 0 0 0 0 0 0\n", all.saturating_sub(busy))
+    };
     let processors = (0..PROCESSORS)
         .map(|number| line(&format!("cpu{number}"), if number == 0 { busy } else { 0 }, all));
-    let boot_seconds = (task.node.read_clock(Clock::Real) - uptime_ns) / SECOND_NS;
+    let boot_seconds = task.node.clocks.reading_of(Clock::Real, 0) / SECOND_NS;
     let total = line("cpu ", busy, all * u64::from(PROCESSORS));
     format!("{total}{}btime {boot_seconds}\n", processors.collect::<String>())
 }

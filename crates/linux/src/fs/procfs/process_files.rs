@@ -6,7 +6,7 @@ use std::ops::Range;
 use elsewhen_cpu::{ADDRESS_LIMIT, Backing, PAGE_BYTES, Protection, Region};
 
 use crate::clock::TICK_NS;
-use crate::fs::inode::{PROC_DEVICE, SYS_DEVICE};
+use crate::fs::inode::{MEMORY_DEVICE, PROC_DEVICE, SYS_DEVICE};
 use crate::memory::{AddressSpace, Label, STACK_TOP};
 use crate::node::Node;
 use crate::process::credentials::Ids;
@@ -85,6 +85,7 @@ impl<'a> Subject<'a> {
             (b"/".to_vec(), mounts.root.device, "ext4", "rw"),
             (b"/proc".to_vec(), PROC_DEVICE, "proc", "ro"),
             (b"/sys".to_vec(), SYS_DEVICE, "sysfs", "ro"),
+            (b"/dev".to_vec(), MEMORY_DEVICE, "tmpfs", "rw"),
         ];
         all.extend(mounts.points().map(|point| {
             let mode = if mounts.is_read_only(&point.root) { "ro" } else { "rw" };
@@ -116,7 +117,7 @@ impl<'a> Subject<'a> {
             (18, i64::from(20 + process.settings.nice)),
             (19, process.settings.nice.into()),
             (20, process.threads.len().max(1) as i64),
-            (22, (crate::clock::Clock::Monotonic.reading_at(process.started_ns) / TICK_NS) as i64),
+            (22, (process.started_ns / TICK_NS) as i64),
             (23, self.mapped_bytes() as i64),
             (25, i64::MAX),
             (28, STACK_TOP as i64),

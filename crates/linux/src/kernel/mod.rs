@@ -1,5 +1,7 @@
 //! The cluster's event loop: always the node that is furthest behind, or else the next event.
 
+mod faults;
+
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::io::Read;
 use std::rc::Rc;
@@ -10,13 +12,14 @@ use elsewhen_net::Network;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
 
 use crate::cluster::Cluster;
+use crate::disk::Journal;
 use crate::file::ClosedFiles;
 use crate::fs::root;
 use crate::node::{Node, blocked};
 use crate::process::launch;
 use crate::stop::Outcome;
 use crate::wait::{Alarm, Waits};
-use crate::{Ending, KernelError, Launch, LinkFaults, NodeId, NodeSpec, Pid, Progress};
+use crate::{Ending, KernelError, Launch, NodeId, NodeSpec, Pid, Progress};
 
 /// How far a node may run ahead of another that also has work.
 const SHARED_QUANTUM_NS: u64 = 50_000;
@@ -41,6 +44,7 @@ impl<'host> Kernel<'host> {
             waits: Waits::default(),
             closed_files: ClosedFiles::default(),
             volumes: BTreeMap::new(),
+            journal: Journal::default(),
             events: VecDeque::new(),
             unsupported: BTreeSet::new(),
             digest: Xxh3::new(),
@@ -98,23 +102,13 @@ impl<'host> Kernel<'host> {
         cleared.map_err(|stop| KernelError::new("cannot empty /dev/shm", stop))
     }
 
-    /// A paused node runs no thread, while its clocks and its network stack go on.
-    pub fn set_paused(&mut self, node: NodeId, paused: bool) {
-        let node = &mut self.nodes[node.0];
-        node.time_ns = node.time_ns.max(self.now_ns);
-        node.paused = paused;
-    }
-
-    pub fn set_link(&mut self, from: NodeId, to: NodeId, faults: LinkFaults) {
-        self.cluster.network.set_link(self.nodes[from.0].host, self.nodes[to.0].host, faults);
-    }
-
     /// Runs until there is something to tell, but not past `until_ns`.
     pub fn run(&mut self, until_ns: u64) -> Result<Progress, KernelError> {
         loop {
             if let Some(event) = self.cluster.events.pop_front() {
                 return Ok(Progress::Event(event));
             }
+            self.cluster.journal.sweep(self.now_ns);
             let alarm_ns = self.cluster.waits.alarms.first().map(|&(due_ns, _)| due_ns);
             let due_ns = alarm_ns.into_iter().chain(self.cluster.network.next_due_ns()).min();
             let busy = self.nodes.iter().filter(|node| node.has_work());

@@ -1,0 +1,103 @@
+//! What the kernel's caller can do to a node or a link.
+
+use elsewhen_faults::{Durability, Effect, TriggerEvent};
+use elsewhen_net::LinkFault;
+use rand::Rng;
+
+use super::Kernel;
+use crate::disk::rot;
+use crate::fs::root;
+use crate::signal::SignalInfo;
+use crate::{FaultId, KernelError, Loss, NodeId, Pid};
+
+fn disk_failure(stop: crate::stop::Stop) -> KernelError {
+    KernelError::new("cannot apply a disk fault", stop)
+}
+
+impl Kernel<'_> {
+    pub fn set_durability(&mut self, durability: Durability) {
+        self.cluster.journal.set_durability(durability);
+    }
+
+    /// Replaces all faults on one direction of a link.
+    pub fn set_link_faults(&mut self, from: NodeId, to: NodeId, faults: Vec<LinkFault>) {
+        let (from, to) = (self.nodes[from.0].host, self.nodes[to.0].host);
+        self.cluster.network.set_link_faults(self.now_ns, from, to, faults);
+        self.settle(self.now_ns);
+    }
+
+    /// Brings a node up to the present, so that nothing is done to it in its past.
+    fn present_of(&mut self, node: NodeId) -> u64 {
+        let node = &mut self.nodes[node.0];
+        node.time_ns = node.time_ns.max(self.now_ns);
+        node.time_ns
+    }
+
+    /// Starts a fault that changes how a running node behaves. Others have no effect here.
+    pub fn begin_fault(&mut self, node: NodeId, id: FaultId, effect: &Effect) {
+        let now_ns = self.present_of(node);
+        self.nodes[node.0].begin_fault(&mut self.cluster, id, effect.clone());
+        self.settle(now_ns);
+    }
+
+    pub fn end_fault(&mut self, node: NodeId, id: FaultId) {
+        let now_ns = self.present_of(node);
+        self.nodes[node.0].end_fault(&mut self.cluster, id);
+        self.settle(now_ns);
+    }
+
+    /// Asks for one [`crate::Event::Triggered`], or withdraws the request.
+    pub fn watch(&mut self, node: NodeId, event: TriggerEvent, wanted: bool) {
+        let watched = &mut self.nodes[node.0].watched;
+        _ = if wanted { watched.insert(event) } else { watched.remove(&event) };
+    }
+
+    /// Sends SIGTERM to a launched process.
+    pub fn terminate(&mut self, node: NodeId, pid: Pid) {
+        let now_ns = self.present_of(node);
+        let info = SignalInfo::from_process(libc::SIGTERM, libc::SI_USER, crate::process::INIT, 0);
+        if self.nodes[node.0].processes.contains_key(&pid) {
+            self.nodes[node.0].signal_process(&mut self.cluster, pid, info);
+        }
+        self.settle(now_ns);
+    }
+
+    /// Ends every process with no word to any peer, and takes back some of what is not durable.
+    pub fn cut_power(&mut self, node: NodeId) -> Result<Vec<Loss>, KernelError> {
+        let now_ns = self.present_of(node);
+        self.cluster.network.power_off(now_ns, self.nodes[node.0].host);
+        self.kill_all(node)?;
+        let node = &mut self.nodes[node.0];
+        node.boot_id = node.disk.random();
+        self.cluster.journal.cut(node).map_err(disk_failure)
+    }
+
+    pub fn restore_power(&mut self, node: NodeId) {
+        let now_ns = self.present_of(node);
+        self.cluster.network.power_on(now_ns, self.nodes[node.0].host);
+    }
+
+    /// Gives a node that is down its first files again. Volumes that `others` mount are spared.
+    pub fn replace_disk(&mut self, node: NodeId, others: &[NodeId]) -> Result<(), KernelError> {
+        for volume in &self.nodes[node.0].spec.volumes {
+            let mut theirs = others.iter().flat_map(|other| &self.nodes[other.0].spec.volumes);
+            if !theirs.any(|other| other.source == volume.source) {
+                self.cluster.volumes.remove(&volume.source);
+            }
+        }
+        let node = &mut self.nodes[node.0];
+        node.mounts = root::build(&mut self.cluster, &node.spec).map_err(disk_failure)?;
+        Ok(())
+    }
+
+    /// Flips bits in files under `path` that guests wrote.
+    pub fn rot(&mut self, node: NodeId, path: &str, bits: u32) -> Result<Vec<Loss>, KernelError> {
+        self.present_of(node);
+        rot::flip_bits(&mut self.nodes[node.0], path, bits).map_err(disk_failure)
+    }
+
+    /// Drops from the cache the pages that failed syncs left unwritten, so that reads show the disk.
+    pub fn evict_unwritten_pages(&mut self, node: NodeId) -> Result<Vec<Loss>, KernelError> {
+        self.cluster.journal.evict_unwritten_pages(node).map_err(disk_failure)
+    }
+}

@@ -1,0 +1,75 @@
+//! A node's memory under a limit. Like Linux's strict overcommit, it counts private writable
+//! mappings, touched or not: which pages the host has made resident must not reach a guest.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use elsewhen_cpu::{ADDRESS_LIMIT, Backing, Protection};
+
+use super::AddressSpace;
+use crate::Event;
+use crate::cluster::Cluster;
+use crate::node::Node;
+use crate::process::Thread;
+use crate::signal::SignalInfo;
+use crate::stop::*;
+use crate::task::Task;
+
+impl AddressSpace {
+    /// How much of `range` is private, and writable or not as asked.
+    pub fn private_bytes(&self, range: Range<u64>, writable: bool) -> u64 {
+        let regions = self.memory.regions(range.clone()).filter(|region| {
+            !matches!(region.backing, Backing::Shared { .. })
+                && region.protection.contains(Protection::WRITE) == writable
+        });
+        regions.map(|region| region.end.min(range.end) - region.start.max(range.start)).sum()
+    }
+
+    pub fn charged_bytes(&self) -> u64 {
+        self.private_bytes(0..ADDRESS_LIMIT, true)
+    }
+}
+
+impl Node {
+    /// A thread of each address space, with that space's charge.
+    fn memory_users(&self) -> impl Iterator<Item = (&Thread, u64)> {
+        let by_space: BTreeMap<_, _> =
+            self.threads.values().rev().map(|thread| (thread.space.borrow().id, thread)).collect();
+        by_space.into_values().map(|thread| (thread, thread.space.borrow().charged_bytes()))
+    }
+
+    pub fn memory_in_use(&self) -> u64 {
+        self.memory_users().map(|(_, bytes)| bytes).sum()
+    }
+
+    /// Refuses more memory, or grants it and kills the largest process, if a limit says so.
+    pub fn claim_memory(
+        &mut self,
+        cluster: &mut Cluster,
+        wanted: impl FnOnce(&Self) -> u64,
+    ) -> Outcome<()> {
+        if self.memory_limits().next().is_none() {
+            return Ok(());
+        }
+        let wanted = wanted(self);
+        let total = self.memory_in_use().saturating_add(wanted);
+        let exceeds = |kills| self.memory_limits().any(|limit| total > limit.0 && limit.1 == kills);
+        require(wanted == 0 || !exceeds(false), ENOMEM)?;
+        if exceeds(true)
+            && let Some((thread, _)) = self.memory_users().max_by_key(|&(_, bytes)| bytes)
+        {
+            let (name, pid) = (thread.display_name(), thread.pid);
+            let description = format!("{name} (process {pid}) was killed for lack of memory");
+            cluster.events.push_back(Event::OutOfMemory { node: self.id, description });
+            self.signal_process(cluster, pid, SignalInfo::from_kernel(libc::SIGKILL));
+        }
+        Ok(())
+    }
+}
+
+impl Task<'_, '_> {
+    /// `wanted` is asked only under a limit.
+    pub fn claim_memory(&mut self, wanted: impl FnOnce(&AddressSpace) -> u64) -> Outcome<()> {
+        self.node.claim_memory(self.cluster, |_| wanted(&self.space.borrow()))
+    }
+}

@@ -1,0 +1,55 @@
+//! Making what was written durable.
+
+use elsewhen_cpu::Backing;
+
+use super::memory::mapped_pages;
+use crate::disk::Scope;
+use crate::file::OpenFile;
+use crate::fs::inode::Kind;
+use crate::stop::*;
+use crate::task::{Args, Task};
+
+fn check_syncable(file: &OpenFile, otherwise: Stop) -> Outcome<()> {
+    require(matches!(file.inode.kind, Kind::File(_) | Kind::Directory(_)), otherwise)
+}
+
+/// Times and permissions are durable at once, so `fdatasync` is the same call.
+pub fn fsync(task: &mut Task, [descriptor, ..]: Args) -> Outcome {
+    let file = task.held_file(descriptor)?;
+    check_syncable(&file, EINVAL)?;
+    task.flush(Scope::whole(&file)).map(|()| 0)
+}
+
+/// As on Linux it promises nothing, since it neither writes metadata nor empties the disk's cache.
+pub fn sync_file_range(task: &mut Task, [descriptor, ..]: Args) -> Outcome {
+    check_syncable(&*task.file(descriptor)?, ESPIPE).map(|()| 0)
+}
+
+pub fn sync(task: &mut Task, _: Args) -> Outcome {
+    task.flush(Scope::Everything).map(|()| 0)
+}
+
+pub fn syncfs(task: &mut Task, args @ [descriptor, ..]: Args) -> Outcome {
+    task.held_file(descriptor)?;
+    sync(task, args)
+}
+
+/// The call's progress is the address up to which it has flushed.
+pub fn msync(task: &mut Task, [address, len, flags, ..]: Args) -> Outcome {
+    let mode = flags as i32 & !libc::MS_INVALIDATE;
+    require([0, libc::MS_SYNC, libc::MS_ASYNC].contains(&mode), EINVAL)?;
+    let range = mapped_pages(task, address, len)?;
+    while mode == libc::MS_SYNC && task.call.progress.max(range.start) < range.end {
+        let start = task.call.progress.max(range.start);
+        let region = task.space.borrow().region_at(start).expect("checked to be mapped").clone();
+        let end = region.end.min(range.end);
+        if let (Backing::Shared { offset, .. }, Some(file)) =
+            (&region.backing, region.label.shared_file())
+        {
+            let in_file = |address| offset + (address - region.start);
+            task.flush(Scope::File(file, in_file(start)..in_file(end)))?;
+        }
+        task.call.progress = end;
+    }
+    Ok(0)
+}

@@ -1,0 +1,52 @@
+//! Network faults, as each direction of each link feels them.
+
+use elsewhen_faults::{Connections, Effect};
+use elsewhen_linux::{Impairment, LinkFault, NodeId};
+
+use crate::timeline::Simulation;
+
+fn impairment_of(effect: &Effect) -> Option<Impairment> {
+    Some(match *effect {
+        Effect::Partition { .. } => Impairment::Cut,
+        Effect::Delay { distribution, delay_ns_min, delay_ns_max, .. } => {
+            Impairment::Delay { distribution, delay_ns_min, delay_ns_max }
+        }
+        Effect::Loss { odds, burst_packets, .. } => Impairment::Loss { odds, burst_packets },
+        Effect::Duplicate { odds, .. } => Impairment::Duplicate { odds },
+        Effect::Reorder { odds, delay_ns_max, .. } => Impairment::Reorder { odds, delay_ns_max },
+        Effect::Clog { .. } => Impairment::Clog,
+        Effect::Bandwidth { bytes_per_second, .. } => Impairment::Bandwidth { bytes_per_second },
+        Effect::Reset { .. } => Impairment::Reset,
+        Effect::Corrupt { odds, .. } => Impairment::Corrupt { odds },
+        _ => return None,
+    })
+}
+
+impl Simulation<'_> {
+    fn links_of(&self, effect: &Effect) -> Vec<(NodeId, NodeId)> {
+        let links = self.nodes().flat_map(|from| self.nodes().map(move |to| (from, to)));
+        let touches = |from, to| effect.touches_link(self.name_of(from), self.name_of(to));
+        links.filter(|&(from, to)| from != to && touches(from, to)).collect()
+    }
+
+    pub(super) fn ends_of_links(&self, effect: &Effect) -> Vec<NodeId> {
+        let mut ends: Vec<_> = self.links_of(effect).into_iter().flat_map(<[_; 2]>::from).collect();
+        ends.sort();
+        ends.dedup();
+        ends
+    }
+
+    /// Tells the network what now holds on the links of a fault that has just started or ended.
+    pub(super) fn update_links(&mut self, changed: usize) {
+        for (from, to) in self.links_of(&self.faults.applied[changed].effect) {
+            let faults = self.faults.active.keys().filter_map(|&number| {
+                let effect = &self.faults.applied[number].effect;
+                let connections = effect.traffic().map_or(Connections::ALL, |it| it.connections);
+                let impairment = impairment_of(effect)
+                    .filter(|_| effect.touches_link(self.name_of(from), self.name_of(to)))?;
+                Some(LinkFault { id: number as u64, connections, impairment })
+            });
+            self.kernel.set_link_faults(from, to, faults.collect());
+        }
+    }
+}

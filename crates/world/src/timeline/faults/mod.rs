@@ -1,0 +1,137 @@
+//! Starts the timeline's faults, at their times or on their triggers, and heals them.
+
+mod links;
+mod nodes;
+
+use std::collections::BTreeMap;
+
+use elsewhen_faults::{Fault, TRIGGER_PATIENCE_NS, Trigger, TriggerEvent};
+use elsewhen_linux::NodeId;
+use elsewhen_project::Project;
+
+use super::{Action, Simulation};
+use crate::{LostWrite, Timeline, WorldError};
+
+#[derive(Default)]
+pub struct Injections {
+    /// The faults that have started, with the times at which they really start and end.
+    pub applied: Vec<Fault>,
+    /// Those of `applied` that hold now, each with the nodes that it touches.
+    active: BTreeMap<usize, Vec<NodeId>>,
+    /// Those of the timeline's faults that wait for their trigger.
+    armed: BTreeMap<usize, (NodeId, TriggerEvent)>,
+    pub lost_writes: Vec<LostWrite>,
+}
+
+impl Injections {
+    fn active_on(&self, node: NodeId) -> impl Iterator<Item = &Fault> {
+        let active = self.active.iter().filter(move |(_, nodes)| nodes.contains(&node));
+        active.map(|(&index, _)| &self.applied[index])
+    }
+}
+
+/// A timeline may come from a file, or have been planned for another project.
+pub fn check_targets(project: &Project, timeline: &Timeline) -> Result<(), WorldError> {
+    for Fault { effect, trigger, .. } in &timeline.faults {
+        let is_known = |name: &&str| project.services.iter().any(|service| service.name == *name);
+        let mut names = effect.nodes().into_iter().chain(trigger.iter().map(|it| &*it.node));
+        if let Some(name) = names.find(|name| !is_known(name)) {
+            return Err(WorldError::Input(format!("cannot {effect}: there is no service {name}")));
+        }
+    }
+    Ok(())
+}
+
+impl Simulation<'_> {
+    pub(super) fn become_ready(&mut self) {
+        if self.ready_ns.is_some() {
+            return;
+        }
+        self.ready_ns = Some(self.kernel.now_ns());
+        self.note("the cluster is ready".into());
+        for (index, fault) in self.timeline.faults.iter().enumerate() {
+            self.schedule(fault.start_ns, Action::FaultIsDue(index));
+        }
+    }
+
+    fn target(&self, name: &str) -> NodeId {
+        self.node_named(name).expect("the faults' targets were checked")
+    }
+
+    pub(super) fn fault_is_due(&mut self, index: usize) -> Result<(), WorldError> {
+        let fault = &self.timeline.faults[index];
+        let Some(Trigger { node, event }) = &fault.trigger else {
+            return self.start_fault(index, false);
+        };
+        let node = self.target(node);
+        self.faults.armed.insert(index, (node, *event));
+        self.kernel.watch(node, *event, true);
+        if !fault.fixed {
+            self.schedule(TRIGGER_PATIENCE_NS, Action::StopWaiting(index));
+        }
+        Ok(())
+    }
+
+    pub(super) fn stop_waiting(&mut self, index: usize) -> Result<(), WorldError> {
+        let Some(point @ (node, event)) = self.faults.armed.remove(&index) else { return Ok(()) };
+        self.kernel.watch(node, event, self.faults.armed.values().any(|other| *other == point));
+        self.start_fault(index, false)
+    }
+
+    pub(super) fn triggered(
+        &mut self,
+        node: NodeId,
+        event: TriggerEvent,
+    ) -> Result<(), WorldError> {
+        let due = self.faults.armed.extract_if(.., |_, point| *point == (node, event));
+        let due: Vec<_> = due.map(|(index, _)| index).collect();
+        due.into_iter().try_for_each(|index| self.start_fault(index, true))
+    }
+
+    /// A fault does not happen if it has nothing to hit, or no time before the quiet period.
+    fn start_fault(&mut self, index: usize, is_triggered: bool) -> Result<(), WorldError> {
+        let planned = &self.timeline.faults[index];
+        let start_ns = self.kernel.now_ns();
+        let mut end_ns = start_ns.saturating_add(planned.end_ns.saturating_sub(planned.start_ns));
+        if !planned.fixed {
+            end_ns = end_ns.min(self.project.quiet_from_ns(self.timeline.duration_ns));
+        }
+        let is_on_links = planned.effect.victims().is_empty();
+        let nodes = match is_on_links {
+            true => self.ends_of_links(&planned.effect),
+            false => self.victims_of(planned),
+        };
+        if end_ns <= start_ns || nodes.is_empty() {
+            return Ok(());
+        }
+
+        let trigger = planned.trigger.clone().filter(|_| is_triggered);
+        let cue = trigger.as_ref().map(|it| format!(", {} on {}", it.event, it.node));
+        let number = self.faults.applied.len();
+        self.faults.applied.push(Fault { start_ns, end_ns, trigger, ..planned.clone() });
+        self.faults.active.insert(number, nodes.clone());
+        self.agenda.insert((end_ns, Action::EndFault(number)));
+        self.note(format!("fault: {}{}", planned.effect, cue.unwrap_or_default()));
+        for node in nodes {
+            self.containers[node.0].may_exit |= planned.may_exit;
+            if !is_on_links {
+                self.afflict(node, number)?;
+            }
+        }
+        if is_on_links {
+            self.update_links(number);
+        }
+        Ok(())
+    }
+
+    pub(super) fn end_fault(&mut self, number: usize) -> Result<(), WorldError> {
+        let nodes = self.faults.active.remove(&number).expect("a fault ends once");
+        let effect = &self.faults.applied[number].effect;
+        let is_on_links = effect.victims().is_empty();
+        self.note(format!("fault over: {effect}"));
+        if is_on_links {
+            self.update_links(number);
+        }
+        nodes.into_iter().try_for_each(|node| self.relieve(node, number))
+    }
+}
