@@ -65,6 +65,6 @@ impl<'a> Fate<'a> {
     pub fn tear(&mut self, appended: Range<u64>) -> Option<u64> {
         let boundaries = appended.start / SECTOR_BYTES + 1..appended.end.div_ceil(SECTOR_BYTES);
         let tears = matches!(self.mood, Mood::Scattered(_)) && !boundaries.is_empty();
-        tears.then(|| self.random.random_range(boundaries) * SECTOR_BYTES)
+        (tears && self.random.random()).then(|| self.random.random_range(boundaries) * SECTOR_BYTES)
     }
 }

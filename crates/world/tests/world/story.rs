@@ -6,9 +6,11 @@ use std::sync::Mutex;
 
 use elsewhen_faults::Fault;
 use elsewhen_inputs::Inputs;
+use elsewhen_project::Project;
 use elsewhen_world::{EXIT_PROPERTY, LogLine, Machine, Options, Outcome, Timeline, WorldError};
 
 pub const SECOND: u64 = 1_000_000_000;
+const SEED: u64 = 1;
 
 /// A process has one machine at a time.
 static MACHINE: Mutex<()> = Mutex::new(());
@@ -23,12 +25,21 @@ pub fn tell(compose: &str, seconds: u64) -> Story {
     try_tell(compose, seconds, Vec::new()).unwrap()
 }
 
-/// Runs the timeline twice, the second time shaken, and requires the same story.
-pub fn try_tell(compose: &str, seconds: u64, faults: Vec<Fault>) -> Result<Story, WorldError> {
+/// With the faults that the file itself asks for.
+pub fn tell_planned(compose: &str, seconds: u64) -> Story {
+    try_tell(compose, seconds, read(compose).planner().plan(SEED, seconds * SECOND)).unwrap()
+}
+
+fn read(compose: &str) -> Project {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/world");
     let loaded = elsewhen_project::parse(compose, "test", &folder, &BTreeMap::new());
-    let project = loaded.unwrap_or_else(|error| panic!("{error}")).project;
-    let timeline = Timeline { seed: 1, duration_ns: seconds * SECOND, faults };
+    loaded.unwrap_or_else(|error| panic!("{error}")).project
+}
+
+/// Runs the timeline twice, the second time shaken, and requires the same story.
+pub fn try_tell(compose: &str, seconds: u64, faults: Vec<Fault>) -> Result<Story, WorldError> {
+    let project = read(compose);
+    let timeline = Timeline { seed: SEED, duration_ns: seconds * SECOND, faults };
     let _only = MACHINE.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
     let [first, second] = [None, Some(3)].map(|shake| {
         let mut machine = Machine::new(Inputs::live(), Options { shake, trace_calls: false })?;

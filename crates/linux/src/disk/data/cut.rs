@@ -61,7 +61,14 @@ impl FileLog {
         let mut landed = vec![Vec::new(); changes.len()];
         let mut sectors = BTreeSet::new();
         for (index, change) in changes.range(..reached).enumerate().rev() {
-            let Edit::Write(range) = &change.edit else { continue };
+            let Edit::Write(range) = &change.edit else {
+                // Clearing part of a sector writes the rest of it.
+                let Range { start, end } = change.edit.range();
+                sectors.extend(
+                    [start, end].map(|at| at / SECTOR_BYTES).iter().filter(|_| removes(&change)),
+                );
+                continue;
+            };
             let end = if index < ordered { range.end } else { range.end.min(len) };
             for part in by_sector(range.start..end) {
                 let backs_length = index <= ordered && part.end > change.old_len && !fate.is_strict;

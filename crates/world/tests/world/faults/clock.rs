@@ -1,0 +1,23 @@
+use super::{alone, cluster, guest};
+
+#[test]
+fn a_jump_moves_the_real_clock_of_one_node_and_moves_it_back() {
+    let services = [guest("node.py clocks"), guest("node.py clocks")];
+    let schedule = "schedule: [{fault: clock-jump, nodes: [a], offset: -60s, at: 1.5s, for: 2s}]";
+    let story = cluster(&services, schedule, 5);
+    assert_eq!(story.lines_of("a"), ["1.0 1.0", "-59.0 1.0", "1.0 1.0", "61.0 1.0"]);
+    assert_eq!(story.lines_of("b"), ["1.0 1.0"; 4]);
+}
+
+#[test]
+fn a_jump_fires_absolute_deadlines_and_leaves_relative_ones() {
+    let story = alone(guest("node.py alarms"), "clock-jump, offset: 2h");
+    assert_eq!((story.times_of("absolute"), story.times_of("relative")), (vec![1.5], vec![3.0]));
+}
+
+#[test]
+fn drift_shortens_sleeps_and_only_the_real_clock_is_set_right() {
+    let story = alone(guest("node.py clocks"), "clock-drift, drift: 50%");
+    assert_eq!(story.times_of(" 1.0"), [1.0, 1.9, 2.5, 3.2, 4.0]);
+    assert_eq!(story.lines_of("a"), ["1.0 1.0", "1.0 1.0", "1.0 1.0", "1.0 1.0", "0.0 1.0"]);
+}
