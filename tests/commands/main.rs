@@ -6,6 +6,8 @@ mod demo;
 mod desk;
 mod exec;
 mod explore;
+mod faults;
+mod plan;
 mod processes;
 mod replay;
 mod run;

@@ -9,6 +9,7 @@ use elsewhen_world::Outcome;
 use serde::Serialize;
 
 use crate::error::Error;
+use crate::searching::CoverageSummary;
 use crate::verdicts::{self, Status};
 
 #[derive(Default, Serialize)]
@@ -22,6 +23,10 @@ pub struct Summary {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub faults: Option<Vec<FaultSummary>>,
     pub unsupported: BTreeSet<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<CoverageSummary>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tests: Option<u64>,
 }
 
 #[derive(Serialize)]
@@ -76,6 +81,7 @@ impl Summary {
             properties: properties.collect(),
             faults: Some(outcome.faults.iter().map(FaultSummary::from).collect()),
             unsupported: outcome.unsupported.clone(),
+            ..Self::default()
         }
     }
 }

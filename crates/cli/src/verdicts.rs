@@ -3,11 +3,14 @@
 use std::collections::BTreeSet;
 
 use elsewhen_project::Project;
-use elsewhen_world::{LogLine, Observation, Outcome, Sighting};
+use elsewhen_search::LostWrites;
+use elsewhen_world::{LogLine, LostWrite, Observation, Outcome, Sighting};
 use serde_json::Value;
 
 use crate::error::{FAILED, HELD};
-use crate::terminal::{self, say, time, warn};
+use crate::terminal::{self, count, say, time, warn};
+
+const LOST_WRITES_SHOWN: usize = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
@@ -57,6 +60,11 @@ pub fn print_timeline(outcome: &Outcome) -> u8 {
         print_row(name, seen, in_one_timeline(seen));
         seen.violation().map(describe).into_iter().for_each(print_detail);
     }
+    let failed_ns =
+        outcome.properties.values().filter_map(|seen| Some(seen.violation()?.time_ns)).max();
+    if let Some(failed_ns) = failed_ns {
+        print_lost_writes(LostWrites::before(outcome, failed_ns, LOST_WRITES_SHOWN));
+    }
     say("");
     say(format_args!(
         "{} simulated, {} instructions, digest {}",
@@ -64,7 +72,21 @@ pub fn print_timeline(outcome: &Outcome) -> u8 {
         outcome.instructions,
         outcome.digest
     ));
-    if outcome.properties.values().any(|seen| seen.violation().is_some()) { FAILED } else { HELD }
+    if failed_ns.is_some() { FAILED } else { HELD }
+}
+
+fn print_lost_writes(LostWrites { listed, omitted }: LostWrites) {
+    if listed.is_empty() {
+        return;
+    }
+    say("");
+    say("Written before the failure, and lost to a fault:");
+    if omitted > 0 {
+        say(format_args!("({} left out)", count(omitted, "earlier write")));
+    }
+    for LostWrite { time_ns, node, path, what } in listed {
+        say(format_args!("{:>11} {node} {path}: {what}", time(time_ns)));
+    }
 }
 
 pub fn print_warnings(outcome: &Outcome) {

@@ -185,6 +185,11 @@ pub enum Durability {
     Gentle,
 }
 
+/// The shorter way round a ring of `size` places.
+pub(crate) fn places_apart(a: usize, b: usize, size: usize) -> usize {
+    a.abs_diff(b).min(size - a.abs_diff(b))
+}
+
 impl Effect {
     pub fn kind(&self) -> FaultKind {
         match self {
@@ -273,7 +278,7 @@ impl Effect {
         if let Self::Partition { groups, one_way, ring_reach } = self {
             let place = |name| groups.iter().position(|group| has(group, name));
             let Some((from, to)) = place(from).zip(place(to)) else { return false };
-            let apart = from.abs_diff(to).min(groups.len() - from.abs_diff(to));
+            let apart = places_apart(from, to, groups.len());
             return apart > *ring_reach as usize && (!one_way || from < to);
         }
         let Some(Traffic { nodes, peers, direction, .. }) = self.traffic() else { return false };

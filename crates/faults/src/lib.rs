@@ -12,9 +12,10 @@
 //!
 //! A [`Mix`] says which kinds are allowed, each with its [`Settings`]. A [`Planner`] turns that into
 //! a list of [`Fault`]s, each an [`Effect`] with every setting decided. All of it is pure: the
-//! simulator applies the effects.
+//! simulator applies the effects. [`Coverage`] counts what the partitions among them achieve.
 
 mod check;
+mod coverage;
 mod describe;
 mod effect;
 mod fault;
@@ -24,6 +25,7 @@ mod parameter;
 mod plan;
 mod settings;
 
+pub use coverage::{Bound, BoundError, Coverage, Goal, Progress, tests_for};
 pub use effect::{Direction, DiskAccess, DiskOperation, Durability, Effect, MemoryLimit, Traffic};
 pub use elsewhen_net::{Connections, Distribution, Odds};
 pub use fault::{Fault, GRACE_NS_DEFAULT, TRIGGER_PATIENCE_NS, Target, Trigger, TriggerEvent};

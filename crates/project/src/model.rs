@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use elsewhen_faults::{Durability, GRACE_NS_DEFAULT, Mix, Planner, Quiet, Scheduled, Target};
+use elsewhen_faults::{
+    Durability, FaultKind, GRACE_NS_DEFAULT, Mix, Planner, Quiet, Scheduled, Target,
+};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -71,6 +73,11 @@ impl Project {
     /// When the closing quiet period starts, counted from the start of the timeline.
     pub fn quiet_from_ns(&self, duration_ns: u64) -> u64 {
         self.quiet.start_ns(duration_ns)
+    }
+
+    pub fn has_partitions(&self) -> bool {
+        self.faults.weight(FaultKind::Partition) > 0
+            || self.schedule.iter().any(|entry| entry.kind == FaultKind::Partition)
     }
 
     /// Draws from the kinds in `listed`, with their settings here, and lets no other kind happen.

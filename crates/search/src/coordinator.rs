@@ -7,10 +7,12 @@ use std::sync::{Condvar, Mutex, MutexGuard};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use elsewhen_faults::Coverage;
 use elsewhen_project::Project;
 use elsewhen_world::{MACHINE_REVISION, Options, Outcome, Timeline};
 
-use crate::finding::{self, FailedProperty, Finding};
+use crate::finding::{self, FailedProperty, Finding, LOST_WRITES_MAX, LostWrites};
+use crate::steering::Steering;
 use crate::worker::{Halt, Worker};
 use crate::{Ending, Failure, Log, Recording, Report, SearchError, Strategy};
 
@@ -39,7 +41,6 @@ pub enum Until {
     FailureOf(String),
 }
 
-#[derive(Default)]
 struct Shared {
     state: Mutex<State>,
     timeline_ended: Condvar,
@@ -49,14 +50,28 @@ struct Shared {
     abort: AtomicBool,
 }
 
-#[derive(Default)]
 struct State {
     next_index: u64,
+    steering: Steering,
     running: BTreeSet<u64>,
     report: Report,
 }
 
 impl Shared {
+    fn new(project: &Project) -> Self {
+        let mut report = Report::default();
+        if project.has_partitions() {
+            report.coverage = Coverage::new(&project.targets());
+        }
+        let steering = Steering::new(project);
+        Self {
+            state: Mutex::new(State { next_index: 0, steering, running: BTreeSet::new(), report }),
+            timeline_ended: Condvar::new(),
+            stop: AtomicBool::new(false),
+            abort: AtomicBool::new(false),
+        }
+    }
+
     fn lock(&self) -> MutexGuard<'_, State> {
         self.state.lock().expect("no thread panics with the lock")
     }
@@ -71,7 +86,7 @@ impl Search {
     /// Calls `progress` many times a second. Setting `interrupt` stops the search; setting it again
     /// also drops a failure that is still being confirmed. No worker outlives the call.
     pub fn run(&self, interrupt: &AtomicBool, progress: &mut dyn FnMut(&Report)) -> Report {
-        let (shared, start) = (Shared::default(), Instant::now());
+        let (shared, start) = (Shared::new(&self.project), Instant::now());
         let jobs = (self.jobs as u64).min(self.timelines_max.unwrap_or(u64::MAX));
         let mut interrupted_at = None;
         thread::scope(|scope| {
@@ -97,8 +112,7 @@ impl Search {
             Ok(worker) => worker,
             Err(error) => return shared.end(Ending::Error(error)),
         };
-        while let Some(index) = self.take_index(shared) {
-            let timeline = self.strategy.timeline(&self.project, index);
+        while let Some((index, timeline)) = self.take_next(shared) {
             if let Err(Halt::Error(error)) =
                 self.try_timeline(shared, &mut worker, index, &timeline)
             {
@@ -114,7 +128,7 @@ impl Search {
         }
     }
 
-    fn take_index(&self, shared: &Shared) -> Option<u64> {
+    fn take_next(&self, shared: &Shared) -> Option<(u64, Timeline)> {
         let mut state = shared.lock();
         let index = state.next_index;
         if shared.stop.load(Relaxed) || self.timelines_max.is_some_and(|max| index >= max) {
@@ -122,7 +136,7 @@ impl Search {
         }
         state.next_index += 1;
         state.running.insert(index);
-        Some(index)
+        Some((index, self.strategy.timeline(&self.project, index, &mut state.steering)))
     }
 
     fn try_timeline(
@@ -205,6 +219,7 @@ impl Search {
         inputs: &str,
         log: &Log,
     ) -> Finding {
+        let lost_writes = LostWrites::before(outcome, property.sighting.time_ns, LOST_WRITES_MAX);
         Finding {
             format: finding::FORMAT,
             machine_revision: MACHINE_REVISION,
@@ -213,6 +228,8 @@ impl Search {
             inputs: inputs.into(),
             timeline: timeline.clone(),
             faults: outcome.faults.clone(),
+            lost_writes: lost_writes.listed,
+            lost_writes_omitted: lost_writes.omitted,
             project: self.project.clone(),
             logs: log.clone(),
         }

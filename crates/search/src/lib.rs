@@ -11,6 +11,7 @@
 mod coordinator;
 mod finding;
 mod report;
+mod steering;
 mod strategy;
 mod worker;
 
@@ -18,7 +19,7 @@ use elsewhen_world::WorldError;
 use serde::{Deserialize, Serialize};
 
 pub use coordinator::{Search, Until};
-pub use finding::{FailedProperty, Finding, Log, Recording};
+pub use finding::{FailedProperty, Finding, Log, LostWrites, Recording};
 pub use report::{Ending, Failure, Pace, Report, Tally};
 pub use strategy::Strategy;
 pub use worker::{WORKER_COMMAND, serve};

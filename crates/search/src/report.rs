@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use elsewhen_faults::Coverage;
 use elsewhen_world::{Observation, Outcome, Sighting};
 
 use crate::SearchError;
@@ -25,6 +26,8 @@ pub struct Report {
     pub never_ready: u64,
     /// A seed at which every thread was blocked for good, and who waited for what.
     pub blocked: Option<(u64, Vec<String>)>,
+    /// By the partitions that took effect. It has no goals if the project has no partitions.
+    pub coverage: Coverage,
     pub pace: Pace,
     /// Set when the search stops short of its budget.
     pub ending: Option<Ending>,
@@ -89,6 +92,7 @@ impl Report {
                 .or_insert_with(|| Tally { seen: seen.clone(), failing_timelines: 0 });
             tally.failing_timelines += u64::from(seen.violation().is_some());
         }
+        self.coverage.add(&outcome.faults);
         self.unsupported.extend(outcome.unsupported.iter().cloned());
         let room = WARNINGS_MAX.saturating_sub(self.warnings.len());
         self.warnings.extend(outcome.warnings.iter().take(room).cloned());

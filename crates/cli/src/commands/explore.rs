@@ -8,7 +8,8 @@ use elsewhen_world::Options;
 use super::Finished;
 use crate::flags::{Budget, Limits, Subject};
 use crate::searching::results::{self, Unmet};
-use crate::searching::{self, RunFolder};
+use crate::searching::{self, CoverageSummary, RunFolder};
+use crate::summary::Summary;
 use crate::terminal::{count, note, warn};
 
 const LIMITS: Limits = (Some(Duration::from_secs(600)), None);
@@ -62,7 +63,11 @@ pub fn run(flags: &Flags, options: Options) -> Finished {
         until: if flags.until_failure { Until::AnyFailure } else { Until::BudgetSpent },
         folder: folder.path.clone(),
     };
-    results::conclude(&searching::watch(&search, &interrupt), Unmet::Fails)
+    let report = searching::watch(&search, &interrupt);
+    let coverage = CoverageSummary::new(&report.coverage).filter(|_| report.timelines > 0);
+    coverage.iter().for_each(CoverageSummary::print);
+    let (status, summary) = results::conclude(&report, Unmet::Fails)?;
+    Ok((status, Summary { coverage, ..summary }))
 }
 
 /// A search that is run again should cover new ground.

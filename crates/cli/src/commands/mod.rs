@@ -3,6 +3,7 @@
 mod demo;
 mod exec;
 mod explore;
+mod plan;
 mod replay;
 mod run;
 
@@ -27,6 +28,8 @@ pub enum Command {
     Explore(explore::Flags),
     /// Run a finding's timeline again, or test a fix against it
     Replay(replay::Flags),
+    /// Say how many random partitions cover a goal
+    Plan(plan::Flags),
     /// Run a built-in client, as a service's command
     #[command(subcommand)]
     Workload(Workload),
@@ -42,6 +45,7 @@ impl Command {
             Self::Run(flags) => run::run(&flags, options),
             Self::Explore(flags) => explore::run(&flags, options),
             Self::Replay(flags) => replay::run(&flags, options),
+            Self::Plan(flags) => plan::run(&flags),
             Self::Worker => elsewhen_search::serve().map(|()| (HELD, Summary::default())),
             Self::Workload(workload) => match elsewhen_workloads::run(workload) {
                 Ok(()) => Ok((HELD, Summary::default())),

@@ -1,5 +1,6 @@
 //! What `explore`, `replay` and `demo` do around a search: its folder, Ctrl-C, progress, results.
 
+mod coverage;
 mod folder;
 mod progress;
 pub mod results;
@@ -11,6 +12,7 @@ use elsewhen_search::{Report, Search};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::error::Error;
+pub use coverage::CoverageSummary;
 pub use folder::RunFolder;
 use progress::Progress;
 

@@ -1,4 +1,5 @@
 mod clusters;
+mod coverage;
 mod effects;
 mod partitions;
 mod plans;

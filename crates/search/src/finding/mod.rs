@@ -2,6 +2,7 @@
 
 mod check;
 mod log;
+mod lost_writes;
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
@@ -12,16 +13,18 @@ use std::sync::atomic::AtomicBool;
 use elsewhen_faults::Fault;
 use elsewhen_inputs::Inputs;
 use elsewhen_project::Project;
-use elsewhen_world::{Options, Outcome, PropertyKind, Sighting, Timeline};
+use elsewhen_world::{LostWrite, Options, Outcome, PropertyKind, Sighting, Timeline};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::SearchError;
 use crate::worker::{Halt, Worker};
 pub use log::Log;
+pub use lost_writes::LostWrites;
 
 pub const FORMAT: u32 = 1;
 pub const INPUTS_FOLDER: &str = "inputs";
+pub const LOST_WRITES_MAX: usize = 10_000;
 const FILE_BYTES_MAX: u64 = 256 << 20;
 const NAME_LENGTH_MAX: usize = 60;
 
@@ -37,6 +40,12 @@ pub struct Finding {
     pub timeline: Timeline,
     /// The faults that took effect, timed from the start of the timeline.
     pub faults: Vec<Fault>,
+    /// What guests wrote before the failure, and faults took away.
+    #[serde(default)]
+    pub lost_writes: Vec<LostWrite>,
+    /// Earlier ones, which did not fit.
+    #[serde(default)]
+    pub lost_writes_omitted: u64,
     pub project: Project,
     pub logs: Log,
 }

@@ -20,3 +20,15 @@ services:
     x-elsewhen: {faults: false}
 volumes:
   data:
+x-elsewhen:
+  durability: strict
+  max_down: 1
+  quiet: 5s
+  faults:
+    partition: {weight: 2, shape: [one, zone]}
+    delay: {delay: 1ms..20ms, distribution: pareto, port: 80, connections: 50%}
+    pause: {nodes: db, for: 1s..2s, on: [time, after-send]}
+  schedule:
+    - {fault: kill, nodes: db, at: 1s, for: 1s}
+    - {fault: disk-error, nodes: db, at: 3s, for: 1s, path: /data, operations: fsync, may_exit: true}
+    - {fault: clock-jump, zones: east, at: 5s, for: 1s, offset: -1m}

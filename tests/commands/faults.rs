@@ -1,0 +1,89 @@
+//! Fault settings and partition coverage, from the project file to the summary.
+
+use serde_json::{Value, json};
+
+use crate::desk::Desk;
+
+/// Four servers and a client, which all sleep for `seconds`.
+fn sleepers(seconds: u32, extension: &str) -> Desk {
+    let desk = Desk::new();
+    let compose = format!(
+        "x-node: &node {{image: host, command: sleep {seconds}}}
+services: {{a: *node, b: *node, c: *node, d: *node, app: {{<<: *node, x-elsewhen: {{faults: false}}}}}}
+x-elsewhen: {{{extension}}}"
+    );
+    desk.write("compose.yaml", compose);
+    desk
+}
+
+fn faults_under(desk: &Desk, flags: &str) -> Vec<Value> {
+    desk.run(&format!("run . {flags} --summary s.json")).exits(0);
+    desk.json("s.json")["faults"].as_array().unwrap().clone()
+}
+
+#[test]
+fn a_schedule_happens_at_every_seed_unless_the_flag_leaves_it_out() {
+    let desk = sleepers(100, "schedule: [{fault: pause, nodes: b, at: 5s, for: 2s}]");
+    for flags in ["--seed 1", "--seed 2"] {
+        let [fault] = &faults_under(&desk, flags)[..] else { panic!("not one fault") };
+        assert_eq!((&fault["name"], &fault["nodes"]), (&json!("pause"), &json!(["b"])));
+        assert_eq!(["start", "end"].map(|key| fault[key].as_f64().unwrap().round()), [5.0, 7.0]);
+    }
+    assert!(faults_under(&desk, "--faults none").is_empty());
+}
+
+#[test]
+fn the_flag_keeps_the_projects_settings_and_its_quiet_period() {
+    let desk = sleepers(100, "quiet: 50s, faults: {partition: 9, kill: {nodes: c}}");
+    for seed in 0..5 {
+        let faults = faults_under(&desk, &format!("--faults kill --seed {seed}"));
+        assert!(!faults.is_empty());
+        for fault in faults {
+            assert_eq!((&fault["name"], &fault["nodes"]), (&json!("kill"), &json!(["c"])));
+            assert!(fault["end"].as_f64().unwrap() <= 10.0, "{fault}");
+        }
+    }
+}
+
+#[test]
+fn faults_that_cannot_happen_get_a_warning() {
+    let late = sleepers(1, "schedule: [{fault: kill, at: 2m, for: 1s}]");
+    late.run("run .").exits(0).tells("the scheduled `kill` at 120s is past the --duration");
+    sleepers(1, "quiet: 1m").run("run .").exits(0).tells("`quiet` fills the whole --duration");
+    Desk::with_script("true").run("run . --faults partition").tells("needs a node at each end");
+    Desk::with_script("true").run("run .").exits(0).never_says("warning");
+}
+
+#[test]
+fn a_bad_setting_exits_2_with_its_place() {
+    let desk = sleepers(1, "faults: {power: {nodes: [appp]}}");
+    desk.run("explore .").exits(2).tells("compose.yaml:3:39: ").tells("the nearest is `app`");
+}
+
+#[test]
+fn explore_covers_every_goal_and_the_workers_change_nothing() {
+    let desk = sleepers(100, "faults: [partition]");
+    let [alone, together] = [1, 4].map(|jobs| {
+        let ran =
+            desk.run(&format!("explore . --seed 1 --timelines 30 --jobs {jobs} --summary s.json"));
+        ran.exits(0).prints("Coverage of 4 nodes").prints("6 of 6 goals; 8 random partitions");
+        desk.json("s.json")
+    });
+    assert_eq!(alone["instructions"], together["instructions"]);
+    assert_eq!(alone["coverage"], together["coverage"]);
+    let goals = alone["coverage"]["goals"].as_array().unwrap();
+    assert_eq!(goals[0], json!({"goal": "split:2", "covered": 6, "total": 6, "tests": 8}));
+    assert!(goals.len() == 5 && goals.iter().all(|goal| goal["covered"] == goal["total"]));
+}
+
+#[test]
+fn a_partition_that_never_happens_covers_nothing() {
+    let desk = sleepers(
+        10,
+        "schedule: [{fault: partition, nodes: a, at: 1s, for: 1s},
+                    {fault: partition, nodes: b, at: 20s, for: 1s}]",
+    );
+    desk.run("explore . --timelines 2 --summary s.json").exits(0).prints("3 of 6 goals");
+    assert_eq!(desk.json("s.json")["coverage"]["partitions"], 2);
+    desk.run("explore . --timelines 2 --faults kill").exits(0).never_says("Coverage");
+}
