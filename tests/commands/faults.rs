@@ -87,3 +87,28 @@ fn a_partition_that_never_happens_covers_nothing() {
     assert_eq!(desk.json("s.json")["coverage"]["partitions"], 2);
     desk.run("explore . --timelines 2 --faults kill").exits(0).never_says("Coverage");
 }
+
+#[test]
+fn a_finding_lists_the_lost_writes_and_its_replay_shows_the_last() {
+    let desk = Desk::new();
+    desk.write(
+        "compose.yaml",
+        "services:
+  db:
+    image: host
+    volumes: [/data]
+    command: [sh, -c, 'if [ -e /data/started ]; then exit 1; fi; touch /data/started; sync;
+        for n in $$(seq 60); do echo $$n > /data/$$n; done; sleep 100']
+x-elsewhen: {durability: strict, schedule: [{fault: power, at: 1s, for: 1s}]}",
+    );
+    let found = desk.run("explore . --seed 1 --timelines 1 --out out");
+    found.exits(1);
+    let finding = desk.json("out/no-service-crashes-or-exits-non-zero.json");
+    let lost = finding["lost_writes"].as_array().unwrap();
+    assert!(lost.len() > 10, "{lost:?}");
+    let last = lost.last().unwrap();
+    let [path, what] = ["path", "what"].map(|key| last[key].as_str().unwrap());
+    let replay = &desk.paste(&found)[0];
+    replay.exits(1).prints("earlier ones are left out").prints(&format!("s db {path}: {what}"));
+    assert_eq!(replay.stdout.matches("s db /data").count(), 10);
+}

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use elsewhen_project::Project;
-use elsewhen_search::LostWrites;
+use elsewhen_search::lost_before;
 use elsewhen_world::{LogLine, LostWrite, Observation, Outcome, Sighting};
 use serde_json::Value;
 
 use crate::error::{FAILED, HELD};
-use crate::terminal::{self, count, say, time, warn};
+use crate::terminal::{self, say, time, warn};
 
 const LOST_WRITES_SHOWN: usize = 10;
 
@@ -63,7 +63,7 @@ pub fn print_timeline(outcome: &Outcome) -> u8 {
     let failed_ns =
         outcome.properties.values().filter_map(|seen| Some(seen.violation()?.time_ns)).max();
     if let Some(failed_ns) = failed_ns {
-        print_lost_writes(LostWrites::before(outcome, failed_ns, LOST_WRITES_SHOWN));
+        print_lost_writes(&lost_before(outcome, failed_ns));
     }
     say("");
     say(format_args!(
@@ -75,17 +75,18 @@ pub fn print_timeline(outcome: &Outcome) -> u8 {
     if failed_ns.is_some() { FAILED } else { HELD }
 }
 
-fn print_lost_writes(LostWrites { listed, omitted }: LostWrites) {
-    if listed.is_empty() {
+fn print_lost_writes(writes: &[LostWrite]) {
+    if writes.is_empty() {
         return;
     }
     say("");
     say("Written before the failure, and lost to a fault:");
-    if omitted > 0 {
-        say(format_args!("({} left out)", count(omitted, "earlier write")));
+    let skipped = writes.len().saturating_sub(LOST_WRITES_SHOWN);
+    if skipped > 0 {
+        say("(earlier ones are left out)");
     }
-    for LostWrite { time_ns, node, path, what } in listed {
-        say(format_args!("{:>11} {node} {path}: {what}", time(time_ns)));
+    for LostWrite { time_ns, node, path, what } in &writes[skipped..] {
+        say(format_args!("{:>11} {node} {path}: {what}", time(*time_ns)));
     }
 }
 

@@ -11,7 +11,7 @@ use elsewhen_faults::Coverage;
 use elsewhen_project::Project;
 use elsewhen_world::{MACHINE_REVISION, Options, Outcome, Timeline};
 
-use crate::finding::{self, FailedProperty, Finding, LOST_WRITES_MAX, LostWrites};
+use crate::finding::{self, FailedProperty, Finding};
 use crate::steering::Steering;
 use crate::worker::{Halt, Worker};
 use crate::{Ending, Failure, Log, Recording, Report, SearchError, Strategy};
@@ -219,7 +219,7 @@ impl Search {
         inputs: &str,
         log: &Log,
     ) -> Finding {
-        let lost_writes = LostWrites::before(outcome, property.sighting.time_ns, LOST_WRITES_MAX);
+        let lost_writes = finding::lost_before(outcome, property.sighting.time_ns);
         Finding {
             format: finding::FORMAT,
             machine_revision: MACHINE_REVISION,
@@ -228,8 +228,7 @@ impl Search {
             inputs: inputs.into(),
             timeline: timeline.clone(),
             faults: outcome.faults.clone(),
-            lost_writes: lost_writes.listed,
-            lost_writes_omitted: lost_writes.omitted,
+            lost_writes,
             project: self.project.clone(),
             logs: log.clone(),
         }

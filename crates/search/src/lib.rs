@@ -19,7 +19,7 @@ use elsewhen_world::WorldError;
 use serde::{Deserialize, Serialize};
 
 pub use coordinator::{Search, Until};
-pub use finding::{FailedProperty, Finding, Log, LostWrites, Recording};
+pub use finding::{FailedProperty, Finding, Log, Recording, lost_before};
 pub use report::{Ending, Failure, Pace, Report, Tally};
 pub use strategy::Strategy;
 pub use worker::{WORKER_COMMAND, serve};

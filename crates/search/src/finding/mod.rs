@@ -2,7 +2,6 @@
 
 mod check;
 mod log;
-mod lost_writes;
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
@@ -20,11 +19,9 @@ use serde::{Deserialize, Serialize};
 use crate::SearchError;
 use crate::worker::{Halt, Worker};
 pub use log::Log;
-pub use lost_writes::LostWrites;
 
 pub const FORMAT: u32 = 1;
 pub const INPUTS_FOLDER: &str = "inputs";
-pub const LOST_WRITES_MAX: usize = 10_000;
 const FILE_BYTES_MAX: u64 = 256 << 20;
 const NAME_LENGTH_MAX: usize = 60;
 
@@ -43,9 +40,6 @@ pub struct Finding {
     /// What guests wrote before the failure, and faults took away.
     #[serde(default)]
     pub lost_writes: Vec<LostWrite>,
-    /// Earlier ones, which did not fit.
-    #[serde(default)]
-    pub lost_writes_omitted: u64,
     pub project: Project,
     pub logs: Log,
 }
@@ -72,6 +66,14 @@ impl Recording {
             ))
         })
     }
+}
+
+/// The lost writes that may explain a failure at `failed_ns`, in the order of their writing.
+pub fn lost_before(outcome: &Outcome, failed_ns: u64) -> Vec<LostWrite> {
+    let mut writes = outcome.lost_writes.clone();
+    writes.retain(|write| write.time_ns <= failed_ns);
+    writes.sort_by_key(|write| write.time_ns);
+    writes
 }
 
 /// Read first, since a later format may differ in everything else.
@@ -173,6 +175,18 @@ fn file_stem(property: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_write_after_the_failure_does_not_explain_it() {
+        let write = |time_ns| LostWrite {
+            time_ns,
+            node: "a".into(),
+            path: "/f".into(),
+            what: "gone".into(),
+        };
+        let outcome = Outcome { lost_writes: [5, 9, 2].map(write).into(), ..Outcome::default() };
+        assert_eq!(lost_before(&outcome, 5), [2, 5].map(write));
+    }
 
     #[test]
     fn a_property_cannot_choose_where_its_finding_goes() {
