@@ -1,0 +1,36 @@
+"""Reports properties to Elsewhen. Only observers import this."""
+
+import json
+import os
+
+
+class Property:
+    """Declared at once, so that a search which never checks it fails."""
+
+    def __init__(self, kind: str, name: str) -> None:
+        self.assertion = {"display_type": kind, "message": name}
+        self.outcomes: set[bool] = set()
+        self.report(hit=False, condition=False)
+
+    def report(self, **fields: object) -> None:
+        path = os.path.join(os.environ["ANTITHESIS_OUTPUT_DIR"], "sdk.jsonl")
+        with open(path, "a", encoding="utf-8") as file:
+            file.write(json.dumps({"antithesis_assert": self.assertion | fields}) + "\n")
+
+    def check(self, holds: bool, otherwise: str = "") -> None:
+        if holds in self.outcomes:
+            return
+        self.outcomes.add(holds)
+        details = None
+        if otherwise and not holds:
+            print(otherwise, flush=True)
+            details = {"what": otherwise}
+        self.report(hit=True, condition=holds, details=details)
+
+
+def always(name: str) -> Property:
+    return Property("Always", name)
+
+
+def sometimes(name: str) -> Property:
+    return Property("Sometimes", name)
