@@ -7,6 +7,7 @@ mod desk;
 mod exec;
 mod explore;
 mod faults;
+mod gallery;
 mod plan;
 mod processes;
 mod replay;

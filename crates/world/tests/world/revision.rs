@@ -17,10 +17,10 @@ services: {a: *node, b: *node, c: *node}
 const RECORDED: (u32, [&str; 4]) = (
     1,
     [
-        "9bdfe0d7e041a86633ecceeba8584d99",
-        "fc149fc4631361dfb7d3b584d2a6a5a4",
-        "9fe9d6a3f4ef3e3e0fbda6d645a9cd27",
-        "a4499533396131e8320744b16da3b1d2",
+        "d8d976d5db8287ebd0108264b4fa9032",
+        "614fc1fc17dcb07377690966757bafbd",
+        "f127d67547fa9ed82dc0955a732f8843",
+        "9e23ff83018550554e21b69035030b7b",
     ],
 );
 

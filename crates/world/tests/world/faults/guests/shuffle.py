@@ -5,6 +5,7 @@ import os
 import stat
 import time
 from collections import Counter
+from collections.abc import Callable
 
 SECTOR = 512
 
@@ -22,10 +23,12 @@ def edit_file(dice: Dice, name: str | None) -> list[bytes]:
         action, at, length = dice.below(12), dice.below(len(data) + 700), 1 + dice.below(1500)
         if action == 0:
             states = []
-            _ = name and os.fsync(file)
+            if name:
+                os.fsync(file)
         elif action == 1:
             data = data[:at].ljust(at, b"\0")
-            _ = name and os.ftruncate(file, at)
+            if name:
+                os.ftruncate(file, at)
         else:
             data = data.ljust(at, b"\0")
             data[at : at + length] = bytes([step]) * length
@@ -50,7 +53,11 @@ def edit_tree(dice: Dice) -> None:
     def path() -> str:
         return "tree/" + "/".join("abc"[dice.below(3)] for _ in range(1 + dice.below(3)))
 
-    actions = [
+    def sync_rarely() -> None:
+        if dice.below(8) == 0:
+            os.fsync(os.open(path(), os.O_RDONLY))
+
+    actions: list[Callable[[], None]] = [
         lambda: os.mkdir(path()),
         lambda: os.rmdir(path()),
         lambda: os.mknod(path()),
@@ -58,7 +65,7 @@ def edit_tree(dice: Dice) -> None:
         lambda: os.link(path(), path()),
         lambda: os.rename(path(), path()),
         lambda: os.rename(path(), path()),
-        lambda: dice.below(8) or os.fsync(os.open(path(), os.O_RDONLY)),
+        sync_rarely,
     ]
     for _ in range(300):
         try:
@@ -68,7 +75,7 @@ def edit_tree(dice: Dice) -> None:
 
 
 def check_tree() -> None:
-    names, links, unvisited = Counter(), {}, ["tree"]
+    names, links, unvisited = Counter[int](), {}, ["tree"]
     for folder in unvisited:
         for path in (f"{folder}/{name}" for name in os.listdir(folder)):
             status = os.stat(path)

@@ -1,0 +1,39 @@
+//! The examples with a planted mistake, briefly. scripts/check-gallery searches them for longer.
+
+use crate::desk::{Desk, Ran};
+
+const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples");
+
+/// The mistake is found, and the mended twin holds in the timelines around that finding.
+fn is_caught_and_mended(example: &str, [name, value]: [&str; 2]) {
+    let desk = Desk::new();
+    let project = shlex::try_quote(EXAMPLES).unwrap() + "/" + example;
+    let limits = "--seed 1 --jobs 1 --timelines 2000 --until-failure --summary found.json";
+    desk.run(&format!("explore {project} {limits}")).exits(1);
+    let summary = desk.json("found.json");
+    let mut properties = summary["properties"].as_array().unwrap().iter();
+    let finding = properties.find_map(|entry| entry["finding"].as_str()).unwrap();
+    desk.run(&format!("replay {finding}")).exits(1).tells("The replay is exact");
+    let mut mended = desk.command(&format!("replay {finding} --against {project} --timelines 8"));
+    Ran::from(mended.env(name, value).output().unwrap()).exits(0).prints("held in 8 timelines");
+}
+
+macro_rules! gallery {
+    ($($name:ident)*) => {$(
+        #[test]
+        fn $name() {
+            let example = format!("gallery/{}", stringify!($name).replace('_', "-"));
+            is_caught_and_mended(&example, ["MENDED", "1"]);
+        }
+    )*};
+}
+
+gallery! {
+    no_fsync no_directory_sync torn_record repeated_retry wall_clock_lease split_brain
+    ignored_fsync_error
+}
+
+#[test]
+fn redis_needs_appendfsync_always() {
+    is_caught_and_mended("redis-power", ["APPENDFSYNC", "always"]);
+}
