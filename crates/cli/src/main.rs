@@ -42,6 +42,9 @@ struct Arguments {
     /// Show every system call
     #[arg(long, global = true, hide = true)]
     trace_calls: bool,
+    /// Make every snapshot go wrong, which a search must notice
+    #[arg(long, global = true, hide = true)]
+    spoil_snapshots: bool,
 }
 
 fn main() -> ExitCode {
@@ -78,7 +81,8 @@ fn exit_on_panic(status: u8) {
 
 fn run(arguments: Arguments) -> Result<u8, Error> {
     let file = arguments.summary.map(SummaryFile::new).transpose()?;
-    let options = Options { shake: arguments.shake, trace_calls: arguments.trace_calls };
+    let Arguments { shake, trace_calls, spoil_snapshots, .. } = arguments;
+    let options = Options { shake, trace_calls, spoil_snapshots };
     let (status, summary) = arguments.command.run(options)?;
     if let Some(file) = file {
         file.write(&summary)?;

@@ -17,6 +17,8 @@ const R11: usize = 11;
 pub struct Tuning {
     /// A seed for flushing translations and varying their length at random. No result changes.
     pub shake: Option<u64>,
+    /// Keeps the edges that guests take, for [`Cpu::take_edges`].
+    pub coverage: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -52,9 +54,11 @@ pub struct Cpu {
 impl Cpu {
     pub fn new(tuning: Tuning) -> Result<Self, CpuError> {
         check_host()?;
-        let cache = Cache::new(Shake::new(tuning.shake)).map_err(|error| match error.kind() {
-            io::ErrorKind::AlreadyExists => CpuError::Busy,
-            _ => CpuError::CodeMemory(error),
+        let cache = Cache::new(Shake::new(tuning.shake), tuning.coverage).map_err(|error| {
+            match error.kind() {
+                io::ErrorKind::AlreadyExists => CpuError::Busy,
+                _ => CpuError::CodeMemory(error),
+            }
         })?;
         raise_descriptor_limit();
         Ok(Self { cache, _catcher: FaultCatcher::new().map_err(CpuError::SignalStack)? })
@@ -62,6 +66,14 @@ impl Cpu {
 
     pub fn statistics(&self) -> Statistics {
         self.cache.statistics
+    }
+
+    /// The edges that were taken since the last call, and never before in this host process. Each
+    /// is named by its file and its place there, so that all host processes name it alike.
+    #[inline]
+    pub fn take_edges(&mut self) -> Option<Vec<u64>> {
+        let fresh = &mut self.cache.coverage.as_mut()?.fresh;
+        (!fresh.is_empty()).then(|| std::mem::take(fresh))
     }
 
     /// Runs a thread until it has completed `budget` instructions or needs the kernel.

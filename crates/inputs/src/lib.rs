@@ -63,6 +63,8 @@ pub struct Inputs {
     files: BTreeMap<HostPath, Option<FrozenPages>>,
     /// The hashes of the files that an earlier `save` has already computed.
     hashes: BTreeMap<HostPath, String>,
+    /// Files that guests have opened since the last `take_opened`.
+    opened: Vec<HostPath>,
 }
 
 impl Inputs {
@@ -83,7 +85,27 @@ impl Inputs {
 
     /// A file's bytes, or `None` if it may not be read.
     pub fn contents(&mut self, path: &HostPath) -> Result<Option<FrozenPages>, InputError> {
+        if !self.files.contains_key(path) {
+            self.opened.push(path.clone());
+        }
         remember(&mut self.files, self.sealed, path, host::contents)
+    }
+
+    /// Lets a recording ask the host what it does not know. A timeline other than the recorded one
+    /// may need more files, and would fail for lack of them.
+    pub fn unsealed(self) -> Self {
+        Self { sealed: false, ..self }
+    }
+
+    /// The files that were first read since the last call, so that a change in them can be told.
+    pub fn take_opened(&mut self) -> Vec<(HostPath, Option<Metadata>)> {
+        let opened = std::mem::take(&mut self.opened).into_iter();
+        opened.map(|path| (path.clone(), self.metadata.get(&path).cloned().flatten())).collect()
+    }
+
+    /// The memory that the files take.
+    pub fn bytes(&self) -> u64 {
+        self.files.values().flatten().map(FrozenPages::len).sum()
     }
 }
 

@@ -33,9 +33,13 @@ impl Inputs {
             })?;
         let mut inputs = Self { sealed: true, metadata, listings, ..Self::default() };
         for (path, hash) in files {
-            let Some(hash) = hash else { continue };
+            let Some(hash) = hash else {
+                inputs.files.insert(path, None);
+                continue;
+            };
             let pages = FrozenPages::from_bytes(&read_object(folder, &hash)?)
                 .map_err(|cause| InputError::Read { path: folder.join(&hash), cause })?;
+            inputs.hashes.insert(path.clone(), hash);
             inputs.files.insert(path, Some(pages));
         }
         Ok(inputs)

@@ -6,11 +6,11 @@ use std::rc::Rc;
 
 use elsewhen_inputs::Inputs;
 use elsewhen_net::Network;
-use xxhash_rust::xxh3::Xxh3;
 
 use crate::disk::Journal;
 use crate::file::ClosedFiles;
 use crate::fs::inode::Inode;
+use crate::ledger::Ledger;
 use crate::wait::{Key, Waits};
 use crate::{Event, VolumeSource};
 
@@ -25,11 +25,11 @@ pub struct Cluster<'host> {
     pub journal: Journal,
     pub events: VecDeque<Event>,
     pub unsupported: BTreeSet<String>,
-    pub digest: Xxh3,
+    pub ledger: Ledger,
     pub instructions: u64,
     /// Every address space holds a clone, so that they can be counted.
     pub spaces: Rc<()>,
-    pub traces_calls: bool,
+    pub spaces_made: u64,
     pub last_id: u64,
 }
 

@@ -15,8 +15,10 @@ mod disk;
 mod file;
 mod fs;
 mod kernel;
+mod ledger;
 mod memory;
 mod node;
+mod point;
 mod process;
 mod signal;
 mod stop;
@@ -29,6 +31,7 @@ use elsewhen_faults::TriggerEvent;
 use elsewhen_inputs::HostPath;
 pub use elsewhen_net::{Impairment, LinkFault};
 pub use kernel::Kernel;
+pub use point::Point;
 pub use process::Pid;
 pub use signal::signal_name;
 pub use syscall::table::{Support, system_calls};
@@ -129,6 +132,8 @@ pub enum Event {
     Crashed {
         node: NodeId,
         description: String,
+        /// The part of the description that is the same whenever this bug strikes.
+        signature: String,
     },
     /// A memory limit has chosen a process to die.
     OutOfMemory {
@@ -147,11 +152,23 @@ pub enum Event {
     },
 }
 
+/// One step took edges that this host process had not seen.
+pub struct NewCode {
+    pub node: NodeId,
+    pub before: Point,
+    pub after: Point,
+    /// As [`Kernel::effort`].
+    pub effort: u64,
+    pub edges: Vec<u64>,
+}
+
 #[derive(Debug)]
 pub enum Progress {
     Event(Event),
     /// The time given to [`Kernel::run`] has come.
     Reached,
+    /// The point given to [`Kernel::run`] has come. Pausing changes nothing.
+    Paused,
     /// Nothing will ever happen again unless the caller does something.
     Idle,
 }

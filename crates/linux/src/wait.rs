@@ -64,7 +64,12 @@ pub struct Wait {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Alarm {
     Thread(TaskId),
-    Timer { process: TaskId, timer: i32 },
+    /// The scheduler has starved this thread for long enough.
+    Starved(TaskId),
+    Timer {
+        process: TaskId,
+        timer: i32,
+    },
 }
 
 struct Watcher {

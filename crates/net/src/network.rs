@@ -21,6 +21,7 @@ impl Network {
     pub fn new(seed: u64) -> Self {
         let mut wire = Wire::default();
         wire.seed = seed;
+        wire.reseed(seed);
         Self {
             sockets: Sockets::default(),
             hosts: Vec::new(),
@@ -38,6 +39,15 @@ impl Network {
         assert!(self.wire.hosts.insert(address, id).is_none(), "{address} is taken");
         self.hosts.push(Host::new(address, random_stream(self.wire.seed, id, id)));
         id
+    }
+
+    /// Draws all later latencies, losses and ports from a new seed. Which connections a fault
+    /// touches stays as it is.
+    pub fn reseed(&mut self, seed: u64) {
+        for (index, host) in self.hosts.iter_mut().enumerate() {
+            host.random = random_stream(seed, HostId(index), HostId(index));
+        }
+        self.wire.reseed(seed);
     }
 
     pub fn host_address(&self, host: HostId) -> Ipv4Addr {

@@ -20,7 +20,7 @@ impl Strategy {
     /// The one timeline that a seed stands for.
     pub fn seeded(project: &Project, seed: u64, duration_ns: u64) -> Timeline {
         let faults = project.planner().plan(seed, duration_ns);
-        Timeline { seed, duration_ns, faults }
+        Timeline::new(seed, duration_ns, faults)
     }
 
     /// Call it for each index in turn, with the same `steering`.
@@ -46,10 +46,10 @@ impl Strategy {
 fn near(project: &Project, original: &Timeline, index: u64) -> Timeline {
     let fresh = derive(original.seed, index);
     let keeps_seed = index.is_multiple_of(2) && original.faults.iter().any(|fault| !fault.fixed);
-    Timeline {
-        seed: if keeps_seed { original.seed } else { fresh },
-        duration_ns: original.duration_ns,
-        faults: project.planner().vary(&original.faults, fresh, original.duration_ns),
+    let faults = project.planner().vary(&original.faults, fresh, original.duration_ns);
+    match keeps_seed {
+        true => Timeline { faults, ..original.clone() },
+        false => Timeline::new(fresh, original.duration_ns, faults),
     }
 }
 
@@ -124,7 +124,7 @@ mod tests {
 
     #[test]
     fn a_timeline_without_faults_varies_by_its_seed() {
-        let original = Timeline { seed: 7, duration_ns: 1_000, faults: Vec::new() };
+        let original = Timeline::new(7, 1_000, Vec::new());
         let project = Project::new("empty".into(), Vec::new());
         let seeds: BTreeSet<_> =
             (1..=20).map(|index| near(&project, &original, index).seed).collect();

@@ -60,7 +60,7 @@ impl Machine {
         kernel.launch(node, &launch)?;
         let mut blocked = Vec::new();
         let status = loop {
-            let written = match kernel.run(u64::MAX)? {
+            let written = match kernel.run(u64::MAX, crate::Point::NEVER)? {
                 Progress::Event(Event::Wrote { stream, bytes, .. }) => match stream {
                     Stream::Output => output.write_all(&bytes).and_then(|()| output.flush()),
                     Stream::Error => error.write_all(&bytes),
@@ -68,7 +68,7 @@ impl Machine {
                 },
                 Progress::Event(Event::Ended { ending, .. }) => break status_of(ending),
                 Progress::Event(_) => Ok(()),
-                Progress::Idle | Progress::Reached => {
+                Progress::Idle | Progress::Reached | Progress::Paused => {
                     blocked = kernel.blocked_threads(node);
                     break BLOCKED_STATUS;
                 }

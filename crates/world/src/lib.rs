@@ -2,38 +2,36 @@
 //!
 //! A [`Machine`] keeps what timelines can share without noticing: translated code and the files
 //! read from the host. [`Machine::run`] plays the part of Compose and of the fault injector, and
-//! sums a timeline up as an [`Outcome`].
+//! sums a timeline up as an [`Outcome`]. A search uses [`Machine::start`], whose [`Simulation`] can
+//! pause at any [`Point`] and take another future.
 
 mod exec;
 mod machine;
+mod moment;
 mod nodes;
 mod properties;
+mod signals;
 mod timeline;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use elsewhen_cpu::SharedPages;
 use elsewhen_faults::Fault;
 use elsewhen_linux::{Kernel, KernelError};
-pub use elsewhen_linux::{Support, system_calls};
+pub use elsewhen_linux::{Point, Support, system_calls};
 pub use exec::{Console, Exec};
 pub use machine::{Machine, Options};
+pub use moment::{Past, Timeline, Turn};
 pub use properties::{Observation, PropertyKind, Sighting};
 use serde::{Deserialize, Serialize};
+pub use signals::{Sign, Signal};
+pub use timeline::Simulation;
 
 /// Rises whenever a guest could tell the difference. Equal revisions give equal timelines.
 pub const MACHINE_REVISION: u32 = 1;
 
 /// The property that every project has.
 pub const EXIT_PROPERTY: &str = "no service crashes or exits non-zero";
-
-/// With the project and the inputs, this fixes everything that happens.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Timeline {
-    pub seed: u64,
-    pub duration_ns: u64,
-    /// Their times count from when the cluster is ready.
-    pub faults: Vec<Fault>,
-}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LogLine {
@@ -68,6 +66,21 @@ pub struct Outcome {
     pub blocked: Vec<String>,
     pub warnings: Vec<String>,
     pub ready_ns: Option<u64>,
+    /// What it has cost the host, in instructions or their like.
+    pub effort: u64,
+    /// Where the timeline last turned. All before that belongs to another timeline too.
+    pub inherited: Inherited,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Inherited {
+    pub instructions: u64,
+    pub simulated_ns: u64,
+    pub effort: u64,
+    /// How many faults had started.
+    pub faults: usize,
+    /// The properties that had failed.
+    pub failures: BTreeSet<String>,
 }
 
 impl Outcome {
@@ -77,6 +90,7 @@ impl Outcome {
             digest: kernel.digest(),
             instructions: kernel.instructions(),
             simulated_ns: kernel.now_ns(),
+            effort: kernel.effort(),
             unsupported: kernel.unsupported().clone(),
             ..Self::default()
         }

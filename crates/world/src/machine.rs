@@ -6,15 +6,17 @@ use elsewhen_linux::Kernel;
 use elsewhen_project::Project;
 use serde::{Deserialize, Serialize};
 
-use crate::{LogLine, Outcome, Timeline, WorldError, timeline};
+use crate::{LogLine, Outcome, Point, Simulation, Timeline, WorldError};
 
-/// Aids for testing the simulator. None of them changes a timeline.
+/// Aids for testing the simulator, which must not change a timeline.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Options {
     /// Seeds random flushes of the translation cache and random block lengths.
     pub shake: Option<u64>,
     /// Prints every system call to standard error.
     pub trace_calls: bool,
+    /// Unlike the others, this does harm: every snapshot goes wrong, to prove that a search notices.
+    pub spoil_snapshots: bool,
 }
 
 /// Guest code runs on the thread that owns this, with a foreign stack. That thread must not run
@@ -23,14 +25,24 @@ pub struct Machine {
     pub inputs: Inputs,
     cpu: Cpu,
     trace_calls: bool,
+    searches: bool,
 }
 
 impl Machine {
     pub fn new(inputs: Inputs, options: Options) -> Result<Self, WorldError> {
+        Self::build(inputs, options, false)
+    }
+
+    /// Its simulations also give [signals](Simulation::take_signals) and [marks](Simulation::marks).
+    pub fn for_search(inputs: Inputs, options: Options) -> Result<Self, WorldError> {
+        Self::build(inputs, options, true)
+    }
+
+    fn build(inputs: Inputs, options: Options, searches: bool) -> Result<Self, WorldError> {
         check_host().map_err(|error| WorldError::Host(error.to_string()))?;
-        let cpu = Cpu::new(Tuning { shake: options.shake });
+        let cpu = Cpu::new(Tuning { shake: options.shake, coverage: searches });
         let cpu = cpu.map_err(|error| WorldError::Host(error.to_string()))?;
-        Ok(Self { inputs, cpu, trace_calls: options.trace_calls })
+        Ok(Self { inputs, cpu, trace_calls: options.trace_calls, searches })
     }
 
     /// Runs one timeline from its start, and hands each log line to `log` as it appears.
@@ -40,7 +52,20 @@ impl Machine {
         timeline: &Timeline,
         log: &mut dyn FnMut(LogLine),
     ) -> Result<Outcome, WorldError> {
-        timeline::run(self.boot(timeline.seed), project, timeline, log)
+        let mut simulation = self.start(project, timeline.clone(), log)?;
+        simulation.run_to(Point::NEVER)?;
+        Ok(simulation.outcome())
+    }
+
+    /// A timeline that has yet to take its first step.
+    pub fn start<'a>(
+        &'a mut self,
+        project: &'a Project,
+        timeline: Timeline,
+        log: &'a mut dyn FnMut(LogLine),
+    ) -> Result<Simulation<'a>, WorldError> {
+        let searches = self.searches;
+        Simulation::new(self.boot(timeline.seed), project, timeline, log, searches)
     }
 
     pub(crate) fn boot(&mut self, seed: u64) -> Kernel<'_> {

@@ -50,9 +50,10 @@ impl Cache {
         let opposite_target = (edge.jump_end + JUMP_BYTES).wrapping_add(distance);
         self.arena.code(edge.jump_end - 5..edge.jump_end)[0] ^= 1;
         self.aim(edge, opposite_target);
-        if opposite_target == stub_address(stub + 1) {
-            let opposite = Edge { jump: Jump::Conditional, ..edge };
-            self.tables.stubs[stub as usize + 1].kind = StubKind::Edge(opposite);
+        if opposite_target == stub_address(stub + 1)
+            && let StubKind::Edge(opposite) = &mut self.tables.stubs[stub as usize + 1].kind
+        {
+            *opposite = Edge { jump: Jump::Conditional, distance: opposite.distance, ..edge };
         }
     }
 

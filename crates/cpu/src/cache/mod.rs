@@ -1,5 +1,6 @@
 //! The translations that exist, and how to find them.
 
+mod coverage;
 mod images;
 mod linking;
 mod recent;
@@ -7,6 +8,7 @@ mod recent;
 use std::io;
 use std::ops::Range;
 
+use coverage::Coverage;
 use images::{Image, Images};
 use recent::Recent;
 use rustc_hash::FxHashMap;
@@ -15,8 +17,8 @@ use crate::host::{Arena, layout};
 use crate::memory::{CodeRange, Origin};
 use crate::shake::Shake;
 use crate::translate::{
-    Assembler, Block, Emitter, Entry, INDIRECT_PLACE, INDIRECT_STUB, Mode, Site, Stub, StubKind,
-    Tables, Undecodable, decode_one, jump_bytes, stub_address,
+    Assembler, Block, Edge, Emitter, Entry, INDIRECT_PLACE, INDIRECT_STUB, Mode, Site, Stub,
+    StubKind, Tables, Undecodable, decode_one, jump_bytes, stub_address,
 };
 use crate::{Access, Fault, Memory, Statistics};
 
@@ -66,6 +68,7 @@ pub(crate) struct Cache {
     pub tables: Tables,
     pub statistics: Statistics,
     pub shake: Shake,
+    pub coverage: Option<Coverage>,
     images: Images,
     recent: Recent,
     fast: Area,
@@ -76,12 +79,13 @@ pub(crate) struct Cache {
 }
 
 impl Cache {
-    pub fn new(shake: Shake) -> io::Result<Self> {
+    pub fn new(shake: Shake, coverage: bool) -> io::Result<Self> {
         let mut cache = Self {
             arena: Arena::new()?,
             tables: Tables::default(),
             statistics: Statistics::default(),
             shake,
+            coverage: coverage.then(Coverage::default),
             images: Images::new(),
             recent: Recent::new(),
             fast: Area::new(layout::FAST),
@@ -170,6 +174,7 @@ impl Cache {
         budget: u64,
         mut arrival: Arrival,
     ) -> Result<(u32, Mode, u64), Fault> {
+        self.cover(rip, arrival);
         if self.is_full() || self.shake.is_due(self.tables.stubs.len()) {
             self.flush();
             arrival = Arrival::Plain;
@@ -191,6 +196,23 @@ impl Cache {
             return Ok((entry.host, Mode::Careful, entry.rest_of_block.into()));
         }
         Ok((self.translate(memory, image, rip, mode, arrival)?, mode, budget))
+    }
+
+    fn cover(&mut self, rip: u64, arrival: Arrival) {
+        let Some(coverage) = &mut self.coverage else { return };
+        let distance = match arrival {
+            Arrival::Indirect => None,
+            Arrival::Edge(stub) => match self.tables.stubs[stub as usize].kind {
+                StubKind::Edge(Edge { distance: distance @ Some(_), .. }) => distance,
+                _ => return,
+            },
+            Arrival::Plain | Arrival::Stale => return,
+        };
+        if !self.images.is_full()
+            && let Some(image) = self.images.at(&mut self.arena, rip)
+        {
+            coverage.note(image.range, rip, distance);
+        }
     }
 
     #[inline]

@@ -15,7 +15,7 @@ pub(crate) struct CodeRange {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Origin {
     /// File pages that were never writable.
-    Frozen { id: u64, offset: u64 },
+    Frozen { id: u64, fingerprint: u64, offset: u64 },
     /// Bytes that can change at any time.
     Changing { window: usize },
 }
@@ -128,7 +128,8 @@ impl<L: Clone + PartialEq> Memory<L> {
                 let piece = mapping.clipped(&(start..ADDRESS_LIMIT.min(start + PIECE_BYTES)));
                 let origin = match &piece.region.backing {
                     Backing::Private { pages, offset } if !piece.altered => {
-                        Origin::Frozen { id: pages.id(), offset: *offset }
+                        let (id, fingerprint) = (pages.id(), pages.fingerprint());
+                        Origin::Frozen { id, fingerprint, offset: *offset }
                     }
                     _ => Origin::Changing { window: self.window.index },
                 };

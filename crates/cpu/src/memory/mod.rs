@@ -141,6 +141,16 @@ impl<L: Clone + PartialEq> Memory<L> {
         Ok(copy)
     }
 
+    /// Maps shared regions anew, after [`SharedPages::copy_all`].
+    pub fn remap_shared(&mut self) -> Result<(), Exhausted> {
+        for Mapping { region, .. } in &self.mappings {
+            if let Backing::Shared { .. } = region.backing {
+                self.window.map(region, region.protection)?;
+            }
+        }
+        Ok(())
+    }
+
     /// The regions that overlap `range`, whole and in order.
     pub fn regions(&self, range: Range<u64>) -> impl DoubleEndedIterator<Item = &Region<L>> {
         self.mappings[self.overlapping(&range)].iter().map(|mapping| &mapping.region)

@@ -1,12 +1,15 @@
 //! File contents that guests can map.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd};
-use std::os::unix::fs::FileExt;
-use std::rc::Rc;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::rc::{Rc, Weak};
+
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::unique_number;
 
@@ -19,6 +22,7 @@ pub struct FrozenPages(Rc<Frozen>);
 
 struct Frozen {
     id: u64,
+    fingerprint: u64,
     len: u64,
     store: Store,
 }
@@ -32,7 +36,7 @@ impl FrozenPages {
     pub fn from_reader(reader: &mut impl Read) -> io::Result<Self> {
         let mut head = Vec::new();
         reader.by_ref().take(SMALL_BYTES_MAX + 1).read_to_end(&mut head)?;
-        let mut len = head.len() as u64;
+        let (mut len, head_hash) = (head.len() as u64, xxh3_64(&head));
         let store = if len <= SMALL_BYTES_MAX {
             Store::Heap(head.into())
         } else {
@@ -41,7 +45,7 @@ impl FrozenPages {
             len += io::copy(reader, &mut file)?;
             Store::File(file)
         };
-        Ok(Self(Rc::new(Frozen { id: unique_number(), len, store })))
+        Ok(Self(Rc::new(Frozen { id: unique_number(), fingerprint: head_hash ^ len, len, store })))
     }
 
     pub fn from_bytes(mut bytes: &[u8]) -> io::Result<Self> {
@@ -76,6 +80,11 @@ impl FrozenPages {
         self.0.id
     }
 
+    /// Tells programs apart by their start and length. Unlike `id`, it is the same in every run.
+    pub(super) fn fingerprint(&self) -> u64 {
+        self.0.fingerprint
+    }
+
     pub(super) fn store(&self) -> &Store {
         &self.0.store
     }
@@ -91,12 +100,58 @@ struct Shared {
     file: File,
 }
 
+thread_local! {
+    /// All shared pages that exist, by id.
+    static SHARED: RefCell<BTreeMap<u64, Weak<Shared>>> = RefCell::default();
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        SHARED.with_borrow_mut(|all| all.remove(&self.id));
+    }
+}
+
 impl SharedPages {
     /// `len` zero bytes, which take no memory until they are written.
     pub fn new(len: u64) -> io::Result<Self> {
         let file = memory_file()?;
         file.set_len(len)?;
-        Ok(Self(Rc::new(Shared { id: unique_number(), len: Cell::new(len), file })))
+        let shared = Rc::new(Shared { id: unique_number(), len: Cell::new(len), file });
+        SHARED.with_borrow_mut(|all| all.insert(shared.id, Rc::downgrade(&shared)));
+        Ok(Self(shared))
+    }
+
+    /// After a host `fork`, gives this process its own copy of all shared pages. The other process
+    /// must wait meanwhile, and [`Memory::remap_shared`](super::Memory::remap_shared) must follow.
+    pub fn copy_all() -> io::Result<()> {
+        Self::all().iter().try_for_each(Self::copy)
+    }
+
+    /// The host memory that all shared pages take.
+    pub fn host_bytes() -> io::Result<u64> {
+        Self::all().iter().map(|pages| Ok(pages.0.file.metadata()?.blocks() * 512)).sum()
+    }
+
+    fn all() -> Vec<Self> {
+        SHARED.with_borrow(|all| all.values().filter_map(Weak::upgrade).map(Self).collect())
+    }
+
+    fn copy(&self) -> io::Result<()> {
+        let copy = memory_file()?;
+        copy.set_len(self.len())?;
+        let mut buffer = vec![0; SMALL_BYTES_MAX as usize];
+        for part in self.data_in(0..self.len()) {
+            for offset in part.clone().step_by(buffer.len()) {
+                let piece = clip(&mut buffer, offset, part.end);
+                self.0.file.read_exact_at(piece, offset)?;
+                copy.write_all_at(piece, offset)?;
+            }
+        }
+        // SAFETY: both descriptors are ours, and the one that is replaced stays open.
+        match unsafe { libc::dup3(copy.as_raw_fd(), self.0.file.as_raw_fd(), libc::O_CLOEXEC) } {
+            -1 => Err(io::Error::last_os_error()),
+            _ => Ok(()),
+        }
     }
 
     pub fn len(&self) -> u64 {

@@ -32,28 +32,36 @@ pub(crate) const INACTIVE_BIAS: u64 = 1;
 
 impl Emitter<'_> {
     /// A stub for the jump of `len` bytes that comes next.
-    fn edge_stub(&mut self, target: u64, len: u32, jump: Jump) -> u32 {
+    fn edge_stub(
+        &mut self,
+        branch: Option<&Instruction>,
+        target: u64,
+        len: u32,
+        jump: Jump,
+    ) -> u32 {
         // By now the whole block has been charged, and will have completed.
         self.place = Place { rip: target, refund: 0, ..self.place };
         let Self { image, mode, margin, .. } = *self;
         let jump_end = self.code.here() + len;
-        self.stub(StubKind::Edge(Edge { image, jump_end, jump, mode, margin }))
+        let distance = branch.map(|branch| target.wrapping_sub(branch.ip()) as i32);
+        self.stub(StubKind::Edge(Edge { image, jump_end, jump, mode, margin, distance }))
     }
 
-    pub(super) fn jump_along_edge(&mut self, target: u64) {
-        let stub = self.edge_stub(target, JUMP_BYTES, Jump::Always);
+    pub(super) fn jump_along_edge(&mut self, branch: Option<&Instruction>, target: u64) {
+        let stub = self.edge_stub(branch, target, JUMP_BYTES, Jump::Always);
         self.code.jump(stub);
     }
 
     pub(super) fn conditional(&mut self, instruction: &Instruction) {
         self.settle();
         let stub = self.edge_stub(
+            Some(instruction),
             instruction.near_branch_target(),
             CONDITIONAL_JUMP_BYTES,
             Jump::BeforeOpposite,
         );
         self.code.jump_if(instruction.condition_code() as u8 - ConditionCode::o as u8, stub);
-        self.jump_along_edge(instruction.next_ip());
+        self.jump_along_edge(Some(instruction), instruction.next_ip());
     }
 
     pub(super) fn counted_conditional(&mut self, instruction: &Instruction) {
@@ -65,9 +73,9 @@ impl Emitter<'_> {
         let taken = self.code.reopen();
         let not_taken = self.code.forward(JUMP_SHORT);
         self.code.arrive(taken);
-        self.jump_along_edge(instruction.near_branch_target());
+        self.jump_along_edge(Some(instruction), instruction.near_branch_target());
         self.code.arrive(not_taken);
-        self.jump_along_edge(instruction.next_ip());
+        self.jump_along_edge(Some(instruction), instruction.next_ip());
     }
 
     pub(super) fn indirect(&mut self, step: &Step, check: Check) {

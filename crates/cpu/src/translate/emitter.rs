@@ -76,7 +76,7 @@ impl<'a> Emitter<'a> {
         }
         if steps.last().is_some_and(|last| !last.leaves()) {
             self.settle();
-            self.jump_along_edge(self.block.next);
+            self.jump_along_edge(None, self.block.next);
         }
     }
 

@@ -101,6 +101,8 @@ pub(crate) struct Edge {
     pub jump: Jump,
     pub mode: Mode,
     pub margin: u8,
+    /// From the guest's conditional branch to the target. `None` where a block merely ends.
+    pub distance: Option<i32>,
 }
 
 #[derive(Clone, Copy)]

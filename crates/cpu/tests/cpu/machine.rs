@@ -52,7 +52,7 @@ pub fn take_turn() -> MutexGuard<'static, ()> {
 }
 
 pub fn new_cpu(shake: Option<u64>) -> Cpu {
-    Cpu::new(Tuning { shake }).unwrap()
+    Cpu::new(Tuning { shake, coverage: false }).unwrap()
 }
 
 pub fn map(memory: &mut Memory<()>, range: Range<u64>, protection: Protection, backing: Backing) {

@@ -1,5 +1,6 @@
 //! The cluster's event loop: always the node that is furthest behind, or else the next event.
 
+mod branching;
 mod faults;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -9,17 +10,17 @@ use std::rc::Rc;
 use elsewhen_cpu::Cpu;
 use elsewhen_inputs::Inputs;
 use elsewhen_net::Network;
-use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::cluster::Cluster;
 use crate::disk::Journal;
 use crate::file::ClosedFiles;
 use crate::fs::root;
+use crate::ledger::Ledger;
 use crate::node::{Node, blocked};
 use crate::process::launch;
-use crate::stop::Outcome;
 use crate::wait::{Alarm, Waits};
-use crate::{Ending, KernelError, Launch, NodeId, NodeSpec, Pid, Progress};
+use crate::{Ending, KernelError, Launch, NewCode, NodeId, NodeSpec, Pid, Point, Progress};
 
 /// How far a node may run ahead of another that also has work.
 const SHARED_QUANTUM_NS: u64 = 50_000;
@@ -33,6 +34,11 @@ pub struct Kernel<'host> {
     seed: u64,
     /// Never goes back. A node's own time may be a quantum either side of it.
     now_ns: u64,
+    point: Point,
+    steps: u64,
+    /// A node that is in the middle of its quantum, and when that ends.
+    quantum: Option<(NodeId, u64)>,
+    new_code: Vec<NewCode>,
 }
 
 impl<'host> Kernel<'host> {
@@ -47,13 +53,14 @@ impl<'host> Kernel<'host> {
             journal: Journal::default(),
             events: VecDeque::new(),
             unsupported: BTreeSet::new(),
-            digest: Xxh3::new(),
+            ledger: Ledger::default(),
             instructions: 0,
             spaces: Rc::new(()),
-            traces_calls: false,
+            spaces_made: 0,
             last_id: 15,
         };
-        Self { cpu, cluster, nodes: Vec::new(), seed, now_ns: 0 }
+        let (nodes, new_code, point) = (Vec::new(), Vec::new(), Point::default());
+        Self { cpu, cluster, nodes, seed, now_ns: 0, point, steps: 0, quantum: None, new_code }
     }
 
     /// Each read of the guest becomes one read of `input`, during which time stands still.
@@ -63,7 +70,7 @@ impl<'host> Kernel<'host> {
 
     /// Prints each attempt at a system call to standard error, without changing the timeline.
     pub fn trace_calls(&mut self) {
-        self.cluster.traces_calls = true;
+        self.cluster.ledger.traces = true;
     }
 
     pub fn add_node(&mut self, spec: NodeSpec) -> Result<NodeId, KernelError> {
@@ -102,23 +109,32 @@ impl<'host> Kernel<'host> {
         cleared.map_err(|stop| KernelError::new("cannot empty /dev/shm", stop))
     }
 
-    /// Runs until there is something to tell, but not past `until_ns`.
-    pub fn run(&mut self, until_ns: u64) -> Result<Progress, KernelError> {
+    /// Runs until there is something to tell, but not past `until_ns` or `pause`.
+    pub fn run(&mut self, until_ns: u64, pause: Point) -> Result<Progress, KernelError> {
         loop {
             if let Some(event) = self.cluster.events.pop_front() {
                 return Ok(Progress::Event(event));
+            }
+            if self.point >= pause {
+                return Ok(Progress::Paused);
+            }
+            if let Some((node, end_ns)) = self.quantum.take()
+                && self.nodes[node.0].time_ns < until_ns
+            {
+                self.step(node, end_ns, end_ns)?;
+                continue;
             }
             self.cluster.journal.sweep(self.now_ns);
             let alarm_ns = self.cluster.waits.alarms.first().map(|&(due_ns, _)| due_ns);
             let due_ns = alarm_ns.into_iter().chain(self.cluster.network.next_due_ns()).min();
             let busy = self.nodes.iter().filter(|node| node.has_work());
             let behind = busy.map(|node| (node.time_ns, node.id)).min();
+            let next_ns = until_ns.min(due_ns.unwrap_or(u64::MAX));
             match (behind, due_ns) {
-                (Some((time_ns, node)), _)
-                    if time_ns < until_ns.min(due_ns.unwrap_or(u64::MAX)) =>
-                {
-                    self.run_node(node, due_ns).map_err(|stop| KernelError::new("run", stop))?;
+                (Some((time_ns, node)), _) if time_ns < next_ns => {
+                    self.begin_quantum(node, due_ns)?;
                 }
+                _ if Point::at(next_ns) >= pause => return Ok(Progress::Paused),
                 (_, Some(due_ns)) if due_ns <= until_ns => self.fire(due_ns),
                 (None, None) => return Ok(Progress::Idle),
                 _ => {
@@ -132,9 +148,10 @@ impl<'host> Kernel<'host> {
     /// Lets time pass while the kernel is [idle](Progress::Idle).
     pub fn skip_to(&mut self, time_ns: u64) {
         self.now_ns = self.now_ns.max(time_ns);
+        self.point.advance(time_ns);
     }
 
-    fn run_node(&mut self, id: NodeId, due_ns: Option<u64>) -> Outcome<()> {
+    fn begin_quantum(&mut self, id: NodeId, due_ns: Option<u64>) -> Result<(), KernelError> {
         let start_ns = self.nodes[id.0].time_ns;
         let shared_end_ns = start_ns + SHARED_QUANTUM_NS;
         let alone = self.nodes.iter().all(|node| node.id == id || !node.has_work());
@@ -142,21 +159,29 @@ impl<'host> Kernel<'host> {
         if alone {
             end_ns = due_ns.unwrap_or(u64::MAX).clamp(shared_end_ns, start_ns + LONE_QUANTUM_NS);
         }
-        self.skip_to(start_ns);
-        loop {
-            self.nodes[id.0].step(&mut self.cluster, self.cpu, end_ns)?;
-            let time_ns = self.nodes[id.0].time_ns;
-            self.settle(time_ns);
-            if !self.cluster.events.is_empty() {
-                self.skip_to(time_ns);
-                return Ok(());
-            }
-            if time_ns >= shared_end_ns || !self.nodes[id.0].has_work() {
-                return Ok(());
-            }
-            // That step may have given another node work, or set an earlier event.
-            end_ns = shared_end_ns;
+        self.now_ns = self.now_ns.max(start_ns);
+        // Only the first step may be long: it may give another node work, or set an earlier event.
+        self.step(id, end_ns, shared_end_ns)
+    }
+
+    #[inline]
+    fn step(&mut self, id: NodeId, end_ns: u64, quantum_end_ns: u64) -> Result<(), KernelError> {
+        let stepped = self.nodes[id.0].step(&mut self.cluster, self.cpu, end_ns);
+        stepped.map_err(|stop| KernelError::new("run", stop))?;
+        let (before, time_ns) = (self.point, self.nodes[id.0].time_ns);
+        self.settle(time_ns);
+        self.point.advance(time_ns);
+        self.steps += 1;
+        if let Some(edges) = self.cpu.take_edges() {
+            let (after, effort) = (self.point, self.effort());
+            self.new_code.push(NewCode { node: id, before, after, effort, edges });
         }
+        if !self.cluster.events.is_empty() {
+            self.now_ns = self.now_ns.max(time_ns);
+        } else if time_ns < quantum_end_ns && self.nodes[id.0].has_work() {
+            self.quantum = Some((id, quantum_end_ns));
+        }
+        Ok(())
     }
 
     fn fire(&mut self, due_ns: u64) {
@@ -172,6 +197,11 @@ impl<'host> Kernel<'host> {
                     let node = &mut self.nodes[thread.node.0];
                     node.catch_up(due_ns);
                     node.make_runnable(thread.id);
+                }
+                Alarm::Starved(thread) => {
+                    let node = &mut self.nodes[thread.node.0];
+                    node.catch_up(due_ns);
+                    node.queue.feed(thread.id);
                 }
                 Alarm::Timer { process, timer } => {
                     let node = &mut self.nodes[process.node.0];
@@ -203,9 +233,7 @@ impl<'host> Kernel<'host> {
 
     /// A hash of every system call so far: its caller, time, arguments, data and result.
     pub fn digest(&self) -> String {
-        let mut digest = self.cluster.digest.clone();
-        digest.update(&self.cluster.instructions.to_le_bytes());
-        format!("{:032x}", digest.digest128())
+        self.cluster.ledger.digest(self.cluster.instructions)
     }
 
     /// What guests asked for and real Linux would have given.

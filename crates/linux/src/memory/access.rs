@@ -14,7 +14,7 @@ const TRANSFER_BYTES_MAX: u64 = 0x7fff_f000;
 
 impl Task<'_, '_> {
     pub fn note_copy(&mut self, bytes: &[u8]) {
-        self.cluster.digest.update(bytes);
+        self.cluster.ledger.note(bytes);
         self.node.time_ns += bytes.len() as u64 / BYTES_PER_NS;
     }
 

@@ -63,6 +63,7 @@ pub struct AddressSpace {
 
 impl AddressSpace {
     pub fn new(cluster: &mut Cluster) -> Outcome<Self> {
+        cluster.spaces_made += 1;
         Ok(Self {
             id: cluster.new_id(),
             memory: Memory::new()?,
@@ -75,6 +76,7 @@ impl AddressSpace {
     }
 
     pub fn fork(&self, cluster: &mut Cluster) -> Outcome<Self> {
+        cluster.spaces_made += 1;
         Ok(Self {
             id: cluster.new_id(),
             memory: self.memory.duplicate()?,

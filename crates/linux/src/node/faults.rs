@@ -42,6 +42,9 @@ impl Node {
 
     fn follow_faults(&mut self, cluster: &mut Cluster) {
         let (mut drift_ppm, mut jump_ns) = (0, 0_i64);
+        if self.paused {
+            self.queue.wake_in_any_order();
+        }
         (self.paused, self.speed_percent) = (false, 100);
         for (_, effect) in &self.faults {
             match *effect {

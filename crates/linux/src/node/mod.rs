@@ -4,6 +4,7 @@ pub mod blocked;
 pub mod faults;
 pub mod identity;
 mod schedule;
+mod style;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -51,12 +52,14 @@ pub struct Node {
     pub boot_id: u128,
 }
 
+fn stream(seed: u64, node: NodeId, purpose: &str) -> Pcg64Mcg {
+    let name = format!("{purpose} {}", node.0);
+    Pcg64Mcg::seed_from_u64(xxh3_64_with_seed(name.as_bytes(), seed))
+}
+
 impl Node {
     pub fn new(id: NodeId, host: HostId, spec: NodeSpec, mounts: Mounts, seed: u64) -> Self {
-        let stream = |purpose: &str| {
-            let name = format!("{purpose} {}", id.0);
-            Pcg64Mcg::seed_from_u64(xxh3_64_with_seed(name.as_bytes(), seed))
-        };
+        let stream = |purpose| stream(seed, id, purpose);
         Self {
             id,
             host,
@@ -79,6 +82,11 @@ impl Node {
             disk: stream("disk"),
             boot_id: rand::Rng::random(&mut stream("boot")),
         }
+    }
+
+    pub fn reseed(&mut self, seed: u64) {
+        [self.schedule, self.entropy, self.disk] =
+            ["schedule", "entropy", "disk"].map(|purpose| stream(seed, self.id, purpose));
     }
 
     pub fn task_id(&self, id: Pid) -> TaskId {

@@ -1,19 +1,17 @@
 //! Which of a node's threads runs, and one step of running it.
 
 use elsewhen_cpu::{Cpu, Exit};
-use rand::Rng;
 
 use super::Node;
+use super::style::Style;
 use crate::cluster::Cluster;
 use crate::memory::access::BYTES_PER_NS;
 use crate::process::Pid;
 use crate::stop::*;
 use crate::task::Task;
+use crate::wait::Alarm;
 use crate::{Event, FaultId};
 
-/// A slice lasts about 2 to the power of one of these, in nanoseconds: short ones expose races,
-/// long ones let a thread get ahead.
-const SLICE_EXPONENTS: std::ops::RangeInclusive<u32> = 9..=18;
 const PAUSE_NS: u64 = 40;
 
 /// Every thread is running, waiting or held here, asleep in the cluster's waits, or parked by a stop.
@@ -21,9 +19,13 @@ const PAUSE_NS: u64 = 40;
 pub struct RunQueue {
     running: Option<Pid>,
     waiting: Vec<Pid>,
-    held: Vec<(FaultId, Pid)>,
-    /// Counts down only while another thread waits.
+    /// By a fault, or else by the style.
+    held: Vec<(Option<FaultId>, Pid)>,
+    style: Style,
+    /// Counts down only while its end would matter.
     slice_left_ns: u64,
+    /// The running thread has asked for another to go first.
+    has_yielded: bool,
     last_ran: Pid,
 }
 
@@ -36,8 +38,27 @@ impl RunQueue {
 
     /// Lets the thread go that this fault holds.
     pub(super) fn release(&mut self, fault: FaultId) {
-        let released = self.held.extract_if(.., |(holder, _)| *holder == fault);
+        let released = self.held.extract_if(.., |(holder, _)| *holder == Some(fault));
         self.waiting.extend(released.map(|(_, tid)| tid));
+    }
+
+    /// After a pause, the thread that was running has no head start.
+    pub(super) fn wake_in_any_order(&mut self) {
+        self.waiting.extend(self.running.take());
+    }
+
+    /// Ends a thread's starvation.
+    pub fn feed(&mut self, tid: Pid) {
+        if self.held.extract_if(.., |held| *held == (None, tid)).count() > 0 {
+            self.add(tid);
+        }
+    }
+
+    fn add(&mut self, tid: Pid) {
+        if self.running.is_some_and(|running| self.style.outranks(tid, running)) {
+            self.slice_left_ns = 0;
+        }
+        self.waiting.push(tid);
     }
 
     pub fn contains(&self, tid: Pid) -> bool {
@@ -47,17 +68,22 @@ impl RunQueue {
     }
 
     pub fn end_slice(&mut self) {
-        self.slice_left_ns = 0;
+        (self.slice_left_ns, self.has_yielded) = (0, true);
     }
 }
 
 impl Node {
+    pub fn draw_style(&mut self) {
+        self.queue.style = Style::draw(&mut self.schedule);
+        self.queue.slice_left_ns = self.queue.style.slice_ns(&mut self.schedule);
+    }
+
     pub fn has_work(&self) -> bool {
         !self.paused && (self.queue.running.is_some() || !self.queue.waiting.is_empty())
     }
 
     pub fn make_runnable(&mut self, tid: Pid) {
-        self.queue.waiting.push(tid);
+        self.queue.add(tid);
     }
 
     /// Makes a thread runnable because what it waited for has happened.
@@ -70,26 +96,36 @@ impl Node {
 
     fn choose_thread(&mut self) -> Pid {
         let queue = &mut self.queue;
-        if let Some(tid) = queue.running
-            && (queue.slice_left_ns > 0 || queue.waiting.is_empty())
-        {
+        if let Some(tid) = queue.running.filter(|_| queue.slice_left_ns > 0) {
             return tid;
         }
-        let next = queue.waiting.swap_remove(self.schedule.random_range(0..queue.waiting.len()));
-        queue.waiting.extend(queue.running.replace(next));
-        let shortest_ns = 1 << self.schedule.random_range(SLICE_EXPONENTS);
-        queue.slice_left_ns = self.schedule.random_range(shortest_ns..2 * shortest_ns);
-        next
+        let has_yielded = std::mem::take(&mut queue.has_yielded);
+        let rival = queue.running.filter(|_| !has_yielded);
+        if let Some(index) = queue.style.choose(&mut self.schedule, rival, &queue.waiting) {
+            let next = queue.waiting.swap_remove(index);
+            queue.waiting.extend(queue.running.replace(next));
+        }
+        queue.slice_left_ns = queue.style.slice_ns(&mut self.schedule);
+        queue.running.expect("the node has work")
     }
 
     fn hold(&mut self, cluster: &mut Cluster, fault: FaultId, tid: Pid) {
         self.end_fault(cluster, fault);
         self.queue.remove(tid);
-        self.queue.held.push((fault, tid));
+        self.queue.held.push((Some(fault), tid));
         let thread = &self.threads[&tid];
         let (name, rip) = (thread.display_name(), thread.context.rip);
         let description = format!("thread {tid} ({name}) is held at instruction {rip:#x}");
         cluster.events.push_back(Event::ThreadHeld { node: self.id, description });
+    }
+
+    fn starve(&mut self, cluster: &mut Cluster, tid: Pid) {
+        if let Some(length_ns) = self.queue.style.starvation_ns(&mut self.schedule, self.time_ns) {
+            self.queue.remove(tid);
+            self.queue.held.push((None, tid));
+            let alarm = Alarm::Starved(self.task_id(tid));
+            cluster.waits.alarms.insert((self.time_ns + length_ns, alarm));
+        }
     }
 
     /// Runs one thread until its next system call, the end of its slice, or `end_ns`.
@@ -100,7 +136,8 @@ impl Node {
             self.hold(cluster, fault, tid);
             return Ok(());
         }
-        let (start_ns, contended) = (self.time_ns, !self.queue.waiting.is_empty());
+        let start_ns = self.time_ns;
+        let contended = !self.queue.waiting.is_empty() || self.queue.style.may_starve(start_ns);
         let slice_ns = if contended { self.queue.slice_left_ns } else { u64::MAX };
         let switched = std::mem::replace(&mut self.queue.last_ran, tid) != tid;
 
@@ -125,6 +162,9 @@ impl Node {
         }
         if contended {
             self.queue.slice_left_ns = self.queue.slice_left_ns.saturating_sub(spent_ns);
+            if self.queue.slice_left_ns == 0 && self.queue.running == Some(tid) {
+                self.starve(cluster, tid);
+            }
         }
         if let Some(thread) = self.threads.get_mut(&tid) {
             thread.processor_ns += spent_ns;

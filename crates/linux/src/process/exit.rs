@@ -122,7 +122,9 @@ impl Task<'_, '_> {
             if let Some(address) = thread.last_trap.address.filter(|_| signal != SIGABRT) {
                 description += &format!(", touching address {address:#x}");
             }
-            self.cluster.events.push_back(Event::Crashed { node: self.node.id, description });
+            let signature = format!("{signal_name} at instruction {rip:#x}");
+            let node = self.node.id;
+            self.cluster.events.push_back(Event::Crashed { node, description, signature });
         }
         self.exit_process(Ending::Signaled(signal as u8))
     }

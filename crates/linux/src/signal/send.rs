@@ -147,7 +147,7 @@ impl Task<'_, '_> {
         };
         let address = (vector == 14).then_some(reported);
         self.thread_mut().last_trap = Trap { vector, error_code, address };
-        self.cluster.digest.update(bytemuck::bytes_of(&[rip, reported, vector, self.now_ns()]));
+        self.cluster.ledger.note(bytemuck::bytes_of(&[rip, reported, vector, self.now_ns()]));
         self.node.time_ns += crate::syscall::CALL_NS;
         self.force_signal(SignalInfo::from_fault(signal, code, reported));
     }

@@ -28,6 +28,7 @@ mod timer;
 mod trigger;
 mod user;
 
+use crate::clock::SECOND_NS;
 use crate::stop::*;
 use crate::task::{Call, Task};
 use crate::wait::{OnSignal, Wait};
@@ -108,10 +109,13 @@ impl Task<'_, '_> {
         let caller = (self.node.id.0 as u64) << 32 | self.tid as u64;
         let (time_ns, instructions) = (self.now_ns(), self.cluster.instructions);
         let words = [caller, time_ns, instructions, number, a, b, c, d, e, f, result];
-        self.cluster.digest.update(bytemuck::bytes_of(&words));
-        if self.cluster.traces_calls {
+        self.cluster.ledger.note_call(&words, || {
             let (host, tid, name) = (&self.node.hostname, self.tid, table::name_of(number));
-            eprintln!("{time_ns} {instructions} {host} {tid} {name}{args:x?} = {outcome:?}");
-        }
+            let (seconds, ns) = (time_ns / SECOND_NS, time_ns % SECOND_NS);
+            format!(
+                "{name}{args:x?} = {outcome:?}, by thread {tid} on {host}, at {seconds}.{ns:09}s \
+                 and instruction {instructions}"
+            )
+        });
     }
 }

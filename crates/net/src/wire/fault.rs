@@ -52,6 +52,10 @@ impl ActiveFault {
         Self { fault, selected: false, idle_ns: 0, random, burst_left: 0 }
     }
 
+    pub fn reseed(&mut self, seed: u64, from: usize, to: usize) {
+        self.random = Self::new(self.fault, seed, from, to).random;
+    }
+
     /// A bit for each frame that is lost.
     pub fn lose(&mut self, packet: &Packet) -> u64 {
         let Impairment::Loss { odds, burst_packets } = self.fault.impairment else { return 0 };

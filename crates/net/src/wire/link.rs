@@ -33,6 +33,7 @@ struct Lag {
 
 pub(super) struct Link {
     seed: u64,
+    draw_seed: u64,
     from: HostId,
     to: HostId,
     faults: Vec<ActiveFault>,
@@ -48,19 +49,25 @@ pub(super) struct Link {
 }
 
 impl Link {
-    pub fn new(seed: u64, from: HostId, to: HostId) -> Self {
+    pub fn new(seed: u64, draw_seed: u64, from: HostId, to: HostId) -> Self {
         Self {
             seed,
+            draw_seed,
             from,
             to,
             faults: Vec::new(),
-            random: random_stream(seed, from, to),
+            random: random_stream(draw_seed, from, to),
             last_arrival_ns: 0,
             lags: BTreeMap::new(),
             lag_sweep_ns: 0,
             clogged: Vec::new(),
             clogged_bytes: 0,
         }
+    }
+
+    pub fn reseed(&mut self, seed: u64) {
+        (self.draw_seed, self.random) = (seed, random_stream(seed, self.from, self.to));
+        self.faults.iter_mut().for_each(|active| active.reseed(seed, self.from.0, self.to.0));
     }
 
     /// Gives the faults that are new, and the clogged packets, which must be carried again.
@@ -78,7 +85,7 @@ impl Link {
         for fault in faults {
             let mut active = match old.iter().position(|old| old.fault.id == fault.id) {
                 Some(at) => old.remove(at),
-                None => ActiveFault::new(fault, self.seed, self.from.0, self.to.0),
+                None => ActiveFault::new(fault, self.draw_seed, self.from.0, self.to.0),
             };
             active.fault = fault;
             self.faults.push(active);

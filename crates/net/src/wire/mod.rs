@@ -29,7 +29,10 @@ const NEIGHBOUR_TIMEOUT_NS: u64 = 3 * SECOND_NS;
 
 #[derive(Default)]
 pub(crate) struct Wire {
+    /// Decides which connections a fault touches.
     pub seed: u64,
+    /// Behind the links' streams.
+    draw_seed: u64,
     /// The time of the call or event in hand.
     pub now_ns: u64,
     pub hosts: BTreeMap<Ipv4Addr, HostId>,
@@ -56,6 +59,11 @@ impl Wire {
         }
     }
 
+    pub fn reseed(&mut self, seed: u64) {
+        self.draw_seed = seed;
+        self.links.values_mut().for_each(|link| link.reseed(seed));
+    }
+
     /// Gives the faults that are new.
     pub fn set_faults(
         &mut self,
@@ -63,7 +71,10 @@ impl Wire {
         to: HostId,
         faults: Vec<LinkFault>,
     ) -> Vec<LinkFault> {
-        let link = self.links.entry((from, to)).or_insert_with(|| Link::new(self.seed, from, to));
+        let link = self
+            .links
+            .entry((from, to))
+            .or_insert_with(|| Link::new(self.seed, self.draw_seed, from, to));
         self.limited_links -= usize::from(link.is_limited());
         let (begun, clogged) = link.set_faults(self.now_ns, faults, &mut self.agenda);
         self.limited_links += usize::from(link.is_limited());
@@ -114,7 +125,10 @@ impl Wire {
         if from == to {
             return self.loopback.push_back((to, packet));
         }
-        let link = self.links.entry((from, to)).or_insert_with(|| Link::new(self.seed, from, to));
+        let link = self
+            .links
+            .entry((from, to))
+            .or_insert_with(|| Link::new(self.seed, self.draw_seed, from, to));
         if let Some(reset) = link.carry(self.now_ns, packet, &mut self.agenda) {
             self.carry(to, from, reset);
         }

@@ -28,6 +28,9 @@ pub struct Sighting {
     pub node: String,
     pub details: serde_json::Value,
     pub location: Option<String>,
+    /// Tells apart failures of one property that have different causes, such as two crashes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signature: Option<String>,
 }
 
 /// Reaching a `Reachable` counts as true, and reaching an `Unreachable` as false. A property that
@@ -78,7 +81,8 @@ mod tests {
 
     fn seen(kind: PropertyKind, held: bool, failed: bool) -> Observation {
         let details = serde_json::Value::Null;
-        let sighting = Sighting { time_ns: 1, node: "a".into(), details, location: None };
+        let (node, location, signature) = ("a".into(), None, None);
+        let sighting = Sighting { time_ns: 1, node, details, location, signature };
         let first_true = held.then(|| sighting.clone());
         Observation { kind, first_true, first_false: failed.then_some(sighting) }
     }

@@ -1,14 +1,17 @@
 //! Reads the lines that guests append to `sdk.jsonl`.
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::PropertyKind;
+use crate::signals::{self, Sign};
 
 #[derive(Debug, PartialEq)]
 pub enum Message {
     SetupComplete,
     Assertion(Assertion),
+    /// A hint for the search.
+    Guidance(Sign),
     /// Well formed, and of no use to us.
     Other,
 }
@@ -28,6 +31,20 @@ pub struct Assertion {
 struct Line {
     antithesis_setup: Option<Setup>,
     antithesis_assert: Option<Fields>,
+    antithesis_guidance: Option<Guidance>,
+    /// The program's own events, by name.
+    #[serde(flatten)]
+    events: Map<String, Value>,
+}
+
+#[derive(Deserialize)]
+struct Guidance {
+    id: Option<String>,
+    message: Option<String>,
+    guidance_type: Option<String>,
+    maximize: Option<bool>,
+    #[serde(default)]
+    guidance_data: Value,
 }
 
 #[derive(Deserialize)]
@@ -67,7 +84,35 @@ pub fn parse(line: &str) -> Result<Message, String> {
         Line { antithesis_setup: Some(setup), .. } if setup.status == "complete" => {
             Ok(Message::SetupComplete)
         }
-        _ => Ok(Message::Other),
+        Line { antithesis_guidance: Some(guidance), .. } => guidance.message(),
+        Line { events, .. } => {
+            let own = events.iter().find(|(name, _)| !name.starts_with("antithesis_"));
+            Ok(own.map_or(Message::Other, |(name, values)| combination(name, values)))
+        }
+    }
+}
+
+/// The keys of a `Value` are sorted, so their order in the line does not matter.
+fn combination(name: &str, values: &Value) -> Message {
+    let (source, values) = (signals::name(name), signals::name(&values.to_string()));
+    Message::Guidance(Sign::Values { source, values })
+}
+
+impl Guidance {
+    fn message(self) -> Result<Message, String> {
+        let name = self.id.or(self.message).ok_or("the guidance has no `id`")?;
+        let data = &self.guidance_data;
+        if data.is_null() {
+            return Ok(Message::Other);
+        }
+        if self.guidance_type.as_deref() != Some("numeric") {
+            return Ok(combination(&name, data));
+        }
+        let (left, right) = (data["left"].as_f64().zip(data["right"].as_f64()))
+            .ok_or("numeric guidance needs the numbers `left` and `right`")?;
+        let score = if self.maximize == Some(false) { right - left } else { left - right };
+        let score = score.clamp(f64::MIN, f64::MAX);
+        Ok(Message::Guidance(Sign::Score { source: signals::name(&name), score }))
     }
 }
 
@@ -164,6 +209,22 @@ mod tests {
     fn a_byte_order_mark_and_a_carriage_return_change_nothing() {
         let line = "\u{feff}{\"antithesis_setup\": {\"status\": \"complete\"}}\r";
         assert_eq!(parse(line), Ok(Message::SetupComplete));
+    }
+
+    #[test]
+    fn guidance_gives_a_score_or_a_combination() {
+        let guide =
+            |fields: &str| parse(&format!(r#"{{"antithesis_guidance":{{"id":"g",{fields}}}}}"#));
+        let numeric = r#""guidance_type":"numeric","guidance_data":{"left":7,"right":2.5}"#;
+        for (maximize, score) in [(true, 4.5), (false, -4.5)] {
+            let expected = Message::Guidance(Sign::Score { source: signals::name("g"), score });
+            assert_eq!(guide(&format!(r#""maximize":{maximize},{numeric}"#)), Ok(expected));
+        }
+        let place = guide(r#""guidance_type":"json","guidance_data":{"x":1,"y":2}"#);
+        assert_eq!(place, parse(r#"{"g": {"y": 2, "x": 1}}"#));
+        assert_ne!(place, parse(r#"{"g": {"y": 1, "x": 2}}"#));
+        assert_eq!(guide(r#""guidance_type":"numeric","hit":false"#), Ok(Message::Other));
+        assert!(guide(r#""guidance_type":"numeric","guidance_data":3"#).is_err());
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! One timeline: the kernel runs until it has news or the agenda has something due.
 
+mod branching;
 mod faults;
 mod health;
 mod lines;
@@ -8,13 +9,14 @@ mod services;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use elsewhen_linux::{Event, Kernel, NodeId, Progress, Stream};
+use elsewhen_linux::{Event, Kernel, NodeId, Point, Progress, Stream};
 use elsewhen_project::Project;
 
 use self::faults::Injections;
 use self::lines::LineBuffer;
 use self::services::Container;
-use crate::{LogLine, Observation, Outcome, Timeline, WorldError, nodes};
+use crate::signals::{self, Signals};
+use crate::{Inherited, LogLine, Observation, Outcome, Sign, Timeline, WorldError, nodes};
 
 /// Beyond this many, warnings only repeat themselves.
 const WARNINGS_MAX: usize = 20;
@@ -34,10 +36,16 @@ enum Action {
     StartCheck(NodeId),
 }
 
-struct Simulation<'a> {
+enum Halt {
+    Paused,
+    Over,
+}
+
+/// A timeline under way.
+pub struct Simulation<'a> {
     kernel: Kernel<'a>,
     project: &'a Project,
-    timeline: &'a Timeline,
+    timeline: Timeline,
     log: &'a mut dyn FnMut(LogLine),
     /// One for each service, and numbered like its node.
     containers: Vec<Container>,
@@ -48,47 +56,82 @@ struct Simulation<'a> {
     ready_ns: Option<u64>,
     blocked: Vec<String>,
     warnings: Vec<String>,
+    turns_taken: usize,
+    inherited: Inherited,
+    /// The latest point that it was asked to run to.
+    paused_at: Point,
+    is_over: bool,
+    signals: Option<Signals>,
 }
 
-pub fn run<'a>(
-    mut kernel: Kernel<'a>,
-    project: &'a Project,
-    timeline: &'a Timeline,
-    log: &'a mut dyn FnMut(LogLine),
-) -> Result<Outcome, WorldError> {
-    faults::check_targets(project, timeline)?;
-    kernel.set_durability(project.durability);
-    for (index, service) in project.services.iter().enumerate() {
-        let added = kernel.add_node(nodes::specify(&project.services, index));
-        added.map_err(|error| services::blame(&service.name, error))?;
+impl<'a> Simulation<'a> {
+    pub(crate) fn new(
+        mut kernel: Kernel<'a>,
+        project: &'a Project,
+        timeline: Timeline,
+        log: &'a mut dyn FnMut(LogLine),
+        searches: bool,
+    ) -> Result<Self, WorldError> {
+        faults::check_targets(project, &timeline)?;
+        kernel.set_durability(project.durability);
+        for (index, service) in project.services.iter().enumerate() {
+            let added = kernel.add_node(nodes::specify(&project.services, index));
+            added.map_err(|error| services::blame(&service.name, error))?;
+        }
+        kernel.vary_schedules();
+        if searches {
+            kernel.keep_marks();
+        }
+        let mut simulation = Simulation {
+            kernel,
+            project,
+            timeline,
+            log,
+            containers: project.services.iter().map(|_| Container::default()).collect(),
+            agenda: BTreeSet::new(),
+            unfinished_lines: BTreeMap::new(),
+            properties: reports::built_in(),
+            faults: Injections::default(),
+            ready_ns: None,
+            blocked: Vec::new(),
+            warnings: Vec::new(),
+            turns_taken: 0,
+            inherited: Inherited::default(),
+            paused_at: Point::default(),
+            is_over: false,
+            signals: searches.then(Signals::default),
+        };
+        simulation.start_waiting_services()?;
+        Ok(simulation)
     }
-    let mut simulation = Simulation {
-        kernel,
-        project,
-        timeline,
-        log,
-        containers: project.services.iter().map(|_| Container::default()).collect(),
-        agenda: BTreeSet::new(),
-        unfinished_lines: BTreeMap::new(),
-        properties: reports::built_in(),
-        faults: Injections::default(),
-        ready_ns: None,
-        blocked: Vec::new(),
-        warnings: Vec::new(),
-    };
-    simulation.run()?;
-    Ok(simulation.finish())
-}
 
-impl Simulation<'_> {
-    fn run(&mut self) -> Result<(), WorldError> {
-        self.start_waiting_services()?;
+    /// Runs until just before `pause` and any turn there, or to the end.
+    pub fn run_to(&mut self, pause: Point) -> Result<(), WorldError> {
+        self.paused_at = self.paused_at.max(pause);
+        while !self.is_over {
+            let turn = self.timeline.turns.get(self.turns_taken).filter(|turn| turn.at < pause);
+            let turn = turn.copied();
+            match (self.advance(turn.map_or(pause, |turn| turn.at))?, turn) {
+                (Halt::Over, _) => self.finish(),
+                (Halt::Paused, Some(turn)) => self.take_turn(turn),
+                (Halt::Paused, None) => break,
+            }
+        }
+        Ok(())
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.is_over
+    }
+
+    fn advance(&mut self, pause: Point) -> Result<Halt, WorldError> {
         let end_ns = self.timeline.duration_ns;
         while !self.containers.iter().all(Container::is_over) {
             let next = self.agenda.first().copied().filter(|&(due_ns, _)| due_ns < end_ns);
             let until_ns = next.map_or(end_ns, |(due_ns, _)| due_ns);
-            match (self.kernel.run(until_ns)?, next) {
+            match (self.kernel.run(until_ns, pause)?, next) {
                 (Progress::Event(event), _) => self.handle(event)?,
+                (Progress::Paused, _) => return Ok(Halt::Paused),
                 (_, Some((_, action))) => {
                     self.agenda.pop_first();
                     self.kernel.skip_to(until_ns);
@@ -102,7 +145,7 @@ impl Simulation<'_> {
                 (Progress::Reached, None) => break,
             }
         }
-        Ok(())
+        Ok(Halt::Over)
     }
 
     fn handle(&mut self, event: Event) -> Result<(), WorldError> {
@@ -113,7 +156,9 @@ impl Simulation<'_> {
                 }
             }
             Event::Ended { node, pid, ending } => self.process_ended(node, pid, ending)?,
-            Event::Crashed { node, description } => self.report_crash(node, description),
+            Event::Crashed { node, description, signature } => {
+                self.report_crash(node, description, &signature);
+            }
             Event::OutOfMemory { node, description } => {
                 self.containers[node.0].may_exit = true;
                 self.note_on(node, &description);
@@ -143,6 +188,7 @@ impl Simulation<'_> {
         if stream == Stream::Error {
             self.containers[node.0].last_error.clone_from(&text);
         }
+        self.signal(node, || Sign::Line(signals::line_kind(&text)));
         let node = Some(self.name_of(node).to_owned());
         (self.log)(LogLine { time_ns: self.kernel.now_ns(), node, text });
     }
@@ -171,23 +217,30 @@ impl Simulation<'_> {
         }
     }
 
-    fn finish(mut self) -> Outcome {
+    fn finish(&mut self) {
         for node in self.nodes() {
             self.flush_lines(node);
         }
         self.warn_of_unstarted_services();
+        self.is_over = true;
+    }
+
+    /// The timeline so far.
+    pub fn outcome(&self) -> Outcome {
         let end_ns = self.kernel.now_ns().min(self.timeline.duration_ns);
-        for fault in &mut self.faults.applied {
+        let mut faults = self.faults.applied.clone();
+        for fault in &mut faults {
             fault.end_ns = fault.end_ns.min(end_ns);
         }
         Outcome {
             simulated_ns: end_ns,
-            properties: self.properties,
-            faults: self.faults.applied,
-            lost_writes: self.faults.lost_writes,
-            blocked: self.blocked,
-            warnings: self.warnings,
+            properties: self.properties.clone(),
+            faults,
+            lost_writes: self.faults.lost_writes.clone(),
+            blocked: self.blocked.clone(),
+            warnings: self.warnings.clone(),
             ready_ns: self.ready_ns,
+            inherited: self.inherited.clone(),
             ..Outcome::of(&self.kernel)
         }
     }

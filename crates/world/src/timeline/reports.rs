@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Simulation;
 use crate::properties::sdk::{self, Assertion, Message};
-use crate::{EXIT_PROPERTY, Observation, PropertyKind, Sighting};
+use crate::{EXIT_PROPERTY, Observation, PropertyKind, Sighting, Sign, signals};
 
 pub fn built_in() -> BTreeMap<String, Observation> {
     let observation = Observation::declared(PropertyKind::AlwaysOrUnreachable);
@@ -18,7 +18,8 @@ pub fn built_in() -> BTreeMap<String, Observation> {
 impl Simulation<'_> {
     pub(super) fn take_report(&mut self, node: NodeId, line: &str) {
         match sdk::parse(line) {
-            Ok(Message::Assertion(assertion)) => self.observe(node, assertion),
+            Ok(Message::Assertion(assertion)) => self.observe(node, assertion, None),
+            Ok(Message::Guidance(sign)) => self.signal(node, || sign),
             Ok(Message::SetupComplete) if self.project.ready == Ready::Message => {
                 self.become_ready();
             }
@@ -32,13 +33,13 @@ impl Simulation<'_> {
         }
     }
 
-    pub(super) fn report_crash(&mut self, node: NodeId, description: String) {
+    pub(super) fn report_crash(&mut self, node: NodeId, description: String, signature: &str) {
         self.flush_lines(node);
         self.note_on(node, &description);
-        self.fail_exit_property(node, description);
+        self.fail_exit_property(node, description, signature);
     }
 
-    pub(super) fn fail_exit_property(&mut self, node: NodeId, description: String) {
+    pub(super) fn fail_exit_property(&mut self, node: NodeId, description: String, how: &str) {
         let container = &self.containers[node.0];
         if container.may_exit || container.may_always_exit {
             return;
@@ -50,13 +51,18 @@ impl Simulation<'_> {
             details: Value::String(description),
             location: None,
         };
-        self.observe(node, assertion);
+        // Replicas, such as db1 and db2, fail alike.
+        let service = self.name_of(node).trim_end_matches(|c: char| c.is_ascii_digit());
+        self.observe(node, assertion, Some(format!("{service}: {how}")));
     }
 
-    fn observe(&mut self, node: NodeId, assertion: Assertion) {
+    fn observe(&mut self, node: NodeId, assertion: Assertion, signature: Option<String>) {
         let Assertion { mut name, kind, holds, details, location } = assertion;
         if self.properties.get(&name).is_some_and(|known| known.kind != kind) {
             name = format!("{name} ({kind})");
+        }
+        if let Some(holds) = holds {
+            self.signal(node, || Sign::Assertion(signals::name(&name) ^ u64::from(holds)));
         }
         let (time_ns, node) = (self.kernel.now_ns(), self.name_of(node).to_owned());
         let observation =
@@ -69,7 +75,7 @@ impl Simulation<'_> {
         if first.is_some() {
             return;
         }
-        *first = Some(Sighting { time_ns, node, details, location });
+        *first = Some(Sighting { time_ns, node, details, location, signature });
         if let Some(Sighting { node, details, .. }) = observation.violation()
             && holds == Some(false)
         {

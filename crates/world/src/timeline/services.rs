@@ -196,9 +196,9 @@ impl Simulation<'_> {
         &mut self,
         node: NodeId,
         succeeded: bool,
-        description: String,
+        how: String,
     ) -> Result<(), WorldError> {
-        let description = format!("{} {description}", self.name_of(node));
+        let description = format!("{} {how}", self.name_of(node));
         self.note(description.clone());
         let container = &self.containers[node.0];
         if container.is_stopping || container.may_exit && !succeeded {
@@ -206,7 +206,7 @@ impl Simulation<'_> {
         }
         self.stop(node, Phase::Exited { succeeded })?;
         if !succeeded {
-            self.fail_exit_property(node, description);
+            self.fail_exit_property(node, description, &how);
         }
         let container = &mut self.containers[node.0];
         let restarts = match self.project.services[node.0].restart {

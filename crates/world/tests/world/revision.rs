@@ -17,10 +17,10 @@ services: {a: *node, b: *node, c: *node}
 const RECORDED: (u32, [&str; 4]) = (
     1,
     [
-        "d8d976d5db8287ebd0108264b4fa9032",
-        "614fc1fc17dcb07377690966757bafbd",
-        "f127d67547fa9ed82dc0955a732f8843",
-        "9e23ff83018550554e21b69035030b7b",
+        "0a504f76ddba9d793e7408de0e7d92c1",
+        "58b45531c51dda15a05634c8bc467325",
+        "dd53a72057fcc4c2287728ecead20ca8",
+        "320e824eab2c3083fc51c36875e72f11",
     ],
 );
 

@@ -39,10 +39,10 @@ fn read(compose: &str) -> Project {
 /// Runs the timeline twice, the second time shaken, and requires the same story.
 pub fn try_tell(compose: &str, seconds: u64, faults: Vec<Fault>) -> Result<Story, WorldError> {
     let project = read(compose);
-    let timeline = Timeline { seed: SEED, duration_ns: seconds * SECOND, faults };
+    let timeline = Timeline::new(SEED, seconds * SECOND, faults);
     let _only = MACHINE.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
     let [first, second] = [None, Some(3)].map(|shake| {
-        let mut machine = Machine::new(Inputs::live(), Options { shake, trace_calls: false })?;
+        let mut machine = Machine::new(Inputs::live(), Options { shake, ..Options::default() })?;
         let mut log = Vec::new();
         let outcome = machine.run(&project, &timeline, &mut |line| log.push(line))?;
         Ok((outcome, log))

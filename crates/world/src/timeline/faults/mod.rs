@@ -49,8 +49,15 @@ impl Simulation<'_> {
         }
         self.ready_ns = Some(self.kernel.now_ns());
         self.note("the cluster is ready".into());
-        for (index, fault) in self.timeline.faults.iter().enumerate() {
-            self.schedule(fault.start_ns, Action::FaultIsDue(index));
+        self.schedule_faults_from(0);
+    }
+
+    pub(super) fn schedule_faults_from(&mut self, first: usize) {
+        let Some(ready_ns) = self.ready_ns else { return };
+        self.agenda.retain(|(_, action)| !matches!(action, Action::FaultIsDue(it) if *it >= first));
+        for (index, fault) in self.timeline.faults.iter().enumerate().skip(first) {
+            self.agenda
+                .insert((ready_ns.saturating_add(fault.start_ns), Action::FaultIsDue(index)));
         }
     }
 
@@ -90,7 +97,7 @@ impl Simulation<'_> {
 
     /// A fault does not happen if it has nothing to hit, or no time before the quiet period.
     fn start_fault(&mut self, index: usize, is_triggered: bool) -> Result<(), WorldError> {
-        let planned = &self.timeline.faults[index];
+        let planned = &self.timeline.faults[index].clone();
         let start_ns = self.kernel.now_ns();
         let mut end_ns = start_ns.saturating_add(planned.end_ns.saturating_sub(planned.start_ns));
         if !planned.fixed {

@@ -1,0 +1,79 @@
+//! What a search needs of the kernel: new futures, the cost so far, and signs of new behaviour.
+
+use elsewhen_cpu::SharedPages;
+use elsewhen_inputs::Inputs;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::Kernel;
+use crate::{KernelError, NewCode, Point};
+
+const EFFORT_PER_STEP: u64 = 500;
+const EFFORT_PER_ADDRESS_SPACE: u64 = 300_000;
+
+impl Kernel<'_> {
+    pub fn point(&self) -> Point {
+        self.point
+    }
+
+    /// What the timeline has cost the host, in instructions or their like. Unlike real time, it is
+    /// the same on every run.
+    pub fn effort(&self) -> u64 {
+        self.cluster.instructions
+            + self.steps * EFFORT_PER_STEP
+            + self.cluster.spaces_made * EFFORT_PER_ADDRESS_SPACE
+    }
+
+    /// Every later choice, and all that guests take for random, comes from `seed`.
+    pub fn reseed(&mut self, seed: u64) {
+        self.cluster.network.reseed(xxh3_64_with_seed(b"network", seed));
+        self.nodes.iter_mut().for_each(|node| node.reseed(seed));
+    }
+
+    /// Lets each node's seed choose its style of scheduling, which is otherwise plain.
+    pub fn vary_schedules(&mut self) {
+        self.nodes.iter_mut().for_each(|node| node.draw_style());
+    }
+
+    /// Call this first in a host process that was forked, while its parent waits. Memory that
+    /// guests share would otherwise be shared with the parent's guests too.
+    pub fn part_from_parent(&mut self) -> Result<(), KernelError> {
+        let failed = |cause: &dyn std::fmt::Display| {
+            KernelError::Host(format!("cannot copy the guests' shared memory: {cause}"))
+        };
+        SharedPages::copy_all().map_err(|cause| failed(&cause))?;
+        for node in &self.nodes {
+            for thread in node.processes.values().filter_map(|process| process.threads.first()) {
+                let mut space = node.threads[thread].space.borrow_mut();
+                space.memory.remap_shared().map_err(|cause| failed(&cause))?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn take_new_code(&mut self) -> Vec<NewCode> {
+        std::mem::take(&mut self.new_code)
+    }
+
+    pub fn inputs(&mut self) -> &mut Inputs {
+        self.cluster.inputs
+    }
+
+    /// From here on, keeps a mark for each system call.
+    pub fn keep_marks(&mut self) {
+        self.cluster.ledger.marks.get_or_insert_default();
+    }
+
+    /// The marks of two timelines agree up to the first call that differs.
+    pub fn marks(&self) -> &[u16] {
+        self.cluster.ledger.marks.as_deref().unwrap_or_default()
+    }
+
+    /// Asks for a description of the call with this number, counting from 0.
+    pub fn watch_call(&mut self, number: u64) {
+        self.cluster.ledger.wanted_call = Some(number);
+    }
+
+    pub fn watched_call(&self) -> Option<&str> {
+        self.cluster.ledger.description.as_deref()
+    }
+}

@@ -1,0 +1,92 @@
+//! How a node schedules its threads. One even blend would hide bugs that need an extreme.
+
+use std::ops::RangeInclusive;
+
+use rand::Rng;
+use rand::seq::IndexedRandom;
+use rand_pcg::Pcg64Mcg;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::process::Pid;
+
+/// A slice lasts about 2 to the power of one of these, in nanoseconds: short ones expose races,
+/// long ones let a thread get ahead. Short ones are slow to simulate, so they are drawn less often.
+const SLICE_EXPONENTS: [(RangeInclusive<u32>, u32); 3] = [(9..=18, 5), (6..=14, 2), (3..=11, 1)];
+/// Priorities change after one slice in this many, so that no thread waits for ever.
+const SLICES_PER_SHUFFLE: u32 = 8;
+/// Up to 2 ms, which any busy machine may inflict. The `thread-pause` fault holds a thread longer.
+const STARVATION_EXPONENTS: RangeInclusive<u32> = 12..=20;
+/// Starvation takes at most one part in this many of a node's time.
+const STARVATION_SHARE: u64 = 8;
+
+pub struct Style {
+    slice_exponents: RangeInclusive<u32>,
+    /// Seeds each thread's priority. Without, all threads are equal.
+    priorities: Option<u64>,
+    /// From when a thread may next be kept from running, even with nothing else to run.
+    starves_from_ns: Option<u64>,
+}
+
+impl Default for Style {
+    fn default() -> Self {
+        let (slice_exponents, _) = SLICE_EXPONENTS[0].clone();
+        Self { slice_exponents, priorities: None, starves_from_ns: None }
+    }
+}
+
+fn scaled(random: &mut Pcg64Mcg, exponents: RangeInclusive<u32>) -> u64 {
+    let shortest = 1 << random.random_range(exponents);
+    random.random_range(shortest..2 * shortest)
+}
+
+impl Style {
+    pub fn draw(random: &mut Pcg64Mcg) -> Self {
+        let exponents = SLICE_EXPONENTS.choose_weighted(random, |&(_, weight)| weight);
+        Self {
+            slice_exponents: exponents.expect("there are weights").0.clone(),
+            priorities: random.random_ratio(1, 3).then(|| random.random()),
+            starves_from_ns: random.random_ratio(1, 3).then_some(0),
+        }
+    }
+
+    pub fn slice_ns(&self, random: &mut Pcg64Mcg) -> u64 {
+        scaled(random, self.slice_exponents.clone())
+    }
+
+    /// Whether `thread` may take the processor from `running` at once.
+    pub fn outranks(&self, thread: Pid, running: Pid) -> bool {
+        self.priorities.is_some() && self.priority(thread) > self.priority(running)
+    }
+
+    fn priority(&self, thread: Pid) -> Option<u64> {
+        Some(xxh3_64_with_seed(&thread.to_le_bytes(), self.priorities?))
+    }
+
+    /// Which of `waiting` gets the next slice, or `None` if `running` keeps the processor.
+    pub fn choose(
+        &mut self,
+        random: &mut Pcg64Mcg,
+        running: Option<Pid>,
+        waiting: &[Pid],
+    ) -> Option<usize> {
+        let Some(seed) = &mut self.priorities else {
+            return (!waiting.is_empty()).then(|| random.random_range(0..waiting.len()));
+        };
+        if random.random_ratio(1, SLICES_PER_SHUFFLE) {
+            *seed = random.random();
+        }
+        let best = (0..waiting.len()).max_by_key(|&index| self.priority(waiting[index]))?;
+        running.is_none_or(|running| self.outranks(waiting[best], running)).then_some(best)
+    }
+
+    pub fn may_starve(&self, now_ns: u64) -> bool {
+        self.starves_from_ns.is_some_and(|from_ns| from_ns <= now_ns)
+    }
+
+    /// How long to starve a thread whose slice has just run out, if at all.
+    pub fn starvation_ns(&mut self, random: &mut Pcg64Mcg, now_ns: u64) -> Option<u64> {
+        let length_ns = self.may_starve(now_ns).then(|| scaled(random, STARVATION_EXPONENTS))?;
+        self.starves_from_ns = Some(now_ns + length_ns * STARVATION_SHARE);
+        Some(length_ns)
+    }
+}

@@ -1,0 +1,56 @@
+//! What fixes a timeline, and which part of that fixes its past at some point.
+
+use elsewhen_faults::Fault;
+use elsewhen_linux::Point;
+use serde::{Deserialize, Serialize};
+
+/// With the project and the inputs, this fixes everything that happens.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Timeline {
+    pub seed: u64,
+    pub duration_ns: u64,
+    /// Their times count from when the cluster is ready.
+    pub faults: Vec<Fault>,
+    /// In order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub turns: Vec<Turn>,
+}
+
+/// Where a timeline branched off another. From here on, all chance comes from a new seed.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Turn {
+    #[serde(flatten)]
+    pub at: Point,
+    pub seed: u64,
+}
+
+/// The part of a timeline that has had an effect by some point. Equal pasts give equal states.
+#[derive(PartialEq)]
+pub struct Past<'a> {
+    seed: u64,
+    duration_ns: u64,
+    pub turns: &'a [Turn],
+    pub faults: &'a [Fault],
+}
+
+impl Timeline {
+    pub fn new(seed: u64, duration_ns: u64, faults: Vec<Fault>) -> Self {
+        Self { seed, duration_ns, faults, turns: Vec::new() }
+    }
+
+    /// `ready_ns` is when the cluster became ready, if it has by `point`.
+    pub fn past(&self, point: Point, ready_ns: Option<u64>) -> Past<'_> {
+        let turns = &self.turns[..self.turns.partition_point(|turn| turn.at < point)];
+        let future_ns = ready_ns.map_or(0, |ready_ns| point.future_ns().saturating_sub(ready_ns));
+        let last = self.faults.iter().rposition(|fault| fault.start_ns < future_ns);
+        let faults = &self.faults[..last.map_or(0, |index| index + 1)];
+        Past { seed: self.seed, duration_ns: self.duration_ns, turns, faults }
+    }
+
+    /// This timeline up to `turn`, and then one with these faults, which must lie ahead.
+    pub fn branch(&self, turn: Turn, ready_ns: Option<u64>, future: Vec<Fault>) -> Self {
+        let past = self.past(turn.at, ready_ns);
+        let faults = past.faults.iter().cloned().chain(future).collect();
+        Self { faults, turns: [past.turns, &[turn]].concat(), ..*self }
+    }
+}
