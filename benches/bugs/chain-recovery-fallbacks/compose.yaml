@@ -1,0 +1,5 @@
+services:
+  store:
+    image: host
+    command: /app/program
+    volumes: [".:/app:ro", /data]

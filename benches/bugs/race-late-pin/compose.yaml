@@ -1,0 +1,5 @@
+services:
+  cache:
+    image: host
+    command: /app/program
+    volumes: [".:/app:ro"]

@@ -1,0 +1,5 @@
+services:
+  shop:
+    image: host
+    command: /app/program
+    volumes: [".:/app:ro"]

@@ -1,0 +1,5 @@
+services:
+  ledger:
+    image: host
+    command: /app/program
+    volumes: [".:/app:ro", /data]

@@ -1,0 +1,5 @@
+services:
+  signer:
+    image: host
+    command: /app/program
+    volumes: [".:/app:ro", /data]

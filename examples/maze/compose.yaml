@@ -1,0 +1,7 @@
+services:
+  game:
+    image: host
+    command: python3 -sS /app/maze.py
+    volumes: [".:/app:ro"]
+x-elsewhen:
+  faults: none
