@@ -3,14 +3,17 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use elsewhen_faults::{Mix, Scheduled, Unit};
+use elsewhen_faults::{Fault, Mix, Scheduled, Unit};
 use elsewhen_project::Project;
+use elsewhen_search::{Finding, Lab, Resources};
+use elsewhen_world::Options;
 
 use crate::error::Error;
-use crate::terminal;
+use crate::{searching, terminal};
 
 const DURATION_MAX: Duration = Duration::from_nanos(elsewhen_search::DURATION_NS_MAX);
 const JOBS_MAX: i64 = 1024;
+const MEMORY_BYTES: u64 = 4_000_000_000;
 
 /// What to simulate.
 #[derive(clap::Args)]
@@ -66,20 +69,14 @@ pub struct Budget {
     /// Stop after this many timelines
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     timelines: Option<u64>,
-    /// Worker processes [default: one for each core]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=JOBS_MAX))]
-    jobs: Option<u16>,
+    #[command(flatten)]
+    pub host: Host,
     /// The folder for findings [default: a new one in ./elsewhen-runs]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
 }
 
 impl Budget {
-    pub fn jobs(&self) -> usize {
-        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-        self.jobs.map_or_else(cores, usize::from)
-    }
-
     /// The limits on real time and timelines. A command's own apply only if the user gave neither.
     pub fn limits_or(&self, default: Limits) -> Limits {
         if self.time.is_none() && self.timelines.is_none() {
@@ -91,6 +88,57 @@ impl Budget {
 }
 
 pub type Limits = (Option<Duration>, Option<u64>);
+
+/// What a command may use of this machine.
+#[derive(clap::Args)]
+pub struct Host {
+    /// Timelines to run at once [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=JOBS_MAX))]
+    jobs: Option<u16>,
+    /// Drop snapshots to stay within this [default: 4GB, or half of this machine's if less]
+    #[arg(long, value_name = "SIZE", value_parser = memory_bytes)]
+    memory: Option<u64>,
+}
+
+impl Host {
+    pub fn resources(&self) -> Resources {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        let system = rustix::system::sysinfo();
+        let default_bytes = MEMORY_BYTES.min(system.totalram * u64::from(system.mem_unit) / 2);
+        let jobs = self.jobs.map_or_else(cores, usize::from);
+        Resources { jobs, memory_bytes: self.memory.unwrap_or(default_bytes) }
+    }
+}
+
+/// Work on one finding.
+#[derive(clap::Args)]
+pub struct Experiment {
+    /// A file that `explore` wrote
+    pub finding: PathBuf,
+    /// The most real time to take
+    #[arg(long = "for", value_name = "TIME", default_value = "1m", value_parser = duration)]
+    time: Duration,
+    #[command(flatten)]
+    host: Host,
+}
+
+impl Experiment {
+    pub fn open<'a>(&self, finding: &'a Finding, options: Options) -> Result<Lab<'a>, Error> {
+        let (resources, interrupt) = (self.host.resources(), searching::catch_interrupts()?);
+        Lab::open(finding, &self.finding, options, resources, self.time, interrupt)
+    }
+}
+
+/// A finding's faults may name services that another project lacks.
+pub fn require_services(project: &Project, place: &str, faults: &[Fault]) -> Result<(), Error> {
+    let mut struck = faults.iter().flat_map(Fault::nodes);
+    match struck.find(|node| project.services.iter().all(|service| service.name != *node)) {
+        Some(node) => Err(Error::Input(format!(
+            "{place} has no service `{node}`, which the finding's faults name"
+        ))),
+        None => Ok(()),
+    }
+}
 
 pub fn load_project(path: &Path) -> Result<Project, Error> {
     let variables = std::env::vars_os()
@@ -107,6 +155,13 @@ fn duration(text: &str) -> Result<Duration, String> {
         Ok(duration) if duration > DURATION_MAX => Err("the limit is 365 days".into()),
         Ok(duration) => Ok(duration),
         Err(cause) => Err(format!("{cause} (write a time such as 500ms, 60s or 1m30s)")),
+    }
+}
+
+fn memory_bytes(text: &str) -> Result<u64, String> {
+    match text.parse::<bytesize::ByteSize>() {
+        Ok(size) if size.as_u64() >= 1_000_000 => Ok(size.as_u64()),
+        _ => Err("write a size of 1MB or more, such as 500MB or 4GiB".into()),
     }
 }
 

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use elsewhen_faults::Fault;
+use elsewhen_search::{Failure, Report, SnapshotCosts, Work};
 use elsewhen_world::Outcome;
 use serde::Serialize;
 
@@ -27,6 +28,69 @@ pub struct Summary {
     pub coverage: Option<CoverageSummary>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tests: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub findings: Option<Vec<FindingSummary>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub search: Option<SearchSummary>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub causes: Option<Vec<CauseSummary>>,
+}
+
+#[derive(Serialize)]
+pub struct FindingSummary {
+    property: String,
+    finding: PathBuf,
+    count: u64,
+    first_seen: f64,
+}
+
+impl From<&Failure> for FindingSummary {
+    fn from(Failure { property, finding, count, first_seen, .. }: &Failure) -> Self {
+        let (property, finding) = (property.clone(), finding.clone());
+        Self { property, finding, count: *count, first_seen: first_seen.as_secs_f64() }
+    }
+}
+
+#[derive(Serialize)]
+pub struct SearchSummary {
+    edges: u64,
+    states: u64,
+    branches: u64,
+    audits: u64,
+    lost: usize,
+    snapshots_made: u64,
+    snapshots_dropped: u64,
+    branch_start_seconds: f64,
+    snapshot_seconds: f64,
+    worker_seconds: f64,
+}
+
+impl From<&Report> for SearchSummary {
+    fn from(report: &Report) -> Self {
+        let SnapshotCosts { made, dropped, forks, fork_time, other_time, .. } = report.snapshots;
+        Self {
+            edges: report.edges,
+            states: report.states,
+            branches: report.branches,
+            audits: report.audits,
+            lost: report.losses.len(),
+            snapshots_made: made,
+            snapshots_dropped: dropped,
+            branch_start_seconds: fork_time.as_secs_f64() / forks.max(1) as f64,
+            snapshot_seconds: (fork_time + other_time).as_secs_f64(),
+            worker_seconds: report.worker_time.as_secs_f64(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct CauseSummary {
+    /// `None` if chance did it.
+    pub fault: Option<&'static str>,
+    pub event: String,
+    pub time: f64,
+    pub before: f64,
+    pub after: f64,
 }
 
 #[derive(Serialize)]
@@ -84,9 +148,22 @@ impl Summary {
             ..Self::default()
         }
     }
+
+    /// Of the timeline of the finding at `path`.
+    pub fn of_finding(outcome: &Outcome, property: &str, path: &Path) -> Self {
+        let mut summary = Self::of_timeline(outcome);
+        for failed in summary.properties.iter_mut().filter(|failed| failed.name == property) {
+            failed.finding = path.canonicalize().ok();
+        }
+        summary
+    }
+
+    pub fn with_work(self, Work { timelines, instructions, simulated_ns }: Work) -> Self {
+        Self { timelines, instructions, simulated_seconds: seconds(simulated_ns), ..self }
+    }
 }
 
-fn seconds(ns: u64) -> f64 {
+pub fn seconds(ns: u64) -> f64 {
     ns as f64 / 1e9
 }
 

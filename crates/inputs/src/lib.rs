@@ -63,7 +63,7 @@ pub struct Inputs {
     files: BTreeMap<HostPath, Option<FrozenPages>>,
     /// The hashes of the files that an earlier `save` has already computed.
     hashes: BTreeMap<HostPath, String>,
-    /// Files that guests have opened since the last `take_opened`.
+    /// Files that guests have opened, and links that they have met, since the last `take_opened`.
     opened: Vec<HostPath>,
 }
 
@@ -75,7 +75,12 @@ impl Inputs {
 
     /// The file at `path` itself, if there is one; a link is not followed.
     pub fn metadata(&mut self, path: &HostPath) -> Result<Option<Metadata>, InputError> {
-        remember(&mut self.metadata, self.sealed, path, host::metadata)
+        let is_new = !self.metadata.contains_key(path);
+        let found = remember(&mut self.metadata, self.sealed, path, host::metadata)?;
+        if is_new && matches!(found, Some(Metadata { kind: FileKind::Symlink { .. }, .. })) {
+            self.opened.push(path.clone());
+        }
+        Ok(found)
     }
 
     /// The names in a folder, sorted, or `None` if it may not be read.

@@ -1,31 +1,56 @@
-//! Runs many timelines, and keeps the failures.
+//! Runs many timelines, keeps the failures, and explains them.
 //!
-//! A [`Strategy`] proposes timelines. [`Search::run`] hands them to worker processes, each of which
-//! owns one machine, and adds the outcomes up in a [`Report`]. A failure becomes a [`Finding`] only
-//! after a fresh process has run it again from the recorded inputs, to the same digest.
+//! [`Search::run`] hands the timelines of a [`Strategy`] to worker processes, and adds the outcomes
+//! up in a [`Report`]. A guided search also parks workers as snapshots, and branches from them. A
+//! failure becomes a [`Finding`] only after a fresh process has run it again from the recorded
+//! inputs, to the same digest. In a [`Lab`], a finding can be [shrunk](shrink) or [analysed](Analysis).
 //!
 //! A worker is this same program, started with [`WORKER_COMMAND`], which must call [`serve`].
 
 #![allow(clippy::disallowed_methods, reason = "this crate steers simulations from outside")]
 
-mod coordinator;
+mod cause;
+mod explore;
+mod files;
 mod finding;
+mod guide;
+mod lab;
 mod report;
+mod shrink;
+mod snapshots;
 mod steering;
 mod strategy;
 mod worker;
 
+use std::sync::{Mutex, MutexGuard};
+
 use elsewhen_world::WorldError;
 use serde::{Deserialize, Serialize};
 
-pub use coordinator::{Search, Until};
+pub use cause::{Analysis, Cause, Curve, Probe};
+pub use explore::{Resumption, STATE_FILE, Saved, Search, Until};
 pub use finding::{FailedProperty, Finding, Log, Recording, lost_before};
-pub use report::{Ending, Failure, Pace, Report, Tally};
-pub use strategy::Strategy;
-pub use worker::{WORKER_COMMAND, serve};
+pub use lab::{Lab, Work};
+pub use report::{Ending, Failure, Origin, Pace, Report};
+pub use shrink::{Shrunk, shrink};
+pub use snapshots::SnapshotCosts;
+pub use strategy::{Seeds, Strategy};
+pub use worker::{Setup, WORKER_COMMAND, serve};
 
 /// The longest timeline: a year.
 pub const DURATION_NS_MAX: u64 = 365 * 24 * 3600 * 1_000_000_000;
+
+/// What a command may use of the host.
+#[derive(Clone, Copy)]
+pub struct Resources {
+    pub jobs: usize,
+    /// Snapshots are dropped to keep all workers within this.
+    pub memory_bytes: u64,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("a panic ends the process")
+}
 
 /// Each message is complete on its own, cause included.
 #[derive(Clone, Debug, PartialEq, thiserror::Error, Serialize, Deserialize)]

@@ -1,26 +1,40 @@
-//! Which timelines to try. None depends on an outcome, so the number of workers changes none.
+//! Which timelines to run from their start. None depends on an outcome.
 
+use elsewhen_faults::Fault;
 use elsewhen_project::Project;
 use elsewhen_world::Timeline;
 use rand::{RngCore, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
+use crate::Origin;
 use crate::steering::Steering;
+
+/// Seeds keep 48 bits, which survive JSON tools that use floats.
+pub const SEED_SHIFT: u32 = 16;
 
 #[derive(Clone, Debug)]
 pub enum Strategy {
-    /// Independent seeds, each with the faults that `elsewhen run` plans for it. Those whose
-    /// partitions cover new goals are preferred.
-    Random { seed: u64, duration_ns: u64 },
+    Random(Seeds),
+    /// The same, and branches from the interesting states in them.
+    Guided(Seeds),
     /// This timeline, then others with its faults moved a little.
     Near(Timeline),
+}
+
+/// Independent seeds, each with the faults that `elsewhen run` plans for it. Those whose partitions
+/// cover new goals are preferred.
+#[derive(Clone, Debug)]
+pub struct Seeds {
+    pub root: u64,
+    pub duration_ns: u64,
+    /// Faults that three timelines in four repeat, with variations.
+    pub focus: Vec<Fault>,
 }
 
 impl Strategy {
     /// The one timeline that a seed stands for.
     pub fn seeded(project: &Project, seed: u64, duration_ns: u64) -> Timeline {
-        let faults = project.planner().plan(seed, duration_ns);
-        Timeline::new(seed, duration_ns, faults)
+        Timeline::new(seed, duration_ns, project.planner().plan(seed, duration_ns))
     }
 
     /// Call it for each index in turn, with the same `steering`.
@@ -31,14 +45,54 @@ impl Strategy {
         steering: &mut Steering,
     ) -> Timeline {
         match self {
-            Self::Random { seed, duration_ns } => steering.choose(index, |candidate| {
-                let first = derive(*seed, index);
-                let seed = if candidate == 0 { first } else { derive(first, candidate) };
-                Self::seeded(project, seed, *duration_ns)
-            }),
+            Self::Random(seeds) | Self::Guided(seeds) => seeds.timeline(project, index, steering),
             Self::Near(original) if index == 0 => original.clone(),
             Self::Near(original) => near(project, original, index),
         }
+    }
+
+    pub(crate) fn branches(&self) -> bool {
+        matches!(self, Self::Guided(_))
+    }
+
+    pub(crate) fn seed(&self) -> u64 {
+        match self {
+            Self::Random(seeds) | Self::Guided(seeds) => seeds.root,
+            Self::Near(original) => original.seed,
+        }
+    }
+
+    pub(crate) fn duration_ns(&self) -> u64 {
+        match self {
+            Self::Random(seeds) | Self::Guided(seeds) => seeds.duration_ns,
+            Self::Near(original) => original.duration_ns,
+        }
+    }
+
+    pub(crate) fn origin(&self, timeline: &Timeline) -> Origin {
+        let is_seeded = matches!(self, Self::Random(it) | Self::Guided(it) if it.focus.is_empty());
+        Origin { seed: timeline.seed, is_plain: is_seeded && timeline.turns.is_empty() }
+    }
+}
+
+impl Seeds {
+    fn timeline(&self, project: &Project, index: u64, steering: &mut Steering) -> Timeline {
+        let mut timeline = steering.choose(index, |candidate| {
+            let first = derive(self.root, index);
+            let seed = if candidate == 0 { first } else { derive(first, candidate) };
+            Strategy::seeded(project, seed, self.duration_ns)
+        });
+        // In turn: the focus alone, twice; the focus among the seed's own faults; those alone.
+        if !self.focus.is_empty() && index % 4 != 3 {
+            let planner = project.planner();
+            let mut future = planner.future(timeline.seed, 0, self.duration_ns);
+            let mut wanted = future.echo(&self.focus);
+            if index % 4 == 2 {
+                wanted.extend_from_slice(&timeline.faults);
+            }
+            timeline.faults = future.settle(&[], &timeline.faults, wanted);
+        }
+        timeline
     }
 }
 
@@ -53,11 +107,11 @@ fn near(project: &Project, original: &Timeline, index: u64) -> Timeline {
     }
 }
 
-/// Searches from neighbouring roots share no timeline. 48 bits survive JSON tools that use floats.
-fn derive(root: u64, index: u64) -> u64 {
+/// Searches from neighbouring roots share no timeline.
+pub fn derive(root: u64, index: u64) -> u64 {
     let mut stream = Pcg64Mcg::seed_from_u64(root);
     stream.advance(index.into());
-    stream.next_u64() >> 16
+    stream.next_u64() >> SEED_SHIFT
 }
 
 #[cfg(test)]
@@ -83,7 +137,8 @@ mod tests {
     }
 
     fn steered(project: &Project, seed: u64) -> impl Iterator<Item = Timeline> {
-        let strategy = Strategy::Random { seed, duration_ns: MINUTE };
+        let strategy =
+            Strategy::Random(Seeds { root: seed, duration_ns: MINUTE, focus: Vec::new() });
         let mut steering = Steering::new(project);
         (0..).map(move |index| strategy.timeline(project, index, &mut steering))
     }

@@ -68,6 +68,10 @@ pub struct Outcome {
     pub ready_ns: Option<u64>,
     /// What it has cost the host, in instructions or their like.
     pub effort: u64,
+    /// The part of that which came before the cluster was ready.
+    pub boot_effort: u64,
+    /// If not, this is a timeline so far.
+    pub is_over: bool,
     /// Where the timeline last turned. All before that belongs to another timeline too.
     pub inherited: Inherited,
 }
@@ -84,6 +88,12 @@ pub struct Inherited {
 }
 
 impl Outcome {
+    /// The instructions and the simulated time that it shares with no other timeline.
+    pub fn own_work(&self) -> (u64, u64) {
+        let Inherited { instructions, simulated_ns, .. } = self.inherited;
+        (self.instructions - instructions, self.simulated_ns.saturating_sub(simulated_ns))
+    }
+
     /// The part that the kernel knows.
     fn of(kernel: &Kernel) -> Self {
         Self {

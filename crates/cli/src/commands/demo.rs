@@ -6,11 +6,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use elsewhen_project::Project;
-use elsewhen_search::{Ending, Finding, Log, Search, Strategy, Until};
+use elsewhen_search::{Ending, Finding, Log, Search, Seeds, Setup, Strategy, Until};
 use elsewhen_workloads::{DEMO_EXPLANATION, DEMO_PROPERTY, demo_compose};
 use elsewhen_world::Options;
 
-use super::{Finished, replay};
+use super::Finished;
 use crate::error::{Error, HELD};
 use crate::flags::{Budget, Limits};
 use crate::searching::results::{self, Unmet, nearby};
@@ -36,24 +36,24 @@ pub fn run(flags: &Flags, options: Options) -> Finished {
     let interrupt = searching::catch_interrupts()?;
     let folder = RunFolder::create(flags.budget.out.as_deref(), "demo")?;
     let (time_max, timelines_max) = flags.budget.limits_or(LIMITS);
+    let seeds = Seeds { root: flags.seed, duration_ns: DURATION_NS, focus: Vec::new() };
     let search = Search {
-        project: project()?,
-        strategy: Strategy::Random { seed: flags.seed, duration_ns: DURATION_NS },
-        options,
-        recording: None,
-        jobs: flags.budget.jobs(),
+        setup: Setup { project: project()?, options: options.clone(), recording: None },
+        strategy: Strategy::Random(seeds),
+        resources: flags.budget.host.resources(),
         timelines_max,
         time_max,
         until: Until::FailureOf(DEMO_PROPERTY.into()),
         folder: folder.path.clone(),
+        is_resumable: false,
     };
     paragraph(&format!(
         "1. Find. Three copies of a small store and one client run on a simulated cluster, while \
          nodes are killed, paused and cut off. The client checks that {DEMO_PROPERTY}."
     ));
-    let report = searching::watch(&search, &interrupt);
+    let report = searching::watch(&search, None, &interrupt);
     results::print_warnings(&report);
-    let failure = match (&report.ending, report.failures.get(DEMO_PROPERTY)) {
+    let failure = match (&report.ending, report.failures_of(DEMO_PROPERTY).next()) {
         (Some(Ending::Error(error)), _) => return Err(error.clone()),
         (_, None) => return Err(Error::Internal("the search ended before it met the bug".into())),
         (_, Some(failure)) => failure,
@@ -64,9 +64,7 @@ pub fn run(flags: &Flags, options: Options) -> Finished {
     say("");
     paragraph("2. Replay. A new process runs that timeline again, from the finding alone.");
     let finding = Finding::read(&failure.finding)?;
-    let (outcome, log) = (finding.rerun(&failure.finding, &search.options, &interrupt)?)
-        .ok_or_else(|| Error::Internal("the replay was interrupted".into()))?;
-    replay::require_same(&failure.finding, &finding, &outcome)?;
+    let (outcome, log) = finding.rerun(&failure.finding, options, &interrupt)?;
     print_lead_up(&finding, log);
     let instructions = count(outcome.instructions, "instruction");
     say(format_args!("The same failure and the same digest, over {instructions}:"));

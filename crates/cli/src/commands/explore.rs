@@ -1,13 +1,19 @@
 //! `elsewhen explore`: many timelines, judged together.
 
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use elsewhen_search::{Search, Strategy, Until};
+use elsewhen_faults::Fault;
+use elsewhen_project::Project;
+use elsewhen_search::{
+    Analysis, Finding, Resumption, Saved, Search, Seeds, Setup, Strategy, Until,
+};
 use elsewhen_world::Options;
 
 use super::Finished;
-use crate::flags::{Budget, Limits, Subject};
-use crate::searching::results::{self, Unmet};
+use crate::error::Error;
+use crate::flags::{self, Budget, Limits, Subject};
+use crate::searching::results::{self, Unmet, nearby};
 use crate::searching::{self, CoverageSummary, RunFolder};
 use crate::summary::Summary;
 use crate::terminal::{count, note, warn};
@@ -15,59 +21,113 @@ use crate::terminal::{count, note, warn};
 const LIMITS: Limits = (Some(Duration::from_secs(600)), None);
 
 #[derive(clap::Args)]
-#[command(after_help = "With neither --for nor --timelines, the search runs for 10 minutes.")]
+#[command(after_help = "\
+With neither --for nor --timelines, the search runs for 10 minutes.
+To resume a search, give its folder as --out.")]
 pub struct Flags {
     #[command(flatten)]
     subject: Subject,
     #[command(flatten)]
     budget: Budget,
-    /// Fixes every timeline of the search [default: a new one each time]
+    /// Seeds the search [default: a new one each time]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     /// How timelines are chosen
-    #[arg(long, value_enum, default_value_t = StrategyName::Random)]
+    #[arg(long, value_enum, default_value_t = StrategyName::Guided)]
     strategy: StrategyName,
-    /// Stop at the first finding
+    /// Favour the faults behind this finding, with their lengths and order
+    #[arg(long, value_name = "FINDING")]
+    focus: Option<PathBuf>,
+    /// Stop at the first new finding
     #[arg(long)]
     until_failure: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum StrategyName {
-    /// Not in this version: it runs independent seeds too
+    /// Also branch from states that show something new
     Guided,
-    /// Independent seeds
+    /// Independent seeds only
     Random,
 }
 
 pub fn run(flags: &Flags, options: Options) -> Finished {
     let project = flags.subject.load()?;
-    if flags.strategy == StrategyName::Guided {
-        warn("this version has no guided search; it runs independent seeds, as `random` does");
-    }
+    let focus = flags.focus.as_deref().map(|path| focus(path, &project)).transpose()?;
     let interrupt = searching::catch_interrupts()?;
     let folder = RunFolder::create(flags.budget.out.as_deref(), &project.name)?;
-    let seed = flags.seed.unwrap_or_else(seed_from_clock);
+    let root = flags.seed.unwrap_or_else(seed_from_clock);
     let (time_max, timelines_max) = flags.budget.limits_or(LIMITS);
-    let jobs = flags.budget.jobs();
-    let workers = count(jobs as u64, "worker");
-    note(format_args!("Exploring {} from --seed {seed}, with {workers}.", project.name));
+    let resources = flags.budget.host.resources();
+    let workers = count(resources.jobs as u64, "worker");
+    note(format_args!("Exploring {} from --seed {root}, with {workers}.", project.name));
+    let duration_ns = flags.subject.duration_ns;
+    let seeds = Seeds { root, duration_ns, focus: focus.unwrap_or_default() };
     let search = Search {
-        project,
-        strategy: Strategy::Random { seed, duration_ns: flags.subject.duration_ns },
-        options,
-        recording: None,
-        jobs,
+        setup: Setup { project, options, recording: None },
+        strategy: match flags.strategy {
+            StrategyName::Guided => Strategy::Guided(seeds),
+            StrategyName::Random => Strategy::Random(seeds),
+        },
+        resources,
         timelines_max,
         time_max,
         until: if flags.until_failure { Until::AnyFailure } else { Until::BudgetSpent },
         folder: folder.path.clone(),
+        is_resumable: true,
     };
-    let report = searching::watch(&search, &interrupt);
+    let _lock = folder.lock()?;
+    let report = searching::watch(&search, resume(&search)?, &interrupt);
+    if report.timelines > 0 {
+        note(format_args!("To search on from here, add --out {}", nearby(&folder.path).display()));
+    }
     let coverage = CoverageSummary::new(&report.coverage).filter(|_| report.timelines > 0);
     coverage.iter().for_each(CoverageSummary::print);
     let (status, summary) = results::conclude(&report, Unmet::Fails)?;
     Ok((status, Summary { coverage, ..summary }))
+}
+
+fn resume(search: &Search) -> Result<Option<Saved>, Error> {
+    let folder = nearby(&search.folder).display();
+    match search.resume()? {
+        Resumption::New => {}
+        Resumption::Refused(cause) => warn(format_args!(
+            "starting afresh, and not from the search in {folder}: {cause}\nits findings stay there"
+        )),
+        Resumption::Resumed(saved) => {
+            let timelines = count(saved.report.timelines, "timeline");
+            let findings = count(saved.report.failures.len() as u64, "finding");
+            note(format_args!(
+                "Resuming the search in {folder}, after {timelines} and {findings}."
+            ));
+            return Ok(Some(*saved));
+        }
+    }
+    Ok(None)
+}
+
+/// The faults that `cause` named, if it has run. Otherwise all that came before the failure.
+fn focus(path: &Path, project: &Project) -> Result<Vec<Fault>, Error> {
+    let finding = Finding::read(path)?;
+    let analysis = Analysis::read_beside(&finding, path)?;
+    let causes = analysis.as_ref().map(|it| it.causes(&finding)).unwrap_or_default();
+    let mut faults: Vec<_> = causes.into_iter().flat_map(|it| it.faults).cloned().collect();
+    if faults.is_empty() {
+        faults.clone_from(&finding.timeline.faults);
+        faults.retain(|fault| fault.start_ns <= finding.property.sighting.time_ns);
+    }
+    faults.retain(|fault| !fault.fixed && project.faults.weight(fault.effect.kind()) > 0);
+    faults.sort_by_key(|fault| fault.start_ns);
+    if faults.is_empty() {
+        let path = path.display();
+        return Err(Error::Input(format!(
+            "--focus {path}: it has no fault that this search allows"
+        )));
+    }
+    flags::require_services(project, &project.name, &faults)?;
+    let names: Vec<_> = faults.iter().map(|fault| fault.effect.kind().name()).collect();
+    note(format_args!("Focusing on {}.", names.join(", then ")));
+    Ok(faults)
 }
 
 /// A search that is run again should cover new ground.

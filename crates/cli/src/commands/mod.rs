@@ -1,16 +1,19 @@
 //! One module for each command.
 
+mod cause;
 mod demo;
 mod exec;
 mod explore;
 mod plan;
 mod replay;
 mod run;
+mod shrink;
 
 use elsewhen_workloads::Workload;
 use elsewhen_world::Options;
 
 use crate::error::{Error, HELD};
+use crate::flags::Experiment;
 use crate::summary::Summary;
 
 /// The exit status, and what `--summary` writes.
@@ -28,6 +31,10 @@ pub enum Command {
     Explore(explore::Flags),
     /// Run a finding's timeline again, or test a fix against it
     Replay(replay::Flags),
+    /// Find the fewest and shortest faults with which a finding still fails
+    Shrink(Experiment),
+    /// Show how likely a finding's failure was over time, and what raised that
+    Cause(Experiment),
     /// Say how many random partitions cover a goal
     Plan(plan::Flags),
     /// Run a built-in client, as a service's command
@@ -45,6 +52,8 @@ impl Command {
             Self::Run(flags) => run::run(&flags, options),
             Self::Explore(flags) => explore::run(&flags, options),
             Self::Replay(flags) => replay::run(&flags, options),
+            Self::Shrink(flags) => shrink::run(&flags, options),
+            Self::Cause(flags) => cause::run(&flags, options),
             Self::Plan(flags) => plan::run(&flags),
             Self::Worker => elsewhen_search::serve().map(|()| (HELD, Summary::default())),
             Self::Workload(workload) => match elsewhen_workloads::run(workload) {

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use elsewhen_project::Project;
-use elsewhen_search::{Finding, Recording, Report, Search, Strategy, Until};
-use elsewhen_world::{MACHINE_REVISION, Machine, Options, Outcome};
+use elsewhen_search::{Finding, Recording, Report, Search, Setup, Strategy, Until};
+use elsewhen_world::{MACHINE_REVISION, Machine, Options};
 
 use super::Finished;
 use crate::error::{Error, HELD, NO_VERDICT};
@@ -47,47 +47,19 @@ fn exactly(path: &Path, finding: &Finding, options: Options) -> Finished {
     let Finding { project, timeline, property, .. } = finding;
     let mut machine = Machine::new(finding.recording(path).open()?, options)?;
     let outcome = machine.run(project, timeline, &mut verdicts::log_printer(project))?;
-    require_same(path, finding, &outcome)?;
+    finding.require_same(path, &outcome)?;
     let status = verdicts::print_timeline(&outcome);
     note("The replay is exact: its digest is the finding's.");
-    let mut summary = Summary::of_timeline(&outcome);
-    for failed in summary.properties.iter_mut().filter(|failed| failed.name == property.name) {
-        failed.finding = path.canonicalize().ok();
-    }
-    Ok((status, summary))
-}
-
-/// Refuses to pass any other timeline off as the finding's.
-pub fn require_same(path: &Path, finding: &Finding, outcome: &Outcome) -> Result<(), Error> {
-    let (path, name) = (path.display(), &finding.property.name);
-    if outcome.digest != finding.digest {
-        return Err(Error::Internal(format!(
-            "this is not the timeline of {path}: its digest is {}, and the finding's is {}\n\
-             unless the finding was edited, this is a bug in Elsewhen",
-            outcome.digest, finding.digest
-        )));
-    }
-    match outcome.properties.get(name).and_then(|seen| seen.violation()) {
-        Some(_) => Ok(()),
-        None => Err(Error::Input(format!(
-            "{path}: property.name: its timeline does not break `{name}`"
-        ))),
-    }
+    Ok((status, Summary::of_finding(&outcome, &property.name, path)))
 }
 
 fn against(flags: &Flags, finding: &Finding, path: &Path, options: Options) -> Finished {
     let project = flags::load_project(path)?;
-    let mut struck = finding.timeline.faults.iter().flat_map(|fault| fault.nodes());
-    if let Some(node) = struck.find(|node| project.services.iter().all(|s| s.name != *node)) {
-        let path = path.display();
-        return Err(Error::Input(format!(
-            "{path} has no service `{node}`, which the finding's faults name"
-        )));
-    }
+    flags::require_services(&project, &path.to_string_lossy(), &finding.timeline.faults)?;
     let report = search_near(flags, finding, project, None, options)?;
     let (mut status, summary) = results::conclude(&report, Unmet::IsOpen)?;
     let name = &finding.property.name;
-    if report.failures.contains_key(name) {
+    if report.failures_of(name).next().is_some() {
         say(format_args!("Not fixed: \"{name}\" still fails."));
     } else if let Some(doubt) = doubt(finding, &report) {
         complain("no verdict on the fix", doubt);
@@ -104,7 +76,7 @@ fn doubt(finding: &Finding, report: &Report) -> Option<String> {
     let property = &finding.property;
     // These hold by being checked. For the other kinds, silence is what a fix looks like.
     let must_be_reached = property.kind == elsewhen_world::PropertyKind::Always;
-    let seen = report.properties.get(&property.name).map(|tally| &tally.seen);
+    let seen = report.properties.get(&property.name);
     if report.ending.is_some() {
         Some("the search was cut short".into())
     } else if report.never_ready == report.timelines && !finding.faults.is_empty() {
@@ -122,11 +94,11 @@ fn on_another_revision(flags: &Flags, finding: &Finding, options: Options) -> Fi
          timeline cannot be repeated exactly\nlooking for the same failure from its faults",
         finding.machine_revision
     ));
-    let recording = Some(finding.recording(&flags.finding));
+    let recording = Some(finding.recording(&flags.finding).unsealed());
     let report = search_near(flags, finding, finding.project.clone(), recording, options)?;
     let (mut status, summary) = results::conclude(&report, Unmet::IsOpen)?;
     let name = &finding.property.name;
-    if report.failures.contains_key(name) {
+    if report.failures_of(name).next().is_some() {
         say(format_args!("\"{name}\" fails here too, in a new timeline with its own finding."));
     } else {
         complain("no verdict", format_args!("\"{name}\" did not fail again on this revision"));
@@ -146,15 +118,14 @@ fn search_near(
     let folder = RunFolder::create(flags.budget.out.as_deref(), &project.name)?;
     let (time_max, timelines_max) = flags.budget.limits_or(LIMITS);
     let search = Search {
-        project,
+        setup: Setup { project, options, recording },
         strategy: Strategy::Near(finding.timeline.clone()),
-        options,
-        recording,
-        jobs: flags.budget.jobs(),
+        resources: flags.budget.host.resources(),
         timelines_max,
         time_max,
         until: Until::FailureOf(finding.property.name.clone()),
         folder: folder.path.clone(),
+        is_resumable: false,
     };
-    Ok(searching::watch(&search, &interrupt))
+    Ok(searching::watch(&search, None, &interrupt))
 }

@@ -1,6 +1,6 @@
 //! The folder that a search's findings go in.
 
-use std::fs;
+use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -34,6 +34,30 @@ impl RunFolder {
         }
         tempfile::tempfile_in(&folder.path).map_err(refuse)?;
         Ok(folder)
+    }
+
+    /// The folder that a finding and its inputs are in.
+    pub fn around(finding: &Path) -> Result<Self, Error> {
+        let refuse =
+            |cause| Error::Input(format!("{}: cannot write beside it: {cause}", finding.display()));
+        let mut path = finding.canonicalize().map_err(refuse)?;
+        path.pop();
+        tempfile::tempfile_in(&path).map_err(refuse)?;
+        Ok(Self { path, ours: false })
+    }
+
+    /// Two searches would overwrite each other's state. The lock lasts as long as the file is open.
+    pub fn lock(&self) -> Result<File, Error> {
+        let place = self.path.display();
+        let file =
+            File::open(&self.path).map_err(|cause| Error::Input(format!("{place}: {cause}")))?;
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => {
+                Err(Error::Input(format!("another search is using {place} (see --out)")))
+            }
+            // Some network file systems have no locks.
+            _ => Ok(file),
+        }
     }
 }
 

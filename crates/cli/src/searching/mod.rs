@@ -1,4 +1,4 @@
-//! What `explore`, `replay` and `demo` do around a search: its folder, Ctrl-C, progress, results.
+//! What commands do around a search: its folder, Ctrl-C, progress, results.
 
 mod coverage;
 mod folder;
@@ -8,13 +8,15 @@ pub mod results;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use elsewhen_search::{Report, Search};
+use elsewhen_search::{Report, Saved, Search};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::error::Error;
+use crate::terminal::warn;
 pub use coverage::CoverageSummary;
 pub use folder::RunFolder;
 use progress::Progress;
+pub use progress::Ticker;
 
 /// A flag that Ctrl-C sets. From here on this process may not own a machine.
 pub fn catch_interrupts() -> Result<Arc<AtomicBool>, Error> {
@@ -27,9 +29,14 @@ pub fn catch_interrupts() -> Result<Arc<AtomicBool>, Error> {
 }
 
 /// Runs the search with its progress on standard error.
-pub fn watch(search: &Search, interrupt: &AtomicBool) -> Report {
-    let mut progress = Progress::new();
-    let report = search.run(interrupt, &mut |report| progress.update(report));
+pub fn watch(search: &Search, earlier: Option<Saved>, interrupt: &AtomicBool) -> Report {
+    let mut progress =
+        Progress::new(earlier.as_ref().map_or(0, |saved| saved.report.failures.len()));
+    let report = search.run(earlier, interrupt, &mut |report| progress.update(report));
     progress.finish(&report);
+    if report.snapshots.bytes_max > search.resources.memory_bytes {
+        let needed = bytesize::ByteSize(report.snapshots.bytes_max).display().si();
+        warn(format_args!("the workers alone may take {needed}: raise --memory or lower --jobs"));
+    }
     report
 }

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use elsewhen_search::{Ending, Report};
+use elsewhen_search::{Ending, Failure, Report};
 
 use crate::error::{self, Error, FAILED, HELD, NO_VERDICT};
-use crate::summary::{PropertySummary, Summary};
+use crate::summary::{FindingSummary, PropertySummary, SearchSummary, Summary};
 use crate::terminal::{self, complain, count, say, warn};
 use crate::verdicts::{self, Status, print_detail};
 
@@ -20,6 +20,7 @@ pub enum Unmet {
 /// Prints the results. An error that ended the search comes last, after what was found before it.
 pub fn conclude(report: &Report, unmet: Unmet) -> Result<(u8, Summary), Error> {
     if report.timelines == 0 {
+        warn_of_losses(report);
         return Err(match &report.ending {
             Some(Ending::Error(error)) => error.clone(),
             Some(_) => Error::Internal("no verdict: no timeline had finished".into()),
@@ -37,6 +38,9 @@ pub fn conclude(report: &Report, unmet: Unmet) -> Result<(u8, Summary), Error> {
         error::status(error)
     } else if statuses.contains(&Status::Failed) {
         FAILED
+    } else if let Some(crash) = &report.crash {
+        complain("no verdict", format_args!("{crash}\nthis is a bug in Elsewhen"));
+        NO_VERDICT
     } else if statuses.contains(&Status::NotReached) && unmet == Unmet::Fails {
         complain("no verdict", "the search was stopped before it reached every property");
         NO_VERDICT
@@ -48,7 +52,7 @@ pub fn conclude(report: &Report, unmet: Unmet) -> Result<(u8, Summary), Error> {
 
 pub fn summary(report: &Report, unmet: Unmet) -> Summary {
     let properties = report.properties.keys().filter_map(|name| {
-        let finding = report.failures.get(name).map(|failure| failure.finding.clone());
+        let finding = report.failures_of(name).next().map(|failure| failure.finding.clone());
         PropertySummary::new(name, status(report, name, unmet), finding)
     });
     Summary {
@@ -57,6 +61,8 @@ pub fn summary(report: &Report, unmet: Unmet) -> Summary {
         timelines: report.timelines,
         properties: properties.collect(),
         unsupported: report.unsupported.clone(),
+        findings: Some(report.failures.iter().map(FindingSummary::from).collect()),
+        search: Some(SearchSummary::from(report)),
         ..Summary::default()
     }
 }
@@ -70,9 +76,9 @@ pub fn nearby(path: &Path) -> &Path {
 }
 
 fn status(report: &Report, name: &str, unmet: Unmet) -> Status {
-    if report.failures.contains_key(name) {
+    if report.failures_of(name).next().is_some() {
         Status::Failed
-    } else if report.properties[name].seen.passes() {
+    } else if report.properties[name].passes() {
         Status::Passed
     } else if unmet == Unmet::Fails {
         Status::Failed
@@ -86,21 +92,22 @@ fn print_table(report: &Report, unmet: Unmet) -> Vec<Status> {
     let mut rows: Vec<_> = report
         .properties
         .iter()
-        .map(|(name, tally)| (status(report, name, unmet), name, tally))
+        .map(|(name, seen)| (status(report, name, unmet), name, seen))
         .collect();
     // Failures come last, where the eye lands.
     rows.sort_by_key(|&(status, ..)| status == Status::Failed);
-    for &(status, name, tally) in &rows {
-        verdicts::print_row(name, &tally.seen, status);
-        if let Some(failure) = report.failures.get(name) {
-            let first = verdicts::describe(&failure.sighting);
+    for &(status, name, seen) in &rows {
+        verdicts::print_row(name, seen, status);
+        for Failure { sighting, finding, first_seen, count, .. } in report.failures_of(name) {
+            let seconds = first_seen.as_secs_f64();
+            print_detail(verdicts::describe(sighting));
             print_detail(format_args!(
-                "in {} of {timelines}; first {first}",
-                tally.failing_timelines
+                "in {count} of {timelines}, first after {seconds:.1}s of search"
             ));
-            print_detail(terminal::command(&[&"replay", &nearby(&failure.finding)]));
-        } else if status == Status::Failed {
-            let reached = tally.seen.first_false.is_some();
+            print_detail(terminal::command(&[&"replay", &nearby(finding)]));
+        }
+        if status == Status::Failed && report.failures_of(name).next().is_none() {
+            let reached = seen.first_false.is_some();
             print_detail(format_args!(
                 "never {} in {timelines}",
                 if reached { "true" } else { "reached" }
@@ -130,15 +137,24 @@ pub fn print_warnings(report: &Report) {
             count(report.timelines, "timeline")
         ));
     }
-    if let Some((took, seed)) = report.pace.straggler() {
+    if let Some((took, origin)) = report.pace.straggler() {
+        let hint = format!("\n`elsewhen run --seed {}` shows whether a program spins", origin.seed);
         warn(format_args!(
-            "the timeline at seed {seed} was not judged: it still ran after {} real seconds, far \
-             longer than any other\n`elsewhen run --seed {seed}` shows whether a program spins",
-            took.as_secs()
+            "the timeline {origin} was not judged: it still ran after {} real seconds, far longer \
+             than any other{}",
+            took.as_secs(),
+            if origin.is_plain { &hint } else { "" }
         ));
     }
-    if let Some((seed, waiters)) = &report.blocked {
-        let waiters = waiters.join("\n");
-        warn(format_args!("at seed {seed}, every thread was blocked for good:\n{waiters}"));
+    if let Some((origin, waiters)) = &report.blocked {
+        warn(format_args!("{origin}, every thread was blocked for good:\n{}", waiters.join("\n")));
+    }
+    warn_of_losses(report);
+}
+
+fn warn_of_losses(report: &Report) {
+    if let Some(first) = report.losses.first() {
+        let lost = count(report.losses.len() as u64, "timeline");
+        warn(format_args!("up to {lost} went unjudged; the first was {first}"));
     }
 }

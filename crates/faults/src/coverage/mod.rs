@@ -10,7 +10,7 @@ pub use bound::{Bound, BoundError, tests_for};
 pub use tally::{Coverage, Progress};
 
 /// A family of goals, one for each way to choose its nodes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Goal {
     /// This many nodes are each on a side of their own.
     Split(u32),

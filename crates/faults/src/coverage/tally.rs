@@ -1,6 +1,7 @@
 //! Counts the goals that partitions have covered.
 
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
 use super::Goal;
 use crate::{Effect, Fault, Target, effect::places_apart};
@@ -11,14 +12,14 @@ const GOALS: [Goal; 5] =
 /// A larger family is not counted: each partition is checked against every open goal.
 const FAMILY_GOALS_MAX: f64 = 50_000.0;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Coverage {
     nodes: Vec<String>,
     families: Vec<Family>,
     partitions: u64,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Family {
     goal: Goal,
     total: usize,

@@ -1,12 +1,13 @@
 //! Draws the faults of one timeline.
 //!
 //! `swarm` decides how many faults of each kind there are, `aim` which nodes they can hit, and
-//! `draw`, `effects` and `partition` what each one is.
+//! `draw`, `effects` and `partition` what each one is. `future` plans for a branch.
 
 mod aim;
 mod dice;
 mod draw;
 mod effects;
+mod future;
 mod partition;
 mod swarm;
 mod vary;
@@ -17,6 +18,7 @@ use crate::{Fault, FaultKind, Mix, Quiet, Scheduled, Settings, Target};
 use aim::Aim;
 pub use aim::Obstacle;
 use draw::Draw;
+pub use future::Future;
 pub use partition::random_sides;
 
 /// All that decides a timeline's faults, but for its seed and its duration.
@@ -44,9 +46,7 @@ impl<'a> Planner<'a> {
         let mut faults = self.scheduled(seed);
         let window_ns = self.quiet.start_ns(duration_ns);
         if window_ns > 0 {
-            let aims = self.mix.iter().map(|(kind, settings)| self.aim(kind, settings, false));
-            let aims: Vec<_> = aims.filter(|aim| aim.obstacle().is_none()).collect();
-            let admitted = self.admit(swarm::draw(seed, &aims, window_ns), &faults);
+            let admitted = self.admit(swarm::draw(seed, &self.aims(), window_ns), &faults);
             faults.extend(admitted);
         }
         faults.sort_by_key(|fault| fault.start_ns);
@@ -56,6 +56,12 @@ impl<'a> Planner<'a> {
     /// Why a fault with these settings could never happen here. `fixed` is for the schedule.
     pub fn obstacle(&self, kind: FaultKind, settings: &Settings, fixed: bool) -> Option<Obstacle> {
         self.aim(kind, settings, fixed).obstacle()
+    }
+
+    /// The kinds that can be drawn.
+    fn aims(&self) -> Vec<Aim<'_>> {
+        let aims = self.mix.iter().map(|(kind, settings)| self.aim(kind, settings, false));
+        aims.filter(|aim| aim.obstacle().is_none()).collect()
     }
 
     fn aim<'b>(&'b self, kind: FaultKind, settings: &'b Settings, fixed: bool) -> Aim<'b> {

@@ -14,6 +14,9 @@ pub fn consistent(finding: &Finding) -> Result<(), String> {
     if !(1..=DURATION_NS_MAX).contains(&timeline.duration_ns) {
         return Err("timeline.duration_ns: it must be above zero, and at most 365 days".into());
     }
+    if !timeline.turns.is_sorted_by(|a, b| a.at < b.at) {
+        return Err("timeline.turns: each must come after the one before".into());
+    }
     let names: BTreeSet<_> = project.services.iter().map(|service| service.name.as_str()).collect();
     if names.is_empty() || names.len() < project.services.len() {
         return Err("project.services: there must be at least one, each with its own name".into());

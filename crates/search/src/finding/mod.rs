@@ -1,12 +1,12 @@
 //! A failure on disk. Every later release must open these files, so a new field needs a default.
 
 mod check;
+mod confirm;
 mod log;
 
-use std::fs::{self, File, Permissions};
-use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use elsewhen_faults::Fault;
@@ -16,13 +16,13 @@ use elsewhen_world::{LostWrite, Options, Outcome, PropertyKind, Sighting, Timeli
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::SearchError;
-use crate::worker::{Halt, Worker};
+use crate::worker::Worker;
+use crate::{SearchError, Setup, files, lab};
+pub use confirm::Confirmed;
 pub use log::Log;
 
 pub const FORMAT: u32 = 1;
 pub const INPUTS_FOLDER: &str = "inputs";
-const FILE_BYTES_MAX: u64 = 256 << 20;
 const NAME_LENGTH_MAX: usize = 60;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -54,17 +54,24 @@ pub struct FailedProperty {
 /// The host's files, as one timeline's guests saw them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Recording {
-    pub(crate) folder: PathBuf,
-    pub(crate) manifest: String,
+    folder: PathBuf,
+    manifest: String,
+    is_sealed: bool,
 }
 
 impl Recording {
     pub fn open(&self) -> Result<Inputs, SearchError> {
-        Inputs::recorded(&self.folder, &self.manifest).map_err(|error| {
+        let inputs = Inputs::recorded(&self.folder, &self.manifest).map_err(|error| {
             SearchError::Input(format!(
                 "{error}\na finding needs the `{INPUTS_FOLDER}` folder that was written beside it"
             ))
-        })
+        })?;
+        Ok(if self.is_sealed { inputs } else { inputs.unsealed() })
+    }
+
+    /// For other timelines than the recorded one. What else they read comes from the host.
+    pub fn unsealed(self) -> Self {
+        Self { is_sealed: false, ..self }
     }
 }
 
@@ -86,8 +93,10 @@ struct Header {
 impl Finding {
     pub fn read(path: &Path) -> Result<Self, SearchError> {
         let refuse = |cause: String| SearchError::Input(format!("{}: {cause}", path.display()));
-        let text = read_text(path).map_err(|cause| refuse(cause.to_string()))?;
-        let text = text.trim_start_matches('\u{feff}');
+        if path.is_dir() {
+            return Err(refuse("it is a folder; name one of the .json findings in it".into()));
+        }
+        let text = &files::read_text(path).map_err(|cause| refuse(cause.to_string()))?;
         let Header { format } = parse(path, text)?;
         if format != FORMAT {
             return Err(refuse(format!(
@@ -99,63 +108,63 @@ impl Finding {
         Ok(finding)
     }
 
-    /// Runs the timeline in a fresh process, from the recorded inputs. `None` if cancelled.
+    /// Runs the timeline in a fresh process, from the recorded inputs, and requires the same result.
     pub fn rerun(
         &self,
         path: &Path,
-        options: &Options,
-        cancel: &AtomicBool,
-    ) -> Result<Option<(Outcome, Log)>, SearchError> {
-        let mut worker = Worker::start(&self.project, options, Some(self.recording(path)))?;
-        match worker.run_with_log(&self.timeline, self.property.sighting.time_ns, cancel) {
-            Ok(result) => Ok(Some(result)),
-            Err(Halt::Cancelled) => Ok(None),
-            Err(Halt::Error(error)) => Err(error),
+        options: Options,
+        cancel: &Arc<AtomicBool>,
+    ) -> Result<(Outcome, Log), SearchError> {
+        let setup =
+            Setup { project: self.project.clone(), options, recording: Some(self.recording(path)) };
+        let failed_ns = self.property.sighting.time_ns;
+        let run = |mut worker: Worker| worker.run_with_log(&self.timeline, failed_ns);
+        let (outcome, log) =
+            Worker::start(&setup, cancel).and_then(run).map_err(lab::interrupted)?;
+        self.require_same(path, &outcome).map(|()| (outcome, log))
+    }
+
+    /// Refuses to pass any other timeline off as this finding's.
+    pub fn require_same(&self, path: &Path, outcome: &Outcome) -> Result<(), SearchError> {
+        let (path, name) = (path.display(), &self.property.name);
+        if outcome.digest != self.digest {
+            return Err(SearchError::Internal(format!(
+                "this is not the timeline of {path}: its digest is {}, and the finding's is {}\n\
+                 unless the finding was edited, this is a bug in Elsewhen",
+                outcome.digest, self.digest
+            )));
         }
+        match self.failure_in(outcome) {
+            Some(_) => Ok(()),
+            None => Err(SearchError::Input(format!(
+                "{path}: property.name: its timeline does not break `{name}` in that way"
+            ))),
+        }
+    }
+
+    /// When a timeline showed this same failure, if it did.
+    pub(crate) fn failure_in(&self, outcome: &Outcome) -> Option<u64> {
+        let sighting = outcome.properties.get(&self.property.name)?.violation()?;
+        let signature = &self.property.sighting.signature;
+        (signature.is_none() || sighting.signature == *signature).then_some(sighting.time_ns)
     }
 
     /// Where this finding, read from `path`, keeps its inputs. A link to it is followed.
     pub fn recording(&self, path: &Path) -> Recording {
         let path = fs::canonicalize(path).unwrap_or_else(|_| path.into());
-        Recording { folder: path.with_file_name(INPUTS_FOLDER), manifest: self.inputs.clone() }
+        let (folder, manifest) = (path.with_file_name(INPUTS_FOLDER), self.inputs.clone());
+        Recording { folder, manifest, is_sealed: true }
     }
 
-    /// The file appears whole or not at all, and never in place of another.
-    pub(crate) fn write_in(&self, folder: &Path) -> Result<PathBuf, SearchError> {
-        self.write_new(folder).map_err(|cause| {
+    /// The file is named after the property and `suffix`, and never takes the place of another.
+    pub(crate) fn write_in(&self, folder: &Path, suffix: &str) -> Result<PathBuf, SearchError> {
+        let text = serde_json::to_string_pretty(self).expect("a finding is plain data") + "\n";
+        let stem = file_stem(&self.property.name) + suffix;
+        files::write_new(folder, &stem, text.as_bytes()).map_err(|cause| {
             let folder = folder.display();
             SearchError::Internal(format!("cannot write a finding in {folder}: {cause}"))
         })
     }
-
-    fn write_new(&self, folder: &Path) -> io::Result<PathBuf> {
-        let mut builder = tempfile::Builder::new();
-        let mut file = builder.permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
-        file.write_all((serde_json::to_string_pretty(self)? + "\n").as_bytes())?;
-        file.as_file().sync_all()?;
-        let stem = file_stem(&self.property.name);
-        let (mut path, mut copies) = (folder.join(format!("{stem}.json")), 1);
-        while let Err(refused) = file.persist_noclobber(&path) {
-            if refused.error.kind() != ErrorKind::AlreadyExists {
-                return Err(refused.error);
-            }
-            copies += 1;
-            (file, path) = (refused.file, folder.join(format!("{stem}-{copies}.json")));
-        }
-        Ok(path)
-    }
-}
-
-fn read_text(path: &Path) -> io::Result<String> {
-    if path.is_dir() {
-        return Err(io::Error::other("it is a folder; name one of the .json findings in it"));
-    }
-    let mut bytes = Vec::new();
-    File::open(path)?.take(FILE_BYTES_MAX + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > FILE_BYTES_MAX {
-        return Err(io::Error::other(format!("a finding is at most {} MiB", FILE_BYTES_MAX >> 20)));
-    }
-    String::from_utf8(bytes).map_err(|cause| io::Error::other(format!("it is not UTF-8: {cause}")))
 }
 
 fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, SearchError> {

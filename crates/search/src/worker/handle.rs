@@ -1,34 +1,47 @@
 //! The coordinator's end of a worker.
 
+use std::fmt::Display;
 use std::io::{self, BufRead, BufReader, ErrorKind};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
-use std::process::{Child, Command};
+use std::process::{Command, ExitStatus};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use elsewhen_project::Project;
-use elsewhen_world::{Options, Outcome, Timeline};
+use elsewhen_world::{Outcome, Timeline};
+use rustix::io::retry_on_intr;
+use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, waitpid};
 use serde::de::DeserializeOwned;
 
-use super::{Request, Setup, WORKER_COMMAND, send};
-use crate::{Log, Recording, SearchError};
+use super::{Goal, Request, Setup, Stride, WORKER_COMMAND, Weight, fork, send};
+use crate::{Log, SearchError};
 
 /// How soon a wait notices that it was cancelled.
 const PATIENCE: Duration = Duration::from_millis(20);
 
-/// The process ends when this is dropped, or when the thread that started it dies.
+/// The process ends when this is dropped, or when the thread dies that started its first ancestor.
 pub struct Worker {
-    process: Child,
+    /// Until it has been waited for.
+    pid: Option<Pid>,
     socket: BufReader<UnixStream>,
+    /// Setting it abandons a wait.
+    pub cancel: Arc<AtomicBool>,
 }
 
-/// After either, the worker is of no further use.
+/// After any of these, the worker is of no further use.
 pub enum Halt {
     Cancelled,
+    Died(Death),
     Error(SearchError),
+}
+
+pub struct Death {
+    pub message: String,
+    /// By someone else, such as the host's out-of-memory killer. Otherwise it crashed.
+    pub was_killed: bool,
 }
 
 impl From<SearchError> for Halt {
@@ -37,34 +50,86 @@ impl From<SearchError> for Halt {
     }
 }
 
+impl Halt {
+    /// `None` if it was only cancelled.
+    pub fn into_error(self) -> Option<SearchError> {
+        match self {
+            Self::Cancelled => None,
+            Self::Died(death) => Some(SearchError::Internal(death.message)),
+            Self::Error(error) => Some(error),
+        }
+    }
+}
+
 impl Worker {
-    pub fn start(
-        project: &Project,
-        options: &Options,
-        recording: Option<Recording>,
-    ) -> Result<Self, SearchError> {
-        let mut worker = Self::spawn()
-            .map_err(|cause| SearchError::Internal(format!("cannot start a worker: {cause}")))?;
-        let coordinator_pid = rustix::process::getpid().as_raw_nonzero().get();
-        let (project, options) = (project.clone(), options.clone());
-        let setup = Setup { coordinator_pid, project, options, recording };
-        send(worker.socket.get_ref(), &setup).map_err(|cause| worker.lost(&cause))?;
-        Ok(worker)
+    pub fn start(setup: &Setup, cancel: &Arc<AtomicBool>) -> Result<Self, Halt> {
+        let mut worker = Self::spawn(cancel).map_err(cannot_start)?;
+        let coordinator = getpid().as_raw_nonzero().get();
+        send(worker.socket.get_ref(), &(coordinator, setup))
+            .map_err(|cause| worker.lost(&cause))?;
+        worker.answer::<()>().map(|()| worker)
     }
 
-    fn spawn() -> io::Result<Self> {
+    fn spawn(cancel: &Arc<AtomicBool>) -> io::Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
-        ours.set_read_timeout(Some(PATIENCE))?;
         // This name still reaches our own binary after a rebuild has replaced it.
         let mut command = Command::new("/proc/self/exe");
         command.arg0("elsewhen").arg(WORKER_COMMAND).stdin(OwnedFd::from(theirs));
         // In a group of its own, a worker is out of reach of the terminal's Ctrl-C.
         let process = command.stdout(io::stderr()).process_group(0).spawn()?;
-        Ok(Self { process, socket: BufReader::new(ours) })
+        Self::adopt(Pid::from_child(&process), ours, cancel)
     }
 
-    pub fn run(&mut self, timeline: &Timeline, cancel: &AtomicBool) -> Result<Outcome, Halt> {
-        self.ask(&Request::Run(timeline.clone()), cancel)
+    fn adopt(pid: Pid, socket: UnixStream, cancel: &Arc<AtomicBool>) -> io::Result<Self> {
+        let worker =
+            Self { pid: Some(pid), socket: BufReader::new(socket), cancel: cancel.clone() };
+        worker.socket.get_ref().set_read_timeout(Some(PATIENCE)).map(|()| worker)
+    }
+
+    /// A copy of this worker, with its simulation if it has one.
+    pub fn fork(&mut self) -> Result<Self, Halt> {
+        self.tell(&Request::Fork)?;
+        // This wait is short, and to cancel it would lose track of the copy.
+        let (pid, socket) = loop {
+            match fork::receive_copy(self.socket.get_ref()) {
+                Err(cause) if is_timeout(&cause) => {}
+                received => break received.map_err(|cause| self.lost(&cause))?,
+            }
+        };
+        let mut copy = Self::adopt(pid, socket, &self.cancel).map_err(cannot_start)?;
+        copy.answer::<()>().map(|()| copy)
+    }
+
+    /// Drops its simulation, if it has one, and sets up a new one.
+    pub fn begin(&mut self, timeline: &Timeline) -> Result<(), Halt> {
+        self.ask(&Request::Begin(timeline.clone()))
+    }
+
+    /// Drops its simulation, if it has one.
+    pub fn clear(&mut self) -> Result<(), Halt> {
+        self.ask(&Request::Clear)
+    }
+
+    /// Gives the simulation another future. The past must be the same.
+    pub fn follow(&mut self, timeline: &Timeline) -> Result<(), Halt> {
+        self.ask(&Request::Follow(timeline.clone()))
+    }
+
+    pub fn run(&mut self, goal: Goal) -> Result<Stride, Halt> {
+        self.ask(&Request::Run(goal))
+    }
+
+    pub fn outcome(&mut self) -> Result<Outcome, Halt> {
+        self.ask(&Request::Outcome)
+    }
+
+    pub fn weigh(&mut self) -> Result<Weight, Halt> {
+        self.ask(&Request::Weigh)
+    }
+
+    /// Fails unless the simulation so far repeats from scratch. Either way, it is dropped.
+    pub fn audit(&mut self) -> Result<(), Halt> {
+        self.ask(&Request::Audit)
     }
 
     /// If the log is too long to keep, what leads up to `failed_ns` is kept.
@@ -72,53 +137,74 @@ impl Worker {
         &mut self,
         timeline: &Timeline,
         failed_ns: u64,
-        cancel: &AtomicBool,
     ) -> Result<(Outcome, Log), Halt> {
-        self.ask(&Request::RunWithLog { timeline: timeline.clone(), failed_ns }, cancel)
+        self.ask(&Request::RunWithLog { timeline: timeline.clone(), failed_ns })
     }
 
     /// Stores all that this worker's guests have read, and returns the hash of its manifest.
-    pub fn save_inputs(&mut self, folder: &Path, cancel: &AtomicBool) -> Result<String, Halt> {
-        self.ask(&Request::SaveInputs { folder: folder.into() }, cancel)
+    pub fn save_inputs(&mut self, folder: &Path) -> Result<String, Halt> {
+        self.ask(&Request::SaveInputs { folder: folder.into() })
     }
 
-    fn ask<T: DeserializeOwned>(
-        &mut self,
-        request: &Request,
-        cancel: &AtomicBool,
-    ) -> Result<T, Halt> {
-        send(self.socket.get_ref(), request).map_err(|cause| self.lost(&cause))?;
+    pub fn is_alive(&self) -> bool {
+        self.pid.is_some()
+    }
+
+    fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T, Halt> {
+        self.tell(request)?;
+        self.answer()
+    }
+
+    fn tell(&mut self, request: &Request) -> Result<(), Halt> {
+        send(self.socket.get_ref(), request).map_err(|cause| self.lost(&cause))
+    }
+
+    fn answer<T: DeserializeOwned>(&mut self) -> Result<T, Halt> {
         let mut line = Vec::new();
         while let Err(cause) = self.socket.read_until(b'\n', &mut line) {
-            if cause.kind() != ErrorKind::WouldBlock {
-                return Err(self.lost(&cause).into());
-            } else if cancel.load(Relaxed) {
+            if !is_timeout(&cause) {
+                return Err(self.lost(&cause));
+            } else if self.cancel.load(Relaxed) {
                 return Err(Halt::Cancelled);
             }
         }
         if !line.ends_with(b"\n") {
-            return Err(self.lost(&"it gave no answer").into());
+            return Err(self.lost(&"it gave no answer"));
         }
         let answer: Result<T, SearchError> =
             serde_json::from_slice(&line).map_err(|cause| self.lost(&cause))?;
         Ok(answer?)
     }
 
-    fn lost(&mut self, cause: &dyn std::fmt::Display) -> SearchError {
-        let status = self.end().map_or_else(|error| error.to_string(), |end| end.to_string());
-        SearchError::Internal(format!("a worker died ({status}): {cause}"))
+    fn lost(&mut self, cause: &dyn Display) -> Halt {
+        let status = self.end();
+        let signal = status.map_or(Some(libc::SIGKILL), |status| status.signal());
+        let status = status.map(|status| format!(" ({status})")).unwrap_or_default();
+        Halt::Died(Death {
+            message: format!("a worker died{status}: {cause}"),
+            was_killed: matches!(signal, Some(libc::SIGKILL | libc::SIGTERM)),
+        })
     }
 
     /// A process that is already exiting keeps its own status.
-    fn end(&mut self) -> io::Result<std::process::ExitStatus> {
-        self.process.kill()?;
-        self.process.wait()
+    fn end(&mut self) -> Option<ExitStatus> {
+        let pid = self.pid.take()?;
+        kill_process(pid, Signal::KILL).ok()?;
+        let (_, status) = retry_on_intr(|| waitpid(Some(pid), WaitOptions::empty())).ok()??;
+        Some(ExitStatus::from_raw(status.as_raw()))
     }
 }
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        // This fails only if the process is gone already.
-        let _ = self.end();
+        self.end();
     }
+}
+
+fn is_timeout(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted)
+}
+
+fn cannot_start(cause: io::Error) -> Halt {
+    SearchError::Internal(format!("cannot start a worker: {cause}")).into()
 }

@@ -1,8 +1,11 @@
 //! Worker processes. A machine needs a process to itself, with one thread and no signal handlers.
 //!
 //! The coordinator holds a [`Worker`] and the process runs [`serve`]. They exchange lines of JSON
-//! over a socket, which is the worker's standard input: a [`Setup`], then requests, each answered.
+//! over a socket: a [`Setup`], then requests, each answered. A worker can be told to fork. The copy
+//! is a worker like any other, with a socket of its own and the coordinator for its parent.
 
+mod audit;
+mod fork;
 mod handle;
 mod process;
 
@@ -10,35 +13,75 @@ use std::io::{self, Write};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
+use elsewhen_inputs::{HostPath, Metadata};
 use elsewhen_project::Project;
-use elsewhen_world::{Options, Timeline};
+use elsewhen_world::{Options, Point, Signal, Timeline};
 use serde::{Deserialize, Serialize};
 
 use crate::Recording;
-pub use handle::{Halt, Worker};
+pub use handle::{Death, Halt, Worker};
 pub use process::serve;
 
 /// The one argument that a worker is started with.
 pub const WORKER_COMMAND: &str = "worker";
 
-#[derive(Serialize, Deserialize)]
-struct Setup {
-    coordinator_pid: i32,
-    project: Project,
-    options: Options,
+/// What all the workers of a command have in common.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Setup {
+    pub project: Project,
+    pub options: Options,
     /// Without one, guests see the host's files.
-    recording: Option<Recording>,
+    pub recording: Option<Recording>,
 }
 
-/// Each answer is a `Result` with a `SearchError`.
+/// Each answer is a `Result` with a `SearchError`. [`Worker`] has a method for each.
 #[derive(Serialize, Deserialize)]
 enum Request {
-    /// Answered with an `Outcome`.
-    Run(Timeline),
-    /// Answered with an `Outcome` and a `Log`.
+    Begin(Timeline),
     RunWithLog { timeline: Timeline, failed_ns: u64 },
-    /// Answered with the hash of the manifest.
+    Fork,
+    Clear,
+    // The rest need a timeline that has begun.
+    Follow(Timeline),
+    Run(Goal),
+    Outcome,
+    Weigh,
     SaveInputs { folder: PathBuf },
+    Audit,
+}
+
+/// Where a run stops, if the timeline does not end first.
+#[derive(Serialize, Deserialize)]
+pub enum Goal {
+    Point(Point),
+    /// After about this much more.
+    Effort(u64),
+    /// Soon after this property has failed.
+    FailureOf(String),
+}
+
+impl Goal {
+    pub const END: Self = Self::Point(Point::NEVER);
+}
+
+/// Where a run stopped, and what it showed on the way.
+#[derive(Serialize, Deserialize)]
+pub struct Stride {
+    pub ready_ns: Option<u64>,
+    /// Since the start of the timeline.
+    pub effort: u64,
+    pub is_over: bool,
+    pub signals: Vec<Signal>,
+    pub opened: Vec<(HostPath, Option<Metadata>)>,
+}
+
+/// The host memory that a worker takes.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Weight {
+    /// As if it shared none with the process that it was forked from.
+    pub own_bytes: u64,
+    /// The programs and files that it shares with that process for good.
+    pub input_bytes: u64,
 }
 
 fn send(mut socket: &UnixStream, message: &impl Serialize) -> io::Result<()> {

@@ -1,54 +1,181 @@
 //! The worker's own end.
 
-use std::io::{self, BufRead};
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 
 use elsewhen_inputs::Inputs;
-use elsewhen_world::Machine;
+use elsewhen_world::{Machine, Point, SharedPages, Simulation, Timeline, WorldError};
 use rustix::process::{Pid, Signal, getppid, set_parent_process_death_signal};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-use super::{Request, Setup, send};
+use super::audit::{Trace, audit};
+use super::{Goal, Request, Setup, Stride, Weight, fork, send};
 use crate::{Log, Recording, SearchError};
+
+/// A goal other than a point is checked after each slice of simulated time.
+const SLICE_NS: u64 = 5_000_000;
 
 /// Answers the coordinator until it hangs up or dies.
 pub fn serve() -> Result<(), SearchError> {
-    answer_requests().map_err(|cause| SearchError::Internal(format!("in a worker: {cause}")))
+    match answer_requests() {
+        Err(cause) if cause.kind() != io::ErrorKind::UnexpectedEof => {
+            Err(SearchError::Internal(format!("in a worker: {cause}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+struct Link {
+    socket: BufReader<UnixStream>,
+    coordinator: Option<Pid>,
+}
+
+impl Link {
+    fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {
+        let mut line = String::new();
+        match self.socket.read_line(&mut line)? {
+            0 => Err(io::ErrorKind::UnexpectedEof.into()),
+            _ => Ok(serde_json::from_str(&line)?),
+        }
+    }
+
+    fn answer<T: Serialize>(&self, answer: Result<T, impl Into<SearchError>>) -> io::Result<()> {
+        send(self.socket.get_ref(), &answer.map_err(Into::into))
+    }
+
+    fn answer_with(&self, answer: impl Serialize) -> io::Result<()> {
+        self.answer(Ok::<_, SearchError>(answer))
+    }
+
+    fn die_with_coordinator(&self) -> io::Result<()> {
+        set_parent_process_death_signal(Some(Signal::KILL))?;
+        // It may have died before we asked.
+        match getppid() == self.coordinator {
+            true => Ok(()),
+            false => Err(io::ErrorKind::UnexpectedEof.into()),
+        }
+    }
+
+    /// Returns twice: with `false` in this process, and with `true` in the copy.
+    fn fork(&mut self) -> io::Result<bool> {
+        let Some(socket) = fork::fork(self.socket.get_ref())? else { return Ok(false) };
+        self.socket = BufReader::new(socket);
+        self.die_with_coordinator().map(|()| true)
+    }
 }
 
 fn answer_requests() -> io::Result<()> {
-    set_parent_process_death_signal(Some(Signal::KILL))?;
     // `top` would otherwise call this process `exe`.
     rustix::thread::set_name(c"elsewhen")?;
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let mut lines = io::BufReader::new(&socket).lines();
-    let Some(line) = lines.next() else { return Ok(()) };
-    let Setup { coordinator_pid, project, options, recording } = serde_json::from_str(&line?)?;
-    if getppid() != Pid::from_raw(coordinator_pid) {
-        // It died before we asked to die with it.
-        return Ok(());
-    }
-    let inputs = recording.as_ref().map_or(Ok(Inputs::live()), Recording::open);
-    let mut machine = inputs.and_then(|inputs| Ok(Machine::new(inputs, options)?));
-    for line in lines {
-        let request = serde_json::from_str(&line?)?;
-        match (&mut machine, request) {
-            (Err(error), _) => send(&socket, &Err::<(), _>(error))?,
-            (Ok(machine), Request::Run(timeline)) => {
-                let outcome = machine.run(&project, &timeline, &mut drop);
-                send(&socket, &outcome.map_err(SearchError::from))?;
+    // A copy must not keep this socket open, or the death of this process would go unnoticed.
+    rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
+    let mut link = Link { socket: BufReader::new(socket), coordinator: None };
+    let (coordinator, setup): (i32, Setup) = link.receive()?;
+    link.coordinator = Pid::from_raw(coordinator);
+    link.die_with_coordinator()?;
+    let inputs = setup.recording.as_ref().map_or(Ok(Inputs::live()), Recording::open);
+    let machine = inputs.and_then(|inputs| Ok(Machine::for_search(inputs, setup.options.clone())?));
+    link.answer(machine.as_ref().map(drop).map_err(Clone::clone))?;
+    let Ok(mut machine) = machine else { return link.receive() };
+    let mut request = link.receive()?;
+    loop {
+        match request {
+            Request::Begin(timeline) => {
+                request = simulate(&mut link, &mut machine, &setup, timeline)?;
+                continue;
             }
-            (Ok(machine), Request::RunWithLog { timeline, failed_ns }) => {
+            Request::RunWithLog { timeline, failed_ns } => {
                 let mut log = Log::default();
-                let outcome =
-                    machine.run(&project, &timeline, &mut |line| log.push(line, failed_ns));
-                send(&socket, &outcome.map(|outcome| (outcome, log)).map_err(SearchError::from))?;
+                let keep = &mut |line| log.push(line, failed_ns);
+                let outcome = machine.run(&setup.project, &timeline, keep);
+                link.answer(outcome.map(|outcome| (outcome, log)))?;
             }
-            (Ok(machine), Request::SaveInputs { folder }) => {
-                let manifest = machine.inputs.save(&folder);
-                send(&socket, &manifest.map_err(|error| SearchError::Internal(error.to_string())))?;
+            Request::Fork if !link.fork()? => {}
+            Request::Fork | Request::Clear => link.answer_with(())?,
+            _ => return Err(io::Error::other("no timeline has begun")),
+        }
+        request = link.receive()?;
+    }
+}
+
+/// Answers requests about one simulation, and returns the first that is not about it.
+fn simulate(
+    link: &mut Link,
+    machine: &mut Machine,
+    setup: &Setup,
+    mut timeline: Timeline,
+) -> io::Result<Request> {
+    let mut log = drop;
+    let started = machine.start(&setup.project, timeline.clone(), &mut log);
+    link.answer(started.as_ref().map(drop).map_err(Clone::clone))?;
+    let Ok(mut simulation) = started else { return link.receive() };
+    loop {
+        match link.receive()? {
+            Request::Fork if !link.fork()? => {}
+            Request::Fork => link.answer(simulation.part_from_parent())?,
+            Request::Follow(next) => {
+                timeline = next;
+                let followed = simulation.follow(timeline.clone());
+                if setup.options.spoil_snapshots {
+                    simulation.spoil();
+                }
+                link.answer(followed)?;
             }
+            Request::Run(goal) => link.answer(run(&mut simulation, &goal))?,
+            Request::Outcome => link.answer_with(simulation.outcome())?,
+            Request::Weigh => link.answer_with(weigh(simulation.inputs())?)?,
+            Request::SaveInputs { folder } => {
+                let manifest = simulation.inputs().save(&folder);
+                link.answer(manifest.map_err(|error| SearchError::Internal(error.to_string())))?;
+            }
+            Request::Audit => {
+                let trace = Trace::of(&simulation);
+                drop(simulation);
+                link.answer(audit(machine, &setup.project, &timeline, &trace))?;
+                return link.receive();
+            }
+            other => return Ok(other),
         }
     }
-    Ok(())
+}
+
+fn run(simulation: &mut Simulation, goal: &Goal) -> Result<Stride, WorldError> {
+    let start_effort = simulation.effort();
+    let mut slice_ns = SLICE_NS;
+    while !simulation.is_over() {
+        let effort = simulation.effort();
+        let pause = match goal {
+            Goal::Point(point) => *point,
+            Goal::Effort(more) if effort - start_effort >= *more => break,
+            Goal::FailureOf(property) if simulation.has_failed(property) => break,
+            _ => Point::at(simulation.point().time_ns.saturating_add(slice_ns)),
+        };
+        simulation.run_to(pause)?;
+        if matches!(goal, Goal::Point(_)) {
+            break;
+        }
+        // A year of sleep must not take a slice at a time.
+        slice_ns = if simulation.effort() == effort { 2 * slice_ns } else { SLICE_NS };
+    }
+    Ok(Stride {
+        ready_ns: simulation.ready_ns(),
+        effort: simulation.effort(),
+        is_over: simulation.is_over(),
+        signals: simulation.take_signals(),
+        opened: simulation.inputs().take_opened(),
+    })
+}
+
+fn weigh(inputs: &Inputs) -> io::Result<Weight> {
+    let status = fs::read_to_string("/proc/self/status")?;
+    let kibibytes = status.lines().filter_map(|line| {
+        let value = line.strip_prefix("RssAnon:").or(line.strip_prefix("VmPTE:"))?;
+        value.trim_end_matches("kB").trim().parse::<u64>().ok()
+    });
+    let own_bytes = 1024 * kibibytes.sum::<u64>() + SharedPages::host_bytes()?;
+    Ok(Weight { own_bytes, input_bytes: inputs.bytes() })
 }

@@ -54,6 +54,7 @@ pub struct Simulation<'a> {
     properties: BTreeMap<String, Observation>,
     faults: Injections,
     ready_ns: Option<u64>,
+    boot_effort: u64,
     blocked: Vec<String>,
     warnings: Vec<String>,
     turns_taken: usize,
@@ -93,6 +94,7 @@ impl<'a> Simulation<'a> {
             properties: reports::built_in(),
             faults: Injections::default(),
             ready_ns: None,
+            boot_effort: 0,
             blocked: Vec::new(),
             warnings: Vec::new(),
             turns_taken: 0,
@@ -240,6 +242,8 @@ impl<'a> Simulation<'a> {
             blocked: self.blocked.clone(),
             warnings: self.warnings.clone(),
             ready_ns: self.ready_ns,
+            boot_effort: self.boot_effort,
+            is_over: self.is_over,
             inherited: self.inherited.clone(),
             ..Outcome::of(&self.kernel)
         }

@@ -48,6 +48,7 @@ impl Simulation<'_> {
             return;
         }
         self.ready_ns = Some(self.kernel.now_ns());
+        self.boot_effort = self.kernel.effort();
         self.note("the cluster is ready".into());
         self.schedule_faults_from(0);
     }

@@ -1,0 +1,100 @@
+//! `elsewhen cause`: the probability of a failure against time, and what raised it.
+
+use elsewhen_search::{Analysis, Cause, Finding, Probe, Work};
+use elsewhen_world::Options;
+
+use super::Finished;
+use crate::error::FAILED;
+use crate::flags::Experiment;
+use crate::searching::Ticker;
+use crate::summary::{CauseSummary, Summary, seconds};
+use crate::terminal::{count, note, say, time, warn};
+
+const BAR_WIDTH: usize = 31;
+
+pub fn run(flags: &Experiment, options: Options) -> Finished {
+    let finding = Finding::read(&flags.finding)?;
+    let lab = flags.open(&finding, options)?;
+    let summary = Summary::of_finding(lab.outcome(), &finding.property.name, &flags.finding);
+    let mut ticker = Ticker::new();
+    let show = &mut |work: &Work| ticker.show(|| count(work.timelines, "future"));
+    let analysed = Analysis::make(lab, show);
+    ticker.clear();
+    let (analysis, work) = analysed?;
+    note(format_args!("Tried {}.", count(work.timelines, "future")));
+    if let Err(cause) = analysis.write_beside(&flags.finding) {
+        warn(format_args!("cannot keep the result beside the finding, for --focus: {cause}"));
+    }
+
+    let causes = analysis.causes(&finding);
+    draw(&finding, &analysis, &causes);
+    say("");
+    say(match causes.is_empty() {
+        true => "No rise stands out from the noise. A longer --for gives more samples.",
+        false => "What raised it, the largest rise first:",
+    });
+    for cause in &causes {
+        let [before, after] = [cause.before, cause.after].map(|probe| percent(probe.probability()));
+        let at = time(cause.after.point.time_ns);
+        say(format_args!("{at:>11} {before:>6} to {after:>6}  {}", describe(cause)));
+    }
+    let causes = Some(causes.iter().flat_map(summarise).collect());
+    Ok((FAILED, Summary { causes, ..summary.with_work(work) }))
+}
+
+fn draw(finding: &Finding, analysis: &Analysis, causes: &[Cause]) {
+    let name = &finding.property.name;
+    say(format_args!("How often \"{name}\" fails in new futures, with 95% intervals:"));
+    say("");
+    say(format_args!("{:>11} {:>6} {:>7}  0%{:>BAR_WIDTH$}", "From", "Fails", "Futures", "100%"));
+    for probe in analysis.curve.0.iter().filter(|probe| probe.samples > 0) {
+        let faults = probe.faults.iter().map(|&index| &finding.timeline.faults[index]);
+        let mut label = faults.map(|it| it.effect.kind().name()).collect::<Vec<_>>().join(", ");
+        if causes.iter().any(|cause| cause.after == probe) {
+            label = format!("▲ {label}");
+        }
+        let (at, share) = (time(probe.point.time_ns), percent(probe.probability()));
+        let row = format!("{at:>11} {share:>6} {:>7}  │{}│ {label}", probe.samples, bar(probe));
+        say(row.trim_end());
+    }
+}
+
+fn bar(probe: &Probe) -> String {
+    let column = |probability: f64| (probability * (BAR_WIDTH - 1) as f64).round() as usize;
+    let (low, high) = probe.interval();
+    let mut bar = [' '; BAR_WIDTH];
+    bar[column(low)..=column(high)].fill('─');
+    bar[column(probe.probability())] = '●';
+    bar.iter().collect()
+}
+
+fn percent(probability: f64) -> String {
+    format!("{:.1}%", 100.0 * probability)
+}
+
+fn describe(cause: &Cause) -> String {
+    let faults: Vec<_> = cause.faults.iter().map(|fault| fault.effect.to_string()).collect();
+    match cause.line {
+        _ if !faults.is_empty() => faults.join("; "),
+        Some(line) => {
+            let (at, node) = (time(line.time_ns), line.node.as_deref().unwrap_or("*"));
+            format!("chance; the last line was at {at}: {node} | {}", line.text)
+        }
+        None => "chance, before any line was logged".into(),
+    }
+}
+
+/// Faults that became due together share their rise.
+fn summarise(cause: &Cause) -> Vec<CauseSummary> {
+    let entry = |fault| CauseSummary {
+        fault,
+        event: describe(cause),
+        time: seconds(cause.after.point.time_ns),
+        before: cause.before.probability(),
+        after: cause.after.probability(),
+    };
+    match &cause.faults[..] {
+        [] => vec![entry(None)],
+        faults => faults.iter().map(|fault| entry(Some(fault.effect.kind().name()))).collect(),
+    }
+}

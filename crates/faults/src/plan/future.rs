@@ -1,0 +1,109 @@
+//! Plans for the rest of a timeline that is under way.
+
+use rand::Rng;
+
+use super::dice::{self, Dice, pick_weighted, stream};
+use super::draw::Draw;
+use super::{Planner, swarm};
+use crate::{Fault, SECOND, Span};
+
+/// How often a fault is drawn again in the hope that it hits the chosen node.
+const AIMS_MAX: usize = 12;
+const FOLLOW_UPS_MAX: usize = 2;
+
+/// Draws faults that start at `from_ns` or later. [`settle`](Self::settle) makes a plan of them.
+pub struct Future<'a> {
+    planner: &'a Planner<'a>,
+    from_ns: u64,
+    duration_ns: u64,
+    /// From `from_ns` to the quiet period.
+    window_ns: u64,
+    dice: Dice,
+}
+
+impl Planner<'_> {
+    pub fn future(&self, seed: u64, from_ns: u64, duration_ns: u64) -> Future<'_> {
+        let window_ns = self.quiet.start_ns(duration_ns).saturating_sub(from_ns);
+        Future { planner: self, from_ns, duration_ns, window_ns, dice: stream(seed, "future") }
+    }
+}
+
+impl Future<'_> {
+    /// What a new timeline would get in the time that is left.
+    pub fn fresh(&mut self) -> Vec<Fault> {
+        if self.window_ns == 0 {
+            return Vec::new();
+        }
+        let drawn = swarm::draw(self.dice.random(), &self.planner.aims(), self.window_ns);
+        drawn.into_iter().map(|fault| moved(fault.start_ns + self.from_ns, fault)).collect()
+    }
+
+    /// A fault after `delay_ns`, on `node` if one can hit it, and perhaps others on its heels.
+    pub fn aimed(&mut self, node: &str, delay_ns: u64) -> Vec<Fault> {
+        let mut faults = Vec::new();
+        faults.extend(self.single(Some(node), delay_ns));
+        while let Some(last) = faults.last().filter(|_| faults.len() <= FOLLOW_UPS_MAX)
+            && self.dice.random_ratio(1, 3)
+        {
+            let anchor_ns = if self.dice.random() { last.end_ns } else { last.start_ns };
+            let gap_ns = dice::scaled(&mut self.dice, Span::new(0, 4 * SECOND)).unsigned_abs();
+            match self.single(None, anchor_ns - self.from_ns + gap_ns) {
+                Some(fault) => faults.push(fault),
+                None => break,
+            }
+        }
+        faults
+    }
+
+    fn single(&mut self, node: Option<&str>, delay_ns: u64) -> Option<Fault> {
+        let aims = self.planner.aims();
+        let weights: Vec<_> = aims.iter().map(|aim| (aim, aim.settings.weight)).collect();
+        let window_ns = self.window_ns.saturating_sub(delay_ns);
+        if window_ns == 0 || weights.is_empty() {
+            return None;
+        }
+        let aim = pick_weighted(&mut self.dice, &weights);
+        let mut draw = Draw { aim, dice: stream(self.dice.random(), "aimed") };
+        let mut fault = draw.planned(window_ns);
+        for _ in 1..AIMS_MAX {
+            if node.is_none_or(|node| fault.effect.nodes().contains(&node)) {
+                break;
+            }
+            fault = draw.planned(window_ns);
+        }
+        Some(moved(self.from_ns + delay_ns, fault))
+    }
+
+    /// The faults of `motif` in their order, with about their lengths and gaps. Half of the time
+    /// they move as one to another part of the timeline.
+    pub fn echo(&mut self, motif: &[Fault]) -> Vec<Fault> {
+        let first_ns = motif.iter().map(|fault| fault.start_ns).min().unwrap_or(0);
+        let last_ns = motif.iter().map(Fault::latest_end_ns).max().unwrap_or(0);
+        let latest_ns = self.from_ns + self.window_ns.saturating_sub(last_ns - first_ns);
+        let start_ns = match self.dice.random() {
+            true => first_ns.clamp(self.from_ns, latest_ns),
+            false => self.dice.random_range(self.from_ns..=latest_ns),
+        };
+        let shift = |fault: &Fault| moved(fault.start_ns - first_ns + start_ns, fault.clone());
+        let shifted: Vec<_> = motif.iter().map(shift).collect();
+        let mut varied = self.planner.vary(&shifted, self.dice.random(), self.duration_ns);
+        let span = self.from_ns..self.from_ns + self.window_ns;
+        varied.retain(|fault| span.contains(&fault.start_ns));
+        varied
+    }
+
+    /// What follows `past`, sorted by start: the fixed faults of `ahead`, and those of `wanted` that
+    /// keep the promises of [`plan`](Planner::plan).
+    pub fn settle(&self, past: &[Fault], ahead: &[Fault], mut wanted: Vec<Fault>) -> Vec<Fault> {
+        let mut faults: Vec<_> = ahead.iter().filter(|fault| fault.fixed).cloned().collect();
+        wanted.retain(|fault| !fault.fixed);
+        let admitted = self.planner.admit(wanted, &[past, &faults].concat());
+        faults.extend(admitted);
+        faults.sort_by_key(|fault| fault.start_ns);
+        faults
+    }
+}
+
+fn moved(start_ns: u64, fault: Fault) -> Fault {
+    Fault { start_ns, end_ns: start_ns + (fault.end_ns - fault.start_ns), ..fault }
+}

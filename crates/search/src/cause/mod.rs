@@ -1,0 +1,139 @@
+//! What made a failure likely: many futures from points along its timeline, and how many fail.
+
+mod curve;
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use elsewhen_faults::Fault;
+use elsewhen_world::{LogLine, Point};
+use serde::{Deserialize, Serialize};
+
+use crate::lab::{Lab, Work};
+use crate::snapshots::Snapshots;
+use crate::strategy::derive;
+use crate::worker::{Goal, Halt, Worker};
+use crate::{Finding, SearchError, files, lock};
+pub use curve::{Curve, Probe};
+
+const FORMAT: u32 = 1;
+/// Evenly spaced probes, beside those around faults.
+const GRID: u64 = 8;
+/// Nodes run a little ahead of each other, so a failure is sure to have happened only this late.
+const SETTLING_NS: u64 = 10_000_000;
+
+/// It is kept beside its finding. Every later release must open it.
+#[derive(Serialize, Deserialize)]
+pub struct Analysis {
+    format: u32,
+    /// The finding's.
+    digest: String,
+    pub curve: Curve,
+}
+
+/// A rise in the probability of the failure, and what happened there.
+pub struct Cause<'a> {
+    pub before: &'a Probe,
+    pub after: &'a Probe,
+    /// With their times counted from when the cluster is ready.
+    pub faults: Vec<&'a Fault>,
+    /// If there is no fault: the last line that was logged up to there.
+    pub line: Option<&'a LogLine>,
+}
+
+impl Analysis {
+    /// Each future has a new seed and newly drawn faults, as the rest of a new timeline would.
+    pub fn make(
+        mut lab: Lab,
+        progress: &mut dyn FnMut(&Work),
+    ) -> Result<(Self, Work), SearchError> {
+        let (finding, jobs) = (lab.finding, lab.resources.jobs);
+        let snapshots = Snapshots::new(lab.resources.memory_bytes, jobs);
+        let timeline = Arc::new(finding.timeline.clone());
+        let mut curve = first_probes(finding, lab.outcome().ready_ns);
+        let (work, seeds) = (std::sync::Mutex::new(Work::default()), AtomicU64::new(0));
+        // Returns how many futures it tried, and how many of those failed.
+        let sample = |root: &mut Worker, &(point, count): &(Point, u64)| {
+            let (snapshot, _) = snapshots.reach(root, &timeline, point)?;
+            let mut failures = 0;
+            for _ in 0..count {
+                let seed = derive(timeline.seed, seeds.fetch_add(1, Relaxed));
+                let branch = snapshot.branch(&finding.project, &timeline, seed, |it, _| it.fresh());
+                let mut worker = snapshots.resume(&snapshot, &branch)?;
+                worker.run(Goal::FailureOf(finding.property.name.clone()))?;
+                let outcome = worker.outcome()?;
+                failures += u64::from(finding.failure_in(&outcome).is_some());
+                lock(&work).add(outcome.own_work());
+            }
+            Ok::<_, Halt>((count, failures))
+        };
+        while let wanted = curve.wanted(2 * jobs)
+            && !wanted.is_empty()
+            && !lab.is_spent()
+        {
+            let batches: Vec<_> =
+                wanted.iter().map(|&(it, count)| (curve.0[it].point, count)).collect();
+            for ((index, _), result) in
+                wanted.into_iter().zip(lab.each(&batches, sample, |_| false)?)
+            {
+                let (samples, failures) = result.unwrap_or_default();
+                curve.0[index].samples += samples;
+                curve.0[index].failures += failures;
+            }
+            curve.split_rises();
+            progress(&lock(&work));
+        }
+        let work = *lock(&work);
+        Ok((Self { format: FORMAT, digest: finding.digest.clone(), curve }, work))
+    }
+
+    /// The largest rise first.
+    pub fn causes<'a>(&'a self, finding: &'a Finding) -> Vec<Cause<'a>> {
+        let cause = |(before, after): (&'a Probe, &'a Probe)| {
+            let faults =
+                after.faults.iter().filter_map(|&index| finding.timeline.faults.get(index));
+            let faults: Vec<_> = faults.collect();
+            let lines = &finding.logs.lines;
+            let line = lines.iter().rfind(|line| line.time_ns <= after.point.time_ns);
+            Cause { before, after, line: line.filter(|_| faults.is_empty()), faults }
+        };
+        self.curve.rises().into_iter().map(cause).collect()
+    }
+
+    /// `path` is the finding's.
+    pub fn write_beside(&self, path: &Path) -> io::Result<PathBuf> {
+        let path = sidecar(path)?;
+        files::replace(&path, &serde_json::to_vec_pretty(self)?).map(|()| path)
+    }
+
+    /// `None` if this finding has none.
+    pub fn read_beside(finding: &Finding, path: &Path) -> Result<Option<Self>, SearchError> {
+        let Some(path) = sidecar(path).ok().filter(|path| path.exists()) else { return Ok(None) };
+        let analysis = files::read_text(&path).and_then(|text| Ok(serde_json::from_str(&text)?));
+        let analysis: Self =
+            analysis.map_err(|cause| SearchError::Input(format!("{}: {cause}", path.display())))?;
+        Ok(Some(analysis).filter(|it| it.format == FORMAT && it.digest == finding.digest))
+    }
+}
+
+fn sidecar(finding: &Path) -> io::Result<PathBuf> {
+    Ok(finding.canonicalize()?.with_extension("cause.json"))
+}
+
+/// A grid, and a probe on each side of the instant at which a fault becomes due.
+fn first_probes(finding: &Finding, ready_ns: Option<u64>) -> Curve {
+    let failed_ns = finding.property.sighting.time_ns;
+    let end_ns = failed_ns + SETTLING_NS;
+    let grid = (0..GRID).map(|index| failed_ns / GRID * index).chain([end_ns]);
+    let mut probes: BTreeMap<_, _> = grid.map(|time_ns| (time_ns, Vec::new())).collect();
+    for (index, fault) in finding.timeline.faults.iter().enumerate() {
+        if let Some(due_ns) = ready_ns.map(|ns| ns + fault.start_ns).filter(|&ns| ns <= failed_ns) {
+            probes.entry(due_ns).or_default();
+            probes.entry(due_ns + 1).or_default().push(index);
+        }
+    }
+    Curve(probes.into_iter().map(|(ns, faults)| Probe::new(Point::at(ns), faults)).collect())
+}

@@ -1,0 +1,104 @@
+//! A search. A thread minds each job; the caller's thread watches the clock.
+
+mod job;
+mod saved;
+mod shared;
+
+use std::path::PathBuf;
+use std::sync::Barrier;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crate::snapshots::Snapshots;
+use crate::{Ending, Report, Resources, Setup, Strategy};
+use job::Job;
+pub use saved::{Resumption, STATE_FILE, Saved};
+use shared::Shared;
+
+const TICK: Duration = Duration::from_millis(5);
+const SAVE_PERIOD: Duration = Duration::from_secs(30);
+/// `timeout` and some CI runners send one request to stop as two signals.
+const INTERRUPT_ECHO: Duration = Duration::from_millis(500);
+
+pub struct Search {
+    pub setup: Setup,
+    pub strategy: Strategy,
+    pub resources: Resources,
+    /// Beyond those of a search that this one resumes.
+    pub timelines_max: Option<u64>,
+    pub time_max: Option<Duration>,
+    pub until: Until,
+    /// Where findings go. It must exist.
+    pub folder: PathBuf,
+    /// Keeps a state in the folder, from which a later search can [resume](Self::resume).
+    pub is_resumable: bool,
+}
+
+/// What ends a search before its budget does.
+pub enum Until {
+    BudgetSpent,
+    AnyFailure,
+    FailureOf(String),
+}
+
+impl Search {
+    /// Calls `progress` many times a second. Setting `interrupt` stops the search; setting it again
+    /// also drops a failure that is still being confirmed. No worker outlives the call.
+    pub fn run(
+        &self,
+        earlier: Option<Saved>,
+        interrupt: &AtomicBool,
+        progress: &mut dyn FnMut(&Report),
+    ) -> Report {
+        let jobs =
+            (self.resources.jobs as u64).min(self.timelines_max.unwrap_or(u64::MAX)) as usize;
+        let (shared, start) = (Shared::new(self, earlier), Instant::now());
+        let snapshots = Snapshots::new(self.resources.memory_bytes, jobs);
+        // Workers die with the thread that started them, and another job may still need them.
+        let all_done = Barrier::new(jobs);
+        let (mut interrupted_at, mut saved_at, mut saved_findings) = (None, start, 0);
+        thread::scope(|scope| {
+            let work = || {
+                Job::work(self, &shared, &snapshots);
+                all_done.wait();
+            };
+            let threads: Vec<_> = (0..jobs).map(|_| scope.spawn(work)).collect();
+            while !threads.iter().all(|thread| thread.is_finished()) {
+                thread::sleep(TICK);
+                if interrupt.swap(false, Relaxed) {
+                    shared.end(Ending::Interrupted);
+                    let since = interrupted_at.get_or_insert_with(Instant::now).elapsed();
+                    shared.abort.fetch_or(since > INTERRUPT_ECHO, Relaxed);
+                }
+                if self.time_max.is_some_and(|limit| start.elapsed() >= limit) {
+                    shared.stop.store(true, Relaxed);
+                }
+                let state = shared.lock();
+                progress(&state.report);
+                let findings = state.report.failures.len();
+                drop(state);
+                if saved_at.elapsed() > SAVE_PERIOD || findings > saved_findings {
+                    self.save(&shared);
+                    (saved_at, saved_findings) = (Instant::now(), findings);
+                }
+            }
+        });
+        self.save(&shared);
+        let mut report = std::mem::take(&mut shared.lock().report);
+        report.snapshots = snapshots.costs();
+        report.worker_time = start.elapsed() * jobs as u32;
+        report
+    }
+
+    /// A state that cannot be kept costs no finding, so the search goes on.
+    fn save(&self, shared: &Shared) {
+        if let Some(saved) = self.is_resumable.then(|| shared.to_saved(self)).flatten()
+            && let Err(cause) = saved.write_in(&self.folder)
+        {
+            let warning =
+                format!("cannot keep {STATE_FILE}, so this run cannot be resumed: {cause}");
+            shared.lock().report.warnings.insert(warning);
+        }
+    }
+}

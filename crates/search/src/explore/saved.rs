@@ -1,0 +1,165 @@
+//! The state of a search, kept in its folder so that it can be resumed. Every later release must
+//! open these files, so a new field needs a default.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use elsewhen_inputs::{HostPath, Inputs, Metadata};
+use elsewhen_project::Project;
+use elsewhen_world::{MACHINE_REVISION, Timeline};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::Search;
+use crate::guide::{Archive, Key, Spending, State};
+use crate::{Report, SearchError, files};
+
+/// No finding has this name, since a finding's has no dot before `.json`.
+pub const STATE_FILE: &str = "run.state.json";
+const FORMAT: u32 = 1;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Saved {
+    pub(super) project: Option<Project>,
+    pub(super) duration_ns: u64,
+    pub(super) opened: BTreeMap<HostPath, Option<Metadata>>,
+    pub(super) elapsed: Duration,
+    pub(super) broad_index: u64,
+    pub(super) spending: Spending,
+    pub report: Report,
+    #[serde(with = "flat")]
+    pub(super) archive: Archive,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Envelope<'a> {
+    format: u32,
+    machine_revision: u32,
+    /// The search trusts what it wrote itself, and nothing else.
+    checksum: String,
+    #[serde(borrow)]
+    search: &'a RawValue,
+}
+
+pub enum Resumption {
+    /// The folder holds no search.
+    New,
+    Resumed(Box<Saved>),
+    /// Why the search there cannot go on. Its state has been set aside.
+    Refused(String),
+}
+
+impl Search {
+    pub fn resume(&self) -> Result<Resumption, SearchError> {
+        let path = self.folder.join(STATE_FILE);
+        let refuse = |cause: io::Error| SearchError::Input(format!("{}: {cause}", path.display()));
+        let text = match files::read_text(&path) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(Resumption::New),
+            text => text.map_err(refuse)?,
+        };
+        match self.accept(&text) {
+            Ok(saved) => Ok(Resumption::Resumed(saved.into())),
+            Err(cause) => {
+                files::write_new(&self.folder, "run.earlier", text.as_bytes()).map_err(refuse)?;
+                fs::remove_file(&path).map_err(refuse)?;
+                Ok(Resumption::Refused(cause))
+            }
+        }
+    }
+
+    fn accept(&self, text: &str) -> Result<Saved, String> {
+        let damaged = |cause: serde_json::Error| format!("its {STATE_FILE} is damaged: {cause}");
+        let envelope: Envelope = serde_json::from_str(text).map_err(damaged)?;
+        if envelope.format != FORMAT {
+            return Err(format!(
+                "its format is {}, and this version reads {FORMAT}",
+                envelope.format
+            ));
+        } else if envelope.checksum != checksum(envelope.search) {
+            return Err(format!("its {STATE_FILE} was edited or damaged"));
+        }
+        let mut saved: Saved = serde_json::from_str(envelope.search.get()).map_err(damaged)?;
+        if envelope.machine_revision != MACHINE_REVISION {
+            return Err(format!("it is from machine revision {}", envelope.machine_revision));
+        } else if saved.project.as_ref() != Some(&self.setup.project) {
+            return Err("the project or its faults have changed".into());
+        } else if saved.duration_ns != self.strategy.duration_ns() {
+            return Err("it had another --duration".into());
+        }
+        let mut host = Inputs::live();
+        for (path, then) in &saved.opened {
+            if host.metadata(path).ok().as_ref() != Some(then) {
+                return Err(format!("{} has changed", String::from_utf8_lossy(path.as_bytes())));
+            }
+        }
+        for failure in &mut saved.report.failures {
+            failure.finding = self.folder.join(&failure.finding);
+            if !failure.finding.is_file() {
+                return Err(format!("{} is gone", failure.finding.display()));
+            }
+        }
+        Ok(saved)
+    }
+}
+
+impl Saved {
+    pub(super) fn write_in(mut self, folder: &Path) -> io::Result<()> {
+        // The folder may be copied or moved.
+        for failure in &mut self.report.failures {
+            failure.finding = failure.finding.file_name().unwrap_or_default().into();
+        }
+        let search = &*serde_json::value::to_raw_value(&self)?;
+        let (format, machine_revision) = (FORMAT, MACHINE_REVISION);
+        let envelope = Envelope { format, machine_revision, checksum: checksum(search), search };
+        files::replace(&folder.join(STATE_FILE), &serde_json::to_vec(&envelope)?)
+    }
+}
+
+fn checksum(search: &RawValue) -> String {
+    format!("{:032x}", xxh3_128(search.get().as_bytes()))
+}
+
+/// Many states lie on one timeline, which is written once.
+mod flat {
+    use serde::de::Error;
+    use serde::{Deserializer, Serializer};
+
+    use super::*;
+
+    #[derive(Serialize, Deserialize)]
+    struct Flat {
+        edges: BTreeSet<u64>,
+        timelines: Vec<Arc<Timeline>>,
+        states: Vec<(Key, State<usize>)>,
+    }
+
+    pub fn serialize<S: Serializer>(archive: &Archive, serializer: S) -> Result<S::Ok, S::Error> {
+        let (mut timelines, mut states, mut places) = (Vec::new(), Vec::new(), BTreeMap::new());
+        for (&family, members) in &archive.families {
+            for (&name, State { timeline, facts }) in members {
+                let timeline = *places.entry(Arc::as_ptr(timeline)).or_insert_with(|| {
+                    timelines.push(timeline.clone());
+                    timelines.len() - 1
+                });
+                states.push(((family, name), State { timeline, facts: *facts }));
+            }
+        }
+        Flat { edges: archive.edges.clone(), timelines, states }.serialize(serializer)
+    }
+
+    pub fn deserialize<'a, D: Deserializer<'a>>(deserializer: D) -> Result<Archive, D::Error> {
+        let Flat { edges, timelines, states } = Flat::deserialize(deserializer)?;
+        let mut archive = Archive { edges, ..Archive::default() };
+        for ((family, name), State { timeline, facts }) in states {
+            let timeline = timelines.get(timeline).ok_or(D::Error::custom("no such timeline"))?;
+            let state = State { timeline: timeline.clone(), facts };
+            archive.families.entry(family).or_default().insert(name, state);
+        }
+        Ok(archive)
+    }
+}

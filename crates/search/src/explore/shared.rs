@@ -1,0 +1,165 @@
+//! What the jobs of a search have in common.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
+
+use elsewhen_faults::Coverage;
+use elsewhen_inputs::{HostPath, Metadata};
+use elsewhen_world::Outcome;
+
+use super::{Saved, Search};
+use crate::guide::Guide;
+use crate::steering::Steering;
+use crate::{Ending, Report, lock};
+
+/// The share of effort that goes to running timelines a second time.
+const AUDIT_PERCENT: u64 = 3;
+
+pub struct Shared {
+    state: Mutex<State>,
+    timeline_ended: Condvar,
+    /// Abandons running timelines. A failure that has been seen is still confirmed and kept.
+    pub stop: Arc<AtomicBool>,
+    /// Abandons confirmations too.
+    pub abort: Arc<AtomicBool>,
+    index_end: u64,
+    start: Instant,
+    elapsed_before: Duration,
+}
+
+pub struct State {
+    pub report: Report,
+    pub guide: Guide,
+    pub steering: Steering,
+    /// How many broad timelines have been handed out.
+    pub broad_index: u64,
+    /// The host files that guests have read.
+    pub opened: BTreeMap<HostPath, Option<Metadata>>,
+    next_index: u64,
+    running: BTreeSet<u64>,
+    /// For timelines that ran from scratch, and for branches.
+    audits: [Audits; 2],
+}
+
+#[derive(Default)]
+struct Audits {
+    earned: u64,
+    spent: u64,
+}
+
+/// The right to run one timeline. Tickets are numbered in the order in which they are given.
+pub struct Ticket<'a> {
+    pub index: u64,
+    shared: &'a Shared,
+}
+
+impl Drop for Ticket<'_> {
+    fn drop(&mut self) {
+        self.shared.lock().running.remove(&self.index);
+        self.shared.timeline_ended.notify_all();
+    }
+}
+
+impl Shared {
+    pub fn new(search: &Search, earlier: Option<Saved>) -> Self {
+        let project = &search.setup.project;
+        let saved = earlier.unwrap_or_else(|| {
+            let mut saved = Saved::default();
+            if project.has_partitions() {
+                saved.report.coverage = Coverage::new(&project.targets());
+            }
+            saved
+        });
+        let Saved { report, archive, spending, broad_index, opened, elapsed, .. } = saved;
+        let state = State {
+            guide: Guide::new(
+                search.strategy.branches(),
+                search.strategy.seed(),
+                archive,
+                spending,
+            ),
+            steering: Steering::new(project),
+            broad_index,
+            opened,
+            next_index: report.timelines,
+            running: BTreeSet::new(),
+            audits: Default::default(),
+            report,
+        };
+        Self {
+            index_end: state.next_index.saturating_add(search.timelines_max.unwrap_or(u64::MAX)),
+            state: Mutex::new(state),
+            timeline_ended: Condvar::new(),
+            stop: Arc::default(),
+            abort: Arc::default(),
+            start: Instant::now(),
+            elapsed_before: elapsed,
+        }
+    }
+
+    /// `None` if there is nothing to resume from.
+    pub fn to_saved(&self, search: &Search) -> Option<Saved> {
+        let state = self.lock();
+        (state.report.timelines > 0).then(|| Saved {
+            project: Some(search.setup.project.clone()),
+            duration_ns: search.strategy.duration_ns(),
+            opened: state.opened.clone(),
+            elapsed: self.elapsed(),
+            broad_index: state.broad_index,
+            spending: state.guide.spending,
+            report: state.report.clone(),
+            archive: state.guide.archive.clone(),
+        })
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, State> {
+        lock(&self.state)
+    }
+
+    pub fn end(&self, ending: Ending) {
+        self.lock().report.end(ending);
+        self.stop.store(true, Relaxed);
+    }
+
+    /// Real time, with that of the searches that this one resumes.
+    pub fn elapsed(&self) -> Duration {
+        self.elapsed_before + self.start.elapsed()
+    }
+
+    pub fn is_spent(&self, state: &State) -> bool {
+        self.stop.load(Relaxed) || state.next_index >= self.index_end
+    }
+
+    /// `state` must be let go before the ticket is.
+    pub fn ticket(&self, state: &mut State) -> Option<Ticket<'_>> {
+        let index = (!self.is_spent(state)).then_some(state.next_index)?;
+        state.next_index += 1;
+        state.running.insert(index);
+        Some(Ticket { index, shared: self })
+    }
+
+    /// A new failure waits for all earlier timelines, so that no two jobs keep the same one, and a
+    /// search of independent seeds keeps the same finding however its workers race.
+    pub fn wait_for_turn(&self, ticket: &Ticket, outcome: &Outcome) -> MutexGuard<'_, State> {
+        let must_wait = |state: &mut State| {
+            state.running.first() != Some(&ticket.index)
+                && !state.report.new_failures(outcome).is_empty()
+        };
+        self.timeline_ended.wait_while(self.lock(), must_wait).expect("no thread panics")
+    }
+}
+
+impl State {
+    /// Whether to run this timeline again from scratch. The first of each sort always is.
+    pub fn is_audit_due(&mut self, outcome: &Outcome, is_branch: bool) -> bool {
+        let audits = &mut self.audits[usize::from(is_branch)];
+        audits.earned += (outcome.effort - outcome.inherited.effort) / 100 * AUDIT_PERCENT;
+        let is_due = audits.earned >= audits.spent;
+        if is_due {
+            audits.spent += outcome.effort;
+        }
+        is_due
+    }
+}

@@ -1,0 +1,50 @@
+//! The JSON files of a run's folder. Each appears whole or not at all.
+
+use std::fs::{File, Permissions};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+const BYTES_MAX: u64 = 256 << 20;
+
+/// Without a byte-order mark.
+pub fn read_text(path: &Path) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(BYTES_MAX + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > BYTES_MAX {
+        return Err(io::Error::other(format!("such a file is at most {} MiB", BYTES_MAX >> 20)));
+    }
+    let text = String::from_utf8(bytes);
+    let text = text.map_err(|cause| io::Error::other(format!("it is not UTF-8: {cause}")))?;
+    Ok(text.trim_start_matches('\u{feff}').into())
+}
+
+/// Writes `STEM.json`, or else `STEM-2.json` and so on, never in place of another file.
+pub fn write_new(folder: &Path, stem: &str, bytes: &[u8]) -> io::Result<PathBuf> {
+    let mut file = draft(folder, bytes)?;
+    let (mut path, mut copies) = (folder.join(format!("{stem}.json")), 1);
+    while let Err(refused) = file.persist_noclobber(&path) {
+        if refused.error.kind() != ErrorKind::AlreadyExists {
+            return Err(refused.error);
+        }
+        copies += 1;
+        (file, path) = (refused.file, folder.join(format!("{stem}-{copies}.json")));
+    }
+    Ok(path)
+}
+
+/// `path` must be absolute.
+pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    draft(path.parent().unwrap_or(path), bytes)?.persist(path)?;
+    Ok(())
+}
+
+fn draft(folder: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
+    let mut builder = tempfile::Builder::new();
+    let mut file = builder.permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    Ok(file)
+}

@@ -1,0 +1,89 @@
+//! A failure is believed only once a new process has repeated it from the recorded inputs.
+
+use std::path::Path;
+
+use elsewhen_world::{MACHINE_REVISION, Outcome, Timeline};
+
+use super::{FORMAT, FailedProperty, Finding, INPUTS_FOLDER, Log, Recording, lost_before};
+use crate::worker::{Halt, Worker};
+use crate::{SearchError, Setup};
+
+pub struct Confirmed<'a> {
+    setup: &'a Setup,
+    timeline: &'a Timeline,
+    outcome: &'a Outcome,
+    manifest: String,
+    log: Log,
+}
+
+impl<'a> Confirmed<'a> {
+    /// Records in `folder` the inputs of the timeline that `worker` has just finished, and runs it
+    /// from them just as `replay` will.
+    pub fn new(
+        worker: &mut Worker,
+        setup: &'a Setup,
+        folder: &Path,
+        timeline: &'a Timeline,
+        outcome: &'a Outcome,
+        failed_ns: u64,
+    ) -> Result<Self, Halt> {
+        let folder = folder.join(INPUTS_FOLDER);
+        let manifest = worker.save_inputs(&folder)?;
+        let recording = Some(Recording { folder, manifest: manifest.clone(), is_sealed: true });
+        let mut fresh = Worker::start(&Setup { recording, ..setup.clone() }, &worker.cancel)?;
+        let (again, log) = fresh.run_with_log(timeline, failed_ns)?;
+        if let Err(error) = require_repeat(outcome, &again) {
+            // That can say where they differ.
+            worker.audit()?;
+            return Err(error.into());
+        }
+        Ok(Self { setup, timeline, outcome, manifest, log })
+    }
+
+    /// # Panics
+    /// If the timeline does not break the property.
+    pub fn finding(&self, name: &str) -> Finding {
+        let seen = &self.outcome.properties[name];
+        let sighting = seen.violation().expect("the property failed").clone();
+        Finding {
+            format: FORMAT,
+            machine_revision: MACHINE_REVISION,
+            lost_writes: lost_before(self.outcome, sighting.time_ns),
+            property: FailedProperty { name: name.into(), kind: seen.kind, sighting },
+            digest: self.outcome.digest.clone(),
+            inputs: self.manifest.clone(),
+            timeline: self.timeline.clone(),
+            faults: self.outcome.faults.clone(),
+            project: self.setup.project.clone(),
+            logs: self.log.clone(),
+        }
+    }
+}
+
+fn require_repeat(first: &Outcome, again: &Outcome) -> Result<(), SearchError> {
+    if first.digest == again.digest && first.properties == again.properties {
+        return Ok(());
+    }
+    Err(SearchError::Internal(format!(
+        "a property failed, but the timeline did not repeat (digest {}, then {})\n\
+         this is a bug in Elsewhen, and says nothing about your system",
+        first.digest, again.digest
+    )))
+}
+
+#[cfg(test)]
+mod tests {
+    use elsewhen_world::{Observation, PropertyKind};
+
+    use super::*;
+
+    #[test]
+    fn a_failure_that_does_not_repeat_is_our_error() {
+        let first = Outcome { digest: "a".into(), ..Outcome::default() };
+        assert_eq!(require_repeat(&first, &first), Ok(()));
+        let properties = [("p".into(), Observation::declared(PropertyKind::Always))].into();
+        for again in [Outcome::default(), Outcome { properties, ..first.clone() }] {
+            assert!(matches!(require_repeat(&first, &again), Err(SearchError::Internal(_))));
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! Guided search: divides effort between broad timelines and branches from interesting states.
+//!
+//! It reckons in a timeline's effort and never in real time, so one worker always chooses alike.
+
+mod archive;
+mod visit;
+
+use std::sync::Arc;
+
+use elsewhen_world::{Signal, Timeline};
+use rand::{Rng, SeedableRng};
+use rand_pcg::Pcg64Mcg;
+use serde::{Deserialize, Serialize};
+
+use crate::snapshots::FORK_EFFORT;
+use archive::Run;
+pub use archive::{Archive, Key, State};
+pub use visit::Visit;
+
+/// The share of effort that goes where `random` would put it. So where signals mislead, guided
+/// search is still less than twice as slow.
+const BROAD_PERCENT: u64 = 62;
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Spending {
+    pub broad_timelines: u64,
+    pub on_broad: u64,
+    /// With the snapshots that they needed.
+    pub on_branches: u64,
+}
+
+#[derive(Clone)]
+pub struct Guide {
+    pub archive: Archive,
+    pub spending: Spending,
+    /// If not, it only counts edges.
+    branches: bool,
+    random: Pcg64Mcg,
+}
+
+impl Guide {
+    pub fn new(branches: bool, seed: u64, archive: Archive, spending: Spending) -> Self {
+        let random = Pcg64Mcg::seed_from_u64(seed ^ spending.on_broad);
+        Self { archive, spending, branches, random }
+    }
+
+    /// `None` if a broad timeline is due.
+    pub fn next_visit(&mut self) -> Option<Visit> {
+        let Spending { broad_timelines, on_broad, on_branches } = self.spending;
+        if on_broad <= (on_broad + on_branches) / 100 * BROAD_PERCENT {
+            return None;
+        }
+        let timeline_effort = on_broad / broad_timelines.max(1);
+        let branch_effort = timeline_effort / 2 + 2 * FORK_EFFORT;
+        let (key, state) =
+            self.archive.pick(on_broad + on_branches, branch_effort, &mut self.random)?;
+        Some(Visit::new(key, state, timeline_effort, self.random.random()))
+    }
+
+    /// Says whether there was anything new.
+    pub fn learn(
+        &mut self,
+        timeline: &Arc<Timeline>,
+        is_broad: bool,
+        mut signals: Vec<Signal>,
+    ) -> bool {
+        self.archive.count_edges(&mut signals);
+        let search_effort = self.spending.on_broad + self.spending.on_branches;
+        let run = Run { timeline, is_broad, search_effort };
+        self.branches && self.archive.add(&run, signals, &mut self.random)
+    }
+
+    /// `key` is the state that it was spent on, or `None` for broad timelines.
+    pub fn spend(&mut self, key: Option<Key>, effort: u64) {
+        match key {
+            Some(key) => {
+                self.spending.on_branches += effort;
+                self.archive.charge(key, effort);
+            }
+            None => self.spending.on_broad += effort,
+        }
+    }
+}

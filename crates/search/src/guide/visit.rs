@@ -1,0 +1,86 @@
+//! Tactics: where near an interesting state to branch, and with which future.
+
+use std::sync::Arc;
+
+use elsewhen_project::Project;
+use elsewhen_world::{Point, Timeline};
+use rand::{Rng, SeedableRng};
+use rand_pcg::Pcg64Mcg;
+
+use super::archive::{Family, Key, State};
+use crate::snapshots::{FORK_EFFORT, Snapshot};
+use crate::strategy::SEED_SHIFT;
+
+/// How far before a state a branch may start: 16 µs to 4 s, in powers of four.
+const LEAD_EXPONENTS: std::ops::RangeInclusive<u32> = 7..=16;
+/// A fault that is aimed just after a state comes within about a second.
+const DELAY_EXPONENTS: std::ops::RangeInclusive<u32> = 8..=30;
+/// The shortest branches cost this many halvings of a whole timeline.
+const HORIZON_HALVINGS_MAX: u32 = 6;
+
+/// Some branches from one point.
+pub struct Visit {
+    pub key: Key,
+    pub timeline: Arc<Timeline>,
+    pub point: Point,
+    node: usize,
+    /// From `point` to the state, if that lies ahead.
+    lead_ns: u64,
+    timeline_effort: u64,
+    random: Pcg64Mcg,
+}
+
+impl Visit {
+    pub fn new(
+        key: Key,
+        State { timeline, facts }: State,
+        timeline_effort: u64,
+        seed: u64,
+    ) -> Self {
+        let mut random = Pcg64Mcg::seed_from_u64(seed);
+        let early_percent = match key.0 {
+            Family::Values(_) | Family::Score(_) => 10,
+            _ => 25,
+        };
+        let point = match random.random_range(0..100) {
+            percent if percent < early_percent => {
+                // On a grid, so that visits to neighbouring states share a snapshot.
+                let grid_ns = 1 << (2 * random.random_range(LEAD_EXPONENTS));
+                Point::at((facts.at.time_ns / grid_ns).saturating_sub(1) * grid_ns)
+            }
+            percent if percent < early_percent + 20 => facts.at,
+            _ => facts.after,
+        };
+        let lead_ns = facts.after.time_ns.saturating_sub(point.time_ns);
+        Self { key, timeline, point, node: facts.node, lead_ns, timeline_effort, random }
+    }
+
+    /// The next branch, and the effort after which it ends unless it shows something new.
+    pub fn branch(&mut self, project: &Project, snapshot: &Snapshot) -> (Timeline, u64) {
+        let random = &mut self.random;
+        let delay_ns = match random.random_range(0..3) {
+            0 | 1 if self.lead_ns > 0 => random.random_range(0..=self.lead_ns + self.lead_ns / 2),
+            0 => 0,
+            _ => {
+                let longest_ns = 1 << random.random_range(DELAY_EXPONENTS);
+                self.lead_ns + random.random_range(0..longest_ns)
+            }
+        };
+        let (seed, tactic) = (random.random::<u64>() >> SEED_SHIFT, random.random_range(0..10));
+        let node = &project.services[self.node].name;
+        let timeline =
+            snapshot.branch(project, &self.timeline, seed, |future, ahead| match tactic {
+                0..=1 => Vec::new(),
+                2 => ahead.into(),
+                3..=4 => future.fresh(),
+                5 => [future.aimed(node, delay_ns), future.fresh()].concat(),
+                _ => future.aimed(node, delay_ns),
+            });
+        // Some properties are only checked at the end, so some branches go all the way.
+        let horizon = match random.random_range(0..=HORIZON_HALVINGS_MAX) {
+            0 => u64::MAX,
+            halvings => (self.timeline_effort >> halvings).max(2 * FORK_EFFORT),
+        };
+        (timeline, horizon)
+    }
+}

@@ -1,0 +1,142 @@
+//! Experiments on one finding: variations of its timeline, on all cores, for a limited time.
+
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use elsewhen_world::{MACHINE_REVISION, Options, Outcome, Timeline};
+
+use crate::worker::{Goal, Halt, Worker};
+use crate::{Finding, Resources, SearchError, Setup};
+
+const TICK: Duration = Duration::from_millis(20);
+
+/// Its workers die with the thread that made it.
+pub struct Lab<'a> {
+    pub finding: &'a Finding,
+    pub(crate) setup: Setup,
+    pub(crate) resources: Resources,
+    outcome: Outcome,
+    workers: Vec<Worker>,
+    stop: Arc<AtomicBool>,
+    deadline: Instant,
+    pub(crate) interrupt: Arc<AtomicBool>,
+}
+
+/// The work that experiments took.
+#[derive(Clone, Copy, Default)]
+pub struct Work {
+    pub timelines: u64,
+    pub instructions: u64,
+    pub simulated_ns: u64,
+}
+
+impl Work {
+    pub(crate) fn add(&mut self, (instructions, simulated_ns): (u64, u64)) {
+        self.timelines += 1;
+        self.instructions += instructions;
+        self.simulated_ns += simulated_ns;
+    }
+}
+
+impl<'a> Lab<'a> {
+    /// First proves that the finding, which was read from `path`, replays. `time` starts after that.
+    pub fn open(
+        finding: &'a Finding,
+        path: &Path,
+        options: Options,
+        resources: Resources,
+        time: Duration,
+        interrupt: Arc<AtomicBool>,
+    ) -> Result<Self, SearchError> {
+        if finding.machine_revision != MACHINE_REVISION {
+            return Err(SearchError::Input(format!(
+                "{} is from machine revision {}, and this is revision {MACHINE_REVISION}\n\
+                 `elsewhen replay` looks for the same failure, and writes a new finding",
+                path.display(),
+                finding.machine_revision
+            )));
+        }
+        let recording = Some(finding.recording(path).unsealed());
+        let setup = Setup { project: finding.project.clone(), options, recording };
+        let (outcome, stop) = (Outcome::default(), Arc::default());
+        let start = |_| Worker::start(&setup, &stop).map_err(interrupted);
+        let workers = (0..resources.jobs).map(start).collect::<Result<_, _>>()?;
+        let deadline = Instant::now() + Duration::from_nanos(crate::DURATION_NS_MAX);
+        let mut lab =
+            Self { finding, setup, resources, outcome, workers, stop, deadline, interrupt };
+        let whole = |worker: &mut Worker, (): &()| run(worker, &finding.timeline, Goal::END);
+        // One for each worker warms them all.
+        let outcomes = lab.each(&vec![(); resources.jobs], whole, |_| false)?;
+        lab.outcome = outcomes.into_iter().flatten().next().ok_or(interrupted(Halt::Cancelled))?;
+        finding.require_same(path, &lab.outcome)?;
+        lab.deadline = Instant::now() + time;
+        Ok(lab)
+    }
+
+    /// Of the finding's own timeline.
+    pub fn outcome(&self) -> &Outcome {
+        &self.outcome
+    }
+
+    pub(crate) fn is_spent(&self) -> bool {
+        self.interrupt.load(Relaxed) || Instant::now() >= self.deadline
+    }
+
+    /// Does `work` for each item in turn, on all workers, and returns the results in order. Those
+    /// are `None` that the time cut off, or that had not started when one `is_enough`.
+    pub(crate) fn each<T: Sync, R: Send>(
+        &mut self,
+        items: &[T],
+        work: impl Fn(&mut Worker, &T) -> Result<R, Halt> + Sync,
+        is_enough: impl Fn(&R) -> bool + Sync,
+    ) -> Result<Vec<Option<R>>, SearchError> {
+        let (next, (sender, results)) = (AtomicUsize::new(0), mpsc::channel());
+        let mut done: Vec<_> = items.iter().map(|_| None).collect();
+        let mut workers = std::mem::take(&mut self.workers);
+        let mut error = None;
+        thread::scope(|scope| {
+            for worker in &mut workers {
+                let (sender, next, work, is_enough) = (sender.clone(), &next, &work, &is_enough);
+                let stop = &self.stop;
+                scope.spawn(move || {
+                    while let index = next.fetch_add(1, Relaxed)
+                        && let Some(item) = items.get(index).filter(|_| !stop.load(Relaxed))
+                    {
+                        let result = work(worker, item);
+                        if result.as_ref().map_or(true, is_enough) {
+                            next.store(items.len(), Relaxed);
+                        }
+                        sender.send((index, result)).expect("the receiver waits");
+                    }
+                });
+            }
+            drop(sender);
+            loop {
+                self.stop.fetch_or(self.is_spent(), Relaxed);
+                match results.recv_timeout(TICK) {
+                    Ok((index, Ok(result))) => done[index] = Some(result),
+                    Ok((_, Err(halt))) => error = error.take().or(halt.into_error()),
+                    Err(mpsc::RecvTimeoutError::Timeout) => {}
+                    Err(mpsc::RecvTimeoutError::Disconnected) => break,
+                }
+            }
+        });
+        self.workers = workers;
+        error.map_or(Ok(done), Err)
+    }
+}
+
+/// Runs a timeline from scratch.
+pub fn run(worker: &mut Worker, timeline: &Timeline, goal: Goal) -> Result<Outcome, Halt> {
+    worker.begin(timeline)?;
+    worker.run(goal)?;
+    worker.outcome()
+}
+
+pub fn interrupted(halt: Halt) -> SearchError {
+    halt.into_error()
+        .unwrap_or(SearchError::Internal("interrupted before there was a result".into()))
+}

@@ -1,0 +1,204 @@
+//! Parked workers, each a whole cluster at some point. They are only a cache: any can be rebuilt.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use elsewhen_faults::{Fault, Future};
+use elsewhen_project::Project;
+use elsewhen_world::{Point, Timeline, Turn};
+use serde::{Deserialize, Serialize};
+
+use crate::lock;
+use crate::worker::{Goal, Halt, Weight, Worker};
+
+/// About what it costs to copy a small worker and end the copy, in a timeline's units of effort.
+pub const FORK_EFFORT: u64 = 1_500_000;
+/// Each takes a process and a socket.
+const SNAPSHOTS_MAX: usize = 256;
+/// At once, a job may have its first worker, a branch, and a worker that confirms a failure.
+const WORKERS_PER_JOB: u64 = 3;
+
+pub struct Snapshot {
+    worker: Mutex<Worker>,
+    timeline: Arc<Timeline>,
+    pub point: Point,
+    ready_ns: Option<u64>,
+    /// Of its timeline so far.
+    pub effort: u64,
+    /// If so, it has no future.
+    pub is_over: bool,
+}
+
+impl Snapshot {
+    fn leads_to(&self, timeline: &Timeline, point: Point) -> bool {
+        self.point <= point
+            && self.timeline.seed == timeline.seed
+            && self.timeline.past(self.point, self.ready_ns)
+                == timeline.past(self.point, self.ready_ns)
+    }
+
+    /// `timeline` up to here, and then a new seed and the faults that `choose` wants. It gets those
+    /// that `timeline` has ahead. The project's fixed faults stay in any case.
+    pub fn branch(
+        &self,
+        project: &Project,
+        timeline: &Timeline,
+        seed: u64,
+        choose: impl FnOnce(&mut Future, &[Fault]) -> Vec<Fault>,
+    ) -> Timeline {
+        let past = timeline.past(self.point, self.ready_ns).faults;
+        let ahead = &timeline.faults[past.len()..];
+        let from_ns = self.ready_ns.map_or(0, |ns| self.point.future_ns().saturating_sub(ns));
+        let planner = project.planner();
+        let mut future = planner.future(seed, from_ns, timeline.duration_ns);
+        let wanted = choose(&mut future, ahead);
+        let faults = future.settle(past, ahead, wanted);
+        timeline.branch(Turn { at: self.point, seed }, self.ready_ns, faults)
+    }
+}
+
+/// What snapshots have cost.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct SnapshotCosts {
+    pub made: u64,
+    pub dropped: u64,
+    /// Copies of snapshots.
+    pub forks: u64,
+    /// From asking for a copy until it is ready to run.
+    pub fork_time: Duration,
+    /// Running to the points where snapshots are parked, and ending copies.
+    pub other_time: Duration,
+    /// The most memory that snapshots and workers were reckoned to take.
+    pub bytes_max: u64,
+}
+
+struct Entry {
+    snapshot: Arc<Snapshot>,
+    bytes: u64,
+    /// What it took to make.
+    effort: u64,
+    /// GreedyDual: the entry with the least goes first, and later ones start from there.
+    credit: u64,
+}
+
+#[derive(Default)]
+struct Shelf {
+    entries: Vec<Entry>,
+    credit_floor: u64,
+    heaviest: Weight,
+    costs: SnapshotCosts,
+}
+
+pub struct Snapshots {
+    shelf: Mutex<Shelf>,
+    budget_bytes: u64,
+    jobs: u64,
+}
+
+impl Snapshots {
+    pub fn new(budget_bytes: u64, jobs: usize) -> Self {
+        Self { shelf: Mutex::default(), budget_bytes, jobs: jobs as u64 }
+    }
+
+    /// The cluster of `timeline` at `point`, and the effort that it took to get. Without a snapshot
+    /// on the way there, it starts from a copy of `root`.
+    pub fn reach(
+        &self,
+        root: &mut Worker,
+        timeline: &Arc<Timeline>,
+        point: Point,
+    ) -> Result<(Arc<Snapshot>, u64), Halt> {
+        let (mut worker, effort_before) = match self.nearest(timeline, point) {
+            Some(nearest) if nearest.point == point => return Ok((nearest, 0)),
+            Some(nearest) => (self.resume(&nearest, timeline)?, nearest.effort),
+            None => (self.timed(|| from_scratch(root, timeline))?, 0),
+        };
+        let stride = self.timed(|| worker.run(Goal::Point(point)))?;
+        let weight = worker.weigh()?;
+        let snapshot = Arc::new(Snapshot {
+            worker: Mutex::new(worker),
+            timeline: timeline.clone(),
+            point,
+            ready_ns: stride.ready_ns,
+            effort: stride.effort,
+            is_over: stride.is_over,
+        });
+        let effort = stride.effort - effort_before + FORK_EFFORT;
+        let mut shelf = lock(&self.shelf);
+        let (bytes, credit) = (weight.own_bytes, shelf.credit_floor + effort);
+        shelf.entries.push(Entry { snapshot: snapshot.clone(), bytes, effort, credit });
+        shelf.costs.made += 1;
+        drop(shelf);
+        self.make_room_for(weight);
+        Ok((snapshot, effort))
+    }
+
+    fn nearest(&self, timeline: &Timeline, point: Point) -> Option<Arc<Snapshot>> {
+        let shelf = &mut *lock(&self.shelf);
+        let on_the_way =
+            shelf.entries.iter_mut().filter(|it| it.snapshot.leads_to(timeline, point));
+        let entry = on_the_way.max_by_key(|entry| entry.snapshot.point)?;
+        entry.credit = shelf.credit_floor + entry.effort;
+        Some(entry.snapshot.clone())
+    }
+
+    /// A new worker that carries on from `snapshot` as `timeline`.
+    pub fn resume(&self, snapshot: &Arc<Snapshot>, timeline: &Timeline) -> Result<Worker, Halt> {
+        let start = Instant::now();
+        let copy = lock(&snapshot.worker).fork();
+        let mut worker = copy.inspect_err(|_| {
+            lock(&self.shelf).entries.retain(|entry| !Arc::ptr_eq(&entry.snapshot, snapshot));
+        })?;
+        worker.follow(timeline)?;
+        let costs = &mut lock(&self.shelf).costs;
+        costs.forks += 1;
+        costs.fork_time += start.elapsed();
+        Ok(worker)
+    }
+
+    /// Ends a worker that [`resume`](Self::resume) gave.
+    pub fn retire(&self, worker: Worker) {
+        self.timed(|| drop(worker));
+    }
+
+    /// Drops snapshots until workers of this weight fit beside the rest. One in use is kept.
+    pub fn make_room_for(&self, weight: Weight) {
+        let mut shelf = lock(&self.shelf);
+        let own_bytes = shelf.heaviest.own_bytes.max(weight.own_bytes);
+        let input_bytes = shelf.heaviest.input_bytes.max(weight.input_bytes);
+        shelf.heaviest = Weight { own_bytes, input_bytes };
+        let reserved = self.jobs * (WORKERS_PER_JOB * own_bytes + 2 * input_bytes);
+        let mut bytes = reserved + shelf.entries.iter().map(|entry| entry.bytes).sum::<u64>();
+        let mut dropped = Vec::new();
+        while bytes > self.budget_bytes || shelf.entries.len() > SNAPSHOTS_MAX {
+            let entries = shelf.entries.iter().enumerate();
+            let idle = entries.filter(|(_, entry)| Arc::strong_count(&entry.snapshot) == 1);
+            let Some((index, _)) = idle.min_by_key(|(_, entry)| entry.credit) else { break };
+            let entry = shelf.entries.swap_remove(index);
+            shelf.credit_floor = shelf.credit_floor.max(entry.credit);
+            bytes -= entry.bytes;
+            dropped.push(entry);
+        }
+        shelf.costs.dropped += dropped.len() as u64;
+        shelf.costs.bytes_max = shelf.costs.bytes_max.max(bytes);
+        drop(shelf);
+        self.timed(|| drop(dropped));
+    }
+
+    pub fn costs(&self) -> SnapshotCosts {
+        lock(&self.shelf).costs.clone()
+    }
+
+    fn timed<T>(&self, work: impl FnOnce() -> T) -> T {
+        let (start, result) = (Instant::now(), work());
+        lock(&self.shelf).costs.other_time += start.elapsed();
+        result
+    }
+}
+
+/// The copy has the translations and the files that `root` has gathered.
+fn from_scratch(root: &mut Worker, timeline: &Timeline) -> Result<Worker, Halt> {
+    root.clear()?;
+    let mut worker = root.fork()?;
+    worker.begin(timeline).map(|()| worker)
+}
