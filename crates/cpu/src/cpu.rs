@@ -68,8 +68,13 @@ impl Cpu {
         self.cache.statistics
     }
 
-    /// The edges that were taken since the last call, and never before in this host process. Each
-    /// is named by its file and its place there, so that all host processes name it alike.
+    /// Starts a new timeline or branch, in which rare edges show again.
+    pub fn next_epoch(&mut self) {
+        self.cache.coverage.iter_mut().for_each(|coverage| coverage.epoch += 1);
+    }
+
+    /// The edges taken since the last call that are new to this host process, or rare and new to
+    /// this epoch. Each is named by its file and its place there, so all processes name it alike.
     #[inline]
     pub fn take_edges(&mut self) -> Option<Vec<u64>> {
         let fresh = &mut self.cache.coverage.as_mut()?.fresh;

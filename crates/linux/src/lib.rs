@@ -152,13 +152,12 @@ pub enum Event {
     },
 }
 
-/// One step took edges that this host process had not seen.
+/// One step took edges that are new to this host process, or rare.
 pub struct NewCode {
     pub node: NodeId,
     pub before: Point,
     pub after: Point,
     /// As [`Kernel::effort`].
-    pub effort: u64,
     pub edges: Vec<u64>,
 }
 

@@ -9,17 +9,18 @@ use elsewhen_world::{Point, Timeline, Turn};
 use serde::{Deserialize, Serialize};
 
 use crate::lock;
-use crate::worker::{Goal, Halt, Weight, Worker};
+use crate::worker::{Goal, Halt, Stride, Weight, Worker};
 
 /// About what it costs to copy a small worker and end the copy, in a timeline's units of effort.
-pub const FORK_EFFORT: u64 = 1_500_000;
+pub const FORK_EFFORT: u64 = 4_000_000;
 /// Each takes a process and a socket.
 const SNAPSHOTS_MAX: usize = 256;
 /// At once, a job may have its first worker, a branch, and a worker that confirms a failure.
 const WORKERS_PER_JOB: u64 = 3;
 
 pub struct Snapshot {
-    worker: Mutex<Worker>,
+    /// None is parked at a point that costs less to reach again than a copy does.
+    worker: Option<Mutex<Worker>>,
     timeline: Arc<Timeline>,
     pub point: Point,
     ready_ns: Option<u64>,
@@ -30,8 +31,13 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    /// What it costs to start a branch here.
+    pub fn start_effort(&self) -> u64 {
+        self.effort.min(FORK_EFFORT)
+    }
+
     fn leads_to(&self, timeline: &Timeline, point: Point) -> bool {
-        self.point <= point
+        (self.point == point || self.point < point && self.worker.is_some())
             && self.timeline.seed == timeline.seed
             && self.timeline.past(self.point, self.ready_ns)
                 == timeline.past(self.point, self.ready_ns)
@@ -101,33 +107,42 @@ impl Snapshots {
     }
 
     /// The cluster of `timeline` at `point`, and the effort that it took to get. Without a snapshot
-    /// on the way there, it starts from a copy of `root`.
+    /// on the way there, `root` runs it from scratch.
     pub fn reach(
         &self,
         root: &mut Worker,
         timeline: &Arc<Timeline>,
         point: Point,
     ) -> Result<(Arc<Snapshot>, u64), Halt> {
-        let (mut worker, effort_before) = match self.nearest(timeline, point) {
+        let (mut worker, stride, effort) = match self.nearest(timeline, point) {
             Some(nearest) if nearest.point == point => return Ok((nearest, 0)),
-            Some(nearest) => (self.resume(&nearest, timeline)?, nearest.effort),
-            None => (self.timed(|| from_scratch(root, timeline))?, 0),
+            Some(nearest) => {
+                let mut worker = self.copy(&nearest, timeline)?;
+                let stride = self.timed(|| worker.run(Goal::Point(point)))?;
+                let effort = stride.effort - nearest.effort + FORK_EFFORT;
+                (Some(worker), stride, effort)
+            }
+            None => {
+                let stride = self.replay(root, timeline, point)?;
+                let is_worth_parking = stride.effort > FORK_EFFORT;
+                let worker = self.timed(|| is_worth_parking.then(|| root.fork()).transpose())?;
+                let effort = stride.effort + u64::from(is_worth_parking) * FORK_EFFORT;
+                (worker, stride, effort)
+            }
         };
-        let stride = self.timed(|| worker.run(Goal::Point(point)))?;
-        let weight = worker.weigh()?;
+        let weight = worker.as_mut().map(Worker::weigh).transpose()?.unwrap_or_default();
         let snapshot = Arc::new(Snapshot {
-            worker: Mutex::new(worker),
+            worker: worker.map(Mutex::new),
             timeline: timeline.clone(),
             point,
             ready_ns: stride.ready_ns,
             effort: stride.effort,
             is_over: stride.is_over,
         });
-        let effort = stride.effort - effort_before + FORK_EFFORT;
         let mut shelf = lock(&self.shelf);
         let (bytes, credit) = (weight.own_bytes, shelf.credit_floor + effort);
         shelf.entries.push(Entry { snapshot: snapshot.clone(), bytes, effort, credit });
-        shelf.costs.made += 1;
+        shelf.costs.made += u64::from(snapshot.worker.is_some());
         drop(shelf);
         self.make_room_for(weight);
         Ok((snapshot, effort))
@@ -142,10 +157,31 @@ impl Snapshots {
         Some(entry.snapshot.clone())
     }
 
-    /// A new worker that carries on from `snapshot` as `timeline`.
-    pub fn resume(&self, snapshot: &Arc<Snapshot>, timeline: &Timeline) -> Result<Worker, Halt> {
+    /// Lends `work` a worker that carries on from `snapshot` as `timeline`.
+    pub fn with_branch<T>(
+        &self,
+        root: &mut Worker,
+        snapshot: &Arc<Snapshot>,
+        timeline: &Timeline,
+        work: impl FnOnce(&mut Worker) -> Result<T, Halt>,
+    ) -> Result<T, Halt> {
+        if snapshot.worker.is_none() {
+            self.replay(root, timeline, snapshot.point)?;
+            return work(root);
+        }
+        let mut worker = self.copy(snapshot, timeline)?;
+        let result = work(&mut worker);
+        self.timed(|| drop(worker));
+        result
+    }
+
+    fn replay(&self, root: &mut Worker, timeline: &Timeline, to: Point) -> Result<Stride, Halt> {
+        self.timed(|| root.begin(timeline).and_then(|()| root.run(Goal::Point(to))))
+    }
+
+    fn copy(&self, snapshot: &Arc<Snapshot>, timeline: &Timeline) -> Result<Worker, Halt> {
         let start = Instant::now();
-        let copy = lock(&snapshot.worker).fork();
+        let copy = lock(snapshot.worker.as_ref().expect("it is parked")).fork();
         let mut worker = copy.inspect_err(|_| {
             lock(&self.shelf).entries.retain(|entry| !Arc::ptr_eq(&entry.snapshot, snapshot));
         })?;
@@ -154,11 +190,6 @@ impl Snapshots {
         costs.forks += 1;
         costs.fork_time += start.elapsed();
         Ok(worker)
-    }
-
-    /// Ends a worker that [`resume`](Self::resume) gave.
-    pub fn retire(&self, worker: Worker) {
-        self.timed(|| drop(worker));
     }
 
     /// Drops snapshots until workers of this weight fit beside the rest. One in use is kept.
@@ -179,7 +210,7 @@ impl Snapshots {
             bytes -= entry.bytes;
             dropped.push(entry);
         }
-        shelf.costs.dropped += dropped.len() as u64;
+        shelf.costs.dropped += dropped.iter().filter(|entry| entry.bytes > 0).count() as u64;
         shelf.costs.bytes_max = shelf.costs.bytes_max.max(bytes);
         drop(shelf);
         self.timed(|| drop(dropped));
@@ -194,11 +225,4 @@ impl Snapshots {
         lock(&self.shelf).costs.other_time += start.elapsed();
         result
     }
-}
-
-/// The copy has the translations and the files that `root` has gathered.
-fn from_scratch(root: &mut Worker, timeline: &Timeline) -> Result<Worker, Halt> {
-    root.clear()?;
-    let mut worker = root.fork()?;
-    worker.begin(timeline).map(|()| worker)
 }

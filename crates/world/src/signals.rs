@@ -20,14 +20,12 @@ pub struct Signal {
     pub at: Point,
     /// The first point at which it has happened.
     pub after: Point,
-    /// The timeline's [effort](crate::Outcome::effort) up to there.
-    pub effort: u64,
 }
 
 /// All names are hashes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Sign {
-    /// Code edges that this host process had not seen.
+    /// Code edges that are new to this host process, or rare.
     Edges(Vec<u64>),
     /// A kind of log line.
     Line(u64),
@@ -127,7 +125,7 @@ mod tests {
     #[test]
     fn a_sign_counts_once_in_a_turn_and_only_the_best_score_waits() {
         let (at, mut signals) = (Point::default(), Signals::default());
-        let signal = |sign| Signal { sign, node: 0, at, after: at, effort: 0 };
+        let signal = |sign| Signal { sign, node: 0, at, after: at };
         let score = |score| Sign::Score { source: 9, score };
         for sign in [Sign::Line(1), score(1.0), Sign::Line(1), score(3.0), score(2.0)] {
             signals.add(signal(sign));

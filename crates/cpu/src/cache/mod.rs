@@ -174,7 +174,9 @@ impl Cache {
         budget: u64,
         mut arrival: Arrival,
     ) -> Result<(u32, Mode, u64), Fault> {
-        self.cover(rip, arrival);
+        if self.keeps_probe(rip, arrival) {
+            arrival = Arrival::Plain;
+        }
         if self.is_full() || self.shake.is_due(self.tables.stubs.len()) {
             self.flush();
             arrival = Arrival::Plain;
@@ -198,21 +200,20 @@ impl Cache {
         Ok((self.translate(memory, image, rip, mode, arrival)?, mode, budget))
     }
 
-    fn cover(&mut self, rip: u64, arrival: Arrival) {
-        let Some(coverage) = &mut self.coverage else { return };
+    /// Notes the edge by which control arrived, and says whether it should stay unlinked.
+    fn keeps_probe(&mut self, rip: u64, arrival: Arrival) -> bool {
+        let Some(coverage) = &mut self.coverage else { return false };
         let distance = match arrival {
             Arrival::Indirect => None,
             Arrival::Edge(stub) => match self.tables.stubs[stub as usize].kind {
                 StubKind::Edge(Edge { distance: distance @ Some(_), .. }) => distance,
-                _ => return,
+                _ => return false,
             },
-            Arrival::Plain | Arrival::Stale => return,
+            Arrival::Plain | Arrival::Stale => return false,
         };
-        if !self.images.is_full()
-            && let Some(image) = self.images.at(&mut self.arena, rip)
-        {
-            coverage.note(image.range, rip, distance);
-        }
+        !self.images.is_full()
+            && (self.images.at(&mut self.arena, rip))
+                .is_some_and(|image| coverage.note(image.range, rip, distance))
     }
 
     #[inline]

@@ -25,6 +25,7 @@ impl Kernel<'_> {
 
     /// Every later choice, and all that guests take for random, comes from `seed`.
     pub fn reseed(&mut self, seed: u64) {
+        self.cpu.next_epoch();
         self.cluster.network.reseed(xxh3_64_with_seed(b"network", seed));
         self.nodes.iter_mut().for_each(|node| node.reseed(seed));
     }

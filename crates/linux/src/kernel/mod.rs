@@ -59,6 +59,7 @@ impl<'host> Kernel<'host> {
             spaces_made: 0,
             last_id: 15,
         };
+        cpu.next_epoch();
         let (nodes, new_code, point) = (Vec::new(), Vec::new(), Point::default());
         Self { cpu, cluster, nodes, seed, now_ns: 0, point, steps: 0, quantum: None, new_code }
     }
@@ -173,8 +174,7 @@ impl<'host> Kernel<'host> {
         self.point.advance(time_ns);
         self.steps += 1;
         if let Some(edges) = self.cpu.take_edges() {
-            let (after, effort) = (self.point, self.effort());
-            self.new_code.push(NewCode { node: id, before, after, effort, edges });
+            self.new_code.push(NewCode { node: id, before, after: self.point, edges });
         }
         if !self.cluster.events.is_empty() {
             self.now_ns = self.now_ns.max(time_ns);

@@ -62,9 +62,10 @@ impl Analysis {
             for _ in 0..count {
                 let seed = derive(timeline.seed, seeds.fetch_add(1, Relaxed));
                 let branch = snapshot.branch(&finding.project, &timeline, seed, |it, _| it.fresh());
-                let mut worker = snapshots.resume(&snapshot, &branch)?;
-                worker.run(Goal::FailureOf(finding.property.name.clone()))?;
-                let outcome = worker.outcome()?;
+                let outcome = snapshots.with_branch(root, &snapshot, &branch, |worker| {
+                    worker.run(Goal::FailureOf(finding.property.name.clone()))?;
+                    worker.outcome()
+                })?;
                 failures += u64::from(finding.failure_in(&outcome).is_some());
                 lock(&work).add(outcome.own_work());
             }

@@ -97,7 +97,7 @@ impl<'a> Job<'a> {
         let attempt = Attempt { ticket, timeline: timeline.clone(), key: None, horizon: u64::MAX };
         let outcome = self.run(root, attempt)?;
         let is_slow_to_boot =
-            outcome.boot_effort > (outcome.effort / BOOT_SHARE).max(4 * FORK_EFFORT);
+            outcome.boot_effort > (outcome.effort / BOOT_SHARE).max(2 * FORK_EFFORT);
         match outcome.ready_ns.filter(|_| is_slow_to_boot && self.search.strategy.branches()) {
             Some(ready_ns) => self.share_boot(root, &timeline, ready_ns),
             None => Ok(()),
@@ -124,7 +124,7 @@ impl<'a> Job<'a> {
             let timeline =
                 Arc::new(snapshot.branch(project, &plain, seed, |_, ahead| ahead.into()));
             let attempt = Attempt { ticket, timeline, key: None, horizon: u64::MAX };
-            spent += self.branch(&snapshot, attempt)?;
+            spent += self.branch(root, &snapshot, attempt)?;
             while let Some(visit) = self.due_visit() {
                 self.visit(root, visit)?;
             }
@@ -147,19 +147,24 @@ impl<'a> Job<'a> {
             let Some(ticket) = self.shared.ticket(&mut self.shared.lock()) else { break };
             let (timeline, horizon) = visit.branch(&self.search.setup.project, &snapshot);
             let (timeline, key) = (Arc::new(timeline), Some(visit.key));
-            spent += self.branch(&snapshot, Attempt { ticket, timeline, key, horizon })?;
+            spent += self.branch(root, &snapshot, Attempt { ticket, timeline, key, horizon })?;
         }
         Ok(())
     }
 
     /// Returns what it cost.
-    fn branch(&mut self, snapshot: &Arc<Snapshot>, attempt: Attempt) -> Result<u64, Halt> {
-        self.origin = Some(self.search.strategy.origin(&attempt.timeline));
-        let mut worker = self.snapshots.resume(snapshot, &attempt.timeline)?;
-        self.shared.lock().guide.spend(attempt.key, FORK_EFFORT);
-        let outcome = self.run(&mut worker, attempt)?;
-        self.snapshots.retire(worker);
-        Ok(outcome.effort - snapshot.effort + FORK_EFFORT)
+    fn branch(
+        &mut self,
+        root: &mut Worker,
+        snapshot: &Arc<Snapshot>,
+        attempt: Attempt,
+    ) -> Result<u64, Halt> {
+        let (timeline, snapshots) = (attempt.timeline.clone(), self.snapshots);
+        self.origin = Some(self.search.strategy.origin(&timeline));
+        self.shared.lock().guide.spend(attempt.key, snapshot.start_effort());
+        let outcome =
+            snapshots.with_branch(root, snapshot, &timeline, |it| self.run(it, attempt))?;
+        Ok(outcome.effort - snapshot.effort + snapshot.start_effort())
     }
 
     /// Runs a timeline that `worker` has been given, and adds it to the report.
@@ -202,8 +207,7 @@ impl<'a> Job<'a> {
             let stride = worker.run(goal)?;
             let mut state = self.shared.lock();
             state.opened.extend(stride.opened);
-            let is_new =
-                state.guide.learn(&attempt.timeline, attempt.key.is_none(), stride.signals);
+            let is_new = state.guide.learn(&attempt.timeline, attempt.key, stride.signals);
             (state.report.edges, state.report.states) =
                 (state.guide.archive.edges.len() as u64, state.guide.archive.len() as u64);
             drop(state);

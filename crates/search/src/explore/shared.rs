@@ -74,12 +74,7 @@ impl Shared {
         });
         let Saved { report, archive, spending, broad_index, opened, elapsed, .. } = saved;
         let state = State {
-            guide: Guide::new(
-                search.strategy.branches(),
-                search.strategy.seed(),
-                archive,
-                spending,
-            ),
+            guide: Guide::new(project, &search.strategy, archive, spending),
             steering: Steering::new(project),
             broad_index,
             opened,

@@ -17,6 +17,10 @@ const NEW_EDGE_STATES_PER_RUN_MAX: usize = 12;
 /// The best state may be a dead end, so the last few stay.
 const SCORES_KEPT: usize = 8;
 
+/// No state is ever given up.
+const SURPRISE_MIN: f64 = 0.5;
+const TIME_LEFT_MIN: f64 = 0.1;
+
 /// States compete for effort within their family, so a flood in one cannot drown another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Family {
@@ -40,10 +44,14 @@ pub struct Facts {
     pub node: usize,
     pub at: Point,
     pub after: Point,
-    /// The search's effort when it first showed.
+    /// How many broad timelines had run when it first showed.
     found_at: u64,
     /// How many broad timelines have shown it.
     hits: u64,
+    /// The surprise of the branches that led to it, added up.
+    depth: f64,
+    /// How many states of its family were found with it, often for one and the same event.
+    siblings: usize,
     /// On branches from it.
     spent: u64,
     score: f64,
@@ -52,9 +60,20 @@ pub struct Facts {
 /// One stretch of one timeline.
 pub struct Run<'a> {
     pub timeline: &'a Arc<Timeline>,
-    /// It owes nothing to the archive, so what it shows is a fair sample.
-    pub is_broad: bool,
-    pub search_effort: u64,
+    /// The state that it branched from. Without one it is broad, and what it shows is a fair sample.
+    pub parent: Option<Key>,
+    pub scale: Scale,
+}
+
+/// What states are measured against.
+#[derive(Clone, Copy)]
+pub struct Scale {
+    pub broad_timelines: u64,
+    /// What a usual one costs.
+    pub timeline_effort: u64,
+    pub duration_ns: u64,
+    /// From here on there are no faults.
+    pub quiet_ns: u64,
 }
 
 #[derive(Clone, Default)]
@@ -64,11 +83,16 @@ pub struct Archive {
 }
 
 impl Archive {
-    /// Leaves only new edges in `signals`.
+    /// Leaves one edge in each signal: its first new one, or else one that names a state.
     pub fn count_edges(&mut self, signals: &mut Vec<Signal>) {
+        let states = self.families.get(&Family::Edges);
         signals.retain_mut(|signal| {
             let Sign::Edges(edges) = &mut signal.sign else { return true };
+            let known =
+                edges.iter().copied().find(|it| states.is_some_and(|all| all.contains_key(it)));
             edges.retain(|&edge| self.edges.insert(edge));
+            edges.extend(known);
+            edges.truncate(1);
             !edges.is_empty()
         });
     }
@@ -76,10 +100,12 @@ impl Archive {
     /// Says whether there was anything new. The edges must have been counted.
     pub fn add(&mut self, run: &Run, signals: Vec<Signal>, random: &mut Pcg64Mcg) -> bool {
         let mut new = BTreeMap::<Family, Vec<(u64, Facts)>>::new();
-        for Signal { sign, node, at, after, .. } in signals {
+        let depth = run.parent.map_or(0.0, |parent| self.depth_below(parent, run.scale));
+        for Signal { sign, node, at, after } in signals {
             let ((family, name), score) = key_and_score(&sign);
-            let (found_at, hits) = (run.search_effort, run.is_broad.into());
-            let facts = Facts { node, at, after, found_at, hits, spent: 0, score };
+            let (found_at, hits) = (run.scale.broad_timelines, run.parent.is_none().into());
+            let facts =
+                Facts { node, at, after, found_at, hits, depth, siblings: 1, spent: 0, score };
             let states = self.families.get_mut(&family);
             let is_beaten = |states: &BTreeMap<_, State>| {
                 matches!(family, Family::Score(_))
@@ -102,6 +128,15 @@ impl Archive {
         is_new
     }
 
+    /// What took long to find from a surprising state is more surprising still.
+    fn depth_below(&self, (family, name): Key, scale: Scale) -> f64 {
+        let parent = self.families.get(&family).and_then(|states| states.get(&name));
+        parent.map_or(0.0, |State { facts, .. }| {
+            facts.surprise(family, scale)
+                + (facts.spent as f64 / scale.timeline_effort as f64).ln_1p()
+        })
+    }
+
     fn admit(
         &mut self,
         family: Family,
@@ -118,13 +153,16 @@ impl Archive {
         found.reverse();
         found[1..].shuffle(random);
         let states = self.families.entry(family).or_default();
-        for (name, facts) in found.into_iter().take(new_max) {
+        found.truncate(new_max);
+        let siblings = if matches!(family, Family::Values(_)) { 1 } else { found.len() };
+        for (name, facts) in found {
+            let facts = Facts { siblings, ..facts };
             states.insert(name, State { timeline: run.timeline.clone(), facts });
         }
         if states.len() > kept_max {
             let worth = |state: &State| match family {
                 Family::Score(_) => state.facts.score,
-                _ => state.facts.weight(family, run.search_effort, 1),
+                _ => state.facts.weight(family, run.scale),
             };
             let mut ranked: Vec<_> = states.iter().map(|(&name, it)| (worth(it), name)).collect();
             ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -134,22 +172,17 @@ impl Archive {
         }
     }
 
-    /// `branch_effort` is what a usual branch costs.
-    pub fn pick(
-        &self,
-        search_effort: u64,
-        branch_effort: u64,
-        random: &mut Pcg64Mcg,
-    ) -> Option<(Key, State)> {
-        let shares = self.families.iter().map(|(&family, states)| {
-            let rarities = states.values().map(|state| state.facts.rarity(family, search_effort));
-            (family, family.importance() * (0.05 + rarities.fold(0.0, f64::max)))
+    pub fn pick(&self, scale: Scale, random: &mut Pcg64Mcg) -> Option<(Key, State)> {
+        let weights = self.families.iter().map(|(&family, states)| {
+            let facts = states.values().map(|state| state.facts);
+            let promise = facts.clone().map(|it| it.promise(family, scale)).fold(0.0, f64::max);
+            let spent = facts.map(|it| it.spent).sum();
+            (family, weight(family.importance() * promise, spent, scale))
         });
-        let shares: Vec<_> = shares.collect();
-        let &(family, _) = shares.choose_weighted(random, |&(_, share)| share).ok()?;
+        let weights: Vec<_> = weights.collect();
+        let &(family, _) = weights.choose_weighted(random, |&(_, weight)| weight).ok()?;
         let states: Vec<_> = self.families[&family].iter().collect();
-        let weight =
-            |(_, state): &(_, &State)| state.facts.weight(family, search_effort, branch_effort);
+        let weight = |(_, state): &(_, &State)| state.facts.weight(family, scale);
         let &(&name, state) = states.choose_weighted(random, weight).ok()?;
         Some(((family, name), state.clone()))
     }
@@ -191,30 +224,48 @@ impl State {
     fn meet_again(&mut self, family: Family, run: &Run, new: Facts, random: &mut Pcg64Mcg) {
         let old = &mut self.facts;
         old.hits += new.hits;
+        let (old_left, new_left) = (old.time_left(run.scale), new.time_left(run.scale));
         let is_earlier = new.at.time_ns < old.at.time_ns - old.at.time_ns / 8;
-        let has_settings = matches!(family, Family::Lines | Family::Assertions);
-        if is_earlier || has_settings && run.is_broad && random.random_ratio(1, 8) {
+        let has_settings =
+            matches!(family, Family::Lines | Family::Assertions) && run.parent.is_none();
+        if is_earlier || has_settings && new_left > 0.7 && random.random_ratio(1, 8) {
             (old.node, old.at, old.after) = (new.node, new.at, new.after);
+            old.spent = (old.spent as f64 * (old_left / new_left).min(1.0)) as u64;
             self.timeline = run.timeline.clone();
         }
     }
 }
 
 impl Facts {
-    /// From 0 to 1. An edge shows only once, so one that took long to find counts as rare.
-    fn rarity(&self, family: Family, search_effort: u64) -> f64 {
-        match family {
-            Family::Edges | Family::Score(_) => {
-                (self.found_at + 1) as f64 / (search_effort + 1) as f64
-            }
-            _ => 1.0 / self.hits.max(1) as f64,
-        }
+    /// As a share of the timeline. Time with faults counts for more.
+    fn time_left(&self, scale: Scale) -> f64 {
+        let until = |end_ns: u64| (1.0 - self.at.time_ns as f64 / end_ns as f64).max(TIME_LEFT_MIN);
+        (until(scale.duration_ns) + until(scale.quiet_ns)) / 2.0
     }
 
-    /// The square lets a new state catch up with the others quickly.
-    fn weight(&self, family: Family, search_effort: u64, branch_effort: u64) -> f64 {
-        (self.rarity(family, search_effort) / (self.spent + branch_effort) as f64).powi(2)
+    /// The logarithm of how many broad timelines it would take to get there.
+    fn surprise(&self, family: Family, scale: Scale) -> f64 {
+        let mut one_in = (scale.broad_timelines + 1) as f64 / self.hits.max(1) as f64;
+        if let Family::Edges | Family::Score(_) = family {
+            // These do not show every time. But one that was found at once is hardly rare.
+            one_in = one_in.min(((self.found_at + 1) as f64).powi(2));
+        }
+        one_in.ln().max(if self.hits == 0 { self.depth } else { 0.0 })
     }
+
+    fn promise(&self, family: Family, scale: Scale) -> f64 {
+        let surprise = SURPRISE_MIN + self.surprise(family, scale);
+        surprise.powi(3) * self.time_left(scale).powi(2) / (self.siblings as f64).sqrt()
+    }
+
+    fn weight(&self, family: Family, scale: Scale) -> f64 {
+        weight(self.promise(family, scale), self.spent, scale)
+    }
+}
+
+/// Effort follows promise. The power lets a newcomer catch up with the others quickly.
+fn weight(promise: f64, spent: u64, scale: Scale) -> f64 {
+    (promise / (spent + scale.timeline_effort) as f64).powi(3)
 }
 
 #[cfg(test)]
@@ -223,18 +274,21 @@ mod tests {
 
     use super::*;
 
+    const SCALE: Scale =
+        Scale { broad_timelines: 10, timeline_effort: 10, duration_ns: 100, quiet_ns: 100 };
+
     fn add(archive: &mut Archive, time_ns: u64, signs: impl IntoIterator<Item = Sign>) -> bool {
         let (timeline, at) = (&Arc::new(Timeline::new(0, 100, Vec::new())), Point::at(time_ns));
-        let signal = |sign| Signal { sign, node: 0, at, after: at, effort: 0 };
+        let signal = |sign| Signal { sign, node: 0, at, after: at };
         let mut signals = signs.into_iter().map(signal).collect();
         archive.count_edges(&mut signals);
-        let run = Run { timeline, is_broad: true, search_effort: 1 };
+        let run = Run { timeline, parent: None, scale: SCALE };
         archive.add(&run, signals, &mut Pcg64Mcg::seed_from_u64(0))
     }
 
     fn picks(archive: &Archive, key: Key) -> usize {
         let random = &mut Pcg64Mcg::seed_from_u64(0);
-        (0..1_000).filter(|_| archive.pick(1, 10, random).unwrap().0 == key).count()
+        (0..1_000).filter(|_| archive.pick(SCALE, random).unwrap().0 == key).count()
     }
 
     #[test]
@@ -243,7 +297,7 @@ mod tests {
         assert!(add(&mut archive, 5, [Sign::Line(1), Sign::Line(2)]));
         assert!((0..9).all(|_| !add(&mut archive, 5, [Sign::Line(1)])));
         assert!(picks(&archive, rare) > 950);
-        archive.charge(rare, 1_000);
+        archive.charge(rare, 10_000);
         assert!(picks(&archive, rare) < 50);
     }
 
@@ -259,7 +313,11 @@ mod tests {
             );
         }
         assert!(archive.len() <= STATES_PER_FAMILY_MAX + 1);
-        assert!(picks(&archive, (Family::Lines, 1)) > 200);
+        let random = &mut Pcg64Mcg::seed_from_u64(0);
+        for _ in 0..100 {
+            archive.charge(archive.pick(SCALE, random).unwrap().0, 10);
+        }
+        assert!(archive.families[&Family::Lines][&1].facts.spent > 150);
     }
 
     #[test]

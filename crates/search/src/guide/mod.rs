@@ -7,14 +7,15 @@ mod visit;
 
 use std::sync::Arc;
 
+use elsewhen_project::Project;
 use elsewhen_world::{Signal, Timeline};
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use serde::{Deserialize, Serialize};
 
-use crate::snapshots::FORK_EFFORT;
-use archive::Run;
+use crate::Strategy;
 pub use archive::{Archive, Key, State};
+use archive::{Run, Scale};
 pub use visit::Visit;
 
 /// The share of effort that goes where `random` would put it. So where signals mislead, guided
@@ -35,38 +36,57 @@ pub struct Guide {
     pub spending: Spending,
     /// If not, it only counts edges.
     branches: bool,
+    duration_ns: u64,
+    quiet_ns: u64,
     random: Pcg64Mcg,
 }
 
 impl Guide {
-    pub fn new(branches: bool, seed: u64, archive: Archive, spending: Spending) -> Self {
-        let random = Pcg64Mcg::seed_from_u64(seed ^ spending.on_broad);
-        Self { archive, spending, branches, random }
+    pub fn new(
+        project: &Project,
+        strategy: &Strategy,
+        archive: Archive,
+        spending: Spending,
+    ) -> Self {
+        let random = Pcg64Mcg::seed_from_u64(strategy.seed() ^ spending.on_broad);
+        let duration_ns = strategy.duration_ns();
+        let quiet_ns = match project.quiet_from_ns(duration_ns) {
+            quiet_ns if quiet_ns > 0 && !project.faults.is_empty() => quiet_ns,
+            _ => duration_ns,
+        };
+        Self { archive, spending, branches: strategy.branches(), duration_ns, quiet_ns, random }
+    }
+
+    fn scale(&self) -> Scale {
+        let Self {
+            spending: Spending { broad_timelines, on_broad, .. },
+            duration_ns,
+            quiet_ns,
+            ..
+        } = *self;
+        let timeline_effort = on_broad / broad_timelines.max(1) + 1;
+        Scale { broad_timelines, timeline_effort, duration_ns, quiet_ns }
     }
 
     /// `None` if a broad timeline is due.
     pub fn next_visit(&mut self) -> Option<Visit> {
-        let Spending { broad_timelines, on_broad, on_branches } = self.spending;
+        let Spending { on_broad, on_branches, .. } = self.spending;
         if on_broad <= (on_broad + on_branches) / 100 * BROAD_PERCENT {
             return None;
         }
-        let timeline_effort = on_broad / broad_timelines.max(1);
-        let branch_effort = timeline_effort / 2 + 2 * FORK_EFFORT;
-        let (key, state) =
-            self.archive.pick(on_broad + on_branches, branch_effort, &mut self.random)?;
-        Some(Visit::new(key, state, timeline_effort, self.random.random()))
+        let (key, state) = self.archive.pick(self.scale(), &mut self.random)?;
+        Some(Visit::new(key, state, self.scale().timeline_effort, self.random.random()))
     }
 
     /// Says whether there was anything new.
     pub fn learn(
         &mut self,
         timeline: &Arc<Timeline>,
-        is_broad: bool,
+        parent: Option<Key>,
         mut signals: Vec<Signal>,
     ) -> bool {
         self.archive.count_edges(&mut signals);
-        let search_effort = self.spending.on_broad + self.spending.on_branches;
-        let run = Run { timeline, is_broad, search_effort };
+        let run = Run { timeline, parent, scale: self.scale() };
         self.branches && self.archive.add(&run, signals, &mut self.random)
     }
 

@@ -8,7 +8,7 @@ use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
 use super::archive::{Family, Key, State};
-use crate::snapshots::{FORK_EFFORT, Snapshot};
+use crate::snapshots::Snapshot;
 use crate::strategy::SEED_SHIFT;
 
 /// How far before a state a branch may start: 16 µs to 4 s, in powers of four.
@@ -79,7 +79,7 @@ impl Visit {
         // Some properties are only checked at the end, so some branches go all the way.
         let horizon = match random.random_range(0..=HORIZON_HALVINGS_MAX) {
             0 => u64::MAX,
-            halvings => (self.timeline_effort >> halvings).max(2 * FORK_EFFORT),
+            halvings => (self.timeline_effort >> halvings).max(snapshot.start_effort()),
         };
         (timeline, horizon)
     }

@@ -86,7 +86,7 @@ impl Worker {
         worker.socket.get_ref().set_read_timeout(Some(PATIENCE)).map(|()| worker)
     }
 
-    /// A copy of this worker, with its simulation if it has one.
+    /// A copy of this worker and its simulation.
     pub fn fork(&mut self) -> Result<Self, Halt> {
         self.tell(&Request::Fork)?;
         // This wait is short, and to cancel it would lose track of the copy.
@@ -103,11 +103,6 @@ impl Worker {
     /// Drops its simulation, if it has one, and sets up a new one.
     pub fn begin(&mut self, timeline: &Timeline) -> Result<(), Halt> {
         self.ask(&Request::Begin(timeline.clone()))
-    }
-
-    /// Drops its simulation, if it has one.
-    pub fn clear(&mut self) -> Result<(), Halt> {
-        self.ask(&Request::Clear)
     }
 
     /// Gives the simulation another future. The past must be the same.

@@ -39,9 +39,8 @@ pub struct Setup {
 enum Request {
     Begin(Timeline),
     RunWithLog { timeline: Timeline, failed_ns: u64 },
-    Fork,
-    Clear,
     // The rest need a timeline that has begun.
+    Fork,
     Follow(Timeline),
     Run(Goal),
     Outcome,

@@ -94,8 +94,6 @@ fn answer_requests() -> io::Result<()> {
                 let outcome = machine.run(&setup.project, &timeline, keep);
                 link.answer(outcome.map(|outcome| (outcome, log)))?;
             }
-            Request::Fork if !link.fork()? => {}
-            Request::Fork | Request::Clear => link.answer_with(())?,
             _ => return Err(io::Error::other("no timeline has begun")),
         }
         request = link.receive()?;

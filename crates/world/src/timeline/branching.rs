@@ -49,17 +49,17 @@ impl Simulation<'_> {
 
     pub(super) fn signal(&mut self, node: NodeId, sign: impl FnOnce() -> Sign) {
         if let Some(signals) = &mut self.signals {
-            let (at, effort) = (self.kernel.point(), self.kernel.effort());
-            signals.add(Signal { sign: sign(), node: node.0, at, after: at, effort });
+            let at = self.kernel.point();
+            signals.add(Signal { sign: sign(), node: node.0, at, after: at });
         }
     }
 
     /// What it has shown since the last call, in order.
     pub fn take_signals(&mut self) -> Vec<Signal> {
         let Some(signals) = &mut self.signals else { return Vec::new() };
-        for NewCode { node, before, after, effort, edges } in self.kernel.take_new_code() {
+        for NewCode { node, before, after, edges } in self.kernel.take_new_code() {
             let sign = Sign::Edges(edges);
-            signals.add(Signal { sign, node: node.0, at: before, after, effort });
+            signals.add(Signal { sign, node: node.0, at: before, after });
         }
         signals.pending.sort_by_key(|signal| signal.at);
         std::mem::take(&mut signals.pending)
