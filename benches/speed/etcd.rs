@@ -3,11 +3,12 @@
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::measure::{Measured, RUNS, measure, median};
-use crate::{ELSEWHEN, ROOT, Result, verdict};
+use crate::measure::{Measured, RUNS, measure};
+use crate::{ELSEWHEN, ROOT, Result, median, verdict};
 
 const IDLE_SPEED_MIN: f64 = 50.0;
 const BUSY_SPEED_MIN: f64 = 5.0;
+const FAULTY_SPEED_RATIO_MIN: f64 = 0.7;
 const WORKER_MEGABYTES_MAX: f64 = 400.0;
 
 const MEMBERS: usize = 3;
@@ -33,6 +34,16 @@ pub fn report() -> Result<()> {
         return Err(format!("etcd answered only {rate:.1} requests a second").into());
     }
     print_row(&format!("{rate:.1} requests answered a second"), &busy, BUSY_SPEED_MIN);
+
+    let [calm, stormy] = ["none", "default"].map(explore_speed);
+    let (calm, stormy) = (calm?, stormy?);
+    println!(
+        "\nOver {TIMELINES} timelines at 100 requests a second, a processor second simulates \
+         {calm:.1} s with no faults and {stormy:.1} s with the default ones: {:.2}x \
+         (target {FAULTY_SPEED_RATIO_MIN}x: {}).",
+        stormy / calm,
+        verdict(stormy / calm >= FAULTY_SPEED_RATIO_MIN)
+    );
 
     let peak = worker_megabytes()?;
     let verdict = verdict(peak <= WORKER_MEGABYTES_MAX);
@@ -75,10 +86,19 @@ fn answers_a_second(log: &str) -> Option<f64> {
     Some(field("answered=")? / field("seconds=")?)
 }
 
+fn explore_speed(faults: &str) -> Result<f64> {
+    let (project, timelines) = (format!("{ROOT}/benches/etcd/busy.yaml"), TIMELINES.to_string());
+    let flags = ["--strategy=random", "--jobs=1", "--timelines", &timelines, "--faults", faults];
+    let (run, summary) = elsewhen(&[&["explore", &project], &flags[..]].concat(), &[0, 1])?;
+    let simulated = summary["simulated_seconds"].as_f64().ok_or("no simulated_seconds")?;
+    Ok(simulated / run.processor_seconds)
+}
+
 fn worker_megabytes() -> Result<f64> {
     let (project, timelines) = (format!("{ROOT}/examples/etcd"), TIMELINES.to_string());
     // So few timelines may leave a "sometimes" property unmet, which exits with 1.
-    let arguments = ["explore", &project, "--jobs", "1", "--timelines", &timelines];
+    let arguments =
+        ["explore", &project, "--strategy=random", "--jobs=1", "--timelines", &timelines];
     let (run, summary) = elsewhen(&arguments, &[0, 1])?;
     if summary["timelines"].as_u64() != Some(TIMELINES) {
         return Err(format!("explore ran {} timelines", summary["timelines"]).into());

@@ -42,8 +42,3 @@ pub fn measure(folder: &Path, command: &[&str], codes: &[i32]) -> Result<Measure
         peak_megabytes: kibibytes.parse::<f64>()? * 1024.0 / 1e6,
     })
 }
-
-pub fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
-}

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use tempfile::TempDir;
 
-use crate::measure::{RUNS, measure, median};
-use crate::{ELSEWHEN, ROOT, Result, verdict};
+use crate::measure::{RUNS, measure};
+use crate::{ELSEWHEN, ROOT, Result, median, verdict};
 
 const SLOWDOWN_MAX: f64 = 2.5;
 const TEXT_BYTES: usize = 16 << 20;

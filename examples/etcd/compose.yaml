@@ -4,6 +4,7 @@ x-member: &member
   entrypoint:
     - etcd
     - --data-dir=/data
+    - --logger=${LOGGER:-zap}
     - --listen-client-urls=http://0.0.0.0:2379
     - --listen-peer-urls=http://0.0.0.0:2380
     - --initial-cluster=etcd1=http://etcd1:2380,etcd2=http://etcd2:2380,etcd3=http://etcd3:2380

@@ -8,6 +8,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 pub const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/commands");
+const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 /// The property of projects/ledger.
 pub const BALANCE: &str = "the books balance";
 
@@ -34,6 +35,17 @@ impl Desk {
         desk
     }
 
+    /// With a program from benches/bugs, built in a project named `bug`.
+    pub fn with_bug(name: &str) -> Self {
+        let (desk, source) = (Self::new(), Path::new(ROOT).join("benches/bugs").join(name));
+        fs::create_dir(desk.path("bug")).unwrap();
+        fs::copy(source.join("compose.yaml"), desk.path("bug/compose.yaml")).unwrap();
+        let mut cc = Command::new("cc");
+        cc.args(["-O1", "-pthread", "-o"]).arg(desk.path("bug/program")).arg(source.join("main.c"));
+        assert!(cc.status().unwrap().success());
+        desk
+    }
+
     /// With a project, `.`, whose one service runs `script`.
     pub fn with_script(script: &str) -> Self {
         let desk = Self::new();
@@ -48,8 +60,8 @@ impl Desk {
     /// With projects/ledger, and the path of a finding of it under `out`.
     pub fn with_finding() -> (Self, &'static str) {
         let desk = Self::with("projects/ledger");
-        desk.run("explore ledger --seed 1 --timelines 50 --duration 20s --until-failure --out out")
-            .exits(1);
+        let flags = "--strategy random --seed 1 --timelines 50 --duration 20s --until-failure";
+        desk.run(&format!("explore ledger {flags} --out out")).exits(1);
         (desk, "out/the-books-balance.json")
     }
 
@@ -59,6 +71,21 @@ impl Desk {
 
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
         fs::write(self.path(name), contents).unwrap();
+    }
+
+    pub fn list(&self, folder: &str) -> Vec<String> {
+        let entries = fs::read_dir(self.path(folder)).unwrap();
+        let mut names: Vec<_> =
+            entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+
+    /// The path of the first finding in a summary.
+    pub fn finding_in(&self, summary: &str) -> String {
+        let summary = self.json(summary);
+        let mut properties = summary["properties"].as_array().unwrap().iter();
+        properties.find_map(|entry| entry["finding"].as_str()).unwrap().into()
     }
 
     pub fn json(&self, name: &str) -> Value {

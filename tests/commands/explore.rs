@@ -33,23 +33,25 @@ fn each_failure_comes_with_a_command_that_replays_it() {
 }
 
 #[test]
-fn a_sound_project_passes_and_leaves_nothing() {
+fn a_sound_project_passes_and_leaves_no_finding() {
     let desk = Desk::with("projects/ledger");
-    let mut command = desk.command("explore ledger --timelines 12 --duration 20s --summary s.json");
+    let flags = "--strategy random --timelines 12 --duration 20s --out out --summary s.json";
+    let mut command = desk.command(&format!("explore ledger {flags}"));
     Ran::from(command.env("RECOVER", "yes").output().unwrap()).exits(0).tells("12 timelines");
     let summary = desk.json("s.json");
     assert_eq!(property(&summary, BALANCE)["status"], "passed");
     assert_eq!(summary["simulated_seconds"], 240.0);
-    assert!(!desk.path("elsewhen-runs").exists());
+    assert_eq!(desk.list("out"), ["run.state.json"]);
 }
 
 #[test]
-fn the_number_of_workers_changes_no_result() {
+fn the_number_of_workers_changes_no_result_of_a_random_search() {
     let desk = Desk::with("projects/ledger");
     let [alone, together] = [1, 5].map(|jobs| {
         let flags =
             format!("--seed 3 --timelines 20 --duration 20s --jobs {jobs} --summary s.json");
-        desk.run(&format!("explore ledger {flags} --out out")).exits(1);
+        desk.run(&format!("explore ledger --strategy random {flags} --out out")).exits(1);
+        fs::remove_file(desk.path("out/run.state.json")).unwrap();
         let summary = desk.json("s.json");
         (property(&summary, BALANCE)["finding"].as_str().unwrap().to_owned(), summary)
     });
@@ -71,7 +73,7 @@ fn run_repeats_a_seed_that_explore_tried() {
 fn a_finding_holds_its_log_and_nothing_is_left_half_written() {
     let (desk, path) = Desk::with_finding();
     assert!(desk.json(path)["logs"]["lines"].to_string().contains("balanced: false"));
-    assert_eq!(fs::read_dir(desk.path("out")).unwrap().count(), 2);
+    assert_eq!(desk.list("out"), ["inputs", "run.state.json", "the-books-balance.json"]);
 }
 
 #[test]
@@ -81,9 +83,15 @@ fn stopping_at_a_failure_blames_nothing_unreached() {
 }
 
 #[test]
-fn guided_says_what_it_does() {
-    let ran = Desk::with_script("true").run("explore . --timelines 1 --strategy guided");
-    ran.exits(0).tells("runs independent seeds");
+fn each_distinct_failure_has_a_finding_and_a_count() {
+    let desk = Desk::with_script("exit $(( $(od -An -N1 -tu1 /dev/urandom) % 2 + 1 ))");
+    let flags = "--strategy random --seed 1 --timelines 20 --faults none --summary s.json";
+    let ran = desk.run(&format!("explore . {flags}"));
+    ran.exits(1).prints("status 1").prints("status 2").prints("of 20 timelines, first after");
+    let summary = desk.json("s.json");
+    let [one, other] = &summary["findings"].as_array().unwrap()[..] else { panic!("{summary}") };
+    assert_eq!(one["count"].as_u64().unwrap() + other["count"].as_u64().unwrap(), 20);
+    assert_ne!(one["finding"], other["finding"]);
 }
 
 #[test]

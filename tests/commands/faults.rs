@@ -64,8 +64,8 @@ fn a_bad_setting_exits_2_with_its_place() {
 fn explore_covers_every_goal_and_the_workers_change_nothing() {
     let desk = sleepers(100, "faults: [partition]");
     let [alone, together] = [1, 4].map(|jobs| {
-        let ran =
-            desk.run(&format!("explore . --seed 1 --timelines 30 --jobs {jobs} --summary s.json"));
+        let flags = "--strategy random --seed 1 --timelines 30 --summary s.json";
+        let ran = desk.run(&format!("explore . {flags} --jobs {jobs}"));
         ran.exits(0).prints("Coverage of 4 nodes").prints("6 of 6 goals; 8 random partitions");
         desk.json("s.json")
     });
@@ -83,7 +83,9 @@ fn a_partition_that_never_happens_covers_nothing() {
         "schedule: [{fault: partition, nodes: a, at: 1s, for: 1s},
                     {fault: partition, nodes: b, at: 20s, for: 1s}]",
     );
-    desk.run("explore . --timelines 2 --summary s.json").exits(0).prints("3 of 6 goals");
+    desk.run("explore . --strategy random --timelines 2 --summary s.json")
+        .exits(0)
+        .prints("3 of 6 goals");
     assert_eq!(desk.json("s.json")["coverage"]["partitions"], 2);
     desk.run("explore . --timelines 2 --faults kill").exits(0).never_says("Coverage");
 }

@@ -10,9 +10,7 @@ fn is_caught_and_mended(example: &str, [name, value]: [&str; 2]) {
     let project = shlex::try_quote(EXAMPLES).unwrap() + "/" + example;
     let limits = "--seed 1 --jobs 1 --timelines 2000 --until-failure --summary found.json";
     desk.run(&format!("explore {project} {limits}")).exits(1);
-    let summary = desk.json("found.json");
-    let mut properties = summary["properties"].as_array().unwrap().iter();
-    let finding = properties.find_map(|entry| entry["finding"].as_str()).unwrap();
+    let finding = desk.finding_in("found.json");
     desk.run(&format!("replay {finding}")).exits(1).tells("The replay is exact");
     let mut mended = desk.command(&format!("replay {finding} --against {project} --timelines 8"));
     Ran::from(mended.env(name, value).output().unwrap()).exits(0).prints("held in 8 timelines");

@@ -17,9 +17,9 @@ struct Searching {
 }
 
 impl Searching {
-    fn start(desk: &Desk) -> Self {
+    fn start(desk: &Desk, flags: &str) -> Self {
         let mut command =
-            desk.command("explore ledger --seed 1 --jobs 2 --for 5m --summary s.json");
+            desk.command(&format!("explore ledger --seed 1 --jobs 2 --summary s.json {flags}"));
         let mut child = command.process_group(0).spawn().unwrap();
         let mut stderr = BufReader::new(child.stderr.take().unwrap());
         assert!(stderr.by_ref().lines().any(|line| line.unwrap().starts_with("Found a failure")));
@@ -29,7 +29,7 @@ impl Searching {
         let children = children.collect::<Result<String, _>>().unwrap();
         let pids = children.split_whitespace().map(|pid| Pid::from_raw(pid.parse().unwrap()));
         let workers: Vec<_> = pids.flatten().collect();
-        assert_eq!(workers.len(), 2);
+        assert!(workers.len() >= 2);
         Self { child, stderr, workers }
     }
 
@@ -44,7 +44,7 @@ impl Searching {
 #[test]
 fn ctrl_c_keeps_what_was_found() {
     let desk = Desk::with("projects/ledger");
-    let searching = Searching::start(&desk);
+    let searching = Searching::start(&desk, "--for 5m");
     let workers = searching.workers.clone();
     // A terminal signals the whole foreground group.
     kill_process_group(Pid::from_child(&searching.child), Signal::INT).unwrap();
@@ -56,19 +56,32 @@ fn ctrl_c_keeps_what_was_found() {
 }
 
 #[test]
-fn a_dead_worker_is_our_error_and_loses_no_finding() {
+fn a_dead_worker_loses_only_its_own_timeline() {
     let desk = Desk::with("projects/ledger");
-    let searching = Searching::start(&desk);
+    let searching = Searching::start(&desk, "--strategy random --timelines 200");
     kill_process(searching.workers[0], Signal::KILL).unwrap();
     let ran = searching.finish();
-    ran.exits(3).tells("at seed ").tells("a worker died (signal: 9");
+    ran.exits(1).tells("at seed ").tells("a worker died (signal: 9");
+    let summary = desk.json("s.json");
+    assert_eq!(summary["search"]["lost"], 1);
+    assert!(summary["timelines"].as_u64().unwrap() >= 199);
     desk.paste(&ran)[0].exits(1);
+}
+
+#[test]
+fn two_searches_never_share_a_folder() {
+    let desk = Desk::with("projects/ledger");
+    let mut searching = Searching::start(&desk, "--for 5m --out out");
+    let second = desk.run("explore ledger --timelines 1 --out out");
+    searching.child.kill().unwrap();
+    searching.finish();
+    second.exits(2).tells("another search is using");
 }
 
 #[test]
 fn workers_die_with_their_coordinator() {
     let desk = Desk::with("projects/ledger");
-    let mut searching = Searching::start(&desk);
+    let mut searching = Searching::start(&desk, "--for 5m");
     searching.child.kill().unwrap();
     // A worker that lived to see its socket close would complain of that.
     searching.finish().never_says("error");

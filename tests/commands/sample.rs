@@ -3,7 +3,7 @@
 
 use std::fs;
 
-use elsewhen_search::Finding;
+use elsewhen_search::{Analysis, Finding, Saved};
 use serde_json::Value;
 
 use crate::desk::Desk;
@@ -30,6 +30,22 @@ fn format_1_opens_whole() {
     assert!(keeps(&opened, &desk.json(SAMPLE)));
     opened["project"]["services"][0].as_object_mut().unwrap().remove("volumes");
     assert!(!keeps(&opened, &desk.json(SAMPLE)));
+}
+
+#[test]
+fn an_analysis_of_format_1_opens_whole() {
+    let desk = Desk::with("samples/format-1");
+    let finding = Finding::read(&desk.path(SAMPLE)).unwrap();
+    let opened = Analysis::read_beside(&finding, &desk.path(SAMPLE)).unwrap().unwrap();
+    let stored = desk.json(&SAMPLE.replace(".json", ".cause.json"));
+    assert!(keeps(&serde_json::to_value(opened).unwrap(), &stored));
+}
+
+#[test]
+fn a_search_state_of_format_1_opens_whole() {
+    let stored = &Desk::with("samples/format-1").json("format-1/run.state.json")["search"];
+    let opened: Saved = serde_json::from_value(stored.clone()).unwrap();
+    assert!(keeps(&serde_json::to_value(opened).unwrap(), stored));
 }
 
 #[test]

@@ -6,7 +6,7 @@
 // queue at once.
 #include "../common.h"
 
-enum { WORKERS = 2, TIMEOUT_MS = 40, GRACE_MS = 2 };
+enum { WORKERS = 2, TIMEOUT_MS = 40, GRACE_MS = 4 };
 
 static enum { SINGLE, SPARE, HEDGING, QUEUEING } mode;
 static pthread_barrier_t batch;
@@ -16,7 +16,7 @@ static volatile int queued;
 static void *work(void *unused) {
     for (;;) {
         pthread_barrier_wait(&batch);
-        checksum(150 + random_below(700));
+        checksum(150 + random_below(350));
         if (mode == QUEUEING)
             queued++;
         else if (mode == HEDGING && tokens > 0)

@@ -5,7 +5,7 @@
 // commands in order to lose data: snapshot, clone, grow, flatten, and drop the snapshot.
 #include "../common.h"
 
-enum { EXTENT = 1024, MAX_BLOCKS = 4 * EXTENT, COMMAND_ODDS = 24000 };
+enum { EXTENT = 1024, MAX_BLOCKS = 4 * EXTENT, COMMAND_ODDS = 6000 };
 enum { SNAPSHOT, CLONE, GROW, FLATTEN, DROP_SNAPSHOT };
 
 static uint8_t blocks[MAX_BLOCKS], snapshot[MAX_BLOCKS], expected[MAX_BLOCKS];

@@ -41,7 +41,7 @@ impl Fault {
         if self.trigger.is_some() { TRIGGER_PATIENCE_NS } else { 0 }
     }
 
-    pub(crate) fn latest_end_ns(&self) -> u64 {
+    pub fn latest_end_ns(&self) -> u64 {
         self.end_ns.saturating_add(self.slack_ns())
     }
 }

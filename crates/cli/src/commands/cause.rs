@@ -11,14 +11,25 @@ use crate::summary::{CauseSummary, Summary, seconds};
 use crate::terminal::{count, note, say, time, warn};
 
 const BAR_WIDTH: usize = 31;
+/// Away from faults and rises, the chart has at most about this many rows.
+const PLAIN_ROWS_MAX: u64 = 24;
 
-pub fn run(flags: &Experiment, options: Options) -> Finished {
+#[derive(clap::Args)]
+pub struct Flags {
+    #[command(flatten)]
+    experiment: Experiment,
+    /// Stop after about this many futures
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    timelines: Option<u64>,
+}
+
+pub fn run(Flags { experiment: flags, timelines }: &Flags, options: Options) -> Finished {
     let finding = Finding::read(&flags.finding)?;
     let lab = flags.open(&finding, options)?;
     let summary = Summary::of_finding(lab.outcome(), &finding.property.name, &flags.finding);
     let mut ticker = Ticker::new();
     let show = &mut |work: &Work| ticker.show(|| count(work.timelines, "future"));
-    let analysed = Analysis::make(lab, show);
+    let analysed = Analysis::make(lab, timelines.unwrap_or(u64::MAX), show);
     ticker.clear();
     let (analysis, work) = analysed?;
     note(format_args!("Tried {}.", count(work.timelines, "future")));
@@ -27,7 +38,7 @@ pub fn run(flags: &Experiment, options: Options) -> Finished {
     }
 
     let causes = analysis.causes(&finding);
-    draw(&finding, &analysis, &causes);
+    draw(&finding, &analysis);
     say("");
     say(match causes.is_empty() {
         true => "No rise stands out from the noise. A longer --for gives more samples.",
@@ -35,22 +46,29 @@ pub fn run(flags: &Experiment, options: Options) -> Finished {
     });
     for cause in &causes {
         let [before, after] = [cause.before, cause.after].map(|probe| percent(probe.probability()));
-        let at = time(cause.after.point.time_ns);
+        let at = time(cause.time_ns);
         say(format_args!("{at:>11} {before:>6} to {after:>6}  {}", describe(cause)));
     }
     let causes = Some(causes.iter().flat_map(summarise).collect());
     Ok((FAILED, Summary { causes, ..summary.with_work(work) }))
 }
 
-fn draw(finding: &Finding, analysis: &Analysis, causes: &[Cause]) {
+fn draw(finding: &Finding, analysis: &Analysis) {
     let name = &finding.property.name;
     say(format_args!("How often \"{name}\" fails in new futures, with 95% intervals:"));
     say("");
     say(format_args!("{:>11} {:>6} {:>7}  0%{:>BAR_WIDTH$}", "From", "Fails", "Futures", "100%"));
+    let (rises, failed_ns) = (analysis.curve.rises(), finding.property.sighting.time_ns);
+    let mut next_ns = 0;
     for probe in analysis.curve.0.iter().filter(|probe| probe.samples > 0) {
+        let is_at_rise = rises.iter().any(|&(before, after)| before == probe || after == probe);
+        if !is_at_rise && probe.faults.is_empty() && probe.point.time_ns < next_ns {
+            continue;
+        }
+        next_ns = failed_ns.min(probe.point.time_ns + failed_ns / PLAIN_ROWS_MAX);
         let faults = probe.faults.iter().map(|&index| &finding.timeline.faults[index]);
         let mut label = faults.map(|it| it.effect.kind().name()).collect::<Vec<_>>().join(", ");
-        if causes.iter().any(|cause| cause.after == probe) {
+        if rises.iter().any(|&(_, after)| after == probe) {
             label = format!("▲ {label}");
         }
         let (at, share) = (time(probe.point.time_ns), percent(probe.probability()));
@@ -89,7 +107,7 @@ fn summarise(cause: &Cause) -> Vec<CauseSummary> {
     let entry = |fault| CauseSummary {
         fault,
         event: describe(cause),
-        time: seconds(cause.after.point.time_ns),
+        time: seconds(cause.time_ns),
         before: cause.before.probability(),
         after: cause.after.probability(),
     };

@@ -34,7 +34,7 @@ pub enum Command {
     /// Find the fewest and shortest faults with which a finding still fails
     Shrink(Experiment),
     /// Show how likely a finding's failure was over time, and what raised that
-    Cause(Experiment),
+    Cause(cause::Flags),
     /// Say how many random partitions cover a goal
     Plan(plan::Flags),
     /// Run a built-in client, as a service's command

@@ -88,6 +88,10 @@ impl<'a> Draw<'a> {
             _ => 8,
         };
         let event = match &self.aim.settings.triggers[..] {
+            // Only what is not yet synced tells a power cut from a kill.
+            [] if has_time_to_wait && self.aim.kind == Power && self.sometimes(1, 3) => {
+                TriggerEvent::BeforeFsync
+            }
             [] if has_time_to_wait && self.sometimes(1, one_in) => {
                 pick_weighted(&mut self.dice, &TRIGGERS)
             }

@@ -2,14 +2,16 @@
 
 use rand::Rng;
 
+use super::aim::Aim;
 use super::dice::{self, Dice, pick_weighted, stream};
 use super::draw::Draw;
 use super::{Planner, swarm};
-use crate::{Fault, SECOND, Span};
+use crate::{Fault, FaultKind, SECOND, Span};
 
 /// How often a fault is drawn again in the hope that it hits the chosen node.
 const AIMS_MAX: usize = 12;
 const FOLLOW_UPS_MAX: usize = 2;
+const BARRAGE_FAULTS: std::ops::RangeInclusive<u64> = 6..=30;
 
 /// Draws faults that start at `from_ns` or later. [`settle`](Self::settle) makes a plan of them.
 pub struct Future<'a> {
@@ -31,11 +33,37 @@ impl Planner<'_> {
 impl Future<'_> {
     /// What a new timeline would get in the time that is left.
     pub fn fresh(&mut self) -> Vec<Fault> {
-        if self.window_ns == 0 {
+        self.burst(self.window_ns)
+    }
+
+    /// What a new timeline would get that had only `span_ns` for its faults.
+    pub fn burst(&mut self, span_ns: u64) -> Vec<Fault> {
+        let window_ns = self.window_ns.min(span_ns);
+        if window_ns == 0 {
             return Vec::new();
         }
-        let drawn = swarm::draw(self.dice.random(), &self.planner.aims(), self.window_ns);
+        let drawn = swarm::draw(self.dice.random(), &self.planner.aims(), window_ns);
         drawn.into_iter().map(|fault| moved(fault.start_ns + self.from_ns, fault)).collect()
+    }
+
+    /// Faults on each other's heels for `span_ns`. `favour` multiplies the weight of each kind.
+    pub fn barrage(&mut self, span_ns: u64, favour: impl Fn(FaultKind) -> u32) -> Vec<Fault> {
+        let aims = self.planner.aims();
+        let weight = |aim: &Aim| aim.settings.weight.saturating_mul(favour(aim.kind));
+        let weights: Vec<_> = aims.iter().map(|aim| (aim, weight(aim))).collect();
+        let (span_ns, count) =
+            (span_ns.min(self.window_ns), self.dice.random_range(BARRAGE_FAULTS));
+        let slot_ns = span_ns / count;
+        if slot_ns == 0 || weights.is_empty() {
+            return Vec::new();
+        }
+        let fault = |slot: u64| {
+            let aim = pick_weighted(&mut self.dice, &weights);
+            let mut draw = Draw { aim, dice: stream(self.dice.random(), "barrage") };
+            let fault = draw.planned((count - slot).min(3) * slot_ns);
+            moved(self.from_ns + slot * slot_ns + fault.start_ns, fault)
+        };
+        (0..count).map(fault).collect()
     }
 
     /// A fault after `delay_ns`, on `node` if one can hit it, and perhaps others on its heels.

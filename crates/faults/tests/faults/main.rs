@@ -1,5 +1,6 @@
 mod clusters;
 mod coverage;
 mod effects;
+mod futures;
 mod partitions;
 mod plans;

@@ -96,15 +96,12 @@ impl Curve {
         }
     }
 
-    /// Pairs of neighbouring probes, the largest rise first.
+    /// Pairs of neighbouring probes, in order of time.
     pub fn rises(&self) -> Vec<(&Probe, &Probe)> {
         let probes: Vec<_> =
             self.0.iter().filter(|it| it.samples > 0 || !it.faults.is_empty()).collect();
         let pairs = probes.windows(2).map(|pair| (pair[0], pair[1]));
-        let mut rises: Vec<_> = pairs.filter(|(before, after)| before.rises_to(after)).collect();
-        let size = |(before, after): &(&Probe, &Probe)| after.probability() - before.probability();
-        rises.sort_by(|a, b| size(b).total_cmp(&size(a)));
-        rises
+        pairs.filter(|(before, after)| before.rises_to(after)).collect()
     }
 }
 

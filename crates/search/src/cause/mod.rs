@@ -34,8 +34,10 @@ pub struct Analysis {
     pub curve: Curve,
 }
 
-/// A rise in the probability of the failure, and what happened there.
+/// A rise in the probability of the failure, and what happened there. That of a fault includes the
+/// luck with which the fault played out, such as which packets it hit.
 pub struct Cause<'a> {
+    pub time_ns: u64,
     pub before: &'a Probe,
     pub after: &'a Probe,
     /// With their times counted from when the cluster is ready.
@@ -44,10 +46,19 @@ pub struct Cause<'a> {
     pub line: Option<&'a LogLine>,
 }
 
+impl Cause<'_> {
+    /// Programs take a little while to notice that a fault has ended.
+    fn lasts_until(&self, probe: &Probe) -> bool {
+        let lengths = self.faults.iter().map(|fault| fault.latest_end_ns() - fault.start_ns);
+        lengths.max().is_some_and(|ns| probe.point.time_ns <= self.time_ns + ns + ns / 8)
+    }
+}
+
 impl Analysis {
     /// Each future has a new seed and newly drawn faults, as the rest of a new timeline would.
     pub fn make(
         mut lab: Lab,
+        futures_max: u64,
         progress: &mut dyn FnMut(&Work),
     ) -> Result<(Self, Work), SearchError> {
         let (finding, jobs) = (lab.finding, lab.resources.jobs);
@@ -74,6 +85,7 @@ impl Analysis {
         while let wanted = curve.wanted(2 * jobs)
             && !wanted.is_empty()
             && !lab.is_spent()
+            && lock(&work).timelines < futures_max
         {
             let batches: Vec<_> =
                 wanted.iter().map(|&(it, count)| (curve.0[it].point, count)).collect();
@@ -93,15 +105,29 @@ impl Analysis {
 
     /// The largest rise first.
     pub fn causes<'a>(&'a self, finding: &'a Finding) -> Vec<Cause<'a>> {
-        let cause = |(before, after): (&'a Probe, &'a Probe)| {
+        let mut causes = Vec::<Cause>::new();
+        for (before, after) in self.curve.rises() {
             let faults =
                 after.faults.iter().filter_map(|&index| finding.timeline.faults.get(index));
             let faults: Vec<_> = faults.collect();
-            let lines = &finding.logs.lines;
-            let line = lines.iter().rfind(|line| line.time_ns <= after.point.time_ns);
-            Cause { before, after, line: line.filter(|_| faults.is_empty()), faults }
-        };
-        self.curve.rises().into_iter().map(cause).collect()
+            match causes.last_mut() {
+                Some(last) if faults.is_empty() && last.lasts_until(after) => last.after = after,
+                _ => {
+                    let mut lines = finding.logs.lines.iter().filter(|_| faults.is_empty());
+                    let line = lines.rfind(|line| line.time_ns <= after.point.time_ns);
+                    causes.push(Cause {
+                        time_ns: after.point.time_ns,
+                        before,
+                        after,
+                        faults,
+                        line,
+                    });
+                }
+            }
+        }
+        let size = |cause: &Cause| cause.after.probability() - cause.before.probability();
+        causes.sort_by(|a, b| size(b).total_cmp(&size(a)));
+        causes
     }
 
     /// `path` is the finding's.

@@ -8,7 +8,7 @@ use elsewhen_world::{Outcome, Point, Timeline};
 use super::shared::{Shared, Ticket};
 use super::{Search, Until};
 use crate::finding::Confirmed;
-use crate::guide::{Key, Visit};
+use crate::guide::{Discoveries, Key, Visit};
 use crate::snapshots::{FORK_EFFORT, Snapshot, Snapshots};
 use crate::worker::{Death, Goal, Halt, Worker};
 use crate::{Ending, Failure, Origin, SearchError};
@@ -203,11 +203,13 @@ impl<'a> Job<'a> {
     fn run_while_new(&self, worker: &mut Worker, attempt: &Attempt) -> Result<Outcome, Halt> {
         let mut goal =
             if attempt.horizon == u64::MAX { Goal::END } else { Goal::Effort(attempt.horizon) };
+        let mut discoveries = Discoveries::new();
         loop {
             let stride = worker.run(goal)?;
             let mut state = self.shared.lock();
             state.opened.extend(stride.opened);
-            let is_new = state.guide.learn(&attempt.timeline, attempt.key, stride.signals);
+            let Attempt { timeline, key, .. } = attempt;
+            let is_new = state.guide.learn(timeline, *key, stride.signals, &mut discoveries);
             (state.report.edges, state.report.states) =
                 (state.guide.archive.edges.len() as u64, state.guide.archive.len() as u64);
             drop(state);
@@ -216,6 +218,8 @@ impl<'a> Job<'a> {
                 let outcome = worker.outcome()?;
                 // A finding is a whole timeline.
                 if outcome.is_over || self.shared.lock().report.new_failures(&outcome).is_empty() {
+                    let faults = &outcome.faults[outcome.inherited.faults..];
+                    self.shared.lock().guide.archive.favour.credit(faults, &discoveries);
                     return Ok(outcome);
                 }
                 goal = Goal::END;

@@ -16,7 +16,7 @@ use serde_json::value::RawValue;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::Search;
-use crate::guide::{Archive, Key, Spending, State};
+use crate::guide::{Archive, Favour, Key, Spending, State};
 use crate::{Report, SearchError, files};
 
 /// No finding has this name, since a finding's has no dot before `.json`.
@@ -134,6 +134,7 @@ mod flat {
     #[derive(Serialize, Deserialize)]
     struct Flat {
         edges: BTreeSet<u64>,
+        favour: Favour,
         timelines: Vec<Arc<Timeline>>,
         states: Vec<(Key, State<usize>)>,
     }
@@ -149,12 +150,13 @@ mod flat {
                 states.push(((family, name), State { timeline, facts: *facts }));
             }
         }
-        Flat { edges: archive.edges.clone(), timelines, states }.serialize(serializer)
+        let (edges, favour) = (archive.edges.clone(), archive.favour.clone());
+        Flat { edges, favour, timelines, states }.serialize(serializer)
     }
 
     pub fn deserialize<'a, D: Deserializer<'a>>(deserializer: D) -> Result<Archive, D::Error> {
-        let Flat { edges, timelines, states } = Flat::deserialize(deserializer)?;
-        let mut archive = Archive { edges, ..Archive::default() };
+        let Flat { edges, favour, timelines, states } = Flat::deserialize(deserializer)?;
+        let mut archive = Archive { edges, favour, ..Archive::default() };
         for ((family, name), State { timeline, facts }) in states {
             let timeline = timelines.get(timeline).ok_or(D::Error::custom("no such timeline"))?;
             let state = State { timeline: timeline.clone(), facts };

@@ -7,7 +7,9 @@ use elsewhen_world::{Point, Sign, Signal, Timeline};
 use rand::Rng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand_pcg::Pcg64Mcg;
-use serde::{Deserialize, Serialize};
+
+use super::favour::{Discoveries, Favour};
+use super::state::{Facts, Family, Key, Scale, State, weight};
 
 /// A program may report a new value with every line, so all of these are bounded.
 const FAMILIES_MAX: usize = 256;
@@ -17,45 +19,10 @@ const NEW_EDGE_STATES_PER_RUN_MAX: usize = 12;
 /// The best state may be a dead end, so the last few stay.
 const SCORES_KEPT: usize = 8;
 
-/// No state is ever given up.
-const SURPRISE_MIN: f64 = 0.5;
-const TIME_LEFT_MIN: f64 = 0.1;
-
-/// States compete for effort within their family, so a flood in one cannot drown another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Family {
-    Edges,
-    Lines,
-    Assertions,
-    Values(u64),
-    Score(u64),
-}
-
-pub type Key = (Family, u64);
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct State<T = Arc<Timeline>> {
-    pub timeline: T,
-    pub facts: Facts,
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Facts {
-    pub node: usize,
-    pub at: Point,
-    pub after: Point,
-    /// How many broad timelines had run when it first showed.
-    found_at: u64,
-    /// How many broad timelines have shown it.
-    hits: u64,
-    /// The surprise of the branches that led to it, added up.
-    depth: f64,
-    /// How many states of its family were found with it, often for one and the same event.
-    siblings: usize,
-    /// On branches from it.
-    spent: u64,
-    score: f64,
-}
+/// About one timeline in 150.
+const SEQUEL_SURPRISE: f64 = 5.0;
+/// Signs this close together belong to one event.
+const EVENT_NS: u64 = 5_000_000;
 
 /// One stretch of one timeline.
 pub struct Run<'a> {
@@ -65,47 +32,65 @@ pub struct Run<'a> {
     pub scale: Scale,
 }
 
-/// What states are measured against.
-#[derive(Clone, Copy)]
-pub struct Scale {
-    pub broad_timelines: u64,
-    /// What a usual one costs.
-    pub timeline_effort: u64,
-    pub duration_ns: u64,
-    /// From here on there are no faults.
-    pub quiet_ns: u64,
-}
-
 #[derive(Clone, Default)]
 pub struct Archive {
     pub families: BTreeMap<Family, BTreeMap<u64, State>>,
     pub edges: BTreeSet<u64>,
+    pub favour: Favour,
 }
 
 impl Archive {
-    /// Leaves one edge in each signal: its first new one, or else one that names a state.
-    pub fn count_edges(&mut self, signals: &mut Vec<Signal>) {
+    /// Gives each edge that names a state a signal of its own, and so the first new one in a step.
+    pub fn count_edges(
+        &mut self,
+        signals: Vec<Signal>,
+        discoveries: &mut Discoveries,
+    ) -> Vec<Signal> {
         let states = self.families.get(&Family::Edges);
-        signals.retain_mut(|signal| {
-            let Sign::Edges(edges) = &mut signal.sign else { return true };
-            let known =
-                edges.iter().copied().find(|it| states.is_some_and(|all| all.contains_key(it)));
-            edges.retain(|&edge| self.edges.insert(edge));
-            edges.extend(known);
-            edges.truncate(1);
-            !edges.is_empty()
-        });
+        let mut counted = Vec::new();
+        for signal in signals {
+            let Sign::Edges(edges) = &signal.sign else {
+                counted.push(signal);
+                continue;
+            };
+            let mut new = 0;
+            for &edge in edges {
+                let is_new = self.edges.insert(edge);
+                if is_new && new == 0 || states.is_some_and(|all| all.contains_key(&edge)) {
+                    counted.push(Signal { sign: Sign::Edges(vec![edge]), ..signal });
+                }
+                new += usize::from(is_new);
+            }
+            discoveries.extend((new > 0).then_some((signal.at.time_ns, new)));
+        }
+        counted
     }
 
     /// Says whether there was anything new. The edges must have been counted.
     pub fn add(&mut self, run: &Run, signals: Vec<Signal>, random: &mut Pcg64Mcg) -> bool {
         let mut new = BTreeMap::<Family, Vec<(u64, Facts)>>::new();
         let depth = run.parent.map_or(0.0, |parent| self.depth_below(parent, run.scale));
+        let inherited = run.parent.and_then(|key| self.facts(key)).map_or(0, |it| it.lineage);
         for Signal { sign, node, at, after } in signals {
             let ((family, name), score) = key_and_score(&sign);
             let (found_at, hits) = (run.scale.broad_timelines, run.parent.is_none().into());
-            let facts =
-                Facts { node, at, after, found_at, hits, depth, siblings: 1, spent: 0, score };
+            let (mark, siblings, spent) = (1 << (name % 64), 1, 0);
+            let lineage = inherited | mark;
+            let facts = Facts {
+                node,
+                at,
+                after,
+                mark,
+                lineage,
+                found_at,
+                hits,
+                depth,
+                siblings,
+                spent,
+                score,
+            };
+            let name =
+                if self.is_sequel(run, (family, name), at) { name ^ inherited } else { name };
             let states = self.families.get_mut(&family);
             let is_beaten = |states: &BTreeMap<_, State>| {
                 matches!(family, Family::Score(_))
@@ -119,6 +104,8 @@ impl Archive {
                 _ => new.entry(family).or_default().push((name, facts)),
             }
         }
+        let marks = new.values().flatten().fold(0, |marks, (_, facts)| marks | facts.mark);
+        new.values_mut().flatten().for_each(|(_, facts)| facts.lineage |= marks);
         let has_room = self.families.len() < FAMILIES_MAX;
         new.retain(|family, _| has_room || self.families.contains_key(family));
         let is_new = !new.is_empty();
@@ -128,10 +115,29 @@ impl Archive {
         is_new
     }
 
+    fn facts(&self, (family, name): Key) -> Option<Facts> {
+        Some(self.families.get(&family)?.get(&name)?.facts)
+    }
+
+    /// Whether a rare sign now follows another that was found apart from it. That is a new state:
+    /// else a step of a chain that was first taken out of order would be no guide later.
+    fn is_sequel(&self, run: &Run, key: Key, at: Point) -> bool {
+        let rare = |key @ (family, _): Key| {
+            let has_order = matches!(family, Family::Edges | Family::Lines | Family::Assertions);
+            self.facts(key)
+                .filter(|it| has_order && it.surprise(family, run.scale) > SEQUEL_SURPRISE)
+        };
+        run.parent.and_then(rare).zip(rare(key)).is_some_and(|(first, second)| {
+            first.lineage & second.mark == 0
+                && second.lineage & first.mark == 0
+                && run.timeline.turns.last().is_some_and(|turn| turn.at >= first.at)
+                && at.time_ns > first.after.time_ns + EVENT_NS
+        })
+    }
+
     /// What took long to find from a surprising state is more surprising still.
-    fn depth_below(&self, (family, name): Key, scale: Scale) -> f64 {
-        let parent = self.families.get(&family).and_then(|states| states.get(&name));
-        parent.map_or(0.0, |State { facts, .. }| {
+    fn depth_below(&self, parent @ (family, _): Key, scale: Scale) -> f64 {
+        self.facts(parent).map_or(0.0, |facts| {
             facts.surprise(family, scale)
                 + (facts.spent as f64 / scale.timeline_effort as f64).ln_1p()
         })
@@ -208,17 +214,6 @@ fn key_and_score(sign: &Sign) -> (Key, f64) {
     }
 }
 
-impl Family {
-    /// What a program says on purpose counts for more.
-    fn importance(self) -> f64 {
-        match self {
-            Self::Edges | Self::Lines => 1.0,
-            Self::Assertions => 1.5,
-            Self::Values(_) | Self::Score(_) => 3.0,
-        }
-    }
-}
-
 impl State {
     /// An earlier way there leaves more time. And the same line in another setting may lead further.
     fn meet_again(&mut self, family: Family, run: &Run, new: Facts, random: &mut Pcg64Mcg) {
@@ -236,38 +231,6 @@ impl State {
     }
 }
 
-impl Facts {
-    /// As a share of the timeline. Time with faults counts for more.
-    fn time_left(&self, scale: Scale) -> f64 {
-        let until = |end_ns: u64| (1.0 - self.at.time_ns as f64 / end_ns as f64).max(TIME_LEFT_MIN);
-        (until(scale.duration_ns) + until(scale.quiet_ns)) / 2.0
-    }
-
-    /// The logarithm of how many broad timelines it would take to get there.
-    fn surprise(&self, family: Family, scale: Scale) -> f64 {
-        let mut one_in = (scale.broad_timelines + 1) as f64 / self.hits.max(1) as f64;
-        if let Family::Edges | Family::Score(_) = family {
-            // These do not show every time. But one that was found at once is hardly rare.
-            one_in = one_in.min(((self.found_at + 1) as f64).powi(2));
-        }
-        one_in.ln().max(if self.hits == 0 { self.depth } else { 0.0 })
-    }
-
-    fn promise(&self, family: Family, scale: Scale) -> f64 {
-        let surprise = SURPRISE_MIN + self.surprise(family, scale);
-        surprise.powi(3) * self.time_left(scale).powi(2) / (self.siblings as f64).sqrt()
-    }
-
-    fn weight(&self, family: Family, scale: Scale) -> f64 {
-        weight(self.promise(family, scale), self.spent, scale)
-    }
-}
-
-/// Effort follows promise. The power lets a newcomer catch up with the others quickly.
-fn weight(promise: f64, spent: u64, scale: Scale) -> f64 {
-    (promise / (spent + scale.timeline_effort) as f64).powi(3)
-}
-
 #[cfg(test)]
 mod tests {
     use rand::SeedableRng;
@@ -280,8 +243,7 @@ mod tests {
     fn add(archive: &mut Archive, time_ns: u64, signs: impl IntoIterator<Item = Sign>) -> bool {
         let (timeline, at) = (&Arc::new(Timeline::new(0, 100, Vec::new())), Point::at(time_ns));
         let signal = |sign| Signal { sign, node: 0, at, after: at };
-        let mut signals = signs.into_iter().map(signal).collect();
-        archive.count_edges(&mut signals);
+        let signals = archive.count_edges(signs.into_iter().map(signal).collect(), &mut Vec::new());
         let run = Run { timeline, parent: None, scale: SCALE };
         archive.add(&run, signals, &mut Pcg64Mcg::seed_from_u64(0))
     }

@@ -3,6 +3,8 @@
 //! It reckons in a timeline's effort and never in real time, so one worker always chooses alike.
 
 mod archive;
+mod favour;
+mod state;
 mod visit;
 
 use std::sync::Arc;
@@ -14,8 +16,11 @@ use rand_pcg::Pcg64Mcg;
 use serde::{Deserialize, Serialize};
 
 use crate::Strategy;
-pub use archive::{Archive, Key, State};
-use archive::{Run, Scale};
+pub use archive::Archive;
+use archive::Run;
+pub use favour::{Discoveries, Favour};
+use state::Scale;
+pub use state::{Key, State};
 pub use visit::Visit;
 
 /// The share of effort that goes where `random` would put it. So where signals mislead, guided
@@ -75,7 +80,8 @@ impl Guide {
             return None;
         }
         let (key, state) = self.archive.pick(self.scale(), &mut self.random)?;
-        Some(Visit::new(key, state, self.scale().timeline_effort, self.random.random()))
+        let favour = self.archive.favour.clone();
+        Some(Visit::new(key, state, favour, self.scale().timeline_effort, self.random.random()))
     }
 
     /// Says whether there was anything new.
@@ -83,9 +89,10 @@ impl Guide {
         &mut self,
         timeline: &Arc<Timeline>,
         parent: Option<Key>,
-        mut signals: Vec<Signal>,
+        signals: Vec<Signal>,
+        discoveries: &mut Discoveries,
     ) -> bool {
-        self.archive.count_edges(&mut signals);
+        let signals = self.archive.count_edges(signals, discoveries);
         let run = Run { timeline, parent, scale: self.scale() };
         self.branches && self.archive.add(&run, signals, &mut self.random)
     }

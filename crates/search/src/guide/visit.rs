@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use elsewhen_project::Project;
 use elsewhen_world::{Point, Timeline};
+use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
-use super::archive::{Family, Key, State};
+use super::favour::Favour;
+use super::state::{Family, Key, State};
 use crate::snapshots::Snapshot;
 use crate::strategy::SEED_SHIFT;
 
@@ -18,6 +20,30 @@ const DELAY_EXPONENTS: std::ops::RangeInclusive<u32> = 8..=30;
 /// The shortest branches cost this many halvings of a whole timeline.
 const HORIZON_HALVINGS_MAX: u32 = 6;
 
+/// The faults of a branch. Any branch has new schedules and random numbers.
+#[derive(Clone, Copy)]
+enum Tactic {
+    Calm,
+    /// Those that the timeline had ahead.
+    Same,
+    /// Those of a new timeline, pressed into the branch's length.
+    Burst,
+    /// One on the state's node, at about the state's time.
+    Aimed,
+    /// Many, of the kinds that have led to new code.
+    Barrage,
+}
+
+/// The odds of each at first, and once a state has had a whole timeline's effort. Rough handling
+/// shows the most at first, but a narrow bug needs a quiet system or one exact blow.
+const TACTICS: [(Tactic, [u32; 2]); 5] = [
+    (Tactic::Calm, [1, 4]),
+    (Tactic::Same, [1, 2]),
+    (Tactic::Burst, [1, 3]),
+    (Tactic::Aimed, [2, 10]),
+    (Tactic::Barrage, [15, 1]),
+];
+
 /// Some branches from one point.
 pub struct Visit {
     pub key: Key,
@@ -27,6 +53,8 @@ pub struct Visit {
     /// From `point` to the state, if that lies ahead.
     lead_ns: u64,
     timeline_effort: u64,
+    is_tried: bool,
+    favour: Favour,
     random: Pcg64Mcg,
 }
 
@@ -34,6 +62,7 @@ impl Visit {
     pub fn new(
         key: Key,
         State { timeline, facts }: State,
+        favour: Favour,
         timeline_effort: u64,
         seed: u64,
     ) -> Self {
@@ -52,7 +81,18 @@ impl Visit {
             _ => facts.after,
         };
         let lead_ns = facts.after.time_ns.saturating_sub(point.time_ns);
-        Self { key, timeline, point, node: facts.node, lead_ns, timeline_effort, random }
+        let is_tried = facts.spent >= timeline_effort;
+        Self {
+            key,
+            timeline,
+            point,
+            node: facts.node,
+            lead_ns,
+            timeline_effort,
+            random,
+            is_tried,
+            favour,
+        }
     }
 
     /// The next branch, and the effort after which it ends unless it shows something new.
@@ -66,20 +106,29 @@ impl Visit {
                 self.lead_ns + random.random_range(0..longest_ns)
             }
         };
-        let (seed, tactic) = (random.random::<u64>() >> SEED_SHIFT, random.random_range(0..10));
+        let seed = random.random::<u64>() >> SEED_SHIFT;
+        let &(tactic, _) = TACTICS
+            .choose_weighted(random, |&(_, odds)| odds[usize::from(self.is_tried)])
+            .expect("there are odds");
+        let mut halvings = random.random_range(0..=HORIZON_HALVINGS_MAX);
+        if let Tactic::Barrage = tactic {
+            // The system needs time to answer each fault.
+            halvings /= 2;
+        }
+        let span_ns = self.timeline.duration_ns >> halvings;
         let node = &project.services[self.node].name;
         let timeline =
             snapshot.branch(project, &self.timeline, seed, |future, ahead| match tactic {
-                0..=1 => Vec::new(),
-                2 => ahead.into(),
-                3..=4 => future.fresh(),
-                5 => [future.aimed(node, delay_ns), future.fresh()].concat(),
-                _ => future.aimed(node, delay_ns),
+                Tactic::Calm => Vec::new(),
+                Tactic::Same => ahead.into(),
+                Tactic::Burst => future.burst(span_ns),
+                Tactic::Aimed => future.aimed(node, delay_ns),
+                Tactic::Barrage => future.barrage(span_ns, |kind| self.favour.odds(kind)),
             });
         // Some properties are only checked at the end, so some branches go all the way.
-        let horizon = match random.random_range(0..=HORIZON_HALVINGS_MAX) {
+        let horizon = match halvings {
             0 => u64::MAX,
-            halvings => (self.timeline_effort >> halvings).max(snapshot.start_effort()),
+            _ => (self.timeline_effort >> halvings).max(snapshot.start_effort()),
         };
         (timeline, horizon)
     }

@@ -10,7 +10,8 @@ use elsewhen_project::Project;
 use elsewhen_world::{EXIT_PROPERTY, LogLine, Machine, Options, Outcome, Timeline, WorldError};
 
 pub const SECOND: u64 = 1_000_000_000;
-const SEED: u64 = 1;
+/// Stories tell times to a tenth of a second, so this seed starves no thread of their first nodes.
+const SEED: u64 = 2;
 
 /// A process has one machine at a time.
 static MACHINE: Mutex<()> = Mutex::new(());

@@ -1,0 +1,50 @@
+//! Faults for the rest of a timeline that is under way.
+
+use elsewhen_faults::{Fault, FaultKind, Mix, Planner};
+
+use crate::clusters::{MINUTE, SECOND, cluster, percent};
+
+const FROM_NS: u64 = 20 * SECOND;
+
+#[test]
+fn no_future_reaches_into_the_past_or_the_quiet_period() {
+    let mix = Mix::default();
+    let planner = Planner::new(&mix, cluster(3, 1));
+    let ends = (0..1_000).flat_map(|seed| planner.plan(seed, MINUTE)).map(|fault| fault.end_ns);
+    let quiet_ns = ends.max().unwrap();
+    for seed in 0..300 {
+        let mut future = planner.future(seed, FROM_NS, MINUTE);
+        let drawn = [
+            future.fresh(),
+            future.burst(SECOND),
+            future.barrage(MINUTE, |_| 1),
+            future.aimed("s1", SECOND),
+        ];
+        for faults in drawn {
+            assert!(!faults.is_empty());
+            let settled = future.settle(&[], &[], faults);
+            assert!(settled.is_sorted_by_key(|fault| fault.start_ns));
+            assert!(settled.iter().all(|it| it.start_ns >= FROM_NS && it.end_ns <= quiet_ns));
+        }
+    }
+}
+
+#[test]
+fn an_aimed_fault_hits_its_node_on_time() {
+    let mix = Mix::default();
+    let planner = Planner::new(&mix, cluster(5, 0));
+    let first = |seed| planner.future(seed, FROM_NS, MINUTE).aimed("s3", SECOND).remove(0);
+    let faults: Vec<Fault> = (0..500).map(first).collect();
+    assert!(faults.iter().all(|fault| fault.start_ns == FROM_NS + SECOND));
+    assert!(percent(&faults, |fault| fault.effect.nodes().contains(&"s3")) > 85);
+}
+
+#[test]
+fn a_barrage_follows_its_favour() {
+    let mix = Mix::default();
+    let planner = Planner::new(&mix, cluster(3, 0));
+    let favour = |kind| if kind == FaultKind::Stop { 200 } else { 1 };
+    let barrage = |seed| planner.future(seed, 0, MINUTE).barrage(MINUTE, favour);
+    let faults: Vec<Fault> = (0..100).flat_map(barrage).collect();
+    assert!((60..100).contains(&percent(&faults, |fault| fault.effect.kind() == FaultKind::Stop)));
+}

@@ -1,0 +1,110 @@
+//! The guided search: how far it gets, and that its branches can be trusted.
+
+use std::fs;
+
+use serde_json::Value;
+
+use crate::desk::Desk;
+
+const ALONE: &str = "--seed 1 --jobs 1 --summary s.json";
+
+fn figure(desk: &Desk, name: &str) -> u64 {
+    desk.json("s.json")["search"][name].as_u64().unwrap()
+}
+
+/// Returns the finding, after as many random timelines have shown nothing.
+fn only_guided_finds(desk: &Desk, project: &str) -> Value {
+    let explore = format!("explore {project} {ALONE} --until-failure");
+    desk.run(&format!("{explore} --timelines 100000 --out out")).exits(1);
+    let finding = desk.json(&desk.finding_in("s.json"));
+    let timelines = &desk.json("s.json")["timelines"];
+    desk.run(&format!("{explore} --timelines {timelines} --strategy random")).exits(0);
+    finding
+}
+
+#[test]
+fn a_deep_finding_replays_from_a_copy_after_its_program_is_gone() {
+    let desk = Desk::with_bug("chain-recovery-fallbacks");
+    let finding = only_guided_finds(&desk, "bug");
+    assert!(finding["timeline"]["turns"].as_array().unwrap().len() >= 3, "{}", finding["timeline"]);
+    let elsewhere = Desk::new();
+    fs::rename(desk.path("out"), elsewhere.path("copy")).unwrap();
+    drop(desk);
+    let ran = elsewhere.run("replay copy/one-good-copy-of-the-data-is-left.json --shake 4");
+    ran.exits(1).prints(finding["digest"].as_str().unwrap()).tells("The replay is exact");
+}
+
+#[test]
+fn code_edges_alone_lead_along_a_chain() {
+    let finding = only_guided_finds(&Desk::with_bug("chain-volume-commands"), "bug");
+    assert_eq!(finding["property"]["name"], "a block reads as it was written");
+}
+
+/// Tosses coins until one shows tails, and fails after 24 heads. `hint` reports `$n`.
+fn coin_game(hint: &str) -> Desk {
+    let desk = Desk::new();
+    desk.write(
+        "game.pl",
+        format!(
+            r#"open SDK, ">>", "$ENV{{ANTITHESIS_OUTPUT_DIR}}/sdk.jsonl"; open COIN, "/dev/urandom";
+            for $n (1..24) {{
+                syswrite SDK, qq({hint}\n);
+                select undef, undef, undef, 0.01;
+                sysread COIN, $side, 1;
+                exit 0 if ord($side) % 2;
+            }}
+            exit 1;"#
+        ),
+    );
+    desk.write(
+        "compose.yaml",
+        "services: {game: {image: host, volumes: ['.:/app'], command: perl /app/game.pl}}
+x-elsewhen: {faults: none}",
+    );
+    desk
+}
+
+#[test]
+fn reported_values_lead_the_search() {
+    only_guided_finds(&coin_game(r#"{"game": {"heads": $n}}"#), ".");
+}
+
+#[test]
+fn numeric_guidance_leads_the_search() {
+    let fields = r#""id": "heads", "guidance_type": "numeric", "maximize": true"#;
+    let data = r#""guidance_data": {"left": $n, "right": 24}"#;
+    only_guided_finds(
+        &coin_game(&format!(r#"{{"antithesis_guidance": {{{fields}, {data}}}}}"#)),
+        ".",
+    );
+}
+
+/// Its start costs enough that snapshots are worth keeping.
+fn dice_thrower() -> Desk {
+    Desk::with_script(
+        "perl -e '1 for 1..100000'; while :; do od -An -N1 -c /dev/urandom; sleep 10; done",
+    )
+}
+
+#[test]
+fn a_branch_that_does_not_repeat_is_our_error() {
+    let ran = dice_thrower().run(&format!("explore . {ALONE} --timelines 500 --spoil-snapshots"));
+    ran.exits(3).tells("did not repeat").tells("the first system call that differs is number");
+}
+
+#[test]
+fn dropped_snapshots_are_rebuilt() {
+    let desk = dice_thrower();
+    let search = |memory| {
+        let ran = desk.run(&format!("explore . {ALONE} --timelines 100 --memory {memory}"));
+        ran.exits(0);
+        assert!(figure(&desk, "branches") > 20 && figure(&desk, "audits") >= 2);
+        (ran, figure(&desk, "snapshots_made"), figure(&desk, "snapshots_dropped"))
+    };
+    let (ran, made, dropped) = search("4GB");
+    assert!(made > 3 && dropped == 0);
+    ran.never_says("--memory");
+    let (ran, made, dropped) = search("1MB");
+    assert!(made > 3 && made - dropped <= 2);
+    ran.tells("raise --memory or lower --jobs");
+}

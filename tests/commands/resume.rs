@@ -1,0 +1,56 @@
+//! A search that goes on in the folder of an earlier one.
+
+use std::fs;
+
+use crate::desk::Desk;
+
+const EXPLORE: &str = "explore ledger --seed 1 --jobs 1 --duration 20s --summary s.json";
+
+fn after_a_search() -> Desk {
+    let desk = Desk::with("projects/ledger");
+    desk.run(&format!("{EXPLORE} --timelines 40 --out out")).exits(1);
+    desk
+}
+
+#[test]
+fn a_moved_folder_resumes_with_its_findings_and_states() {
+    let desk = after_a_search();
+    let before = desk.json("s.json");
+    fs::rename(desk.path("out"), desk.path("moved")).unwrap();
+    let ran = desk.run(&format!("{EXPLORE} --timelines 1 --out moved"));
+    ran.exits(1).tells("after 40 timelines and 1 finding");
+    let after = desk.json("s.json");
+    assert_eq!(after["timelines"], 41);
+    assert!(after["search"]["states"].as_u64() >= before["search"]["states"].as_u64());
+    assert_eq!(after["findings"][0]["first_seen"], before["findings"][0]["first_seen"]);
+    assert_eq!(desk.list("moved"), ["inputs", "run.state.json", "the-books-balance.json"]);
+    desk.paste(&ran)[0].exits(1).tells("The replay is exact");
+}
+
+#[test]
+fn a_resumed_search_repeats_no_seed() {
+    let desk = Desk::with("projects/ledger");
+    let search = |flags: &str| {
+        desk.run(&format!("{EXPLORE} --strategy random {flags}"));
+        desk.json("s.json")["instructions"].clone()
+    };
+    search("--timelines 5 --out halves");
+    assert_eq!(search("--timelines 5 --out halves"), search("--timelines 10"));
+}
+
+#[test]
+fn old_verdicts_do_not_outlive_a_changed_program() {
+    let desk = after_a_search();
+    desk.write("ledger/app/ledger.sh", "sleep 100");
+    let ran = desk.run(&format!("{EXPLORE} --timelines 3 --out out"));
+    ran.exits(0).tells("starting afresh").tells("ledger.sh has changed");
+    desk.run("replay out/the-books-balance.json").exits(1).tells("The replay is exact");
+}
+
+#[test]
+fn a_damaged_state_is_named_and_kept() {
+    let desk = after_a_search();
+    desk.write("out/run.state.json", "{\"format\": 1");
+    desk.run(&format!("{EXPLORE} --timelines 1 --out out")).tells("run.state.json is damaged");
+    assert_eq!(fs::read(desk.path("out/run.earlier.json")).unwrap(), b"{\"format\": 1");
+}
