@@ -5,13 +5,12 @@ use elsewhen_faults::{Fault, FaultKind, Mix, Planner};
 use crate::clusters::{MINUTE, SECOND, cluster, percent};
 
 const FROM_NS: u64 = 20 * SECOND;
+const QUIET_NS: u64 = 45 * SECOND;
 
 #[test]
 fn no_future_reaches_into_the_past_or_the_quiet_period() {
     let mix = Mix::default();
     let planner = Planner::new(&mix, cluster(3, 1));
-    let ends = (0..1_000).flat_map(|seed| planner.plan(seed, MINUTE)).map(|fault| fault.end_ns);
-    let quiet_ns = ends.max().unwrap();
     for seed in 0..300 {
         let mut future = planner.future(seed, FROM_NS, MINUTE);
         let drawn = [
@@ -24,7 +23,7 @@ fn no_future_reaches_into_the_past_or_the_quiet_period() {
             assert!(!faults.is_empty());
             let settled = future.settle(&[], &[], faults);
             assert!(settled.is_sorted_by_key(|fault| fault.start_ns));
-            assert!(settled.iter().all(|it| it.start_ns >= FROM_NS && it.end_ns <= quiet_ns));
+            assert!(settled.iter().all(|it| it.start_ns >= FROM_NS && it.end_ns <= QUIET_NS));
         }
     }
 }

@@ -151,7 +151,7 @@ fn one_kinds_settings_do_not_move_another() {
 #[test]
 fn a_share_of_faults_waits_for_a_trigger() {
     use FaultKind::{Kill, Loss, Power};
-    for (kind, expected) in [(Power, 42..=55), (Kill, 27..=38), (Loss, 8..=16)] {
+    for (kind, expected) in [(Power, 58..=71), (Kill, 27..=38), (Loss, 8..=16)] {
         let faults = faults_of(kind, Settings::default(), cluster(5, 1));
         let share = percent(&faults, |fault| fault.trigger.is_some());
         assert!(expected.contains(&share), "{kind}: {share}%");

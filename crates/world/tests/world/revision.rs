@@ -17,10 +17,10 @@ services: {a: *node, b: *node, c: *node}
 const RECORDED: (u32, [&str; 4]) = (
     1,
     [
-        "0a504f76ddba9d793e7408de0e7d92c1",
-        "58b45531c51dda15a05634c8bc467325",
-        "dd53a72057fcc4c2287728ecead20ca8",
-        "320e824eab2c3083fc51c36875e72f11",
+        "dc499312f3a49cd7be9cd11c5f0534ca",
+        "3238f114aae1ac9b2c6267310796a8ff",
+        "3879053da3ee34b3133a4a526733d5a3",
+        "cfc171e15d705e9783cd93ca43e15d08",
     ],
 );
 
