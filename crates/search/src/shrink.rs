@@ -18,6 +18,9 @@ const TRIES: [u64; 4] = [1, 4, 16, 64];
 const CUTS: [(u64, u64); 4] = [(1, 1_000), (1, 16), (1, 2), (7, 8)];
 const LENGTH_NS_MIN: u64 = 1_000;
 
+/// A smaller timeline, and the time from which luck may help it to fail, if any.
+type Change = (Timeline, Option<u64>);
+
 pub struct Shrunk {
     pub finding: Finding,
     pub outcome: Outcome,
@@ -117,7 +120,7 @@ impl Shrinker<'_, '_> {
     fn drop_parts(
         &mut self,
         count: fn(&Timeline) -> usize,
-        without: fn(&Timeline, std::ops::Range<usize>, u64) -> (Timeline, Option<u64>),
+        without: fn(&Timeline, std::ops::Range<usize>, u64) -> Change,
     ) -> Result<bool, SearchError> {
         let before = count(&self.best);
         let mut size = before;
@@ -152,8 +155,8 @@ impl Shrinker<'_, '_> {
         Ok(())
     }
 
-    /// Adopts the first that fails. Each comes with the time from which luck may help it, if any.
-    fn try_changes(&mut self, changes: Vec<(Timeline, Option<u64>)>) -> Result<bool, SearchError> {
+    /// Adopts the first that fails.
+    fn try_changes(&mut self, changes: Vec<Change>) -> Result<bool, SearchError> {
         let mut candidates = Vec::new();
         for attempt in 0..self.tries {
             candidates.extend(changes.iter().filter_map(|(timeline, changed_ns)| match attempt {
