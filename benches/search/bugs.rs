@@ -9,12 +9,19 @@ const SPEEDUP_MIN: f64 = 0.5;
 const CHAIN_SPEEDUP_MIN: f64 = 100.0;
 const LIMIT_SECONDS: f64 = 120.0;
 
-pub fn report() -> Result<()> {
+pub fn report_plain() -> Result<()> {
+    report(false)
+}
+
+pub fn report_chains() -> Result<()> {
+    report(true)
+}
+
+fn report(is_chain: bool) -> Result<()> {
     println!("\nSeconds to the first finding, with one worker:\n");
     println!("| Program | Guided | Random | Guided is faster by | Target |");
     println!("|---|--:|--:|--:|--:|");
-    for name in names()? {
-        let is_chain = name.starts_with("chain-");
+    for name in names()?.into_iter().filter(|name| name.starts_with("chain-") == is_chain) {
         let guided = seconds(&name, "guided", LIMIT_SECONDS)?;
         let guided = guided.ok_or(format!("guided search did not find {name}"))?;
         // A random search would take hours over a chain, so it only runs for long enough to tell.

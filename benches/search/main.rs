@@ -16,7 +16,8 @@ const SEEDS: [u64; 5] = [1, 2, 3, 4, 5];
 
 fn main() -> std::process::ExitCode {
     common::main(&[
-        ("bugs", bugs::report),
+        ("bugs", bugs::report_plain),
+        ("chains", bugs::report_chains),
         ("explain", explain::report),
         ("edges", etcd::report_edges),
         ("workers", etcd::report_workers),

@@ -50,7 +50,8 @@ impl Future<'_> {
     pub fn barrage(&mut self, span_ns: u64, favour: impl Fn(FaultKind) -> u32) -> Vec<Fault> {
         let aims = self.planner.aims();
         let weight = |aim: &Aim| aim.settings.weight.saturating_mul(favour(aim.kind));
-        let weights: Vec<_> = aims.iter().map(|aim| (aim, weight(aim))).collect();
+        let mut weights: Vec<_> = aims.iter().map(|aim| (aim, weight(aim))).collect();
+        weights.retain(|&(_, weight)| weight > 0);
         let (span_ns, count) =
             (span_ns.min(self.window_ns), self.dice.random_range(BARRAGE_FAULTS));
         let slot_ns = span_ns / count;

@@ -9,6 +9,7 @@ mod visit;
 
 use std::sync::Arc;
 
+use elsewhen_faults::FaultKind;
 use elsewhen_project::Project;
 use elsewhen_world::{Signal, Timeline};
 use rand::{Rng, SeedableRng};
@@ -33,6 +34,7 @@ pub struct Spending {
     pub on_broad: u64,
     /// With the snapshots that they needed.
     pub on_branches: u64,
+    pub visits: usize,
 }
 
 #[derive(Clone)]
@@ -41,6 +43,9 @@ pub struct Guide {
     pub spending: Spending,
     /// If not, it only counts edges.
     branches: bool,
+    /// The first visits each try one of these alone, the least often planned first. In a whole
+    /// timeline, other faults tend to mask such a kind.
+    survey: Vec<FaultKind>,
     duration_ns: u64,
     quiet_ns: u64,
     random: Pcg64Mcg,
@@ -59,7 +64,17 @@ impl Guide {
             quiet_ns if quiet_ns > 0 && !project.faults.is_empty() => quiet_ns,
             _ => duration_ns,
         };
-        Self { archive, spending, branches: strategy.branches(), duration_ns, quiet_ns, random }
+        let mut survey: Vec<_> = project.faults.iter().map(|(kind, _)| kind).collect();
+        survey.sort_by_key(|&kind| (project.faults.weight(kind), kind.is_network()));
+        Self {
+            archive,
+            spending,
+            branches: strategy.branches(),
+            survey,
+            duration_ns,
+            quiet_ns,
+            random,
+        }
     }
 
     fn scale(&self) -> Scale {
@@ -81,7 +96,11 @@ impl Guide {
         }
         let (key, state) = self.archive.pick(self.scale(), &mut self.random)?;
         let favour = self.archive.favour.clone();
-        Some(Visit::new(key, state, favour, self.scale().timeline_effort, self.random.random()))
+        let effort = self.scale().timeline_effort;
+        let mut visit = Visit::new(key, state, favour, effort, self.random.random());
+        visit.survey = self.survey.get(self.spending.visits).copied();
+        self.spending.visits += 1;
+        Some(visit)
     }
 
     /// Says whether there was anything new.

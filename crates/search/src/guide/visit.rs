@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use elsewhen_faults::FaultKind;
 use elsewhen_project::Project;
 use elsewhen_world::{Point, Timeline};
-use rand::seq::IndexedRandom;
+use rand::seq::{IndexedRandom, IteratorRandom};
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
@@ -32,16 +33,19 @@ enum Tactic {
     Aimed,
     /// Many, of the kinds that have led to new code.
     Barrage,
+    /// Many of one kind.
+    Solo,
 }
 
 /// The odds of each at first, and once a state has had a whole timeline's effort. Rough handling
 /// shows the most at first, but a narrow bug needs a quiet system or one exact blow.
-const TACTICS: [(Tactic, [u32; 2]); 5] = [
+const TACTICS: [(Tactic, [u32; 2]); 6] = [
     (Tactic::Calm, [1, 4]),
     (Tactic::Same, [1, 2]),
     (Tactic::Burst, [1, 3]),
     (Tactic::Aimed, [2, 10]),
-    (Tactic::Barrage, [15, 1]),
+    (Tactic::Barrage, [13, 1]),
+    (Tactic::Solo, [2, 1]),
 ];
 
 /// Some branches from one point.
@@ -49,6 +53,8 @@ pub struct Visit {
     pub key: Key,
     pub timeline: Arc<Timeline>,
     pub point: Point,
+    /// The one kind of fault that the next branch must try.
+    pub survey: Option<FaultKind>,
     node: usize,
     /// From `point` to the state, if that lies ahead.
     lead_ns: u64,
@@ -86,6 +92,7 @@ impl Visit {
             key,
             timeline,
             point,
+            survey: None,
             node: facts.node,
             lead_ns,
             timeline_effort,
@@ -107,11 +114,14 @@ impl Visit {
             }
         };
         let seed = random.random::<u64>() >> SEED_SHIFT;
-        let &(tactic, _) = TACTICS
+        let (mut tactic, _) = *TACTICS
             .choose_weighted(random, |&(_, odds)| odds[usize::from(self.is_tried)])
             .expect("there are odds");
         let mut halvings = random.random_range(0..=HORIZON_HALVINGS_MAX);
-        if let Tactic::Barrage = tactic {
+        let mut solo = project.faults.iter().map(|(kind, _)| kind).choose(random);
+        if let Some(kind) = self.survey.take() {
+            (tactic, solo, halvings) = (Tactic::Solo, Some(kind), 1);
+        } else if let Tactic::Barrage | Tactic::Solo = tactic {
             // The system needs time to answer each fault.
             halvings /= 2;
         }
@@ -124,6 +134,7 @@ impl Visit {
                 Tactic::Burst => future.burst(span_ns),
                 Tactic::Aimed => future.aimed(node, delay_ns),
                 Tactic::Barrage => future.barrage(span_ns, |kind| self.favour.odds(kind)),
+                Tactic::Solo => future.barrage(span_ns, |kind| (Some(kind) == solo).into()),
             });
         // Some properties are only checked at the end, so some branches go all the way.
         let horizon = match halvings {
