@@ -21,13 +21,14 @@ fn a_pause_and_then_a_delay_are_found_shrunk_named_and_found_again() {
     let found = desk.finding_in("s.json");
     assert!(desk.json(&found)["faults"].as_array().unwrap().len() > 2);
 
-    let ran = desk.run(&format!("shrink {found} --for 10m --summary s.json"));
+    let ran = desk.run(&format!("shrink {found} --jobs 1 --for 10m --summary s.json"));
     ran.exits(1).prints("still fails with 2 faults");
     assert_eq!(names(&desk.json("s.json")["faults"], "name"), ["pause", "delay"]);
     desk.paste(&ran)[0].exits(1).tells("The replay is exact");
 
     let shrunk = desk.finding_in("s.json");
-    let ran = desk.run(&format!("cause {shrunk} --for 10m --timelines 4000 --summary s.json"));
+    let ran =
+        desk.run(&format!("cause {shrunk} --jobs 1 --for 10m --timelines 4000 --summary s.json"));
     ran.exits(1).prints("▲ pause").prints("▲ delay");
     assert_eq!(names(&desk.json("s.json")["causes"], "fault"), ["delay", "pause"]);
 
@@ -48,12 +49,14 @@ fn a_failure_by_chance_is_placed_in_time_and_needs_no_fault() {
     desk.run(&format!("explore . --strategy random {flags}")).exits(1);
     let found = desk.finding_in("s.json");
 
-    desk.run(&format!("cause {found} --timelines 600 --summary s.json")).exits(1).prints("chance");
+    desk.run(&format!("cause {found} --jobs 1 --timelines 600 --summary s.json"))
+        .exits(1)
+        .prints("chance");
     let rise = &desk.json("s.json")["causes"][0];
     assert!(rise["fault"].is_null() && rise["after"] == 1.0, "{rise}");
     assert!((3.0..3.5).contains(&rise["time"].as_f64().unwrap()), "{rise}");
 
-    desk.run(&format!("shrink {found} --summary s.json")).exits(1).prints("with 0 faults");
+    desk.run(&format!("shrink {found} --jobs 1 --summary s.json")).exits(1).prints("with 0 faults");
     let shrunk = desk.finding_in("s.json");
     desk.run(&format!("explore . --focus {shrunk}")).exits(2).tells("it has no fault");
 }

@@ -5,7 +5,7 @@ use crate::desk::{BALANCE, Desk, Ran, property};
 #[test]
 fn all_five_kinds_are_judged_over_all_timelines() {
     let desk = Desk::with("projects/kinds");
-    let ran = desk.run("explore kinds --seed 1 --timelines 20 --summary s.json");
+    let ran = desk.run("explore kinds --jobs 1 --seed 1 --timelines 20 --summary s.json");
     ran.exits(1).prints("never true in 20 timelines").prints("6 of 12 properties failed");
     let summary = desk.json("s.json");
     assert_eq!(summary["timelines"], 20);
@@ -24,8 +24,8 @@ fn all_five_kinds_are_judged_over_all_timelines() {
 #[test]
 fn each_failure_comes_with_a_command_that_replays_it() {
     let desk = Desk::with("projects/kinds");
-    let replays =
-        desk.paste(&desk.run(r#"explore kinds --seed 1 --timelines 20 --out "it's $here""#));
+    let replays = desk
+        .paste(&desk.run(r#"explore kinds --jobs 1 --seed 1 --timelines 20 --out "it's $here""#));
     assert_eq!(replays.len(), 3);
     for replay in replays {
         replay.exits(1).tells("The replay is exact");
@@ -78,7 +78,7 @@ fn a_finding_holds_its_log_and_nothing_is_left_half_written() {
 
 #[test]
 fn stopping_at_a_failure_blames_nothing_unreached() {
-    let ran = Desk::with("projects/kinds").run("explore kinds --seed 1 --until-failure");
+    let ran = Desk::with("projects/kinds").run("explore kinds --jobs 1 --seed 1 --until-failure");
     ran.exits(1).prints("FAILED       broken: reached").prints("not reached  unmet: never true");
 }
 
@@ -101,7 +101,8 @@ fn a_cluster_that_is_never_ready_gets_a_warning() {
         "compose.yaml",
         "services: {one: {image: host, command: sleep 5}}\nx-elsewhen: {ready: message}",
     );
-    desk.run("explore . --timelines 3").tells("never became ready in 3 of 3 timelines");
+    desk.run("explore . --strategy random --timelines 3")
+        .tells("never became ready in 3 of 3 timelines");
 }
 
 #[test]
