@@ -6,7 +6,7 @@ use crate::trial::{Summary, Trial};
 use crate::{Result, SEEDS, median, verdict};
 
 const EDGES_TIME: &str = "10m";
-const WORKERS_TIME: &str = "30s";
+const WORKERS_TIME: &str = "1m";
 const BRANCH_MILLISECONDS_MAX: f64 = 20.0;
 const SNAPSHOT_PERCENT_MAX: f64 = 25.0;
 const TWO_WORKERS_GAIN_MIN: f64 = 1.8;
@@ -17,11 +17,7 @@ pub fn report_edges() -> Result<()> {
     let (mut guided, mut random, mut starts, mut shares) = Default::default();
     for seed in SEEDS {
         let flags = |name| format!("--strategy {name} --seed {seed} --jobs 1 --for {EDGES_TIME}");
-        let (branching, plain) = thread::scope(|scope| {
-            let other = scope.spawn(|| explore(&flags("random")));
-            (explore(&flags("guided")), other.join().expect("it does not panic"))
-        });
-        let (branching, plain) = (branching?, plain?);
+        let (branching, plain) = side_by_side(&flags("guided"), &flags("random"))?;
         let figure = |name| branching.number(&format!("/search/{name}"));
         let edges = (figure("edges")?, plain.number("/search/edges")?);
         println!("| {seed} | {} | {} |", edges.0, edges.1);
@@ -44,21 +40,33 @@ pub fn report_edges() -> Result<()> {
     Ok(())
 }
 
+/// Two searches that share nothing show how far the machine itself scales.
 pub fn report_workers() -> Result<()> {
-    let gain = |seed| -> Result<f64> {
-        let work = |jobs| {
-            explore(&format!("--seed {seed} --jobs {jobs} --for {WORKERS_TIME}"))?
-                .number("/instructions")
-        };
-        Ok(work(2)? / work(1)?)
-    };
-    let gain = median(SEEDS.into_iter().map(gain).collect::<Result<_>>()?);
-    println!(
-        "\nIn {WORKERS_TIME} on etcd, two workers run {gain:.2}x the instructions of one \
-         (target {TWO_WORKERS_GAIN_MIN}x: {}).",
-        verdict(gain >= TWO_WORKERS_GAIN_MIN)
-    );
+    println!("\nInstructions of etcd in {WORKERS_TIME}, as a multiple of one worker's:\n");
+    println!("| Seed | Two workers | Two separate searches |\n|--:|--:|--:|");
+    let (mut gains, mut ceilings) = (Vec::new(), Vec::new());
+    for seed in SEEDS {
+        let flags = |jobs| format!("--seed {seed} --jobs {jobs} --for {WORKERS_TIME}");
+        let work = |summary: Summary| summary.number("/instructions");
+        let alone = work(explore(&flags(1))?)?;
+        let gain = work(explore(&flags(2))?)? / alone;
+        let (first, second) = side_by_side(&flags(1), &flags(1))?;
+        let ceiling = (work(first)? + work(second)?) / alone;
+        println!("| {seed} | {gain:.2}x | {ceiling:.2}x |");
+        gains.push(gain);
+        ceilings.push(ceiling);
+    }
+    let [gain, ceiling] = [gains, ceilings].map(median);
+    println!("| Median | {gain:.2}x | {ceiling:.2}x |");
+    println!("\nTarget {TWO_WORKERS_GAIN_MIN}x: {}.", verdict(gain >= TWO_WORKERS_GAIN_MIN));
     Ok(())
+}
+
+fn side_by_side(first: &str, second: &str) -> Result<(Summary, Summary)> {
+    thread::scope(|scope| {
+        let other = scope.spawn(|| explore(second));
+        Ok((explore(first)?, other.join().expect("it does not panic")?))
+    })
 }
 
 fn explore(flags: &str) -> Result<Summary> {

@@ -32,7 +32,7 @@ pub use fault::{Fault, GRACE_NS_DEFAULT, TRIGGER_PATIENCE_NS, Target, Trigger, T
 pub use kind::{FaultKind, ParseFaultError, nearest};
 pub use mix::Mix;
 pub use parameter::{Parameter, Span, Unit};
-pub use plan::{Future, Obstacle, Planner, random_sides};
+pub use plan::{Density, Future, Obstacle, Planner, random_sides};
 pub use settings::{Quiet, Scheduled, Scope, Settings, Shape};
 
 const MICROSECOND: u64 = 1_000;

@@ -11,7 +11,15 @@ use crate::{Fault, FaultKind, SECOND, Span};
 /// How often a fault is drawn again in the hope that it hits the chosen node.
 const AIMS_MAX: usize = 12;
 const FOLLOW_UPS_MAX: usize = 2;
-const BARRAGE_FAULTS: std::ops::RangeInclusive<u64> = 6..=30;
+
+/// How closely the faults of a barrage follow each other.
+#[derive(Clone, Copy)]
+pub enum Density {
+    /// The system has time to answer each.
+    Spaced,
+    /// Most strike while it is still answering others.
+    Thick,
+}
 
 /// Draws faults that start at `from_ns` or later. [`settle`](Self::settle) makes a plan of them.
 pub struct Future<'a> {
@@ -47,13 +55,21 @@ impl Future<'_> {
     }
 
     /// Faults on each other's heels for `span_ns`. `favour` multiplies the weight of each kind.
-    pub fn barrage(&mut self, span_ns: u64, favour: impl Fn(FaultKind) -> u32) -> Vec<Fault> {
+    pub fn barrage(
+        &mut self,
+        span_ns: u64,
+        density: Density,
+        favour: impl Fn(FaultKind) -> u32,
+    ) -> Vec<Fault> {
+        let (counts, overlap) = match density {
+            Density::Spaced => (6..=30, 3),
+            Density::Thick => (30..=120, 8),
+        };
         let aims = self.planner.aims();
         let weight = |aim: &Aim| aim.settings.weight.saturating_mul(favour(aim.kind));
         let mut weights: Vec<_> = aims.iter().map(|aim| (aim, weight(aim))).collect();
         weights.retain(|&(_, weight)| weight > 0);
-        let (span_ns, count) =
-            (span_ns.min(self.window_ns), self.dice.random_range(BARRAGE_FAULTS));
+        let (span_ns, count) = (span_ns.min(self.window_ns), self.dice.random_range(counts));
         let slot_ns = span_ns / count;
         if slot_ns == 0 || weights.is_empty() {
             return Vec::new();
@@ -61,7 +77,7 @@ impl Future<'_> {
         let fault = |slot: u64| {
             let aim = pick_weighted(&mut self.dice, &weights);
             let mut draw = Draw { aim, dice: stream(self.dice.random(), "barrage") };
-            let fault = draw.planned((count - slot).min(3) * slot_ns);
+            let fault = draw.planned((count - slot).min(overlap) * slot_ns);
             moved(self.from_ns + slot * slot_ns + fault.start_ns, fault)
         };
         (0..count).map(fault).collect()

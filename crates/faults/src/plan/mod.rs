@@ -18,7 +18,7 @@ use crate::{Fault, FaultKind, Mix, Quiet, Scheduled, Settings, Target};
 use aim::Aim;
 pub use aim::Obstacle;
 use draw::Draw;
-pub use future::Future;
+pub use future::{Density, Future};
 pub use partition::random_sides;
 
 /// All that decides a timeline's faults, but for its seed and its duration.

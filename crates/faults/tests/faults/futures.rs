@@ -1,6 +1,6 @@
 //! Faults for the rest of a timeline that is under way.
 
-use elsewhen_faults::{Fault, FaultKind, Mix, Planner};
+use elsewhen_faults::{Density, Fault, FaultKind, Mix, Planner};
 
 use crate::clusters::{MINUTE, SECOND, cluster, percent};
 
@@ -16,7 +16,7 @@ fn no_future_reaches_into_the_past_or_the_quiet_period() {
         let drawn = [
             future.fresh(),
             future.burst(SECOND),
-            future.barrage(MINUTE, |_| 1),
+            future.barrage(MINUTE, Density::Thick, |_| 1),
             future.aimed("s1", SECOND),
         ];
         for faults in drawn {
@@ -43,7 +43,7 @@ fn a_barrage_follows_its_favour() {
     let mix = Mix::default();
     let planner = Planner::new(&mix, cluster(3, 0));
     let favour = |kind| if kind == FaultKind::Stop { 200 } else { 1 };
-    let barrage = |seed| planner.future(seed, 0, MINUTE).barrage(MINUTE, favour);
+    let barrage = |seed| planner.future(seed, 0, MINUTE).barrage(MINUTE, Density::Thick, favour);
     let faults: Vec<Fault> = (0..100).flat_map(barrage).collect();
     assert!((60..100).contains(&percent(&faults, |fault| fault.effect.kind() == FaultKind::Stop)));
 }

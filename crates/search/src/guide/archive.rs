@@ -66,8 +66,13 @@ impl Archive {
         counted
     }
 
-    /// Says whether there was anything new. The edges must have been counted.
-    pub fn add(&mut self, run: &Run, signals: Vec<Signal>, random: &mut Pcg64Mcg) -> bool {
+    /// Gives the last family that has something new. The edges must have been counted.
+    pub fn add(
+        &mut self,
+        run: &Run,
+        signals: Vec<Signal>,
+        random: &mut Pcg64Mcg,
+    ) -> Option<Family> {
         let mut new = BTreeMap::<Family, Vec<(u64, Facts)>>::new();
         let depth = run.parent.map_or(0.0, |parent| self.depth_below(parent, run.scale));
         let inherited = run.parent.and_then(|key| self.facts(key)).map_or(0, |it| it.lineage);
@@ -108,11 +113,11 @@ impl Archive {
         new.values_mut().flatten().for_each(|(_, facts)| facts.lineage |= marks);
         let has_room = self.families.len() < FAMILIES_MAX;
         new.retain(|family, _| has_room || self.families.contains_key(family));
-        let is_new = !new.is_empty();
+        let last = new.keys().last().copied();
         for (family, found) in new {
             self.admit(family, run, found, random);
         }
-        is_new
+        last
     }
 
     fn facts(&self, (family, name): Key) -> Option<Facts> {
@@ -245,7 +250,7 @@ mod tests {
         let signal = |sign| Signal { sign, node: 0, at, after: at };
         let signals = archive.count_edges(signs.into_iter().map(signal).collect(), &mut Vec::new());
         let run = Run { timeline, parent: None, scale: SCALE };
-        archive.add(&run, signals, &mut Pcg64Mcg::seed_from_u64(0))
+        archive.add(&run, signals, &mut Pcg64Mcg::seed_from_u64(0)).is_some()
     }
 
     fn picks(archive: &Archive, key: Key) -> usize {

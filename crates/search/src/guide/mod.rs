@@ -20,13 +20,16 @@ use crate::Strategy;
 pub use archive::Archive;
 use archive::Run;
 pub use favour::{Discoveries, Favour};
-use state::Scale;
+use state::{Family, Scale};
 pub use state::{Key, State};
 pub use visit::Visit;
 
 /// The share of effort that goes where `random` would put it. So where signals mislead, guided
 /// search is still less than twice as slow.
 const BROAD_PERCENT: u64 = 62;
+/// A branch goes on for new edges only if it has this many times the usual number.
+const TRICKLE_FACTOR: f64 = 3.0;
+const STRETCHES_REMEMBERED: f64 = 8.0;
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Spending {
@@ -46,6 +49,8 @@ pub struct Guide {
     /// The first visits each try one of these alone, the least often planned first. In a whole
     /// timeline, other faults tend to mask such a kind.
     survey: Vec<FaultKind>,
+    /// New edges in a recent stretch of a branch. A large program shows a few wherever it goes.
+    usual_edges: f64,
     duration_ns: u64,
     quiet_ns: u64,
     random: Pcg64Mcg,
@@ -71,6 +76,7 @@ impl Guide {
             spending,
             branches: strategy.branches(),
             survey,
+            usual_edges: 0.0,
             duration_ns,
             quiet_ns,
             random,
@@ -103,7 +109,7 @@ impl Guide {
         Some(visit)
     }
 
-    /// Says whether there was anything new.
+    /// Says whether there was enough that is new to go on for.
     pub fn learn(
         &mut self,
         timeline: &Arc<Timeline>,
@@ -111,9 +117,17 @@ impl Guide {
         signals: Vec<Signal>,
         discoveries: &mut Discoveries,
     ) -> bool {
+        let known = self.archive.edges.len();
         let signals = self.archive.count_edges(signals, discoveries);
+        let edges = (self.archive.edges.len() - known) as f64;
+        let is_trickle = edges > 0.0 && edges <= TRICKLE_FACTOR * self.usual_edges;
+        if parent.is_some() {
+            self.usual_edges += (edges - self.usual_edges) / STRETCHES_REMEMBERED;
+        }
         let run = Run { timeline, parent, scale: self.scale() };
-        self.branches && self.archive.add(&run, signals, &mut self.random)
+        let new =
+            self.branches.then(|| self.archive.add(&run, signals, &mut self.random)).flatten();
+        new.is_some_and(|family| family != Family::Edges || !is_trickle)
     }
 
     /// `key` is the state that it was spent on, or `None` for broad timelines.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use elsewhen_faults::FaultKind;
+use elsewhen_faults::{Density, FaultKind};
 use elsewhen_project::Project;
 use elsewhen_world::{Point, Timeline};
 use rand::seq::{IndexedRandom, IteratorRandom};
@@ -118,9 +118,13 @@ impl Visit {
             .choose_weighted(random, |&(_, odds)| odds[usize::from(self.is_tried)])
             .expect("there are odds");
         let mut halvings = random.random_range(0..=HORIZON_HALVINGS_MAX);
+        let mut density = Density::Spaced;
         let mut solo = project.faults.iter().map(|(kind, _)| kind).choose(random);
         if let Some(kind) = self.survey.take() {
             (tactic, solo, halvings) = (Tactic::Solo, Some(kind), 1);
+        } else if matches!(tactic, Tactic::Barrage) && halvings > 1 {
+            // Steady running costs the most and shows the least, so a thick barrage leaves none.
+            (density, halvings) = (Density::Thick, 2 + halvings % 2);
         } else if let Tactic::Barrage | Tactic::Solo = tactic {
             // The system needs time to answer each fault.
             halvings /= 2;
@@ -133,8 +137,10 @@ impl Visit {
                 Tactic::Same => ahead.into(),
                 Tactic::Burst => future.burst(span_ns),
                 Tactic::Aimed => future.aimed(node, delay_ns),
-                Tactic::Barrage => future.barrage(span_ns, |kind| self.favour.odds(kind)),
-                Tactic::Solo => future.barrage(span_ns, |kind| (Some(kind) == solo).into()),
+                Tactic::Barrage => future.barrage(span_ns, density, |kind| self.favour.odds(kind)),
+                Tactic::Solo => {
+                    future.barrage(span_ns, density, |kind| (Some(kind) == solo).into())
+                }
             });
         // Some properties are only checked at the end, so some branches go all the way.
         let horizon = match halvings {
