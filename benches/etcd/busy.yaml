@@ -20,4 +20,4 @@ services:
     command: --name=etcd3 --advertise-client-urls=http://etcd3:2379 --initial-advertise-peer-urls=http://etcd3:2380
   client:
     image: host
-    command: elsewhen workload etcd --endpoints etcd1:2379,etcd2:2379,etcd3:2379 --rate 100
+    command: elsewhen workload etcd --endpoints etcd1:2379,etcd2:2379,etcd3:2379 --rate 100 --mix ledger --watchers 0

@@ -4,6 +4,7 @@
 #[path = "../common.rs"]
 mod common;
 mod etcd;
+#[path = "../measure.rs"]
 mod measure;
 mod programs;
 

@@ -1,8 +1,9 @@
 x-member: &member
   image: host
+  volumes: [".:/src"]
   # A member that finds its data folder ignores the --initial flags and rejoins.
   entrypoint:
-    - etcd
+    - ${ETCD:-etcd}
     - --data-dir=/data
     - --logger=${LOGGER:-zap}
     - --listen-client-urls=http://0.0.0.0:2379
@@ -21,8 +22,9 @@ services:
     command: --name=etcd3 --advertise-client-urls=http://etcd3:2379 --initial-advertise-peer-urls=http://etcd3:2380
   client:
     image: host
-    command: elsewhen workload etcd --endpoints etcd1:2379,etcd2:2379,etcd3:2379
+    command: elsewhen workload etcd --endpoints etcd1:2379,etcd2:2379,etcd3:2379 ${WORKLOAD:-}
     x-elsewhen: {faults: false}  # a killed client would forget what it has to check
 
 x-elsewhen:
   ready: message
+  check: [etcd]

@@ -2,6 +2,7 @@
 #![allow(clippy::disallowed_methods, reason = "these tests watch the simulator from outside")]
 
 mod bad_input;
+mod check;
 mod demo;
 mod desk;
 mod exec;
@@ -16,3 +17,4 @@ mod replay;
 mod resume;
 mod run;
 mod sample;
+mod workloads;

@@ -36,6 +36,9 @@ struct Arguments {
     /// Write the result to FILE as one JSON object
     #[arg(long, global = true, value_name = "FILE", display_order = 100)]
     summary: Option<PathBuf>,
+    /// Show the lines of history.jsonl among the logs
+    #[arg(long, global = true, display_order = 101)]
+    show_history: bool,
     /// Flush translations and vary their length at random, which must change nothing
     #[arg(long, global = true, hide = true, value_name = "N")]
     shake: Option<u64>,
@@ -81,8 +84,8 @@ fn exit_on_panic(status: u8) {
 
 fn run(arguments: Arguments) -> Result<u8, Error> {
     let file = arguments.summary.map(SummaryFile::new).transpose()?;
-    let Arguments { shake, trace_calls, spoil_snapshots, .. } = arguments;
-    let options = Options { shake, trace_calls, spoil_snapshots };
+    let Arguments { shake, trace_calls, show_history, spoil_snapshots, .. } = arguments;
+    let options = Options { shake, trace_calls, show_history, spoil_snapshots };
     let (status, summary) = arguments.command.run(options)?;
     if let Some(file) = file {
         file.write(&summary)?;

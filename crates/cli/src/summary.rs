@@ -34,6 +34,10 @@ pub struct Summary {
     pub search: Option<SearchSummary>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub causes: Option<Vec<CauseSummary>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub witness: Option<elsewhen_check::Witness>,
 }
 
 #[derive(Serialize)]
@@ -107,7 +111,7 @@ impl PropertySummary {
         let status = match status {
             Status::Passed => "passed",
             Status::Failed => "failed",
-            Status::NotReached => return None,
+            Status::NotReached | Status::Unknown => return None,
         };
         Some(Self { name: name.into(), status, finding })
     }
@@ -134,8 +138,8 @@ impl From<&Fault> for FaultSummary {
 
 impl Summary {
     pub fn of_timeline(outcome: &Outcome) -> Self {
-        let properties = outcome.properties.iter().filter_map(|(name, seen)| {
-            PropertySummary::new(name, verdicts::in_one_timeline(seen), None)
+        let properties = outcome.properties.keys().filter_map(|name| {
+            PropertySummary::new(name, verdicts::in_one_timeline(outcome, name), None)
         });
         Self {
             digest: Some(outcome.digest.clone()),

@@ -7,7 +7,7 @@ use elsewhen_search::lost_before;
 use elsewhen_world::{LogLine, LostWrite, Observation, Outcome, Sighting};
 use serde_json::Value;
 
-use crate::error::{FAILED, HELD};
+use crate::error::{FAILED, HELD, NO_VERDICT};
 use crate::terminal::{self, say, time, warn};
 
 const LOST_WRITES_SHOWN: usize = 10;
@@ -18,6 +18,8 @@ pub enum Status {
     Failed,
     /// Another timeline may yet reach it.
     NotReached,
+    /// Its checker ran out of steps.
+    Unknown,
 }
 
 impl Status {
@@ -26,13 +28,16 @@ impl Status {
             Self::Passed => "passed",
             Self::Failed => "FAILED",
             Self::NotReached => "not reached",
+            Self::Unknown => "unknown",
         }
     }
 }
 
-pub fn in_one_timeline(seen: &Observation) -> Status {
+pub fn in_one_timeline(outcome: &Outcome, name: &str) -> Status {
+    let seen = &outcome.properties[name];
     match (seen.violation(), seen.passes()) {
         (Some(_), _) => Status::Failed,
+        _ if outcome.undecided.contains(name) => Status::Unknown,
         (None, true) => Status::Passed,
         (None, false) => Status::NotReached,
     }
@@ -57,7 +62,7 @@ pub fn print_timeline(outcome: &Outcome) -> u8 {
     }
     say("");
     for (name, seen) in &outcome.properties {
-        print_row(name, seen, in_one_timeline(seen));
+        print_row(name, seen, in_one_timeline(outcome, name));
         seen.violation().map(describe).into_iter().for_each(print_detail);
     }
     let failed_ns =
@@ -72,7 +77,11 @@ pub fn print_timeline(outcome: &Outcome) -> u8 {
         outcome.instructions,
         outcome.digest
     ));
-    if failed_ns.is_some() { FAILED } else { HELD }
+    match failed_ns {
+        Some(_) => FAILED,
+        None if outcome.undecided.is_empty() => HELD,
+        None => NO_VERDICT,
+    }
 }
 
 fn print_lost_writes(writes: &[LostWrite]) {

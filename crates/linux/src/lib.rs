@@ -40,6 +40,8 @@ pub use syscall::table::{Support, system_calls};
 pub const OWN_PROGRAM_PATH: &str = "/usr/local/bin/elsewhen";
 /// What guests write to this file also comes out as [`Stream::Report`].
 pub const REPORT_PATH: &str = "/run/elsewhen/sdk.jsonl";
+/// The same for [`Stream::History`].
+const HISTORY_PATH: &str = "/run/elsewhen/history.jsonl";
 
 /// Nodes are numbered from 0, in the order in which they were added.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -105,6 +107,7 @@ pub enum Stream {
     Output,
     Error,
     Report,
+    History,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -31,6 +31,9 @@ pub struct Project {
     /// How many nodes planned faults may have down at once.
     #[serde(default)]
     pub down_max: Option<u32>,
+    /// The models for the history that guests record.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub checks: Vec<elsewhen_check::Spec>,
 }
 
 impl Project {
@@ -45,6 +48,7 @@ impl Project {
             quiet: Quiet::default(),
             durability: Durability::default(),
             down_max: None,
+            checks: Vec::new(),
         }
     }
 

@@ -36,6 +36,9 @@ pub struct Report {
     pub failures: Vec<Failure>,
     pub unsupported: BTreeSet<String>,
     pub warnings: BTreeSet<String>,
+    /// For each property, the timelines in which its checker ran out of steps.
+    #[serde(default)]
+    pub undecided: BTreeMap<String, u64>,
     /// Timelines in which no fault could start.
     pub never_ready: u64,
     /// A timeline in which every thread was blocked for good, and who waited for what.
@@ -145,6 +148,7 @@ impl Report {
                 failure.count += 1;
             }
         }
+        outcome.undecided.iter().for_each(|it| *self.undecided.entry(it.clone()).or_default() += 1);
         self.coverage.add(&outcome.faults[outcome.inherited.faults..]);
         self.unsupported.extend(outcome.unsupported.iter().cloned());
         let room = WARNINGS_MAX.saturating_sub(self.warnings.len());

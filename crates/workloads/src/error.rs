@@ -4,7 +4,7 @@ use std::path::PathBuf;
 /// Why a workload cannot go on. Failures of the system under test are never one.
 #[derive(Debug, thiserror::Error)]
 pub enum WorkloadError {
-    #[error("cannot report properties to {}", path.display())]
+    #[error("cannot report to {}", path.display())]
     Report { path: PathBuf, source: io::Error },
     #[error("cannot start the event loop")]
     EventLoop(#[source] io::Error),

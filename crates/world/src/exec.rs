@@ -64,7 +64,7 @@ impl Machine {
                 Progress::Event(Event::Wrote { stream, bytes, .. }) => match stream {
                     Stream::Output => output.write_all(&bytes).and_then(|()| output.flush()),
                     Stream::Error => error.write_all(&bytes),
-                    Stream::Report => Ok(()),
+                    Stream::Report | Stream::History => Ok(()),
                 },
                 Progress::Event(Event::Ended { ending, .. }) => break status_of(ending),
                 Progress::Event(_) => Ok(()),

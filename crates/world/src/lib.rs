@@ -65,6 +65,8 @@ pub struct Outcome {
     /// Who waits for what, if every thread was blocked for good.
     pub blocked: Vec<String>,
     pub warnings: Vec<String>,
+    /// The properties whose checker ran out of steps.
+    pub undecided: BTreeSet<String>,
     pub ready_ns: Option<u64>,
     /// What it has cost the host, in instructions or their like.
     pub effort: u64,

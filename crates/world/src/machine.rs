@@ -15,6 +15,8 @@ pub struct Options {
     pub shake: Option<u64>,
     /// Prints every system call to standard error.
     pub trace_calls: bool,
+    /// Adds the lines of `history.jsonl` to the log.
+    pub show_history: bool,
     /// Unlike the others, this does harm: every snapshot goes wrong, to prove that a search notices.
     pub spoil_snapshots: bool,
 }
@@ -24,7 +26,7 @@ pub struct Options {
 pub struct Machine {
     pub inputs: Inputs,
     cpu: Cpu,
-    trace_calls: bool,
+    options: Options,
     searches: bool,
 }
 
@@ -42,7 +44,7 @@ impl Machine {
         check_host().map_err(|error| WorldError::Host(error.to_string()))?;
         let cpu = Cpu::new(Tuning { shake: options.shake, coverage: searches });
         let cpu = cpu.map_err(|error| WorldError::Host(error.to_string()))?;
-        Ok(Self { inputs, cpu, trace_calls: options.trace_calls, searches })
+        Ok(Self { inputs, cpu, options, searches })
     }
 
     /// Runs one timeline from its start, and hands each log line to `log` as it appears.
@@ -64,13 +66,16 @@ impl Machine {
         timeline: Timeline,
         log: &'a mut dyn FnMut(LogLine),
     ) -> Result<Simulation<'a>, WorldError> {
-        let searches = self.searches;
-        Simulation::new(self.boot(timeline.seed), project, timeline, log, searches)
+        let (searches, shows_history) = (self.searches, self.options.show_history);
+        let mut simulation =
+            Simulation::new(self.boot(timeline.seed), project, timeline, log, searches)?;
+        simulation.histories.are_logged = shows_history;
+        Ok(simulation)
     }
 
     pub(crate) fn boot(&mut self, seed: u64) -> Kernel<'_> {
         let mut kernel = Kernel::new(&mut self.cpu, &mut self.inputs, seed);
-        if self.trace_calls {
+        if self.options.trace_calls {
             kernel.trace_calls();
         }
         kernel

@@ -1,6 +1,7 @@
 //! One module for each command.
 
 mod cause;
+mod check;
 mod demo;
 mod exec;
 mod explore;
@@ -35,6 +36,8 @@ pub enum Command {
     Shrink(Experiment),
     /// Show how likely a finding's failure was over time, and what raised that
     Cause(cause::Flags),
+    /// Check a recorded history against a model
+    Check(check::Flags),
     /// Say how many random partitions cover a goal
     Plan(plan::Flags),
     /// Run a built-in client, as a service's command
@@ -54,6 +57,7 @@ impl Command {
             Self::Replay(flags) => replay::run(&flags, options),
             Self::Shrink(flags) => shrink::run(&flags, options),
             Self::Cause(flags) => cause::run(&flags, options),
+            Self::Check(flags) => check::run(&flags),
             Self::Plan(flags) => plan::run(&flags),
             Self::Worker => elsewhen_search::serve().map(|()| (HELD, Summary::default())),
             Self::Workload(workload) => match elsewhen_workloads::run(workload) {

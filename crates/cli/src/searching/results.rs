@@ -41,6 +41,9 @@ pub fn conclude(report: &Report, unmet: Unmet) -> Result<(u8, Summary), Error> {
     } else if let Some(crash) = &report.crash {
         complain("no verdict", format_args!("{crash}\nthis is a bug in Elsewhen"));
         NO_VERDICT
+    } else if statuses.contains(&Status::Unknown) {
+        complain("no verdict", "a checker ran out of steps");
+        NO_VERDICT
     } else if statuses.contains(&Status::NotReached) && unmet == Unmet::Fails {
         complain("no verdict", "the search was stopped before it reached every property");
         NO_VERDICT
@@ -78,6 +81,8 @@ pub fn nearby(path: &Path) -> &Path {
 fn status(report: &Report, name: &str, unmet: Unmet) -> Status {
     if report.failures_of(name).next().is_some() {
         Status::Failed
+    } else if report.undecided.contains_key(name) {
+        Status::Unknown
     } else if report.properties[name].passes() {
         Status::Passed
     } else if unmet == Unmet::Fails {
@@ -105,6 +110,11 @@ fn print_table(report: &Report, unmet: Unmet) -> Vec<Status> {
                 "in {count} of {timelines}, first after {seconds:.1}s of search"
             ));
             print_detail(terminal::command(&[&"replay", &nearby(finding)]));
+        }
+        if let Some(undecided) = report.undecided.get(name) {
+            print_detail(format_args!(
+                "its checker ran out of steps in {undecided} of {timelines}"
+            ));
         }
         if status == Status::Failed && report.failures_of(name).next().is_none() {
             let reached = seen.first_false.is_some();

@@ -11,7 +11,7 @@ use crate::memory::access::Buffers;
 use crate::stop::*;
 use crate::task::Task;
 use crate::wait::OnSignal;
-use crate::{Event, REPORT_PATH, Stream};
+use crate::{Event, HISTORY_PATH, REPORT_PATH, Stream};
 
 /// Bounds our own copies. It is more than any datagram, which must move in one piece.
 pub const CHUNK_BYTES: u64 = 1 << 20;
@@ -70,6 +70,8 @@ impl OpenFile {
                 let bytes = &bytes[..task.write_bytes_to(self, offset, bytes)?];
                 if self.path == REPORT_PATH.as_bytes() {
                     task.emit(Stream::Report, bytes);
+                } else if self.path == HISTORY_PATH.as_bytes() {
+                    task.emit(Stream::History, bytes);
                 }
                 Ok(bytes.len())
             }

@@ -2,7 +2,7 @@
 
 use elsewhen_faults::{Durability, Mix};
 
-use super::{Context, faults, keys};
+use super::{Context, checks, faults, keys};
 use crate::{Project, Ready, Service, error::Result, syntax::node::Node};
 
 const READINESS: [(&str, Ready); 2] = [("healthy", Ready::Healthy), ("message", Ready::Message)];
@@ -16,8 +16,8 @@ const DURABILITIES: [(&str, Durability); 3] = [
 /// The project has its services already, since faults name them.
 pub fn read_project(node: &Node, project: &mut Project, context: &mut Context) -> Result<()> {
     let fields = keys::PROJECT_EXTENSION.read(node, context)?;
-    if let Some(check) = fields.get("check") {
-        return Err(check.error("checking histories is not available in this version"));
+    if let Some(node) = fields.get("check") {
+        project.checks = checks::read(node)?;
     }
     if let Some(node) = fields.get("ready") {
         project.ready = node.choice(&READINESS)?;

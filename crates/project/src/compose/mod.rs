@@ -1,5 +1,6 @@
 //! What the keys of a compose file mean.
 
+mod checks;
 mod dependencies;
 mod environment;
 mod extension;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::DEMO_PROPERTY;
 use super::protocol::{self, Reply, Request};
 use crate::WorkloadError;
-use crate::sdk::{Property, Sdk};
+use crate::common::sdk::{Property, Sdk};
 
 pub(super) const NO_LOSS: Property = Property::Always(DEMO_PROPERTY);
 const PERIOD: Duration = Duration::from_millis(200);

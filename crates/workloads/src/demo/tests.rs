@@ -7,7 +7,7 @@ use super::client::{Client, NO_LOSS};
 use super::protocol::{List, Reply};
 use super::replica::Replica;
 use super::store;
-use crate::sdk::{Sdk, reported};
+use crate::common::sdk::{Sdk, reported};
 
 /// Node 0 leads with node 2 as its only peer, so that node 1 misses every order.
 /// Then the client turns to `successor`. Returns what the client reported.
@@ -28,7 +28,7 @@ fn fail_over_to(successor: usize, mended: bool) -> Vec<bool> {
         thread::spawn(move || store::serve(&listener, options));
     }
 
-    let mut client = Client::new(Sdk::in_folder(folder.path()).unwrap());
+    let mut client = Client::new(Sdk::open(Some(folder.path())).unwrap());
     for node in [0, 0, 0, successor, successor] {
         assert!((0..100).any(|_| client.place_order(&addresses[node]).unwrap()));
     }

@@ -1,97 +1,89 @@
-//! One sequential client: it writes a key, reads it back, and takes the next key.
+//! One sequential client, which records all that it sends.
 
-use std::sync::Arc;
+use std::rc::Rc;
 
+use elsewhen_check::etcd::wire::Response;
 use tonic::Status;
 
-use super::checker::{Acknowledged, Verdict};
-use super::grpc::Member;
+use super::Shared;
+use super::rpc::{self, Connection, Request, within};
+use crate::WorkloadError;
+use crate::common::history::{End, History, Process};
 
-/// Keys are reused in a ring, so each write also checks a much older one.
-const KEYS: usize = 8;
 /// Odd, so that some writes are read back from another member.
 const REQUESTS_PER_VISIT: u64 = 7;
 
 pub struct Client {
-    members: Arc<[Member]>,
-    member: usize,
-    prefix: String,
-    acknowledged: [Option<Acknowledged>; KEYS],
-    slot: usize,
-    read_next: bool,
+    pub shared: Rc<Shared>,
+    pub process: Process,
+    pub member: usize,
+    pub roams: bool,
+    connections: Vec<Option<Connection>>,
     requests: u64,
 }
 
-/// What came of one request.
-pub struct Outcome {
-    pub member: usize,
-    pub member_name: String,
-    pub key: String,
-    pub answer: Result<Answer, Status>,
-}
-
 pub struct Answer {
-    pub wrote: bool,
+    pub response: Response,
     pub raft_term: u64,
-    /// Absent until the key has an acknowledged write.
-    pub check: Option<Check>,
-}
-
-pub struct Check {
-    pub verdict: Verdict,
-    pub written_in_term: u64,
 }
 
 impl Client {
-    /// Clients with consecutive numbers start on different members.
-    pub fn new(prefix: String, members: Arc<[Member]>, number: usize) -> Self {
-        Self {
-            member: number % members.len(),
-            members,
-            prefix,
-            acknowledged: Default::default(),
-            slot: 0,
-            read_next: false,
-            requests: 0,
+    pub fn new(shared: &Rc<Shared>, history: &History, member: usize, roams: bool) -> Self {
+        let connections: Vec<_> = shared.members.iter().map(|_| None).collect();
+        let (shared, process, member) =
+            (shared.clone(), history.process(), member % connections.len());
+        Self { shared, process, member, roams, connections, requests: 0 }
+    }
+
+    /// `None` if there is no answer.
+    pub async fn send(&mut self, request: &Request) -> Result<Option<Answer>, WorkloadError> {
+        if self.roams && self.requests >= REQUESTS_PER_VISIT {
+            (self.member, self.requests) = ((self.member + 1) % self.connections.len(), 0);
+        }
+        let outcome = self.exchange(request).await?;
+        self.requests += if outcome.is_ok() { 1 } else { REQUESTS_PER_VISIT };
+        let (member, report) =
+            ((self.member, &self.shared.members[self.member]), &self.shared.report);
+        match outcome {
+            Ok((response, raft_term)) => {
+                report.borrow_mut().record(member, Ok(raft_term))?;
+                self.shared.revision.set(self.shared.revision.get().max(response.revision));
+                Ok(Some(Answer { response, raft_term }))
+            }
+            Err(status) if is_about_request(&status) => Ok(None),
+            Err(status) => {
+                // After a partition, a new connection works long before TCP retries the old one.
+                self.connections[self.member] = None;
+                report.borrow_mut().record(member, Err(&status)).map(|()| None)
+            }
         }
     }
 
-    pub async fn request(&mut self) -> Outcome {
-        self.requests += 1;
-        let key = format!("{}/{}", self.prefix, self.slot);
-        let member = self.member;
-        let answer = if self.read_next { self.read(&key).await } else { self.write(&key).await };
-        if answer.is_err() || self.requests.is_multiple_of(REQUESTS_PER_VISIT) {
-            self.member = (member + 1) % self.members.len();
-        }
-        Outcome { member, member_name: self.members[member].name().to_owned(), key, answer }
+    async fn exchange(
+        &mut self,
+        request: &Request,
+    ) -> Result<Result<(Response, u64), Status>, WorkloadError> {
+        let (patience, address) =
+            (self.shared.phase.get().patience, &self.shared.members[self.member]);
+        let connection = match &mut self.connections[self.member] {
+            Some(connection) => connection,
+            none => match within(patience, Connection::open(address, None)).await {
+                Ok(connection) => none.insert(connection),
+                Err(status) => return Ok(Err(status)),
+            },
+        };
+        self.process.invoke(request.name(), request)?;
+        let outcome = within(patience, connection.send(request)).await;
+        let end = match (&outcome, request) {
+            (Ok((response, _)), _) => End::Done(response),
+            (Err(_), Request::Range(_) | Request::Defragment) => End::Failed,
+            (Err(_), _) => End::Unknown,
+        };
+        self.process.end(request.name(), end).map(|()| outcome)
     }
+}
 
-    async fn write(&mut self, key: &str) -> Result<Answer, Status> {
-        let value = self.requests.to_string().into_bytes();
-        let result = self.members[self.member].put(key, &value).await;
-        // Read after a failure too, before more writes of unknown fate can cover a loss.
-        self.read_next = true;
-        let response = result?;
-        let earlier = self.acknowledged[self.slot].replace(Acknowledged::new(value, &response));
-        let check = earlier.map(|write| Check {
-            verdict: write.judge(&response),
-            written_in_term: write.raft_term,
-        });
-        Ok(Answer { wrote: true, raft_term: response.header.raft_term, check })
-    }
-
-    async fn read(&mut self, key: &str) -> Result<Answer, Status> {
-        let response = self.members[self.member].get(key).await?;
-        let check = self.acknowledged[self.slot].as_ref().map(|write| Check {
-            verdict: write.judge_read(&response),
-            written_in_term: write.raft_term,
-        });
-        self.read_next = false;
-        // After a read that is behind, write the same key: that settles it.
-        if !matches!(check, Some(Check { verdict: Verdict::Behind, .. })) {
-            self.slot = (self.slot + 1) % KEYS;
-        }
-        Ok(Answer { wrote: false, raft_term: response.header.raft_term, check })
-    }
+/// The member is well, but the revision or the lease is gone.
+fn is_about_request(status: &Status) -> bool {
+    rpc::refusal(status).is_some() || status.code() == tonic::Code::NotFound
 }

@@ -1,98 +1,139 @@
-//! A gRPC client of etcd which asserts that no acknowledged write is lost.
+//! Clients of etcd, with the traffic of its own robustness tests.
 
-mod checker;
 mod client;
-mod grpc;
+mod ledger;
+mod loss;
+mod mix;
+mod proto;
 mod report;
+mod rpc;
 #[cfg(test)]
 mod tests;
+mod traffic;
+mod upkeep;
+mod watcher;
 
-use std::convert::Infallible;
-use std::hash::{BuildHasher, RandomState};
-use std::sync::Arc;
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 use std::time::Duration;
 
-use tokio::sync::Mutex;
-use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep};
 
 use crate::WorkloadError;
-use crate::sdk::Sdk;
+use crate::common::address::Address;
+use crate::common::history::History;
+use crate::common::pace::Load;
+use crate::common::sdk::Sdk;
+use crate::common::{Endless, run_tasks};
 use client::Client;
-use grpc::{Address, Member};
+use mix::{Extra, Mix, Phase};
 use report::Report;
+use rpc::Request;
+use traffic::Traffic;
+use watcher::Watcher;
 
 const PROGRESS_PERIOD: Duration = Duration::from_secs(5);
-/// A slow answer is made up for, but a long outage does not end in a flood.
-const BACKLOG_MAX: Duration = Duration::from_secs(1);
+/// After this long, traffic starts although a member has yet to answer.
+const SETUP_PATIENCE: Duration = Duration::from_secs(10);
+/// One client in this many moves from member to member. The others are pinned.
+const ROAMER_SHARE: usize = 4;
 
 #[derive(Debug, clap::Args)]
 #[group(id = "etcd-options")]
 pub struct Options {
-    /// The client address of each member
-    #[arg(long, value_name = "HOST:PORT,...", value_delimiter = ',', required = true)]
-    endpoints: Vec<Address>,
-    /// Requests a second, over all clients
-    #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..=100_000))]
-    rate: u32,
-    /// Concurrent clients, each with one request in flight
-    #[arg(long, value_name = "N", default_value_t = 6, value_parser = clap::value_parser!(u32).range(1..=1000))]
-    clients: u32,
+    #[command(flatten)]
+    load: Load,
+    /// The traffic. Every few seconds one of these is drawn
+    #[arg(long, value_name = "MIX,...", value_delimiter = ',', default_value = Mix::VARIED)]
+    mix: Vec<Mix>,
+    /// Further traffic, which trips well-known bugs in older releases
+    #[arg(long, value_name = "EXTRA,...", value_delimiter = ',')]
+    extra: Vec<Extra>,
+    /// Open watches. The first follows all keys, and without it nothing is compacted
+    #[arg(long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u32).range(0..=1000))]
+    watchers: u32,
     /// Fail unless some timeline has a failed request and an election
     #[arg(long)]
     expect_faults: bool,
 }
 
-pub fn run(options: &Options, sdk: Sdk) -> Result<(), WorkloadError> {
-    let report = Report::new(sdk, options.endpoints.len(), options.expect_faults)?;
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()
-        .map_err(WorkloadError::EventLoop)?;
-    runtime.block_on(drive(options, Arc::new(Mutex::new(report))))
+/// What the clients tell each other.
+struct Shared {
+    members: Vec<Address>,
+    extras: Vec<Extra>,
+    report: RefCell<Report>,
+    phase: Cell<Phase>,
+    /// The newest that any has been told.
+    revision: Cell<i64>,
+    /// The history knows what all revisions up to this one did.
+    compactable: Cell<i64>,
+    compacted: Cell<i64>,
 }
 
-async fn drive(options: &Options, report: Arc<Mutex<Report>>) -> Result<(), WorkloadError> {
-    let members: Arc<[Member]> = options.endpoints.iter().cloned().map(Member::new).collect();
-    // Fresh keys for each start: nobody else writes them, not even an earlier self.
-    let run = RandomState::new().hash_one(());
-    let spacing = Duration::from_secs(1) / options.rate;
+impl Shared {
+    fn new(options: &Options, sdk: Sdk) -> Result<Rc<Self>, WorkloadError> {
+        let (members, extras) = (options.load.endpoints.clone(), options.extra.clone());
+        let report = Report::new(sdk, members.len(), options.expect_faults)?.into();
+        let (phase, (revision, compactable, compacted)) =
+            (Phase::draw(&options.mix).into(), Default::default());
+        Ok(Rc::new(Self { members, extras, report, phase, revision, compactable, compacted }))
+    }
+
+    fn has(&self, extra: Extra) -> bool {
+        self.extras.contains(&extra)
+    }
+}
+
+pub fn run(options: Options, sdk: Sdk, history: &History) -> Result<(), WorkloadError> {
+    let shared = Shared::new(&options, sdk)?;
+    let client = |member, roams| Client::new(&shared, history, member, roams);
+    run_tasks(async |tasks| {
+        tasks.spawn_local(log_progress(shared.clone()));
+        wait_for_members(client(0, false)).await?;
+        tasks.spawn_local(change_phases(shared.clone(), options.mix));
+        let pace = options.load.pace();
+        for index in 0..options.load.clients as usize {
+            let client = client(index - index / ROAMER_SHARE, (index + 1) % ROAMER_SHARE == 0);
+            tasks.spawn_local(Traffic::new(client).run(pace.clone()));
+        }
+        for index in 0..options.watchers as usize {
+            let member = index % shared.members.len();
+            let watcher = Watcher { shared: shared.clone(), process: history.process(), member };
+            match index {
+                0 => tasks.spawn_local(watcher.follow_all()),
+                _ => tasks.spawn_local(watcher.sample()),
+            };
+        }
+        tasks.spawn_local(upkeep::compact(client(0, true)));
+        tasks.spawn_local(upkeep::keep_comparing(client(0, false)));
+        Ok(())
+    })
+}
+
+async fn wait_for_members(mut client: Client) -> Result<(), WorkloadError> {
+    let (start, list) = (Instant::now(), Request::Range(traffic::list(0)));
+    for member in 0..client.shared.members.len() {
+        client.member = member;
+        while client.send(&list).await?.is_none() && start.elapsed() < SETUP_PATIENCE {
+            sleep(Duration::from_millis(100)).await;
+        }
+    }
+    Ok(())
+}
+
+async fn change_phases(shared: Rc<Shared>, mixes: Vec<Mix>) -> Endless {
+    // Timelines that share a boot part here.
+    sleep(Duration::from_millis(10)).await;
+    loop {
+        shared.phase.set(Phase::draw(&mixes));
+        sleep(shared.phase.get().length).await;
+    }
+}
+
+async fn log_progress(shared: Rc<Shared>) -> Endless {
     let start = Instant::now();
-
-    let mut tasks = JoinSet::new();
-    for index in 0..options.clients {
-        let prefix = format!("elsewhen/{run:016x}/{index}");
-        let client = Client::new(prefix, members.clone(), index as usize);
-        let first = start + spacing * index;
-        tasks.spawn(pace(client, first, spacing * options.clients, report.clone()));
-    }
-    tasks.spawn(log_progress(start, report));
-    match tasks.join_next().await.expect("tasks were spawned") {
-        Ok(Err(error)) => Err(error),
-        Err(crash) => std::panic::resume_unwind(crash.into_panic()),
-    }
-}
-
-async fn pace(
-    mut client: Client,
-    mut due: Instant,
-    period: Duration,
-    report: Arc<Mutex<Report>>,
-) -> Result<Infallible, WorkloadError> {
     loop {
-        sleep_until(due).await;
-        let outcome = client.request().await;
-        report.lock().await.record(outcome)?;
-        due += period + due.elapsed().saturating_sub(BACKLOG_MAX);
-    }
-}
-
-async fn log_progress(
-    start: Instant,
-    report: Arc<Mutex<Report>>,
-) -> Result<Infallible, WorkloadError> {
-    loop {
-        tokio::time::sleep(PROGRESS_PERIOD).await;
-        report.lock().await.log_progress(start.elapsed());
+        sleep(PROGRESS_PERIOD).await;
+        shared.report.borrow().log_progress(start.elapsed());
     }
 }

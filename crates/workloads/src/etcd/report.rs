@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
-use super::checker::Verdict;
-use super::client::{Answer, Outcome};
+use tonic::Status;
+
+use super::loss::Verdict;
 use crate::WorkloadError;
-use crate::sdk::{Property, Sdk};
+use crate::common::sdk::{Property, Sdk};
 
 pub const NO_LOSS: Property = Property::Always("etcd loses no acknowledged write");
+pub const AGREEMENT: Property = Property::Always("etcd's members hold the same data");
 const WRITE_ACKNOWLEDGED: Property = Property::Sometimes("etcd acknowledges a write");
 pub const REQUEST_FAILED: Property = Property::Sometimes("a request to etcd fails");
 pub const TERM_ROSE: Property = Property::Sometimes("etcd holds an election");
@@ -35,7 +37,6 @@ pub struct Report {
 
 impl Report {
     pub fn new(mut sdk: Sdk, members: usize, expect_faults: bool) -> Result<Self, WorkloadError> {
-        sdk.declare(NO_LOSS)?;
         sdk.declare(WRITE_ACKNOWLEDGED)?;
         if expect_faults {
             for property in [REQUEST_FAILED, TERM_ROSE, KEPT_OVER_ELECTION] {
@@ -54,26 +55,40 @@ impl Report {
         })
     }
 
-    pub fn record(&mut self, outcome: Outcome) -> Result<(), WorkloadError> {
-        let Outcome { member, member_name, key, answer } = outcome;
+    /// An answer is its raft term.
+    pub fn record(
+        &mut self,
+        (member, name): (usize, &impl std::fmt::Display),
+        answer: Result<u64, &Status>,
+    ) -> Result<(), WorkloadError> {
         let health = &mut self.members[member];
         match answer {
-            Ok(answer) => {
+            Ok(raft_term) => {
                 self.answered += 1;
                 if std::mem::replace(health, Health::Answering) == Health::Failing {
-                    println!("{member_name} answers again");
+                    println!("{name} answers again");
                 }
-                self.record_term(answer.raft_term)?;
-                self.record_answer(answer, &member_name, &key)
+                self.record_term(raft_term)
             }
             Err(status) => {
                 self.failed += 1;
                 if *health == Health::Answering {
                     *health = Health::Failing;
-                    println!("{member_name} failed a request: {}", status.message());
+                    println!("{name} failed a request: {}", status.message());
                 }
                 self.saw_fault(REQUEST_FAILED)
             }
+        }
+    }
+
+    pub fn record_write(&mut self) -> Result<(), WorkloadError> {
+        self.sdk.pass(WRITE_ACKNOWLEDGED)
+    }
+
+    pub fn record_comparison(&mut self, difference: Option<String>) -> Result<(), WorkloadError> {
+        match difference {
+            Some(what) => self.sdk.fail(AGREEMENT, &what),
+            None => self.sdk.pass(AGREEMENT),
         }
     }
 
@@ -100,21 +115,17 @@ impl Report {
         Ok(())
     }
 
-    fn record_answer(
+    /// The terms are those of the write and of the request that checked it.
+    pub fn record_check(
         &mut self,
-        answer: Answer,
+        verdict: Verdict,
+        (written_in, read_in): (u64, u64),
         member: &str,
         key: &str,
     ) -> Result<(), WorkloadError> {
-        if answer.wrote {
-            self.sdk.pass(WRITE_ACKNOWLEDGED)?;
-        }
-        let Some(check) = answer.check else { return Ok(()) };
-        match check.verdict {
+        match verdict {
             Verdict::Kept => {
-                if answer.raft_term > check.written_in_term
-                    && Some(answer.raft_term) > self.setup_term
-                {
+                if read_in > written_in && Some(read_in) > self.setup_term {
                     self.saw_fault(KEPT_OVER_ELECTION)?;
                 }
                 self.sdk.pass(NO_LOSS)

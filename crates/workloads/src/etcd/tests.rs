@@ -5,9 +5,10 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use super::report::{KEPT_OVER_ELECTION, NO_LOSS, REQUEST_FAILED, TERM_ROSE};
+use super::ledger::Ledger;
+use super::report::{AGREEMENT, KEPT_OVER_ELECTION, NO_LOSS, REQUEST_FAILED, TERM_ROSE};
 use super::*;
-use crate::sdk::reported;
+use crate::common::sdk::reported;
 
 /// Killed when dropped.
 struct Etcd(Child);
@@ -33,14 +34,26 @@ impl Drop for Etcd {
     }
 }
 
-async fn get_answers(client: &mut Client, report: &mut Report, mut wanted: u32) {
+fn free_addresses() -> [SocketAddr; 2] {
+    let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+    listeners.map(|listener| listener.local_addr().unwrap())
+}
+
+fn client_of(members: &[SocketAddr], output: &Path) -> Client {
+    let endpoints = members.iter().map(|address| address.to_string().parse().unwrap()).collect();
+    let (load, mix) = (Load { endpoints, rate: 1, clients: 1 }, vec![Mix::Ledger]);
+    let options = Options { load, mix, extra: Vec::new(), watchers: 0, expect_faults: true };
+    let shared = Shared::new(&options, Sdk::open(Some(output)).unwrap()).unwrap();
+    shared.phase.set(Phase { patience: Duration::from_secs(5), ..shared.phase.get() });
+    Client::new(&shared, &History::open(None).unwrap(), 0, false)
+}
+
+async fn get_answers(ledger: &mut Ledger, client: &mut Client, mut wanted: u32) {
     for _ in 0..1000 {
-        let outcome = client.request().await;
-        match outcome.answer {
-            Ok(_) => wanted -= 1,
-            Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
+        match ledger.step(client).await.unwrap() {
+            true => wanted -= 1,
+            false => sleep(Duration::from_millis(100)).await,
         }
-        report.record(outcome).unwrap();
         if wanted == 0 {
             return;
         }
@@ -48,32 +61,46 @@ async fn get_answers(client: &mut Client, report: &mut Report, mut wanted: u32) 
     panic!("etcd does not answer");
 }
 
+fn runtime() -> tokio::runtime::Runtime {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap()
+}
+
 #[test]
 fn a_restart_loses_nothing_and_an_emptied_data_folder_is_caught() {
-    let folder = tempfile::tempdir().unwrap();
+    let (folder, addresses, runtime) = (tempfile::tempdir().unwrap(), free_addresses(), runtime());
     let (output, data) = (folder.path(), folder.path().join("data"));
-    let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-    let addresses = listeners.map(|listener| listener.local_addr().unwrap());
-    let member = Member::new(addresses[0].to_string().parse().unwrap());
-    let mut client = Client::new("test".to_owned(), Arc::new([member]), 0);
-    let mut report = Report::new(Sdk::in_folder(output).unwrap(), 1, true).unwrap();
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let client = &mut client_of(&addresses[..1], output);
+    let ledger = &mut Ledger::new(client);
     let signs_of_faults = [REQUEST_FAILED, TERM_ROSE, KEPT_OVER_ELECTION];
 
     let etcd = Etcd::start(&data, addresses);
-    runtime.block_on(get_answers(&mut client, &mut report, 40));
+    runtime.block_on(get_answers(ledger, client, 40));
     assert_eq!(reported(output, TERM_ROSE), [false; 0]);
 
     drop(etcd);
-    report.record(runtime.block_on(client.request())).unwrap();
+    assert!(!runtime.block_on(ledger.step(client)).unwrap());
     let etcd = Etcd::start(&data, addresses);
-    runtime.block_on(get_answers(&mut client, &mut report, 40));
+    runtime.block_on(get_answers(ledger, client, 40));
     assert_eq!(reported(output, NO_LOSS), [true]);
     assert_eq!(signs_of_faults.map(|sign| reported(output, sign)), [[true]; 3]);
 
     drop(etcd);
     std::fs::remove_dir_all(&data).unwrap();
     let _etcd = Etcd::start(&data, addresses);
-    runtime.block_on(get_answers(&mut client, &mut report, 4));
+    runtime.block_on(get_answers(ledger, client, 4));
     assert_eq!(reported(output, NO_LOSS), [true, false]);
+}
+
+#[test]
+fn members_with_different_data_are_caught() {
+    let (folder, runtime) = (tempfile::tempdir().unwrap(), runtime());
+    let addresses = [(); 2].map(|()| free_addresses());
+    let _strangers = [0, 1].map(|n| Etcd::start(&folder.path().join(n.to_string()), addresses[n]));
+    let client = &mut client_of(&addresses.map(|[client, _]| client), folder.path());
+    for member in 0..2 {
+        client.member = member;
+        runtime.block_on(get_answers(&mut Ledger::new(client), client, 1));
+    }
+    runtime.block_on(upkeep::compare(client)).unwrap();
+    assert_eq!(reported(folder.path(), AGREEMENT), [false]);
 }

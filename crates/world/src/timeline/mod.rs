@@ -3,6 +3,7 @@
 mod branching;
 mod faults;
 mod health;
+mod histories;
 mod lines;
 mod reports;
 mod services;
@@ -13,6 +14,7 @@ use elsewhen_linux::{Event, Kernel, NodeId, Point, Progress, Stream};
 use elsewhen_project::Project;
 
 use self::faults::Injections;
+use self::histories::Histories;
 use self::lines::LineBuffer;
 use self::services::Container;
 use crate::signals::{self, Signals};
@@ -52,6 +54,7 @@ pub struct Simulation<'a> {
     agenda: BTreeSet<(u64, Action)>,
     unfinished_lines: BTreeMap<(NodeId, Stream), LineBuffer>,
     properties: BTreeMap<String, Observation>,
+    pub(crate) histories: Histories,
     faults: Injections,
     ready_ns: Option<u64>,
     boot_effort: u64,
@@ -92,6 +95,7 @@ impl<'a> Simulation<'a> {
             agenda: BTreeSet::new(),
             unfinished_lines: BTreeMap::new(),
             properties: reports::built_in(),
+            histories: Histories::new(&project.checks),
             faults: Injections::default(),
             ready_ns: None,
             boot_effort: 0,
@@ -103,6 +107,7 @@ impl<'a> Simulation<'a> {
             is_over: false,
             signals: searches.then(Signals::default),
         };
+        simulation.declare_checks();
         simulation.start_waiting_services()?;
         Ok(simulation)
     }
@@ -114,7 +119,7 @@ impl<'a> Simulation<'a> {
             let turn = self.timeline.turns.get(self.turns_taken).filter(|turn| turn.at < pause);
             let turn = turn.copied();
             match (self.advance(turn.map_or(pause, |turn| turn.at))?, turn) {
-                (Halt::Over, _) => self.finish(),
+                (Halt::Over, _) => self.finish()?,
                 (Halt::Paused, Some(turn)) => self.take_turn(turn),
                 (Halt::Paused, None) => break,
             }
@@ -154,7 +159,10 @@ impl<'a> Simulation<'a> {
         match event {
             Event::Wrote { node, stream, bytes } => {
                 for line in self.unfinished_lines.entry((node, stream)).or_default().add(&bytes) {
-                    self.take_line(node, stream, line);
+                    match stream {
+                        Stream::History => self.take_operation(node, line)?,
+                        _ => self.take_line(node, stream, line),
+                    }
                 }
             }
             Event::Ended { node, pid, ending } => self.process_ended(node, pid, ending)?,
@@ -219,12 +227,13 @@ impl<'a> Simulation<'a> {
         }
     }
 
-    fn finish(&mut self) {
+    fn finish(&mut self) -> Result<(), WorldError> {
         for node in self.nodes() {
             self.flush_lines(node);
         }
         self.warn_of_unstarted_services();
         self.is_over = true;
+        self.close_histories()
     }
 
     /// The timeline so far.
@@ -241,6 +250,7 @@ impl<'a> Simulation<'a> {
             lost_writes: self.faults.lost_writes.clone(),
             blocked: self.blocked.clone(),
             warnings: self.warnings.clone(),
+            undecided: self.histories.undecided(),
             ready_ns: self.ready_ns,
             boot_effort: self.boot_effort,
             is_over: self.is_over,

@@ -56,7 +56,12 @@ impl Simulation<'_> {
         self.observe(node, assertion, Some(format!("{service}: {how}")));
     }
 
-    fn observe(&mut self, node: NodeId, assertion: Assertion, signature: Option<String>) {
+    pub(super) fn observe(
+        &mut self,
+        node: NodeId,
+        assertion: Assertion,
+        signature: Option<String>,
+    ) {
         let Assertion { mut name, kind, holds, details, location } = assertion;
         if self.properties.get(&name).is_some_and(|known| known.kind != kind) {
             name = format!("{name} ({kind})");

@@ -161,6 +161,7 @@ impl Simulation<'_> {
     pub(super) fn stop(&mut self, node: NodeId, phase: Phase) -> Result<(), WorldError> {
         self.kernel.kill_all(node)?;
         self.flush_lines(node);
+        self.abandon_operations(node);
         self.end_checks(node);
         self.cancel(Action::Restart(node));
         self.cancel(Action::EndGrace(node));

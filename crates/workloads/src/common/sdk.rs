@@ -1,12 +1,11 @@
 //! Reports properties in the format of the Antithesis SDKs.
 
 use std::collections::BTreeSet;
-use std::fs::File;
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::{Value, json};
 
+use super::Output;
 use crate::WorkloadError;
 
 #[derive(Clone, Copy)]
@@ -52,32 +51,20 @@ impl Property {
 
 #[derive(Default)]
 pub struct Sdk {
-    /// With no output folder, messages are dropped.
-    output: Option<(PathBuf, File)>,
+    output: Output,
     /// Only a property's first pass and first failure tell anything new.
     sent: BTreeSet<(&'static str, bool)>,
 }
 
 impl Sdk {
-    pub fn from_environment() -> Result<Self, WorkloadError> {
-        match std::env::var_os("ANTITHESIS_OUTPUT_DIR") {
-            Some(folder) => Self::in_folder(Path::new(&folder)),
-            None => Ok(Self::default()),
-        }
-    }
-
-    pub fn in_folder(folder: &Path) -> Result<Self, WorkloadError> {
-        let path = folder.join("sdk.jsonl");
-        match File::options().create(true).append(true).open(&path) {
-            Ok(file) => Ok(Self { output: Some((path, file)), sent: BTreeSet::new() }),
-            Err(source) => Err(WorkloadError::Report { path, source }),
-        }
+    pub fn open(folder: Option<&Path>) -> Result<Self, WorkloadError> {
+        Ok(Self { output: Output::open(folder, "sdk.jsonl")?, sent: BTreeSet::new() })
     }
 
     /// Makes a property known, so that it fails if no timeline reaches it.
     #[track_caller]
     pub fn declare(&mut self, property: Property) -> Result<(), WorkloadError> {
-        self.send(&property.assertion(false, false, Value::Null))
+        self.output.append(&property.assertion(false, false, Value::Null))
     }
 
     #[track_caller]
@@ -92,7 +79,7 @@ impl Sdk {
 
     /// Says that the system is up, so faults may begin.
     pub fn setup_complete(&mut self) -> Result<(), WorkloadError> {
-        self.send(&json!({"antithesis_setup": {"status": "complete", "details": null}}))
+        self.output.append(&json!({"antithesis_setup": {"status": "complete", "details": null}}))
     }
 
     #[track_caller]
@@ -103,16 +90,9 @@ impl Sdk {
         details: Value,
     ) -> Result<(), WorkloadError> {
         if self.sent.insert((property.message(), holds)) {
-            self.send(&property.assertion(true, holds, details))?;
+            self.output.append(&property.assertion(true, holds, details))?;
         }
         Ok(())
-    }
-
-    fn send(&mut self, message: &Value) -> Result<(), WorkloadError> {
-        let Some((path, file)) = &mut self.output else { return Ok(()) };
-        // One write for each line, so that lines from several processes never mix.
-        file.write_all(format!("{message}\n").as_bytes())
-            .map_err(|source| WorkloadError::Report { path: path.clone(), source })
     }
 }
 
@@ -135,7 +115,7 @@ mod tests {
     fn only_the_first_pass_and_the_first_failure_are_sent() {
         let folder = tempfile::tempdir().unwrap();
         let property = Property::Always("it holds");
-        let mut sdk = Sdk::in_folder(folder.path()).unwrap();
+        let mut sdk = Sdk::open(Some(folder.path())).unwrap();
         sdk.declare(property).unwrap();
         for _ in 0..3 {
             sdk.pass(property).unwrap();
@@ -147,7 +127,7 @@ mod tests {
     #[test]
     fn a_missing_output_folder_is_named() {
         let folder = tempfile::tempdir().unwrap();
-        let error = Sdk::in_folder(&folder.path().join("absent")).err().unwrap();
+        let error = Sdk::open(Some(&folder.path().join("absent"))).err().unwrap();
         assert!(error.to_string().contains("absent/sdk.jsonl"), "{error}");
     }
 }

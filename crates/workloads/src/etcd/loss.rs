@@ -8,11 +8,18 @@
 //! store that lost its data, and nothing in it says which. A write is ordered
 //! by the raft log and cannot be stale, so the value that it replaces decides.
 
-use super::grpc::{KeyValue, Response};
+use elsewhen_check::etcd::wire::KeyValue;
+
+/// What a key held when a request took effect.
+pub struct Reading {
+    pub revision: i64,
+    pub raft_term: u64,
+    pub found: Option<KeyValue>,
+}
 
 /// The latest write to a key that etcd confirmed.
 pub struct Acknowledged {
-    pub value: Vec<u8>,
+    pub value: String,
     pub revision: i64,
     pub version: i64,
     pub raft_term: u64,
@@ -28,21 +35,21 @@ pub enum Verdict {
 }
 
 impl Acknowledged {
-    pub fn new(value: Vec<u8>, put: &Response) -> Self {
+    pub fn new(value: String, put: &Reading) -> Self {
         Self {
             value,
-            revision: put.header.revision,
+            revision: put.revision,
             version: put.found.as_ref().map_or(0, |replaced| replaced.version) + 1,
-            raft_term: put.header.raft_term,
+            raft_term: put.raft_term,
         }
     }
 
-    pub fn judge_read(&self, read: &Response) -> Verdict {
-        if read.header.revision < self.revision { Verdict::Behind } else { self.judge(read) }
+    pub fn judge_read(&self, read: &Reading) -> Verdict {
+        if read.revision < self.revision { Verdict::Behind } else { self.judge(read) }
     }
 
     /// Judges by an answer that cannot be stale, such as that of a later write.
-    pub fn judge(&self, response: &Response) -> Verdict {
+    pub fn judge(&self, response: &Reading) -> Verdict {
         let now = match &response.found {
             Some(found) if self.is_kept_in(found) => return Verdict::Kept,
             Some(found) => {
@@ -53,7 +60,7 @@ impl Acknowledged {
         Verdict::Lost(format!(
             "etcd acknowledged {}, but later, with the store at revision {}, the key {now}",
             describe(&self.value, self.version, self.revision),
-            response.header.revision,
+            response.revision,
         ))
     }
 
@@ -64,22 +71,22 @@ impl Acknowledged {
     }
 }
 
-fn describe(value: &[u8], version: i64, revision: i64) -> String {
-    format!("\"{}\" (version {version}, revision {revision})", value.escape_ascii())
+fn describe(value: &str, version: i64, revision: i64) -> String {
+    format!("{value:?} (version {version}, revision {revision})")
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::etcd::grpc::Header;
 
-    fn answer(revision: i64, found: Option<(&str, i64, i64)>) -> Response {
+    fn answer(revision: i64, found: Option<(&str, i64, i64)>) -> Reading {
         let found = found.map(|(value, version, mod_revision)| KeyValue {
+            key: "key".into(),
             value: value.into(),
             version,
             mod_revision,
         });
-        Response { header: Header { revision, raft_term: 2 }, found }
+        Reading { revision, raft_term: 2, found }
     }
 
     /// "new" is the key's third version, written at revision 50.

@@ -1,0 +1,175 @@
+//! Dependencies between transactions, and the cycles among them.
+//!
+//! Real time would need an edge for each pair of transactions. So each transaction has a second
+//! node, for the moment at which it finished, and these moments form a chain.
+
+use std::collections::VecDeque;
+
+use rustc_hash::FxHashMap;
+
+use super::level::{Cycles, Order};
+
+const NONE: u32 = u32::MAX;
+/// How many transactions of a cycle are tried for a shorter one.
+const STARTS_MAX: usize = 32;
+
+/// Why one transaction comes before another. The numbers are those of appends.
+#[derive(Clone, Copy)]
+pub enum Reason {
+    Overwritten { earlier: u32, later: u32 },
+    Seen { append: u32 },
+    Missed { append: u32 },
+    Process,
+    RealTime,
+}
+
+#[derive(Clone, Copy)]
+struct Edge {
+    to: u32,
+    /// The next edge from the same node.
+    next: u32,
+    reason: Reason,
+}
+
+/// Each transaction in a cycle, with why it comes before the next.
+pub type Cycle = Vec<(u32, Reason)>;
+
+/// Twice a node, plus one if it was reached by an anti-dependency and that matters.
+type Place = u32;
+
+#[derive(Default)]
+pub struct Graph {
+    first_edges: Vec<u32>,
+    edges: Vec<Edge>,
+    /// The edges from this one on have not been searched.
+    searched: usize,
+    last_moment: Option<u32>,
+    /// For each place, how the last search left it. Older marks are below `clock`, so that no
+    /// search has to clear them.
+    visits: Vec<u64>,
+    clock: u64,
+}
+
+impl Graph {
+    pub fn link(&mut self, from: u32, to: u32, reason: Reason) {
+        if from != to {
+            self.link_nodes(2 * from, 2 * to, reason);
+        }
+    }
+
+    pub fn begin(&mut self, transaction: u32) {
+        if let Some(moment) = self.last_moment {
+            self.link_nodes(moment, 2 * transaction, Reason::RealTime);
+        }
+    }
+
+    pub fn finish(&mut self, transaction: u32) {
+        let moment = 2 * transaction + 1;
+        self.link_nodes(2 * transaction, moment, Reason::RealTime);
+        if let Some(earlier) = self.last_moment.replace(moment) {
+            self.link_nodes(earlier, moment, Reason::RealTime);
+        }
+    }
+
+    fn link_nodes(&mut self, from: u32, to: u32, reason: Reason) {
+        let nodes = self.first_edges.len().max(from.max(to) as usize + 1);
+        self.first_edges.resize(nodes, NONE);
+        let next = std::mem::replace(&mut self.first_edges[from as usize], self.edges.len() as u32);
+        self.edges.push(Edge { to, next, reason });
+    }
+
+    pub fn len(&self) -> usize {
+        self.edges.len()
+    }
+
+    /// A short forbidden cycle through an edge that is new since the last call, of the most basic
+    /// kind that there is.
+    pub fn find_cycle(&mut self, (cycles, order): (Cycles, Order)) -> Option<Cycle> {
+        if self.any_cycle((cycles, order)).is_none() {
+            self.searched = self.edges.len();
+            return None;
+        }
+        let kinds = [Cycles::OfWrites, Cycles::OfWritesAndReads, Cycles::Nonadjacent, Cycles::All];
+        let rules = [Order::None, order].into_iter().flat_map(|it| kinds.map(|kind| (kind, it)));
+        rules.filter(|&(kind, _)| kind <= cycles).find_map(|rule| {
+            let places = self.any_cycle(rule)?;
+            let starts = places.iter().filter(|&&place| place & 2 == 0).take(STARTS_MAX);
+            starts.filter_map(|&start| self.shortest_cycle(start, rule)).min_by_key(Vec::len)
+        })
+    }
+
+    fn follow(&self, from: Place, edge: Edge, (cycles, order): (Cycles, Order)) -> Option<Place> {
+        let is_allowed = match edge.reason {
+            Reason::Overwritten { .. } => true,
+            Reason::Seen { .. } => cycles > Cycles::OfWrites,
+            Reason::Missed { .. } if cycles == Cycles::Nonadjacent => {
+                return (from & 1 == 0).then_some(2 * edge.to + 1);
+            }
+            Reason::Missed { .. } => cycles == Cycles::All,
+            Reason::Process | Reason::RealTime => order > Order::None,
+        };
+        is_allowed.then_some(2 * edge.to)
+    }
+
+    /// Depth first, and only from new edges. Most edges lead forward in time, so that skips most
+    /// of the past.
+    fn any_cycle(&mut self, rule: (Cycles, Order)) -> Option<Vec<Place>> {
+        self.visits.resize(2 * self.first_edges.len(), 0);
+        let (finished, on_path) = (self.clock + 1, self.clock + 2);
+        self.clock = on_path;
+        // Each with its next edge.
+        let mut path: Vec<(Place, u32)> = Vec::new();
+        for index in self.searched..self.edges.len() {
+            let mut next = self.follow(0, self.edges[index], rule);
+            loop {
+                match next.map(|place| (place, self.visits[place as usize])) {
+                    Some((place, visit)) if visit < finished => {
+                        self.visits[place as usize] = on_path;
+                        path.push((place, self.first_edges[place as usize / 2]));
+                    }
+                    Some((place, visit)) if visit == on_path => {
+                        let places = path.iter().map(|&(place, _)| place);
+                        return Some(places.skip_while(|&it| it != place).collect());
+                    }
+                    _ => {}
+                }
+                let Some((place, edge)) = path.last_mut() else { break };
+                if *edge == NONE {
+                    self.visits[*place as usize] = finished;
+                    path.pop();
+                    next = None;
+                } else {
+                    let taken = self.edges[*edge as usize];
+                    *edge = taken.next;
+                    next = self.follow(*place, taken, rule);
+                }
+            }
+        }
+        None
+    }
+
+    /// Breadth first. Steps along the chain of moments are free.
+    fn shortest_cycle(&self, start: Place, rule: (Cycles, Order)) -> Option<Cycle> {
+        let mut sources = FxHashMap::<Place, (Place, Reason)>::default();
+        let mut queue = VecDeque::from([start]);
+        while !sources.contains_key(&start) {
+            let from = queue.pop_front()?;
+            let mut index = self.first_edges[from as usize / 2];
+            while let Some(&edge) = self.edges.get(index as usize) {
+                index = edge.next;
+                let to = self.follow(from, edge, rule).filter(|to| !sources.contains_key(to));
+                let Some(to) = to else { continue };
+                sources.insert(to, (from, edge.reason));
+                if to & 2 == 0 { queue.push_back(to) } else { queue.push_front(to) }
+            }
+        }
+        let (mut cycle, mut place) = (Vec::new(), start);
+        while cycle.is_empty() || place != start {
+            let (from, reason) = sources[&place];
+            cycle.extend((from & 2 == 0).then_some((from / 4, reason)));
+            place = from;
+        }
+        cycle.reverse();
+        Some(cycle)
+    }
+}

@@ -1,0 +1,72 @@
+//! One entry of a history, as JSON gives it.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::datum::Datum;
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Invoke,
+    Ok,
+    Fail,
+    Info,
+}
+
+/// Its value stays text until a model says what shape it must have.
+#[derive(Deserialize)]
+#[serde(expecting = "an operation, with `type`, `process`, `f` and `value`")]
+pub struct Entry<'a> {
+    #[serde(rename = "type")]
+    pub kind: Kind,
+    #[serde(default)]
+    pub process: Datum,
+    #[serde(default)]
+    pub key: Datum,
+    /// With one, it is for that model alone.
+    pub model: Option<crate::ModelName>,
+    #[serde(borrow)]
+    f: Option<&'a RawValue>,
+    #[serde(borrow)]
+    value: Option<&'a RawValue>,
+}
+
+impl<'a> Entry<'a> {
+    /// `None` for a blank line or a comment.
+    pub fn of_line(line: &'a str) -> Result<Option<Self>, String> {
+        let line = line.trim_start_matches('\u{feff}').trim();
+        if line.is_empty() || ["#", ";", "//"].iter().any(|mark| line.starts_with(mark)) {
+            return Ok(None);
+        }
+        serde_json::from_str(line).map(Some).map_err(without_position)
+    }
+
+    pub fn is_of_nemesis(&self) -> bool {
+        matches!(&self.process, Datum::Text(name) if name.trim_start_matches(':') == "nemesis")
+    }
+
+    pub fn f(&self) -> &'a str {
+        self.f.map_or("", |f| f.get().trim_matches('"'))
+    }
+
+    pub fn value(&self) -> &'a str {
+        self.value.map_or("null", RawValue::get)
+    }
+
+    /// Takes the key from a value of the form `[key, value]`, as Jepsen's independent tests write.
+    pub fn split_key(&mut self) -> Result<(), String> {
+        match serde_json::from_str(self.value()) {
+            Ok((key, value)) => (self.key, self.value) = (key, Some(value)),
+            Err(_) if matches!(self.kind, Kind::Fail | Kind::Info) => {}
+            Err(_) => return Err("the value is not a pair of a key and a value".into()),
+        }
+        Ok(())
+    }
+}
+
+/// Serde counts lines from the start of the piece that it was given, which would mislead.
+pub fn without_position(error: serde_json::Error) -> String {
+    let text = error.to_string();
+    text.rsplit_once(" at line ").map_or(text.clone(), |(cause, _)| cause.into())
+}

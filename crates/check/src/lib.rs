@@ -1,0 +1,99 @@
+//! Checks a history of operations against a model. It knows nothing of the simulator.
+//!
+//! ```
+//! use elsewhen_check::{Checker, History, ModelName, Spec, Verdict};
+//!
+//! let spec = Spec::of(ModelName::CasRegister);
+//! let history = History::parse(
+//!     "{:process 0 :type :invoke :f :write :value 1} {:process 0 :type :ok :f :write :value 1}
+//!      {:process 1 :type :invoke :f :read :value nil} {:process 1 :type :ok :f :read :value nil}",
+//!     &spec,
+//! )?;
+//! let mut checker = Checker::new(&spec, 1_000);
+//! checker.advance(&history)?;
+//! assert!(matches!(checker.verdict(), Verdict::Broken(_)));
+//! # Ok::<(), elsewhen_check::Malformed>(())
+//! ```
+//!
+//! A [`History`] may still be growing. Each [`Checker::advance`] then looks only at what is new.
+//! For a data type of your own, implement [`linear::Model`].
+
+mod append;
+mod datum;
+pub mod etcd;
+mod history;
+pub mod linear;
+mod models;
+mod read;
+mod spec;
+mod verdict;
+
+pub use append::Level;
+pub use history::{History, Malformed, Stamp};
+use linear::keyed::Keyed;
+use models::{bank, counter, kv, mutex, register, set, set_full};
+pub use read::{FILE_BYTES_MAX, ReadError};
+pub use spec::{ModelName, Spec};
+pub use verdict::{Cited, Verdict, Witness};
+use verdict::{Judge, OUT_OF_STEPS};
+
+/// The rules of one model, and how far they have read.
+trait Rules {
+    fn properties(&self) -> Vec<String>;
+
+    /// Reads on in the history that it was given before.
+    fn advance(&mut self, history: &History, judge: &mut Judge) -> Result<(), Malformed>;
+}
+
+pub struct Checker {
+    rules: Box<dyn Rules>,
+    judge: Judge,
+}
+
+impl Checker {
+    /// A step is one try of one operation. When they run out, the verdict is unknown.
+    pub fn new(spec: &Spec, steps_max: u64) -> Self {
+        let rules: Box<dyn Rules> = match spec.model {
+            ModelName::CasRegister => Box::new(Keyed::new(register::Register)),
+            ModelName::Kv => Box::new(Keyed::new(kv::Text)),
+            ModelName::Mutex => Box::new(Keyed::new(mutex::Mutex)),
+            ModelName::Etcd => Box::<etcd::Etcd>::default(),
+            ModelName::Bank => Box::new(bank::Bank::new(spec)),
+            ModelName::Set => Box::<set::Set>::default(),
+            ModelName::SetFull => Box::<set_full::SetFull>::default(),
+            ModelName::Counter => Box::<counter::Counter>::default(),
+            ModelName::ListAppend => Box::new(append::ListAppend::new(spec.level)),
+        };
+        Self { judge: Judge::new(rules.properties(), steps_max), rules }
+    }
+
+    pub fn allow_more(&mut self, steps: u64) {
+        self.judge.steps_left = self.judge.steps_left.saturating_add(steps);
+    }
+
+    /// Whether the verdict is unknown for want of steps.
+    pub fn has_run_out(&self) -> bool {
+        matches!(self.verdict(), Verdict::Unknown(reason) if reason == OUT_OF_STEPS)
+    }
+
+    /// Always give it the same history. Some rules judge only once that is closed.
+    pub fn advance(&mut self, history: &History) -> Result<(), Malformed> {
+        if self.judge.is_open(0) { self.rules.advance(history, &mut self.judge) } else { Ok(()) }
+    }
+
+    /// Each property of the model, and its verdict so far. Once the first fails, checking ends.
+    pub fn properties(&self) -> &[(String, Verdict)] {
+        &self.judge.properties
+    }
+
+    /// The first broken property's, or else the first unknown one's.
+    pub fn verdict(&self) -> &Verdict {
+        let verdicts = self.properties().iter().map(|(_, verdict)| verdict);
+        let rank = |verdict: &&Verdict| match verdict {
+            Verdict::Broken(_) => 0,
+            Verdict::Unknown(_) => 1,
+            Verdict::Holds => 2,
+        };
+        verdicts.min_by_key(rank).expect("a model has a property")
+    }
+}

@@ -1,0 +1,75 @@
+//! Steps through JSON or EDN entries, which stand alone or in one list.
+
+use super::{Sink, edn, line_ends};
+use crate::history::{Entry, without_position};
+use crate::{Malformed, Stamp};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Syntax {
+    Json,
+    Edn,
+}
+
+/// `None` if the text starts like neither.
+pub fn syntax_of(text: &str) -> Option<Syntax> {
+    let text = skip_filler(text);
+    let first = skip_filler(text.strip_prefix(['[', '(']).unwrap_or(text));
+    match first.strip_prefix('{').map(skip_filler) {
+        Some(fields) if fields.starts_with('"') => Some(Syntax::Json),
+        Some(_) => Some(Syntax::Edn),
+        None => (first.is_empty() || first.starts_with(['#', ']', ')'])).then_some(Syntax::Edn),
+    }
+}
+
+/// Skips spaces, commas and comments. In EDN, `#` also starts a tag or a discarded form.
+pub fn skip_filler(mut text: &str) -> &str {
+    loop {
+        text = text.trim_start_matches(|c: char| c.is_whitespace() || c == ',');
+        if !text.starts_with(['#', ';', '/']) {
+            return text;
+        }
+        let (line, rest) = text.split_once('\n').unwrap_or((text, ""));
+        let word = line.split(|c: char| c.is_whitespace() || c == '{').next().unwrap_or(line);
+        let is_tag = word.contains('.') && line[word.len()..].trim_start().starts_with('{');
+        let is_form = line.starts_with('#') && (is_tag || line.starts_with("#_"));
+        if is_form || line.starts_with('/') && !line.starts_with("//") {
+            return text;
+        }
+        text = rest;
+    }
+}
+
+pub fn entries(text: &str, syntax: Syntax, add: &mut Sink) -> Result<(), Malformed> {
+    let (mut line, mut counted) = (1, 0);
+    let mut line_at = |rest: &str| {
+        let offset = text.len() - rest.len();
+        line += line_ends(&text.as_bytes()[std::mem::replace(&mut counted, offset)..offset]);
+        line
+    };
+    let mut rest = skip_filler(text);
+    let mut closer =
+        [('[', ']'), ('(', ')')].iter().find(|it| rest.starts_with(it.0)).map(|it| it.1);
+    rest = &rest[closer.map_or(0, char::len_utf8)..];
+    loop {
+        let next = skip_filler(rest);
+        let line = line_at(if next.is_empty() { rest } else { next });
+        let refuse = |cause: String| Malformed { at: Stamp::Line(line), cause };
+        if let Some(after) = closer.and_then(|closer| next.strip_prefix(closer)) {
+            (rest, closer) = (after, None);
+        } else if next.is_empty() {
+            let unclosed = closer.map(|it| refuse(format!("the file ends before its `{it}`")));
+            return unclosed.map_or(Ok(()), Err);
+        } else if syntax == Syntax::Json {
+            let mut stream = serde_json::Deserializer::from_str(next).into_iter::<Entry>();
+            let entry = stream.next().expect("there is more than space");
+            add(entry.map_err(|error| refuse(without_position(error)))?, line)?;
+            rest = &next[stream.byte_offset()..];
+        } else if let Some(discarded) = next.strip_prefix("#_") {
+            rest = edn::to_json(discarded).map_err(refuse)?.1;
+        } else {
+            let (json, after) = edn::to_json(next).map_err(refuse)?;
+            add(serde_json::from_str(&json).map_err(|it| refuse(without_position(it)))?, line)?;
+            rest = after;
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! The checkers, against histories whose verdicts are known or found by brute force.
+#![allow(clippy::disallowed_methods, reason = "these tests write files for the checker to read")]
+
+mod append;
+mod brute;
+mod collections;
+mod etcd;
+mod etcd_report;
+mod formats;
+mod linear;
+mod story;
+mod watches;

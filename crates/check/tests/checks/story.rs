@@ -1,0 +1,71 @@
+//! Writes histories, and checks each both whole and as it grows.
+
+use elsewhen_check::{Checker, History, ModelName, Spec, Verdict, Witness};
+use serde_json::{Value, json};
+
+pub const STEPS: u64 = 10_000_000;
+
+#[derive(Clone, Default)]
+pub struct Story(pub Vec<Value>);
+
+impl Story {
+    pub fn add(mut self, process: usize, kind: &str, f: &str, value: Value) -> Self {
+        self.0.push(json!({"process": process, "type": kind, "f": f, "value": value}));
+        self
+    }
+
+    /// An operation that overlaps no later one.
+    pub fn ok(self, f: &str, input: Value, output: Value) -> Self {
+        self.ends("ok", f, input, output)
+    }
+
+    pub fn ends(self, kind: &str, f: &str, input: Value, output: Value) -> Self {
+        let process = 100 + self.0.len();
+        self.add(process, "invoke", f, input).add(process, kind, f, output)
+    }
+
+    pub fn text(&self) -> String {
+        self.0.iter().map(|entry| format!("{entry}\n")).collect()
+    }
+
+    pub fn check_whole(&self, spec: &Spec) -> Checker {
+        let mut checker = Checker::new(spec, STEPS);
+        checker.advance(&History::parse(&self.text(), spec).unwrap()).unwrap();
+        checker
+    }
+
+    pub fn check_growing(&self, spec: &Spec) -> Checker {
+        let (mut history, mut checker) = (History::new(spec), Checker::new(spec, STEPS));
+        for (time_ns, entry) in (0..).zip(&self.0) {
+            history.record("node", &entry.to_string(), time_ns).unwrap();
+            checker.advance(&history).unwrap();
+        }
+        history.close();
+        checker.advance(&history).unwrap();
+        checker
+    }
+
+    /// `None` if it is valid.
+    #[track_caller]
+    pub fn witness_by(&self, spec: &Spec) -> Option<Witness> {
+        let [whole, grown] = [self.check_whole(spec), self.check_growing(spec)].map(|checker| {
+            match checker.verdict().clone() {
+                Verdict::Holds => None,
+                Verdict::Broken(witness) => Some(witness),
+                Verdict::Unknown(reason) => panic!("{reason}"),
+            }
+        });
+        assert_eq!(whole.is_some(), grown.is_some(), "{whole:?} {grown:?}\n{}", self.text());
+        whole
+    }
+
+    #[track_caller]
+    pub fn witness(&self, model: ModelName) -> Option<Witness> {
+        self.witness_by(&Spec::of(model))
+    }
+
+    #[track_caller]
+    pub fn anomaly(&self, model: ModelName) -> Option<&'static str> {
+        self.witness(model).map(|witness| witness.anomaly)
+    }
+}

@@ -1,0 +1,101 @@
+//! `elsewhen check`: a recorded history against a model.
+
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use elsewhen_check::{Checker, History, Level, ModelName, Spec, Verdict};
+
+use super::Finished;
+use crate::error::{Error, FAILED, HELD, NO_VERDICT};
+use crate::summary::{PropertySummary, Summary};
+use crate::terminal::{count, say};
+use crate::verdicts::Status;
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// A file of JSON, EDN or Jepsen's log lines, or the folder of an etcd robustness report
+    history: PathBuf,
+    /// What the operations act on
+    #[arg(long, value_name = "NAME", value_parser = one_of(&ModelName::ALL))]
+    model: ModelName,
+    /// For list-append: the isolation level [default: strict-serializable]
+    #[arg(long, value_name = "NAME", value_parser = one_of(&Level::ALL))]
+    level: Option<Level>,
+    /// For bank: the sum of all accounts [default: what the first read shows]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    total: Option<i64>,
+    /// For bank: a balance may be below zero
+    #[arg(long)]
+    allow_negative: bool,
+    /// For cas-register, kv and mutex: each value is a pair of a key and a value
+    #[arg(long)]
+    independent: bool,
+    /// Give up after this many tries of an operation
+    #[arg(long, value_name = "N", default_value_t = 200_000_000)]
+    steps: u64,
+}
+
+fn one_of<T: Copy + Send + Sync>(all: &'static [(&str, T)]) -> impl TypedValueParser<Value = T> {
+    let value = |name: String| all.iter().find(|it| it.0 == name).expect("clap has checked it").1;
+    PossibleValuesParser::new(all.iter().map(|&(name, _)| name)).map(value)
+}
+
+impl Flags {
+    fn spec(&self) -> Result<Spec, Error> {
+        let &Self { model, level, total, allow_negative, independent, .. } = self;
+        let strays = [
+            ("--level", level.is_some() && model != ModelName::ListAppend),
+            ("--total", total.is_some() && model != ModelName::Bank),
+            ("--allow-negative", allow_negative && model != ModelName::Bank),
+            ("--independent", independent && !model.has_keys()),
+        ];
+        if let Some((flag, _)) = strays.iter().find(|&&(_, is_stray)| is_stray) {
+            return Err(Error::Input(format!("{flag} does not apply to {}", model.name())));
+        }
+        let level = level.unwrap_or(Spec::of(model).level);
+        Ok(Spec { model, level, total, allows_negative: allow_negative, splits_keys: independent })
+    }
+}
+
+pub fn run(flags: &Flags) -> Finished {
+    let spec = flags.spec()?;
+    let history =
+        History::read(&flags.history, &spec).map_err(|it| Error::Input(it.to_string()))?;
+    let mut checker = Checker::new(&spec, flags.steps);
+    let outcome = checker.advance(&history);
+    outcome.map_err(|cause| Error::Input(format!("{}: {cause}", flags.history.display())))?;
+
+    let operations = count(history.len() as u64, "operation");
+    let (status, verdict, witness) = match checker.verdict() {
+        Verdict::Holds => (HELD, "valid", None),
+        Verdict::Broken(witness) => (FAILED, "invalid", Some(witness.clone())),
+        Verdict::Unknown(_) => (NO_VERDICT, "unknown", None),
+    };
+    say(format_args!("{verdict}: {operations} against the model {}", spec.model.name()));
+    if let Verdict::Unknown(reason) = checker.verdict() {
+        say(format_args!("{reason}{}", if checker.has_run_out() { "; raise --steps" } else { "" }));
+    }
+    let judge =
+        |(name, verdict): &(String, Verdict)| PropertySummary::new(name, show(name, verdict), None);
+    let properties = checker.properties().iter().filter_map(judge).collect();
+    // Freeing millions of small things would take longer than the check did.
+    std::mem::forget((history, checker));
+    Ok((status, Summary { properties, verdict: Some(verdict), witness, ..Summary::default() }))
+}
+
+/// Prints a failure.
+fn show(property: &str, verdict: &Verdict) -> Status {
+    match verdict {
+        Verdict::Holds => Status::Passed,
+        Verdict::Unknown(_) => Status::Unknown,
+        Verdict::Broken(witness) => {
+            say("");
+            say(format_args!("FAILED  {property} ({})", witness.anomaly));
+            witness
+                .text
+                .split_inclusive(". ")
+                .for_each(|it| say(format_args!("        {}", it.trim_end())));
+            Status::Failed
+        }
+    }
+}

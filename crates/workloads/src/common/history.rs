@@ -1,0 +1,94 @@
+//! Records operations in `history.jsonl`.
+
+use std::cell::Cell;
+use std::path::Path;
+use std::rc::Rc;
+
+use rand::Rng;
+use serde::Serialize;
+
+use super::{Output, dice};
+use crate::WorkloadError;
+
+#[derive(Clone)]
+pub struct History(Rc<Shared>);
+
+struct Shared {
+    output: Output,
+    processes: Cell<u64>,
+    unique: Cell<u64>,
+}
+
+/// One sequential client.
+pub struct Process {
+    history: History,
+    number: u64,
+    /// Of the next operation, for a model that checks each key apart.
+    pub key: Option<u64>,
+}
+
+pub enum End<T> {
+    Done(T),
+    /// It surely had no effect.
+    Failed,
+    Unknown,
+}
+
+#[derive(Serialize)]
+struct Entry<'a, T> {
+    process: u64,
+    #[serde(rename = "type")]
+    kind: &'a str,
+    f: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key: Option<u64>,
+    value: T,
+}
+
+impl History {
+    pub fn open(folder: Option<&Path>) -> Result<Self, WorkloadError> {
+        let output = Output::open(folder, "history.jsonl")?;
+        // Far from the numbers of another copy of the workload, or of an earlier self.
+        let unique = Cell::new(dice().random_range(0..1 << 24) * 100_000_000);
+        Ok(Self(Rc::new(Shared { output, processes: Cell::new(0), unique })))
+    }
+
+    pub fn process(&self) -> Process {
+        let number = self.0.processes.replace(self.0.processes.get() + 1);
+        Process { history: self.clone(), number, key: None }
+    }
+}
+
+impl Process {
+    /// A number that nobody else will write.
+    pub fn unique(&self) -> u64 {
+        let unique = &self.history.0.unique;
+        unique.replace(unique.get() + 1)
+    }
+
+    pub fn invoke(&self, f: &str, value: impl Serialize) -> Result<(), WorkloadError> {
+        self.write("invoke", f, value)
+    }
+
+    /// An operation of unknown fate never ends, so the client goes on as another process.
+    pub fn end(&mut self, f: &str, end: End<impl Serialize>) -> Result<(), WorkloadError> {
+        match end {
+            End::Done(value) => self.write("ok", f, value),
+            End::Failed => self.write("fail", f, ()),
+            End::Unknown => {
+                self.write("info", f, ())?;
+                self.number = self.history.process().number;
+                Ok(())
+            }
+        }
+    }
+
+    /// Something that it saw, outside any operation.
+    pub fn note(&self, f: &str, value: impl Serialize) -> Result<(), WorkloadError> {
+        self.write("info", f, value)
+    }
+
+    fn write(&self, kind: &str, f: &str, value: impl Serialize) -> Result<(), WorkloadError> {
+        self.history.0.output.append(&Entry { process: self.number, kind, f, key: self.key, value })
+    }
+}

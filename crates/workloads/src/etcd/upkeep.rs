@@ -1,0 +1,71 @@
+//! What goes on beside the traffic: compaction, and the comparison of the members.
+
+use std::time::Duration;
+
+use elsewhen_check::etcd::wire::{Compaction, KeyValue, Range, end_of_prefix};
+use rand::Rng;
+use tokio::time::sleep;
+
+use super::client::Client;
+use super::mix::Extra;
+use super::rpc::Request;
+use crate::WorkloadError;
+use crate::common::{Endless, dice};
+
+const COMPARE_EVERY: Duration = Duration::from_secs(5);
+
+pub async fn compact(mut client: Client) -> Endless {
+    let shared = client.shared.clone();
+    loop {
+        let period = shared.phase.get().compacts_every;
+        sleep(period.unwrap_or(Duration::from_secs(1))).await;
+        let revision = shared.compactable.get();
+        if period.is_some() && revision > shared.compacted.get() {
+            client.send(&Request::Compact(Compaction { revision })).await?;
+            shared.compacted.set(revision);
+        }
+        if shared.has(Extra::Defragment) && dice().random_ratio(1, 8) {
+            client.send(&Request::Defragment).await?;
+        }
+    }
+}
+
+/// A workload cannot know when its timeline ends. So it compares again and again.
+pub async fn keep_comparing(mut client: Client) -> Endless {
+    loop {
+        sleep(COMPARE_EVERY).await;
+        compare(&mut client).await?;
+    }
+}
+
+/// Each member reads the same revision from its own store.
+pub async fn compare(client: &mut Client) -> Result<(), WorkloadError> {
+    let (shared, mut first) = (client.shared.clone(), None::<(usize, Vec<KeyValue>)>);
+    let revision = shared.revision.get().max(1);
+    let all = Request::Range(Range {
+        key: "/".into(),
+        end: end_of_prefix("/"),
+        revision,
+        ..Range::default()
+    });
+    for member in 0..shared.members.len() {
+        client.member = member;
+        let Some(answer) = client.send(&all).await? else { continue };
+        let ours: Vec<_> = answer.response.results.into_iter().flat_map(|it| it.kvs).collect();
+        let Some((other, theirs)) = &first else {
+            first = Some((member, ours));
+            continue;
+        };
+        let only = |holder: usize, these: &[KeyValue], lacker: usize, those: &[KeyValue]| {
+            let (kv, names) = (these.iter().find(|kv| !those.contains(kv))?, &shared.members);
+            Some(format!(
+                "at revision {revision}, {} has {kv:?}, and {} does not",
+                names[holder], names[lacker]
+            ))
+        };
+        let difference =
+            only(member, &ours, *other, theirs).or(only(*other, theirs, member, &ours));
+        shared.report.borrow_mut().record_comparison(difference)?;
+    }
+    Ok(())
+}

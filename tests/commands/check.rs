@@ -1,0 +1,139 @@
+//! Histories: in a file, and as guests record them.
+
+use crate::desk::{Desk, property};
+
+const LINEARIZABLE: &str = "the cas-register history is linearizable";
+
+fn entry(process: u32, kind: &str, f: &str, value: &str) -> String {
+    format!(r#"{{"process": {process}, "type": "{kind}", "f": "{f}", "value": {value}}}"#)
+}
+
+fn operation(f: &str, value: &str) -> String {
+    format!("{}\n{}\n", entry(0, "invoke", f, value), entry(0, "ok", f, value))
+}
+
+#[test]
+fn each_verdict_has_its_status() {
+    let desk = Desk::new();
+    for (read, flags, status, verdict) in
+        [("1", "", 0, "valid"), ("2", "--steps 1", 3, "unknown"), ("2", "", 1, "invalid")]
+    {
+        desk.write("history", operation("write", "1") + &operation("read", read));
+        desk.run(&format!("check history --model cas-register {flags} --summary s.json"))
+            .exits(status);
+        assert_eq!(desk.json("s.json")["verdict"], verdict);
+    }
+    assert_eq!(desk.json("s.json")["witness"]["operations"][0]["start"]["line"], 3);
+}
+
+#[test]
+fn a_value_cannot_drive_the_terminal() {
+    let desk = Desk::new();
+    desk.write("history", operation("read", r#"["\u001b[2J\u202e"]"#));
+    desk.run("check history --model cas-register")
+        .exits(1)
+        .never_says("\u{1b}")
+        .never_says("\u{202e}");
+}
+
+#[test]
+fn bad_input_is_refused_with_its_cause() {
+    let desk = Desk::new();
+    desk.write("torn", operation("write", "1") + "{\"process\": 0, \"ty");
+    desk.write("wide", b"\xff\xfe{\0");
+    std::fs::File::create(desk.path("huge")).unwrap().set_len(3 << 30).unwrap();
+    for (arguments, cause) in [
+        ("torn --model kv", "torn: line 3: "),
+        ("wide --model kv", "line 1: this is not UTF-8"),
+        ("huge --model kv", "at most 2 GiB"),
+        ("absent --model kv", "No such file"),
+        (". --model etcd", "no client-N folder"),
+        ("torn --model register", "cas-register"),
+        ("torn --model kv --level serializable", "--level does not apply to kv"),
+    ] {
+        desk.run(&format!("check {arguments}")).exits(2).tells(cause);
+    }
+}
+
+/// Two nodes, each of which records some lines a second after the last.
+fn project(first: &str, second: &str, settings: &str) -> Desk {
+    let desk = Desk::new();
+    let service = |name, seconds| {
+        let script = format!(
+            "sleep {seconds}; cat /src/{name} >> $$ANTITHESIS_OUTPUT_DIR/history.jsonl; sleep 5"
+        );
+        format!("{name}: {{image: host, volumes: ['.:/src'], command: [sh, -c, '{script}']}}")
+    };
+    let services = [service("first", 1), service("second", 2)].join(", ");
+    desk.write(
+        "compose.yaml",
+        format!("services: {{{services}}}\nx-elsewhen: {{faults: none, {settings}}}"),
+    );
+    desk.write("first", first);
+    desk.write("second", second);
+    desk
+}
+
+#[test]
+fn the_true_order_counts_whatever_the_clocks_say() {
+    let settings = "check: cas-register, \
+                    schedule: [{fault: clock-jump, nodes: second, at: 0s, for: 9s, offset: -1h}]";
+    let stamp = |lines: String, time: u32| lines.replace('{', &format!("{{\"time\": {time}, "));
+    let write = stamp(operation("write", "1"), 9);
+    project(&write, &stamp(operation("read", "1"), 1), settings)
+        .run("run .")
+        .exits(0)
+        .prints(LINEARIZABLE);
+
+    let desk = project(&write, &stamp(operation("read", "null"), 1), settings);
+    desk.run("explore . --timelines 2 --summary s.json")
+        .exits(1)
+        .prints("process 0 on first wrote 1 (1.0");
+    assert_eq!(property(&desk.json("s.json"), LINEARIZABLE)["status"], "failed");
+    let replay = format!("replay {} --show-history", desk.finding_in("s.json"));
+    desk.run(&replay).exits(1).prints("second | {\"time\": 1, ");
+}
+
+#[test]
+fn a_killed_client_leaves_its_operation_unknown_and_half_a_line_unread() {
+    let cut_short = entry(0, "invoke", "write", "1") + "\n{\"process\": 0, \"ty";
+    let settings =
+        "check: [cas-register], schedule: [{fault: kill, nodes: first, at: 1500ms, for: 1s}]";
+    project(&cut_short, &operation("read", "1"), settings).run("run .").exits(0);
+    project(&cut_short, &operation("read", "2"), settings)
+        .run("run .")
+        .exits(1)
+        .prints("property failed on second");
+}
+
+#[test]
+fn each_model_takes_its_own_entries_and_settings() {
+    let only =
+        |model: &str, lines: String| lines.replace('{', &format!("{{\"model\": \"{model}\", "));
+    let (register, bank) =
+        (only("cas-register", operation("write", "1")), only("bank", operation("read", "[4, 5]")));
+    for (total, status) in [(9, 0), (10, 1)] {
+        let settings = format!("check: [cas-register, {{model: bank, total: {total}}}]");
+        project(&register, &bank, &settings).run("run .").exits(status);
+    }
+}
+
+#[test]
+fn a_history_that_is_malformed_empty_or_unchecked_does_not_pass_quietly() {
+    let desk = project("\u{feff}\r\n# a comment\nsurprise\n", "", "check: [kv]");
+    desk.run("run .").exits(2).tells("history.jsonl of first, at 1.0").tells("surprise");
+    project("", "", "check: [kv]").run("explore . --timelines 1").exits(1).prints("never reached");
+    project(&operation("get", "1"), "", "").run("run .").exits(0).tells("names no model");
+}
+
+#[test]
+fn a_checker_that_runs_out_of_steps_gives_no_verdict() {
+    let append = |n| entry(n, "invoke", "append", &n.to_string()) + "\n";
+    let desk = project(
+        &(1..30).map(append).collect::<String>(),
+        &operation("get", "\"x\""),
+        "check: [kv]",
+    );
+    desk.run("run .").exits(3).prints("unknown ");
+    desk.run("explore . --timelines 1").exits(3).tells("ran out of steps");
+}

@@ -1,0 +1,159 @@
+//! The built-in clients, against the real servers.
+
+use std::fs;
+use std::net::TcpListener;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use crate::desk::{Desk, Ran};
+
+const NOBODY: u32 = 65534;
+
+fn project(server: &str, workload: &str, settings: &str) -> Desk {
+    let desk = Desk::new();
+    let compose = format!(
+        "services:
+           db: {{image: host, command: '{server}'}}
+           client:
+             image: host
+             command: elsewhen workload {workload}
+             x-elsewhen: {{faults: false}}\n\
+         x-elsewhen: {{ready: message, {settings}}}"
+    );
+    desk.write("compose.yaml", compose);
+    desk
+}
+
+#[test]
+fn redis_keeps_registers_and_sets_through_a_kill_only_if_it_logs_them() {
+    let kills = "schedule: [{fault: kill, at: 3s, for: 1s}, {fault: kill, at: 6s, for: 1s}]";
+    for model in ["cas-register", "set"] {
+        for (logs, status) in [("yes", 0), ("no", 1)] {
+            let server = format!(
+                "redis-server --protected-mode no --dir /tmp --appendfsync always --appendonly {logs}"
+            );
+            let workload = format!("redis --endpoints db:6379 --model {model} --rate 100");
+            let desk = project(&server, &workload, &format!("check: {model}, {kills}"));
+            desk.run("run . --duration 10s").exits(status).never_says("not reached");
+        }
+    }
+}
+
+fn etcd(flags: &str, settings: &str) -> Desk {
+    let server = "etcd --data-dir /data --listen-client-urls http://0.0.0.0:2379 \
+                  --advertise-client-urls http://db:2379";
+    project(
+        server,
+        &format!("etcd --endpoints db:2379 --rate 60 {flags}"),
+        &format!("check: etcd, {settings}"),
+    )
+}
+
+#[test]
+fn each_mix_gives_a_valid_history_on_etcd() {
+    for (mix, sign) in [
+        ("put", r#""f":"txn""#),
+        ("lease", r#""f":"grant""#),
+        ("delete", r#""f":"delete""#),
+        ("kubernetes", r#""if":["#),
+        ("create-delete", r#""then":[{"delete""#),
+        ("read", r#""f":"events""#),
+    ] {
+        let desk = etcd(&format!("--mix {mix}"), "schedule: [{fault: pause, at: 2s, for: 1500ms}]");
+        let ran = desk.run("run . --duration 7s --show-history");
+        ran.exits(0).prints("passed       the etcd history is linearizable").prints(sign);
+    }
+}
+
+#[test]
+fn an_etcd_that_loses_its_disk_is_not_linearizable() {
+    let desk = etcd("--mix put", "schedule: [{fault: disk-loss, at: 2s, for: 1s}]");
+    desk.run("run . --duration 8s")
+        .exits(1)
+        .prints("FAILED       the etcd history is linearizable");
+}
+
+/// Ended when dropped.
+struct Running(Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let pid = rustix::process::Pid::from_child(&self.0);
+        rustix::process::kill_process(pid, rustix::process::Signal::INT).unwrap();
+        self.0.wait().unwrap();
+    }
+}
+
+/// PostgreSQL refuses to run as root.
+fn postgres_tool(desk: &Desk, name: &str) -> Command {
+    let versions =
+        fs::read_dir("/usr/lib/postgresql").expect("this test needs the package postgresql");
+    let newest: PathBuf = versions.map(|entry| entry.unwrap().path()).max().unwrap();
+    let mut command = Command::new(newest.join("bin").join(name));
+    if rustix::process::geteuid().is_root() {
+        command.uid(NOBODY).gid(NOBODY);
+    }
+    command
+        .args(["-D", "data"])
+        .current_dir(desk.path(""))
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    command
+}
+
+/// Runs the workload on the host until it has written some thousand lines, and checks them.
+fn check_postgres(port: u16, model: &str, isolation: &str, flags: &str) -> Ran {
+    let desk = Desk::new();
+    let arguments = format!(
+        "workload postgres --endpoints 127.0.0.1:{port} --rate 100000 \
+         --model {model} --isolation {isolation}"
+    );
+    let workload = Running(
+        desk.command(&arguments).env("ANTITHESIS_OUTPUT_DIR", desk.path("")).spawn().unwrap(),
+    );
+    let lines =
+        || fs::read_to_string(desk.path("history.jsonl")).unwrap_or_default().lines().count();
+    assert!((0..1_200).any(|_| {
+        std::thread::sleep(Duration::from_millis(100));
+        lines() > 2_000
+    }));
+    drop(workload);
+    desk.run(&format!("check history.jsonl --model {model} {flags}"))
+}
+
+#[test]
+fn postgres_loses_updates_only_at_read_committed() {
+    let desk = Desk::new();
+    fs::set_permissions(desk.path(""), fs::Permissions::from_mode(0o777)).unwrap();
+    let mut initdb = postgres_tool(&desk, "initdb");
+    assert!(
+        initdb
+            .args(["--no-sync", "--no-locale", "--auth=trust", "--username=postgres"])
+            .status()
+            .unwrap()
+            .success()
+    );
+    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let mut server = postgres_tool(&desk, "postgres");
+    server.args([
+        "-h",
+        "127.0.0.1",
+        "-p",
+        &port.to_string(),
+        "-k",
+        "",
+        "-F",
+        "--deadlock_timeout=5ms",
+    ]);
+    let _server = Running(server.spawn().unwrap());
+
+    check_postgres(port, "bank", "serializable", "--total 1000").exits(0);
+    check_postgres(port, "bank", "read-committed", "--total 1000").exits(1).prints("wrong total");
+    check_postgres(port, "list-append", "serializable", "--level serializable").exits(0);
+    check_postgres(port, "list-append", "repeatable-read", "--level snapshot-isolation").exits(0);
+    check_postgres(port, "list-append", "read-committed", "--level read-committed").exits(0);
+    check_postgres(port, "list-append", "read-committed", "--level serializable").exits(1);
+}
