@@ -37,6 +37,9 @@ impl Effect {
             Self::Bandwidth { bytes_per_second, .. } => {
                 within("bytes_per_second", *bytes_per_second, Parameter::BytesPerSecond)
             }
+            Self::Pause { catch_up_ns, .. } => {
+                within("catch_up_ns", *catch_up_ns, Parameter::CatchUpNs)
+            }
             Self::Stop { grace_ns, .. } => within("grace_ns", *grace_ns, Parameter::GraceNs),
             Self::ThreadPause { after_instructions, .. } => {
                 within("after_instructions", *after_instructions, Parameter::AfterInstructions)
@@ -71,7 +74,6 @@ impl Effect {
             | Self::Reset { .. }
             | Self::Kill { .. }
             | Self::Power { .. }
-            | Self::Pause { .. }
             | Self::DiskLoss { .. } => Ok(()),
         }
     }

@@ -38,7 +38,10 @@ impl Display for Effect {
                 write!(f, "of {} {traffic}", Unit::BytesPerSecond.show(*bytes_per_second))
             }
             Self::Reset { traffic } => write!(f, "of connections {traffic}"),
-            Self::Kill { .. } | Self::Pause { .. } => f.write_str(&nodes),
+            Self::Kill { .. } | Self::Pause { catch_up_ns: 0, .. } => f.write_str(&nodes),
+            Self::Pause { catch_up_ns, .. } => {
+                write!(f, "{nodes}, whose input then trickles in for up to {}", time(*catch_up_ns))
+            }
             Self::Stop { grace_ns, .. } => {
                 write!(f, "{nodes}: SIGTERM, then a kill after {}", time(*grace_ns))
             }

@@ -70,6 +70,9 @@ pub enum Effect {
     /// Freezes the processes. The network stack keeps answering.
     Pause {
         nodes: Vec<String>,
+        /// The TCP data that came meanwhile reaches them piece by piece, over at most this long.
+        #[serde(default)]
+        catch_up_ns: u64,
     },
     /// Freezes whichever thread runs once the node has run this many more instructions.
     ThreadPause {
@@ -240,7 +243,7 @@ impl Effect {
             Self::Kill { nodes }
             | Self::Stop { nodes, .. }
             | Self::Power { nodes }
-            | Self::Pause { nodes }
+            | Self::Pause { nodes, .. }
             | Self::ThreadPause { nodes, .. }
             | Self::Throttle { nodes, .. }
             | Self::Memory { nodes, .. }

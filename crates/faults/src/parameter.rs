@@ -25,6 +25,7 @@ pub enum Parameter {
     Bits,
     OffsetNs,
     DriftPpm,
+    CatchUpNs,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,9 +62,12 @@ impl Span {
 impl Parameter {
     pub fn unit(self) -> Unit {
         match self {
-            Self::StartNs | Self::LengthNs | Self::DelayNs | Self::GraceNs | Self::OffsetNs => {
-                Unit::Nanoseconds
-            }
+            Self::StartNs
+            | Self::LengthNs
+            | Self::DelayNs
+            | Self::GraceNs
+            | Self::OffsetNs
+            | Self::CatchUpNs => Unit::Nanoseconds,
             Self::Sides | Self::BurstPackets | Self::AfterInstructions | Self::Bits => Unit::Count,
             Self::SharePpm | Self::ProbabilityPpm | Self::DriftPpm => Unit::PartsPerMillion,
             Self::LimitBytes | Self::HeadroomBytes | Self::FreeBytes => Unit::Bytes,
@@ -80,7 +84,7 @@ impl Parameter {
             Self::Sides => Span::new(2, 8),
             Self::SharePpm | Self::ProbabilityPpm => Span::new(0, Odds::CERTAIN.0.into()),
             Self::BurstPackets | Self::Bits => Span::new(1, 10_000),
-            Self::DelayNs => Span::new(0, DAY),
+            Self::DelayNs | Self::CatchUpNs => Span::new(0, DAY),
             Self::BytesPerSecond => Span::new(1, 10 << 30),
             Self::AfterInstructions => Span::new(0, 1_000_000_000_000),
             Self::SpeedPercent => Span::new(1, 100),

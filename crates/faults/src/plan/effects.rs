@@ -101,7 +101,12 @@ impl Draw<'_> {
                 }
             }
             FaultKind::Power => Effect::Power { nodes },
-            FaultKind::Pause => Effect::Pause { nodes },
+            FaultKind::Pause => {
+                let (min, max) = if self.sometimes(2, 3) { (5, 100) } else { (0, 0) };
+                let catch_up_ns =
+                    self.number(Parameter::CatchUpNs, min * MILLISECOND, max * MILLISECOND);
+                Effect::Pause { nodes, catch_up_ns }
+            }
             FaultKind::ThreadPause => {
                 // Not rounded: a race may be one instruction wide.
                 let span = settings.span(Parameter::AfterInstructions);

@@ -28,6 +28,9 @@ impl Node {
         {
             *limit = MemoryLimit::TotalBytes(self.memory_in_use().saturating_add(bytes));
         }
+        if let Effect::Pause { catch_up_ns: 1.., .. } = effect {
+            cluster.network.withhold_input(self.host);
+        }
         self.faults.push((id, effect));
         self.follow_faults(cluster);
         // A node that is already past its limit has nothing to refuse, but may lose a process.
@@ -35,7 +38,11 @@ impl Node {
     }
 
     pub fn end_fault(&mut self, cluster: &mut Cluster, id: FaultId) {
-        self.faults.retain(|(each, _)| *each != id);
+        for (_, effect) in self.faults.extract_if(.., |(each, _)| *each == id) {
+            if let Effect::Pause { catch_up_ns: span_ns @ 1.., .. } = effect {
+                cluster.network.release_input(self.time_ns, self.host, span_ns);
+            }
+        }
         self.queue.release(id);
         self.follow_faults(cluster);
     }

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use libc::{ENOTCONN, EPIPE};
 
+use super::backlog::Backlog;
 use super::reassembly::Reassembly;
 use super::recovery::Recovery;
 use super::timers::Timers;
@@ -62,6 +63,7 @@ pub(crate) struct Incoming {
     pub(super) window_end: u64,
     pub(super) echo_ns: Option<u64>,
     pub(super) early: Reassembly,
+    pub(super) backlog: Backlog,
     pub(super) finished: bool,
 }
 
@@ -184,6 +186,9 @@ impl Connection {
             return fail(ENOTCONN);
         }
         self.connecting = false;
+        if read {
+            self.hand_over_all();
+        }
         io.common.shut(read, write);
         if write && self.outgoing.fin.is_none() {
             self.outgoing.fin = Some(self.outgoing.queued_end());
@@ -197,6 +202,7 @@ impl Connection {
     pub(super) fn close(&mut self, io: &mut Io) {
         io.common.held = false;
         self.orphan = true;
+        self.hand_over_all();
         let options = &io.common.options;
         let discards = !self.incoming.bytes.is_empty() || (options.linger && options.linger_s == 0);
         if self.in_handshake() || (self.is_open() && discards) {
@@ -218,6 +224,7 @@ impl Connection {
     pub(super) fn end(&mut self, io: &mut Io, state: State, error: Option<i32>) {
         let news = self.state != State::TimeWait;
         self.state = state;
+        self.hand_over_all();
         self.outgoing.bytes = VecDeque::new();
         self.incoming.early = Reassembly::default();
         self.timers.stop(state == State::TimeWait, io.wire.now_ns);

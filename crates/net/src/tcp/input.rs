@@ -163,12 +163,16 @@ impl Connection {
             return true;
         }
         let irregular = segment.resent || !incoming.early.runs.is_empty();
+        let known = incoming.bytes.len();
         incoming.echo_ns.get_or_insert(segment.sent_ns);
         incoming.append(segment);
         while let Some(early) = incoming.early.take(incoming.next) {
             incoming.append(&early);
         }
-        if incoming.finished {
+        if self.withhold(io, known) {
+            return true;
+        }
+        if self.incoming.finished {
             io.common.read_shut = true;
             self.wake_all(io);
             return true;
@@ -178,6 +182,6 @@ impl Connection {
         // Over loopback an acknowledgement costs no event, and a timer would.
         let local =
             self.flow.remote.ip().is_loopback() || self.flow.remote.ip() == self.flow.local.ip();
-        local || irregular || incoming.next - incoming.acked > MSS as u64
+        local || irregular || self.incoming.next - self.incoming.acked > MSS as u64
     }
 }

@@ -1,6 +1,7 @@
 //! TCP. A [`Connection`] is a state machine that knows only its own socket; `calls` and `listen`
 //! tie it to ports, listeners and the socket table.
 
+mod backlog;
 mod calls;
 mod connection;
 mod input;

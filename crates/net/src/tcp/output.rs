@@ -100,7 +100,8 @@ impl Connection {
 
     /// The room to offer. An offer once made is never taken back.
     pub(super) fn window(&self, common: &Common) -> u64 {
-        let free = common.receive_capacity().saturating_sub(self.incoming.bytes.len()) as u64;
+        let queued = self.incoming.bytes.len() + self.incoming.backlog.bytes;
+        let free = common.receive_capacity().saturating_sub(queued) as u64;
         free.max(self.incoming.window_end.saturating_sub(self.incoming.next))
     }
 

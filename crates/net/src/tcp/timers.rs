@@ -120,6 +120,7 @@ impl Connection {
             self.timers.resume_ns,
             self.timers.tail_probe_ns,
             self.timers.linger_ns,
+            self.incoming.backlog.due_ns,
             self.user_deadline_ns(options),
             self.keep_alive_ns(options),
         ];
@@ -141,6 +142,8 @@ impl Connection {
             self.end(io, State::Closed, None);
         } else if due(self.user_deadline_ns(&io.common.options)) {
             self.end(io, State::Closed, Some(ETIMEDOUT));
+        } else if due(self.incoming.backlog.due_ns) {
+            self.hand_over_piece(io);
         } else if due(self.timers.retry_ns) {
             self.retry(io);
         } else if due(self.timers.resume_ns) {

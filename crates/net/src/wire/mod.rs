@@ -41,6 +41,7 @@ pub(crate) struct Wire {
     pub loopback: VecDeque<(HostId, Packet)>,
     pub wakeups: VecDeque<(SocketId, u32)>,
     pub unpowered: BTreeSet<HostId>,
+    pub withholding: BTreeSet<HostId>,
     links: BTreeMap<(HostId, HostId), Link>,
     /// How many links have a bandwidth limit. While none has, TCP need not look for one.
     limited_links: usize,

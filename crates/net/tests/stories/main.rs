@@ -1,5 +1,6 @@
 //! What programs see of the network, one behaviour a test.
 
+mod backlog;
 mod bulk;
 mod impairments;
 mod netlink;

@@ -63,7 +63,8 @@ mod tests {
     fn the_kind_that_new_code_follows_is_favoured() {
         let (nodes, second) = (|| vec!["a".into()], REACTION_NS);
         let kill = Fault::new(Effect::Kill { nodes: nodes() }, second, 3 * second);
-        let pause = Fault::new(Effect::Pause { nodes: nodes() }, 6 * second, 9 * second);
+        let pause =
+            Fault::new(Effect::Pause { nodes: nodes(), catch_up_ns: 0 }, 6 * second, 9 * second);
         let mut favour = Favour::default();
         favour.credit(&[kill, pause], &vec![(3 * second + 5, 100), (8 * second, 100)]);
         let kinds = [FaultKind::Kill, FaultKind::Pause, FaultKind::Delay];

@@ -51,7 +51,7 @@ const OPERATIONS: [(&str, DiskOperation); 3] = [
     ("fsync", DiskOperation::Fsync),
 ];
 
-const PARAMETERS: [(&str, Parameter); 17] = [
+const PARAMETERS: [(&str, Parameter); 18] = [
     ("at", Parameter::StartNs),
     ("for", Parameter::LengthNs),
     ("sides", Parameter::Sides),
@@ -61,6 +61,7 @@ const PARAMETERS: [(&str, Parameter); 17] = [
     ("delay", Parameter::DelayNs),
     ("rate", Parameter::BytesPerSecond),
     ("grace", Parameter::GraceNs),
+    ("catch_up", Parameter::CatchUpNs),
     ("instructions", Parameter::AfterInstructions),
     ("speed", Parameter::SpeedPercent),
     ("limit", Parameter::LimitBytes),
@@ -88,6 +89,7 @@ pub fn keys(kind: FaultKind) -> Vec<&'static str> {
         FaultKind::Reorder => &["probability", "delay"],
         FaultKind::Bandwidth => &["rate"],
         FaultKind::Stop => &["grace"],
+        FaultKind::Pause => &["catch_up"],
         FaultKind::ThreadPause => &["instructions"],
         FaultKind::Throttle => &["speed"],
         FaultKind::Memory => &["limit", "headroom", "kills"],
@@ -101,7 +103,6 @@ pub fn keys(kind: FaultKind) -> Vec<&'static str> {
         | FaultKind::Reset
         | FaultKind::Kill
         | FaultKind::Power
-        | FaultKind::Pause
         | FaultKind::DiskLoss => &[],
     };
     let mut keys = [&["for", "on", "nodes", "racks", "zones", "scope"], own].concat();
