@@ -29,7 +29,7 @@ impl Node {
             *limit = MemoryLimit::TotalBytes(self.memory_in_use().saturating_add(bytes));
         }
         if let Effect::Pause { catch_up_ns: 1.., .. } = effect {
-            cluster.network.withhold_input(self.host);
+            cluster.network.withhold_input(self.time_ns, self.host);
         }
         self.faults.push((id, effect));
         self.follow_faults(cluster);

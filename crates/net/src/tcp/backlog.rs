@@ -3,37 +3,44 @@
 //! A program that wakes from a pause would otherwise find all that came meanwhile at once. It would
 //! then take it in nearly the same order every time, one connection after the other.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
-use rand::{Rng, SeedableRng};
-use rand_pcg::Pcg64Mcg;
+use rand::Rng;
 
 use super::connection::{Connection, Io};
 use crate::host::HostId;
 use crate::network::Network;
 use crate::poll::READABLE;
 
-/// The longest gap between two pieces is the whole time, halved this often.
-const HALVINGS: std::ops::RangeInclusive<u32> = 1..=6;
+/// A connection lags by the whole time, halved this often.
+const HALVINGS: std::ops::RangeInclusive<u32> = 1..=7;
+/// The connections from one peer lag alike, but for one in this many.
+const LONER_SHARE: u32 = 4;
 
 #[derive(Default)]
 pub(super) struct Backlog {
-    /// A FIN is an empty one.
-    pieces: VecDeque<VecDeque<u8>>,
+    /// Each with the time at which it came. A FIN is an empty one.
+    pieces: VecDeque<(u64, VecDeque<u8>)>,
     pub bytes: usize,
     pub due_ns: Option<u64>,
-    pace: Option<Box<Pace>>,
+    replay: Option<Box<Replay>>,
 }
 
-struct Pace {
-    random: Pcg64Mcg,
-    gap_ns_max: u64,
-    until_ns: u64,
+/// After `lag_ns`, what came during `held` comes again, pressed into another `lag_ns`.
+struct Replay {
+    held: std::ops::Range<u64>,
+    lag_ns: u64,
 }
 
-impl Pace {
-    fn next_ns(&mut self, now_ns: u64) -> u64 {
-        self.until_ns.min(now_ns + self.random.random_range(0..=self.gap_ns_max))
+impl Backlog {
+    fn schedule(&mut self) {
+        self.due_ns =
+            self.replay.as_ref().zip(self.pieces.front()).map(|(replay, &(came_ns, _))| {
+                let Replay { held, lag_ns } = &**replay;
+                let part = u128::from(came_ns.min(held.end).saturating_sub(held.start));
+                let whole = u128::from(held.end - held.start).max(1);
+                held.end + lag_ns + (u128::from(*lag_ns) * part / whole) as u64
+            });
     }
 }
 
@@ -41,20 +48,20 @@ impl Connection {
     /// Keeps back what has just come in beyond `known` bytes, if it must wait. Says whether it did.
     pub(super) fn withhold(&mut self, io: &Io, known: usize) -> bool {
         let (bytes, backlog) = (&mut self.incoming.bytes, &mut self.incoming.backlog);
-        if backlog.pieces.is_empty() && !io.wire.withholding.contains(&io.common.host) {
+        if backlog.pieces.is_empty() && !io.wire.withholding.contains_key(&io.common.host) {
             return false;
         }
         backlog.bytes += bytes.len() - known;
-        backlog.pieces.extend(Some(bytes.split_off(known)).filter(|piece| !piece.is_empty()));
-        backlog.pieces.extend(self.incoming.finished.then(VecDeque::new));
+        let data = Some(bytes.split_off(known)).filter(|piece| !piece.is_empty());
+        let pieces = data.into_iter().chain(self.incoming.finished.then(VecDeque::new));
+        backlog.pieces.extend(pieces.map(|piece| (io.wire.now_ns, piece)));
         true
     }
 
     pub(super) fn hand_over_piece(&mut self, io: &mut Io) {
         let backlog = &mut self.incoming.backlog;
-        let piece = backlog.pieces.pop_front().expect("one was due");
-        let pace = backlog.pace.as_mut().filter(|_| !backlog.pieces.is_empty());
-        backlog.due_ns = pace.map(|pace| pace.next_ns(io.wire.now_ns));
+        let (_, piece) = backlog.pieces.pop_front().expect("one was due");
+        backlog.schedule();
         backlog.bytes -= piece.len();
         if piece.is_empty() {
             io.common.read_shut = true;
@@ -68,30 +75,31 @@ impl Connection {
     /// The connection is ending, and what it received must stay readable.
     pub(super) fn hand_over_all(&mut self) {
         let pieces = std::mem::take(&mut self.incoming.backlog).pieces;
-        self.incoming.bytes.extend(pieces.into_iter().flatten());
+        self.incoming.bytes.extend(pieces.into_iter().flat_map(|(_, piece)| piece));
     }
 }
 
 impl Network {
     /// From now on, programs on the host see no new TCP data.
-    pub fn withhold_input(&mut self, host: HostId) {
-        self.wire.withholding.insert(host);
+    pub fn withhold_input(&mut self, now_ns: u64, host: HostId) {
+        self.wire.withholding.entry(host).or_insert(now_ns);
     }
 
-    /// Each connection catches up at a pace of its own, and all have done so after `span_ns`.
+    /// Each connection catches up at its own pace, and all have done so after `span_ns`.
     pub fn release_input(&mut self, now_ns: u64, host: HostId, span_ns: u64) {
-        self.wire.withholding.remove(&host);
+        let Some(since_ns) = self.wire.withholding.remove(&host) else { return };
         self.at(now_ns, |network| {
-            for id in network.hosts[host.0].connections.clone().into_values() {
-                let mut random = Pcg64Mcg::from_rng(&mut network.hosts[host.0].random);
+            let mut peers = BTreeMap::new();
+            for (flow, id) in network.hosts[host.0].connections.clone() {
+                let random = &mut network.hosts[host.0].random;
+                let own_ns =
+                    random.random_range(span_ns / 2..=span_ns) >> random.random_range(HALVINGS);
+                let usual_ns = *peers.entry(*flow.remote.ip()).or_insert(own_ns);
+                let lag_ns = if random.random_ratio(1, LONER_SHARE) { own_ns } else { usual_ns };
                 network.drive(id, |connection, io| {
-                    let (backlog, now_ns) = (&mut connection.incoming.backlog, io.wire.now_ns);
-                    if !backlog.pieces.is_empty() {
-                        let gap_ns_max = span_ns >> random.random_range(HALVINGS);
-                        let pace =
-                            Box::new(Pace { random, gap_ns_max, until_ns: now_ns + span_ns });
-                        backlog.due_ns = Some(backlog.pace.insert(pace).next_ns(now_ns));
-                    }
+                    let held = since_ns.min(io.wire.now_ns)..io.wire.now_ns;
+                    connection.incoming.backlog.replay = Some(Box::new(Replay { held, lag_ns }));
+                    connection.incoming.backlog.schedule();
                 });
             }
         });

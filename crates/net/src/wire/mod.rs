@@ -41,7 +41,8 @@ pub(crate) struct Wire {
     pub loopback: VecDeque<(HostId, Packet)>,
     pub wakeups: VecDeque<(SocketId, u32)>,
     pub unpowered: BTreeSet<HostId>,
-    pub withholding: BTreeSet<HostId>,
+    /// Since when each of these hosts keeps TCP data from its programs.
+    pub withholding: BTreeMap<HostId, u64>,
     links: BTreeMap<(HostId, HostId), Link>,
     /// How many links have a bandwidth limit. While none has, TCP need not look for one.
     limited_links: usize,

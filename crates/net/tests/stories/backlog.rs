@@ -23,7 +23,7 @@ fn data_keeps_its_order_and_the_end_comes_last() {
     for seed in 0..20 {
         let mut w = World::new(seed);
         let (client, server) = w.connection();
-        w.net.withhold_input(w.db);
+        w.net.withhold_input(w.now, w.db);
         spell(&mut w, client, b"abc");
         w.close(client);
         w.wait(SECOND);
@@ -39,18 +39,18 @@ fn data_keeps_its_order_and_the_end_comes_last() {
         assert!(pieces.iter().all(|piece| !piece.is_empty()));
         gaps += pieces.len() - 1;
     }
-    assert!(gaps > 30, "{gaps}");
+    assert!(gaps > 10, "{gaps}");
 }
 
 #[test]
-fn connections_interleave_in_every_way() {
+fn connections_overtake_each_other() {
     let order = |seed| {
         let mut w = World::new(seed);
         let listener = w.listener(DB, 9);
         let clients = [(); 2].map(|()| w.dial(w.app, DB));
         w.wait(SECOND);
         let servers = clients.map(|_| w.net.accept(listener).unwrap().0);
-        w.net.withhold_input(w.db);
+        w.net.withhold_input(w.now, w.db);
         spell(&mut w, clients[0], b"ab");
         spell(&mut w, clients[1], b"xy");
         w.net.release_input(w.now, w.db, SPAN_NS);
@@ -60,14 +60,15 @@ fn connections_interleave_in_every_way() {
         };
         (0..100).flat_map(poll).collect::<Vec<_>>()
     };
-    assert_eq!((0..200).map(order).collect::<BTreeSet<_>>().len(), 6);
+    let orders: BTreeSet<_> = (0..200).map(order).collect();
+    assert!([b"abxy", b"xyab"].iter().all(|order| orders.contains(&order[..])), "{orders:?}");
 }
 
 #[test]
 fn a_reset_leaves_the_backlog_readable() {
     let mut w = World::new(1);
     let (client, server) = w.connection();
-    w.net.withhold_input(w.db);
+    w.net.withhold_input(w.now, w.db);
     spell(&mut w, client, b"ab");
     w.impair(&[elsewhen_net::Impairment::Reset]);
     assert_eq!(w.read(server), Ok(b"ab".into()));

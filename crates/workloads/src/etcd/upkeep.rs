@@ -58,8 +58,10 @@ pub async fn compare(client: &mut Client) -> Result<(), WorkloadError> {
         };
         let only = |holder: usize, these: &[KeyValue], lacker: usize, those: &[KeyValue]| {
             let (kv, names) = (these.iter().find(|kv| !those.contains(kv))?, &shared.members);
+            let KeyValue { key, value, mod_revision, .. } = kv;
             Some(format!(
-                "at revision {revision}, {} has {kv:?}, and {} does not",
+                "at revision {revision}, {} has {key:?} = {value:?} from revision \
+                 {mod_revision}, and {} does not",
                 names[holder], names[lacker]
             ))
         };
