@@ -77,7 +77,7 @@ fn a_bad_file_is_refused() {
         (after_a("  A: {}"), "6:3:", "belongs to the service `a`"),
         (after_a("  b: {image: host, command: x, depends_on: [a]}"), "6:45:", "a -> b -> a"),
         (after_a("---\nname: b"), "7:1:", "second YAML document"),
-        (with_line("") + "x-elsewhen: {check: [ectd]}", "6:22:", "did you mean `etcd`"),
+        (with_line("") + "x-elsewhen: {check: [ectd]}", "6:22:", "the nearest is `etcd`"),
         (with_line("") + "x-elsewhen: {check: [kv, kv]}", "6:26:", "`kv` is listed twice"),
         (with_line("") + "x-elsewhen: {check: {model: kv, total: 1}}", "6:40:", "has no `total`"),
     ] {

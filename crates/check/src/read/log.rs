@@ -9,7 +9,8 @@ const LOGGERS: [&str; 2] = ["jepsen.util", "jepsen.print"];
 
 pub fn entries(text: &str, add: &mut Sink) -> Result<(), Malformed> {
     let mut count = 0;
-    for (line, text) in (1..).zip(text.lines().map(scan::skip_filler)) {
+    let lines = text.lines().flat_map(|line| line.split('\r'));
+    for (line, text) in (1..).zip(lines.map(scan::skip_filler)) {
         let refuse = |cause| Malformed { at: Stamp::Line(line), cause };
         if let Some(json) = to_json(text).map_err(refuse)? {
             add(serde_json::from_str(&json).map_err(|it| refuse(without_position(it)))?, line)?;

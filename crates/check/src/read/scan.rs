@@ -28,7 +28,7 @@ pub fn skip_filler(mut text: &str) -> &str {
         if !text.starts_with(['#', ';', '/']) {
             return text;
         }
-        let (line, rest) = text.split_once('\n').unwrap_or((text, ""));
+        let (line, rest) = text.split_once(['\n', '\r']).unwrap_or((text, ""));
         let word = line.split(|c: char| c.is_whitespace() || c == '{').next().unwrap_or(line);
         let is_tag = word.contains('.') && line[word.len()..].trim_start().starts_with('{');
         let is_form = line.starts_with('#') && (is_tag || line.starts_with("#_"));

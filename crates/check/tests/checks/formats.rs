@@ -38,8 +38,9 @@ fn check(text: &str) -> Result<Verdict, elsewhen_check::Malformed> {
 
 #[test]
 fn no_format_and_no_way_of_saving_changes_a_verdict() {
-    let savings: [fn(&str) -> String; 5] = [
+    let savings: [fn(&str) -> String; 6] = [
         |text| text.into(),
+        |text| text.replace('\n', "\r"),
         |text| format!("\u{feff}{}\r\n", text.replace('\n', "\r\n")),
         |text| format!("\n \n{}\n\n", text.replace('\n', "\n\t\n")),
         |text| format!("# a \"comment\" {{\n; another\n//more\n#tight\n{text}\n# the end"),

@@ -8,7 +8,7 @@ use elsewhen_check::{Checker, History, Level, ModelName, Spec, Verdict};
 use super::Finished;
 use crate::error::{Error, FAILED, HELD, NO_VERDICT};
 use crate::summary::{PropertySummary, Summary};
-use crate::terminal::{count, say};
+use crate::terminal::{count, say, warn};
 use crate::verdicts::Status;
 
 #[derive(clap::Args)]
@@ -65,6 +65,9 @@ pub fn run(flags: &Flags) -> Finished {
     let outcome = checker.advance(&history);
     outcome.map_err(|cause| Error::Input(format!("{}: {cause}", flags.history.display())))?;
 
+    if history.is_empty() {
+        warn(format_args!("{} has no operation for this model", flags.history.display()));
+    }
     let operations = count(history.len() as u64, "operation");
     let (status, verdict, witness) = match checker.verdict() {
         Verdict::Holds => (HELD, "valid", None),

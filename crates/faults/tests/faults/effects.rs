@@ -26,7 +26,7 @@ fn examples() -> Vec<(Value, &'static str)> {
         {"kind": "kill", "nodes": ["a", "b"]},
         {"kind": "stop", "nodes": ["a"], "grace_ns": 10_000_000_000u64},
         {"kind": "power", "nodes": ["a"]},
-        {"kind": "pause", "nodes": ["a"]},
+        {"kind": "pause", "nodes": ["a"], "catch_up_ns": 0},
         {"kind": "thread-pause", "nodes": ["a"], "after_instructions": 77},
         {"kind": "throttle", "nodes": ["a"], "percent": 10},
         {"kind": "memory", "nodes": ["a"], "limit": {"headroom_bytes": 1 << 20}, "kills": false},

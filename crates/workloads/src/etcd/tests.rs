@@ -99,8 +99,9 @@ fn members_with_different_data_are_caught() {
     let client = &mut client_of(&addresses.map(|[client, _]| client), folder.path());
     for member in 0..2 {
         client.member = member;
-        runtime.block_on(get_answers(&mut Ledger::new(client), client, 1));
+        runtime.block_on(get_answers(&mut Ledger::new(client), client, 3));
     }
+    client.shared.revision.set(2);
     runtime.block_on(upkeep::compare(client)).unwrap();
     assert_eq!(reported(folder.path(), AGREEMENT), [false]);
 }
