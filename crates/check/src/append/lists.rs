@@ -25,6 +25,8 @@ pub struct Append {
 
 #[derive(Default)]
 struct List {
+    /// The append of each element that was ever sent. One table for all keys would miss the cache.
+    numbers: FxHashMap<Datum, u32>,
     /// The longest read, with the append of each element.
     elements: Vec<Datum>,
     appends: Vec<u32>,
@@ -40,10 +42,9 @@ pub struct Lists {
     pub level: Level,
     pub graph: Graph,
     pub appends: Vec<Append>,
-    numbers: FxHashMap<(Datum, Datum), u32>,
     lists: FxHashMap<Datum, List>,
     /// The appends of each transaction that may yet turn out to have committed.
-    unconfirmed: FxHashMap<u32, Range<u32>>,
+    unconfirmed: Vec<Range<u32>>,
 }
 
 /// One read, by a transaction that has committed.
@@ -64,8 +65,8 @@ impl Read<'_> {
 
 impl Lists {
     pub fn new(level: Level) -> Self {
-        let (graph, appends, numbers, lists, unconfirmed) = Default::default();
-        Self { level, graph, appends, numbers, lists, unconfirmed }
+        let (graph, appends, lists, unconfirmed) = Default::default();
+        Self { level, graph, appends, lists, unconfirmed }
     }
 
     /// Takes note of a transaction's appends, whatever became of it.
@@ -73,7 +74,8 @@ impl Lists {
         let (steps, first): (Vec<Step>, _) = (op.input()?, self.appends.len());
         for (key, element) in steps.iter().filter_map(Step::appended) {
             let number = self.appends.len() as u32;
-            if self.numbers.insert((key.clone(), element.clone()), number).is_some() {
+            let list = self.lists.entry(key.clone()).or_default();
+            if list.numbers.insert(element.clone(), number).is_some() {
                 let (key, element) = (brief(key), brief(element));
                 return Err(op.malformed(format!("{element} is appended to key {key} twice")));
             }
@@ -88,9 +90,8 @@ impl Lists {
                 is_seen: false,
             });
         }
-        if op.fate() != Fate::Failed && self.appends.len() > first {
-            self.unconfirmed.insert(op.id, first as u32..self.appends.len() as u32);
-        }
+        self.unconfirmed.resize(op.id as usize, 0..0);
+        self.unconfirmed.push(first as u32..self.appends.len() as u32);
         Ok(())
     }
 
@@ -112,7 +113,7 @@ impl Lists {
 
     /// A transaction has committed once it says so, or once a read shows one of its appends.
     fn confirm(&mut self, transaction: u32) {
-        self.unconfirmed.remove(&transaction).into_iter().flatten().for_each(|it| self.append(it));
+        std::mem::take(&mut self.unconfirmed[transaction as usize]).for_each(|it| self.append(it));
     }
 
     fn append(&mut self, later: u32) {
@@ -162,7 +163,7 @@ impl Lists {
 
     /// What was later rolled back tells nothing of the order.
     fn is_dirty(&self, read: Read) -> bool {
-        let numbers = read.list.iter().map(|it| self.numbers.get(&(read.key.clone(), it.clone())));
+        let numbers = read.list.iter().map(|it| self.lists.get(read.key)?.numbers.get(it));
         let mut writers = numbers.flatten().map(|&it| self.appends[it as usize].transaction);
         writers.any(|writer| !read.history.op(writer).is_done())
     }
@@ -180,7 +181,7 @@ impl Lists {
         let mut unanswered = Vec::new();
         for element in new {
             let name = || brief(element);
-            let Some(&later) = self.numbers.get(&(read.key.clone(), element.clone())) else {
+            let Some(&later) = list.numbers.get(element) else {
                 return read.flaw(
                     "unknown element",
                     format!("but nobody appended {}", name()),
