@@ -108,3 +108,46 @@ fn dropped_snapshots_are_rebuilt() {
     assert!(made > 3 && made - dropped <= 2);
     ran.tells("raise --memory or lower --jobs");
 }
+
+/// The holder fails now and then if it is paused for long within its fourth call of five. A plain
+/// trigger strikes at the first.
+const LEASE: &str = r#"use IO::Socket::INET; $| = 1;
+    unless (@ARGV) {
+        $link = IO::Socket::INET->new(Proto => "udp", LocalPort => 7000);
+        vec($wanted, fileno $link, 1) = 1;
+        while (1) {
+            print("the holder is gone\n"), next unless select $ready = $wanted, undef, undef, 2;
+            $link->recv($call, 9) and $link->send($call);
+        }
+    }
+    $link = IO::Socket::INET->new(Proto => "udp", PeerAddr => "watcher:7000");
+    open COIN, "/dev/urandom";
+    while (1) {
+        select undef, undef, undef, 0.5;
+        for $call (1..5) {
+            $start = time;
+            $link->send($call) and $link->recv($answer, 9);
+            next if $call != 4 || time - $start < 2;
+            sysread COIN, $side, 1;
+            exit 1 if ord($side) < 32;
+        }
+    }"#;
+
+#[test]
+fn a_rehearsal_pauses_a_node_in_the_midst_of_an_exchange_and_varies_its_waking() {
+    let desk = Desk::new();
+    desk.write("lease.pl", LEASE);
+    desk.write(
+        "compose.yaml",
+        "services:
+  watcher: {image: host, volumes: ['.:/app'], command: perl /app/lease.pl, x-elsewhen: {faults: false}}
+  holder: {image: host, volumes: ['.:/app'], command: perl /app/lease.pl hold}
+x-elsewhen: {faults: [pause]}",
+    );
+    let timeline = &only_guided_finds(&desk, ".")["timeline"];
+    let skips = |fault: &Value| fault["trigger"]["skip"].as_u64() > Some(0);
+    assert!(timeline["faults"].as_array().unwrap().iter().any(skips), "{timeline}");
+    desk.run(&format!("replay {}", desk.finding_in("s.json")))
+        .exits(1)
+        .tells("The replay is exact");
+}

@@ -53,6 +53,19 @@ pub const TRIGGER_PATIENCE_NS: u64 = crate::SECOND;
 pub struct Trigger {
     pub node: String,
     pub event: TriggerEvent,
+    /// It lets this many such events pass. The first after a lull is always of the same sort.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub skip: u32,
+}
+
+impl Trigger {
+    pub fn new(node: &str, event: TriggerEvent) -> Self {
+        Self { node: node.into(), event, skip: 0 }
+    }
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
 }
 
 /// A point in a system call. Sends and receives count on TCP and UDP sockets only.

@@ -77,7 +77,7 @@ fn a_scheduled_fault_is_what_the_file_says_at_every_seed() {
 fn a_schedule_stands_alone_unless_faults_are_listed_too() {
     let schedule = "schedule: [{fault: power, nodes: [db1], at: 5s, for: 2s, on: before-fsync}]";
     let alone = planned(&load(schedule).unwrap());
-    let trigger = Some(Trigger { node: "db1".into(), event: TriggerEvent::BeforeFsync });
+    let trigger = Some(Trigger::new("db1", TriggerEvent::BeforeFsync));
     let plain = Fault::new(alone[0].effect.clone(), 5 * SECOND, 7 * SECOND);
     assert_eq!(alone, vec![Fault { trigger, fixed: true, ..plain }; 200]);
     let both = in_words(&format!("{schedule}, faults: {{kill: {{nodes: db2}}}}"));

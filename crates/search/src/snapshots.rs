@@ -28,6 +28,8 @@ pub struct Snapshot {
     pub effort: u64,
     /// If so, it has no future.
     pub is_over: bool,
+    /// When the nodes of the latest pause that holds here will have caught up.
+    pub awake_ns: Option<u64>,
 }
 
 impl Snapshot {
@@ -138,6 +140,7 @@ impl Snapshots {
             ready_ns: stride.ready_ns,
             effort: stride.effort,
             is_over: stride.is_over,
+            awake_ns: stride.awake_ns,
         });
         let mut shelf = lock(&self.shelf);
         let (bytes, credit) = (weight.own_bytes, shelf.credit_floor + effort);

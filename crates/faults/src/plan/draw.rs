@@ -18,6 +18,9 @@ const LENGTHS_NS: [((u64, u64), u32); 5] = [
     ((20 * SECOND, 70 * SECOND), 1),
 ];
 
+/// How often a fault is drawn again in the hope that it hits the chosen node.
+const AIMS_MAX: usize = 12;
+
 /// A reset is an event more than a state, and clients that retry at once make a long one costly.
 const RESET_LENGTH_NS: (u64, u64) = (MILLISECOND, 300 * MILLISECOND);
 
@@ -46,6 +49,13 @@ impl<'a> Draw<'a> {
         fault.start_ns = self.dice.random_range(0..=latest_ns);
         fault.end_ns = fault.start_ns + length_ns;
         fault
+    }
+
+    /// The same, on `node` if a few tries hit it.
+    pub fn planned_on(&mut self, node: &str, window_ns: u64) -> Fault {
+        let mut tries = (1..AIMS_MAX).map(|_| self.planned(window_ns));
+        let hit = tries.find(|fault| fault.effect.nodes().contains(&node));
+        hit.unwrap_or_else(|| self.planned(window_ns))
     }
 
     pub fn scheduled(&mut self) -> Fault {
@@ -99,7 +109,7 @@ impl<'a> Draw<'a> {
             triggers => pick(&mut self.dice, triggers)?,
         };
         let nodes = self.trigger_nodes(effect);
-        Some(Trigger { node: pick(&mut self.dice, &nodes).into(), event })
+        Some(Trigger::new(pick(&mut self.dice, &nodes), event))
     }
 
     /// The nodes that the fault is aimed at, and not their peers.

@@ -13,6 +13,8 @@ use crate::{
 
 const PERCENT: u64 = 10_000;
 
+pub const CATCH_UP_NS: (u64, u64) = (5 * MILLISECOND, 100 * MILLISECOND);
+
 impl Draw<'_> {
     pub fn effect(&mut self) -> Effect {
         match self.aim.kind {
@@ -102,10 +104,8 @@ impl Draw<'_> {
             }
             FaultKind::Power => Effect::Power { nodes },
             FaultKind::Pause => {
-                let (min, max) = if self.sometimes(2, 3) { (5, 100) } else { (0, 0) };
-                let catch_up_ns =
-                    self.number(Parameter::CatchUpNs, min * MILLISECOND, max * MILLISECOND);
-                Effect::Pause { nodes, catch_up_ns }
+                let (min, max) = if self.sometimes(2, 3) { CATCH_UP_NS } else { (0, 0) };
+                Effect::Pause { nodes, catch_up_ns: self.number(Parameter::CatchUpNs, min, max) }
             }
             FaultKind::ThreadPause => {
                 // Not rounded: a race may be one instruction wide.

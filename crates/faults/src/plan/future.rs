@@ -8,8 +8,6 @@ use super::draw::Draw;
 use super::{Planner, swarm};
 use crate::{Fault, FaultKind, SECOND, Span};
 
-/// How often a fault is drawn again in the hope that it hits the chosen node.
-const AIMS_MAX: usize = 12;
 const FOLLOW_UPS_MAX: usize = 2;
 
 /// How closely the faults of a barrage follow each other.
@@ -23,12 +21,12 @@ pub enum Density {
 
 /// Draws faults that start at `from_ns` or later. [`settle`](Self::settle) makes a plan of them.
 pub struct Future<'a> {
-    planner: &'a Planner<'a>,
-    from_ns: u64,
+    pub(super) planner: &'a Planner<'a>,
+    pub(super) from_ns: u64,
     duration_ns: u64,
     /// From `from_ns` to the quiet period.
-    window_ns: u64,
-    dice: Dice,
+    pub(super) window_ns: u64,
+    pub(super) dice: Dice,
 }
 
 impl Planner<'_> {
@@ -109,13 +107,10 @@ impl Future<'_> {
         }
         let aim = pick_weighted(&mut self.dice, &weights);
         let mut draw = Draw { aim, dice: stream(self.dice.random(), "aimed") };
-        let mut fault = draw.planned(window_ns);
-        for _ in 1..AIMS_MAX {
-            if node.is_none_or(|node| fault.effect.nodes().contains(&node)) {
-                break;
-            }
-            fault = draw.planned(window_ns);
-        }
+        let fault = match node {
+            Some(node) => draw.planned_on(node, window_ns),
+            None => draw.planned(window_ns),
+        };
         Some(moved(self.from_ns + delay_ns, fault))
     }
 
@@ -149,6 +144,6 @@ impl Future<'_> {
     }
 }
 
-fn moved(start_ns: u64, fault: Fault) -> Fault {
+pub(super) fn moved(start_ns: u64, fault: Fault) -> Fault {
     Fault { start_ns, end_ns: start_ns + (fault.end_ns - fault.start_ns), ..fault }
 }

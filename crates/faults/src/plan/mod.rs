@@ -1,13 +1,15 @@
 //! Draws the faults of one timeline.
 //!
 //! `swarm` decides how many faults of each kind there are, `aim` which nodes they can hit, and
-//! `draw`, `effects` and `partition` what each one is. `future` plans for a branch.
+//! `draw`, `effects` and `partition` what each one is. `future` plans for a branch, and
+//! `interruption` for one that pauses a chosen node.
 
 mod aim;
 mod dice;
 mod draw;
 mod effects;
 mod future;
+mod interruption;
 mod partition;
 mod swarm;
 mod vary;
@@ -56,6 +58,12 @@ impl<'a> Planner<'a> {
     /// Why a fault with these settings could never happen here. `fixed` is for the schedule.
     pub fn obstacle(&self, kind: FaultKind, settings: &Settings, fixed: bool) -> Option<Obstacle> {
         self.aim(kind, settings, fixed).obstacle()
+    }
+
+    /// The nodes that a planned fault of this kind can hit.
+    pub fn victims(&self, kind: FaultKind) -> Vec<String> {
+        let aims = self.aims().into_iter().filter(|aim| aim.kind == kind);
+        aims.flat_map(|aim| aim.pool).map(|target| target.name.clone()).collect()
     }
 
     /// The kinds that can be drawn.

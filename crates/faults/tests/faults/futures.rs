@@ -1,6 +1,6 @@
 //! Faults for the rest of a timeline that is under way.
 
-use elsewhen_faults::{Density, Fault, FaultKind, Mix, Planner};
+use elsewhen_faults::{Density, Fault, FaultKind, Mix, Parameter, Planner, Settings, Span};
 
 use crate::clusters::{MINUTE, SECOND, cluster, percent};
 
@@ -18,6 +18,7 @@ fn no_future_reaches_into_the_past_or_the_quiet_period() {
             future.burst(SECOND),
             future.barrage(MINUTE, Density::Thick, |_| 1),
             future.aimed("s1", SECOND),
+            future.interruption("s1", MINUTE),
         ];
         for faults in drawn {
             assert!(!faults.is_empty());
@@ -46,4 +47,21 @@ fn a_barrage_follows_its_favour() {
     let barrage = |seed| planner.future(seed, 0, MINUTE).barrage(MINUTE, Density::Thick, favour);
     let faults: Vec<Fault> = (0..100).flat_map(barrage).collect();
     assert!((60..100).contains(&percent(&faults, |fault| fault.effect.kind() == FaultKind::Stop)));
+}
+
+#[test]
+fn an_interruption_keeps_to_the_settings_of_pauses() {
+    let mut settings = Settings::weighing(1);
+    settings.parameters.insert(Parameter::LengthNs, Span::new(SECOND, 2 * SECOND));
+    let mut mix = Mix::none();
+    mix.set(FaultKind::Pause, settings);
+    let planner = Planner::new(&mix, cluster(3, 1));
+    assert_eq!(planner.victims(FaultKind::Pause), ["s0", "s1", "s2"]);
+    for seed in 0..100 {
+        let mut future = planner.future(seed, FROM_NS, MINUTE);
+        let [pause] = &future.interruption("s1", 9 * SECOND)[..] else { panic!("not one fault") };
+        assert_eq!(pause.effect.nodes(), ["s1"]);
+        assert_eq!(pause.end_ns - pause.start_ns, 2 * SECOND);
+        assert_eq!(future.interruption("c0", SECOND), []);
+    }
 }

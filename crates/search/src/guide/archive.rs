@@ -8,6 +8,7 @@ use rand::Rng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand_pcg::Pcg64Mcg;
 
+use super::Account;
 use super::favour::{Discoveries, Favour};
 use super::state::{Facts, Family, Key, Scale, State, weight};
 
@@ -27,9 +28,20 @@ const EVENT_NS: u64 = 5_000_000;
 /// One stretch of one timeline.
 pub struct Run<'a> {
     pub timeline: &'a Arc<Timeline>,
-    /// The state that it branched from. Without one it is broad, and what it shows is a fair sample.
-    pub parent: Option<Key>,
+    pub account: Account,
     pub scale: Scale,
+}
+
+impl Run<'_> {
+    /// The state that it branched from.
+    fn parent(&self) -> Option<Key> {
+        if let Account::State(key) = self.account { Some(key) } else { None }
+    }
+
+    /// If so, what it shows is a fair sample.
+    fn is_broad(&self) -> bool {
+        self.account == Account::Broad
+    }
 }
 
 #[derive(Clone, Default)]
@@ -74,11 +86,11 @@ impl Archive {
         random: &mut Pcg64Mcg,
     ) -> Option<Family> {
         let mut new = BTreeMap::<Family, Vec<(u64, Facts)>>::new();
-        let depth = run.parent.map_or(0.0, |parent| self.depth_below(parent, run.scale));
-        let inherited = run.parent.and_then(|key| self.facts(key)).map_or(0, |it| it.lineage);
+        let depth = run.parent().map_or(0.0, |parent| self.depth_below(parent, run.scale));
+        let inherited = run.parent().and_then(|key| self.facts(key)).map_or(0, |it| it.lineage);
         for Signal { sign, node, at, after } in signals {
             let ((family, name), score) = key_and_score(&sign);
-            let (found_at, hits) = (run.scale.broad_timelines, run.parent.is_none().into());
+            let (found_at, hits) = (run.scale.broad_timelines, run.is_broad().into());
             let (mark, siblings, spent) = (1 << (name % 64), 1, 0);
             let lineage = inherited | mark;
             let facts = Facts {
@@ -132,7 +144,7 @@ impl Archive {
             self.facts(key)
                 .filter(|it| has_order && it.surprise(family, run.scale) > SEQUEL_SURPRISE)
         };
-        run.parent.and_then(rare).zip(rare(key)).is_some_and(|(first, second)| {
+        run.parent().and_then(rare).zip(rare(key)).is_some_and(|(first, second)| {
             first.lineage & second.mark == 0
                 && second.lineage & first.mark == 0
                 && run.timeline.turns.last().is_some_and(|turn| turn.at >= first.at)
@@ -226,8 +238,7 @@ impl State {
         old.hits += new.hits;
         let (old_left, new_left) = (old.time_left(run.scale), new.time_left(run.scale));
         let is_earlier = new.at.time_ns < old.at.time_ns - old.at.time_ns / 8;
-        let has_settings =
-            matches!(family, Family::Lines | Family::Assertions) && run.parent.is_none();
+        let has_settings = matches!(family, Family::Lines | Family::Assertions) && run.is_broad();
         if is_earlier || has_settings && new_left > 0.7 && random.random_ratio(1, 8) {
             (old.node, old.at, old.after) = (new.node, new.at, new.after);
             old.spent = (old.spent as f64 * (old_left / new_left).min(1.0)) as u64;
@@ -249,7 +260,7 @@ mod tests {
         let (timeline, at) = (&Arc::new(Timeline::new(0, 100, Vec::new())), Point::at(time_ns));
         let signal = |sign| Signal { sign, node: 0, at, after: at };
         let signals = archive.count_edges(signs.into_iter().map(signal).collect(), &mut Vec::new());
-        let run = Run { timeline, parent: None, scale: SCALE };
+        let run = Run { timeline, account: Account::Broad, scale: SCALE };
         archive.add(&run, signals, &mut Pcg64Mcg::seed_from_u64(0)).is_some()
     }
 

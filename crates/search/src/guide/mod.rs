@@ -4,6 +4,7 @@
 
 mod archive;
 mod favour;
+mod rehearsal;
 mod state;
 mod visit;
 
@@ -20,6 +21,7 @@ use crate::Strategy;
 pub use archive::Archive;
 use archive::Run;
 pub use favour::{Discoveries, Favour};
+pub use rehearsal::{Rehearsal, Scene};
 use state::{Family, Scale};
 pub use state::{Key, State};
 pub use visit::Visit;
@@ -30,6 +32,11 @@ const BROAD_PERCENT: u64 = 62;
 /// A branch goes on for new edges only if it has this many times the usual number.
 const TRICKLE_FACTOR: f64 = 3.0;
 const STRETCHES_REMEMBERED: f64 = 8.0;
+/// Rehearsals seldom show anything new, so they get little at first. Their effort is at most this
+/// many times that of visits.
+const REHEARSAL_ODDS_MAX: f64 = 2.0;
+/// If every fault is a pause, those odds grow by one with this much effort: some minutes of a core.
+const REHEARSAL_RAMP_EFFORT: f64 = 1e11;
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Spending {
@@ -38,6 +45,24 @@ pub struct Spending {
     /// With the snapshots that they needed.
     pub on_branches: u64,
     pub visits: usize,
+    /// What rehearsals may spend. Visits earn it.
+    #[serde(default)]
+    pub rehearsal_credit: i64,
+}
+
+/// What a timeline's effort counts toward.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Account {
+    Broad,
+    State(Key),
+    Rehearsals,
+}
+
+/// Work other than a broad timeline.
+pub enum Errand {
+    Visit(Box<Visit>),
+    /// One scene, with a seed in case that takes a new rehearsal.
+    Rehearse(u64),
 }
 
 #[derive(Clone)]
@@ -51,6 +76,8 @@ pub struct Guide {
     survey: Vec<FaultKind>,
     /// New edges in a recent stretch of a branch. A large program shows a few wherever it goes.
     usual_edges: f64,
+    /// Of the weights of all faults.
+    pause_share: f64,
     duration_ns: u64,
     quiet_ns: u64,
     random: Pcg64Mcg,
@@ -71,7 +98,10 @@ impl Guide {
         };
         let mut survey: Vec<_> = project.faults.iter().map(|(kind, _)| kind).collect();
         survey.sort_by_key(|&kind| (project.faults.weight(kind), kind.is_network()));
+        let weights = survey.iter().map(|&kind| f64::from(project.faults.weight(kind)));
+        let pause_weight = f64::from(project.faults.weight(FaultKind::Pause));
         Self {
+            pause_share: pause_weight / weights.sum::<f64>().max(1.0),
             archive,
             spending,
             branches: strategy.branches(),
@@ -95,25 +125,28 @@ impl Guide {
     }
 
     /// `None` if a broad timeline is due.
-    pub fn next_visit(&mut self) -> Option<Visit> {
-        let Spending { on_broad, on_branches, .. } = self.spending;
+    pub fn next_errand(&mut self) -> Option<Errand> {
+        let Spending { on_broad, on_branches, rehearsal_credit, .. } = self.spending;
         if on_broad <= (on_broad + on_branches) / 100 * BROAD_PERCENT {
             return None;
         }
+        let effort = self.scale().timeline_effort;
+        if rehearsal_credit > effort as i64 {
+            return Some(Errand::Rehearse(self.random.random()));
+        }
         let (key, state) = self.archive.pick(self.scale(), &mut self.random)?;
         let favour = self.archive.favour.clone();
-        let effort = self.scale().timeline_effort;
         let mut visit = Visit::new(key, state, favour, effort, self.random.random());
         visit.survey = self.survey.get(self.spending.visits).copied();
         self.spending.visits += 1;
-        Some(visit)
+        Some(Errand::Visit(visit.into()))
     }
 
     /// Says whether there was enough that is new to go on for.
     pub fn learn(
         &mut self,
         timeline: &Arc<Timeline>,
-        parent: Option<Key>,
+        account: Account,
         signals: Vec<Signal>,
         discoveries: &mut Discoveries,
     ) -> bool {
@@ -121,23 +154,27 @@ impl Guide {
         let signals = self.archive.count_edges(signals, discoveries);
         let edges = (self.archive.edges.len() - known) as f64;
         let is_trickle = edges > 0.0 && edges <= TRICKLE_FACTOR * self.usual_edges;
-        if parent.is_some() {
+        if let Account::State(_) = account {
             self.usual_edges += (edges - self.usual_edges) / STRETCHES_REMEMBERED;
         }
-        let run = Run { timeline, parent, scale: self.scale() };
+        let run = Run { timeline, account, scale: self.scale() };
         let new =
             self.branches.then(|| self.archive.add(&run, signals, &mut self.random)).flatten();
         new.is_some_and(|family| family != Family::Edges || !is_trickle)
     }
 
-    /// `key` is the state that it was spent on, or `None` for broad timelines.
-    pub fn spend(&mut self, key: Option<Key>, effort: u64) {
-        match key {
-            Some(key) => {
-                self.spending.on_branches += effort;
+    pub fn spend(&mut self, account: Account, effort: u64) {
+        let Spending { on_broad, on_branches, rehearsal_credit, .. } = &mut self.spending;
+        match account {
+            Account::Broad => return *on_broad += effort,
+            Account::State(key) => {
+                let age = (*on_broad + *on_branches) as f64 / REHEARSAL_RAMP_EFFORT;
+                let odds = (self.pause_share * (self.pause_share + age)).min(REHEARSAL_ODDS_MAX);
+                *rehearsal_credit += (odds * effort as f64) as i64;
                 self.archive.charge(key, effort);
             }
-            None => self.spending.on_broad += effort,
+            Account::Rehearsals => *rehearsal_credit -= effort as i64,
         }
+        *on_branches += effort;
     }
 }

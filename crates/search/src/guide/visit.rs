@@ -13,6 +13,7 @@ use super::favour::Favour;
 use super::state::{Family, Key, State};
 use crate::snapshots::Snapshot;
 use crate::strategy::SEED_SHIFT;
+use crate::worker::Goal;
 
 /// How far before a state a branch may start: 16 µs to 4 s, in powers of four.
 const LEAD_EXPONENTS: std::ops::RangeInclusive<u32> = 7..=16;
@@ -102,8 +103,8 @@ impl Visit {
         }
     }
 
-    /// The next branch, and the effort after which it ends unless it shows something new.
-    pub fn branch(&mut self, project: &Project, snapshot: &Snapshot) -> (Timeline, u64) {
+    /// The next branch, and where it ends unless it shows something new.
+    pub fn branch(&mut self, project: &Project, snapshot: &Snapshot) -> (Timeline, Goal) {
         let random = &mut self.random;
         let delay_ns = match random.random_range(0..3) {
             0 | 1 if self.lead_ns > 0 => random.random_range(0..=self.lead_ns + self.lead_ns / 2),
@@ -143,10 +144,10 @@ impl Visit {
                 }
             });
         // Some properties are only checked at the end, so some branches go all the way.
-        let horizon = match halvings {
-            0 => u64::MAX,
-            _ => (self.timeline_effort >> halvings).max(snapshot.start_effort()),
+        let goal = match halvings {
+            0 => Goal::END,
+            _ => Goal::Effort((self.timeline_effort >> halvings).max(snapshot.start_effort())),
         };
-        (timeline, horizon)
+        (timeline, goal)
     }
 }

@@ -50,7 +50,7 @@ enum Request {
 }
 
 /// Where a run stops, if the timeline does not end first.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Goal {
     Point(Point),
     /// After about this much more.
@@ -70,6 +70,8 @@ pub struct Stride {
     /// Since the start of the timeline.
     pub effort: u64,
     pub is_over: bool,
+    /// When the nodes of the latest pause that holds there will have caught up.
+    pub awake_ns: Option<u64>,
     pub signals: Vec<Signal>,
     pub opened: Vec<(HostPath, Option<Metadata>)>,
 }

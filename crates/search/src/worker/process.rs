@@ -163,6 +163,7 @@ fn run(simulation: &mut Simulation, goal: &Goal) -> Result<Stride, WorldError> {
         ready_ns: simulation.ready_ns(),
         effort: simulation.effort(),
         is_over: simulation.is_over(),
+        awake_ns: simulation.awake_ns(),
         signals: simulation.take_signals(),
         opened: simulation.inputs().take_opened(),
     })

@@ -74,6 +74,11 @@ impl Simulation<'_> {
         self.ready_ns
     }
 
+    /// When the nodes of the latest pause that holds now will have caught up.
+    pub fn awake_ns(&self) -> Option<u64> {
+        self.faults.awake_ns()
+    }
+
     pub fn effort(&self) -> u64 {
         self.kernel.effort()
     }

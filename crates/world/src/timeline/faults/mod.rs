@@ -5,7 +5,7 @@ mod nodes;
 
 use std::collections::BTreeMap;
 
-use elsewhen_faults::{Fault, TRIGGER_PATIENCE_NS, Trigger, TriggerEvent};
+use elsewhen_faults::{Effect, Fault, TRIGGER_PATIENCE_NS, Trigger, TriggerEvent};
 use elsewhen_linux::NodeId;
 use elsewhen_project::Project;
 
@@ -19,14 +19,29 @@ pub struct Injections {
     /// Those of `applied` that hold now, each with the nodes that it touches.
     active: BTreeMap<usize, Vec<NodeId>>,
     /// Those of the timeline's faults that wait for their trigger.
-    armed: BTreeMap<usize, (NodeId, TriggerEvent)>,
+    armed: BTreeMap<usize, Armed>,
     pub lost_writes: Vec<LostWrite>,
+}
+
+struct Armed {
+    point: (NodeId, TriggerEvent),
+    skip: u32,
 }
 
 impl Injections {
     fn active_on(&self, node: NodeId) -> impl Iterator<Item = &Fault> {
         let active = self.active.iter().filter(move |(_, nodes)| nodes.contains(&node));
         active.map(|(&index, _)| &self.applied[index])
+    }
+
+    /// When the nodes of the latest pause that holds now will have caught up.
+    pub fn awake_ns(&self) -> Option<u64> {
+        self.active.keys().rev().find_map(|&index| match self.applied[index] {
+            Fault { effect: Effect::Pause { catch_up_ns, .. }, end_ns, .. } => {
+                Some(end_ns.saturating_add(catch_up_ns))
+            }
+            _ => None,
+        })
     }
 }
 
@@ -68,11 +83,11 @@ impl Simulation<'_> {
 
     pub(super) fn fault_is_due(&mut self, index: usize) -> Result<(), WorldError> {
         let fault = &self.timeline.faults[index];
-        let Some(Trigger { node, event }) = &fault.trigger else {
+        let Some(Trigger { node, event, skip }) = &fault.trigger else {
             return self.start_fault(index, false);
         };
         let node = self.target(node);
-        self.faults.armed.insert(index, (node, *event));
+        self.faults.armed.insert(index, Armed { point: (node, *event), skip: *skip });
         self.kernel.watch(node, *event, true);
         if !fault.fixed {
             self.schedule(TRIGGER_PATIENCE_NS, Action::StopWaiting(index));
@@ -81,9 +96,13 @@ impl Simulation<'_> {
     }
 
     pub(super) fn stop_waiting(&mut self, index: usize) -> Result<(), WorldError> {
-        let Some(point @ (node, event)) = self.faults.armed.remove(&index) else { return Ok(()) };
-        self.kernel.watch(node, event, self.faults.armed.values().any(|other| *other == point));
+        let Some(Armed { point, .. }) = self.faults.armed.remove(&index) else { return Ok(()) };
+        self.update_watch(point);
         self.start_fault(index, false)
+    }
+
+    fn update_watch(&mut self, point @ (node, event): (NodeId, TriggerEvent)) {
+        self.kernel.watch(node, event, self.faults.armed.values().any(|it| it.point == point));
     }
 
     pub(super) fn triggered(
@@ -91,8 +110,11 @@ impl Simulation<'_> {
         node: NodeId,
         event: TriggerEvent,
     ) -> Result<(), WorldError> {
-        let due = self.faults.armed.extract_if(.., |_, point| *point == (node, event));
+        let due = self.faults.armed.extract_if(.., |_, Armed { point, skip }| {
+            *point == (node, event) && skip.checked_sub(1).map(|left| *skip = left).is_none()
+        });
         let due: Vec<_> = due.map(|(index, _)| index).collect();
+        self.update_watch((node, event));
         due.into_iter().try_for_each(|index| self.start_fault(index, true))
     }
 

@@ -74,8 +74,20 @@ fn faults_end_where_the_quiet_period_starts() {
 
 #[test]
 fn a_drawn_fault_gives_up_waiting_for_its_trigger() {
-    let trigger = Some(Trigger { node: "a".into(), event: TriggerEvent::AfterSend });
+    let trigger = Some(Trigger::new("a", TriggerEvent::AfterSend));
     let story = try_tell(&two_tickers(""), 8, vec![Fault { trigger, ..kill("a", 1, 2) }]).unwrap();
     assert_eq!(story.times_of("restarted"), [3.0]);
     assert_eq!(story.outcome.faults[0].trigger, None);
+}
+
+#[test]
+fn a_trigger_lets_the_given_number_of_events_pass() {
+    let (sender, receiver) = (guest("network.py send"), guest("network.py receive"));
+    let project = format!("services:\n  a: {sender}\n  b: {receiver}\n");
+    let tick_of_fault = |skip| {
+        let trigger = Some(Trigger { skip, ..Trigger::new("a", TriggerEvent::AfterSend) });
+        let story = try_tell(&project, 8, vec![Fault { trigger, ..kill("a", 2, 6) }]).unwrap();
+        story.outcome.faults[0].start_ns / (SECOND / 100)
+    };
+    assert_eq!(tick_of_fault(7), tick_of_fault(0) + 7);
 }

@@ -1,0 +1,153 @@
+//! Runs one timeline, and adds what it shows to the guide and the report.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use elsewhen_world::{Outcome, Signal, Timeline};
+
+use super::Job;
+use crate::explore::shared::Ticket;
+use crate::explore::{Search, Until};
+use crate::finding::Confirmed;
+use crate::guide::{Account, Discoveries};
+use crate::snapshots::Snapshot;
+use crate::worker::{Goal, Halt, Worker};
+use crate::{Ending, Failure, SearchError};
+
+pub struct Attempt<'a> {
+    ticket: Ticket<'a>,
+    timeline: Arc<Timeline>,
+    account: Account,
+    /// Where it ends. If it has shown something new by then, it goes on to `encore`, again and again.
+    goal: Goal,
+    encore: Goal,
+    /// Takes a copy of what it shows on the way to `goal`.
+    listener: Option<&'a mut Vec<Signal>>,
+}
+
+impl<'a> Attempt<'a> {
+    pub fn new(ticket: Ticket<'a>, timeline: Arc<Timeline>, account: Account, goal: Goal) -> Self {
+        Self { ticket, timeline, account, encore: goal.clone(), goal, listener: None }
+    }
+
+    pub fn with_encore(self, encore: Goal) -> Self {
+        Self { encore, ..self }
+    }
+
+    pub fn with_listener(self, listener: &'a mut Vec<Signal>) -> Self {
+        Self { listener: Some(listener), ..self }
+    }
+}
+
+impl Job<'_> {
+    /// Returns what it cost.
+    pub(super) fn branch(
+        &mut self,
+        root: &mut Worker,
+        snapshot: &Arc<Snapshot>,
+        attempt: Attempt,
+    ) -> Result<u64, Halt> {
+        let (timeline, snapshots) = (attempt.timeline.clone(), self.snapshots);
+        self.origin = Some(self.search.strategy.origin(&timeline));
+        self.shared.lock().guide.spend(attempt.account, snapshot.start_effort());
+        let outcome =
+            snapshots.with_branch(root, snapshot, &timeline, |it| self.run(it, attempt))?;
+        Ok(outcome.effort - snapshot.effort + snapshot.start_effort())
+    }
+
+    /// Runs a timeline that `worker` has been given, and adds it to the report.
+    pub(super) fn run(
+        &mut self,
+        worker: &mut Worker,
+        mut attempt: Attempt,
+    ) -> Result<Outcome, Halt> {
+        let (start, origin) = (Instant::now(), self.search.strategy.origin(&attempt.timeline));
+        let outcome = self.run_while_new(worker, &mut attempt);
+        self.shared.lock().report.pace.add(origin, start.elapsed(), outcome.is_ok());
+        let outcome = outcome?;
+        let failures = self.keep_failures(worker, &attempt, &outcome)?;
+        self.deaths_in_a_row = 0;
+
+        let mut state = self.shared.lock();
+        state.guide.spend(attempt.account, outcome.effort - outcome.inherited.effort);
+        state.guide.spending.broad_timelines += u64::from(attempt.account == Account::Broad);
+        let is_found = failures.iter().any(|failure| match &self.search.until {
+            Until::BudgetSpent => false,
+            Until::AnyFailure => true,
+            Until::FailureOf(name) => failure.property == *name,
+        });
+        state.report.failures.extend(failures);
+        state.report.add(origin, &outcome);
+        let is_audit_due = state.is_audit_due(&outcome, !attempt.timeline.turns.is_empty());
+        drop((state, attempt));
+        if is_found {
+            self.shared.end(Ending::Found);
+        } else if is_audit_due {
+            if self.search.strategy.branches() {
+                self.snapshots.make_room_for(worker.weigh()?);
+            }
+            worker.audit()?;
+            self.shared.lock().report.audits += 1;
+        }
+        Ok(outcome)
+    }
+
+    fn run_while_new(&self, worker: &mut Worker, attempt: &mut Attempt) -> Result<Outcome, Halt> {
+        let mut goal = attempt.goal.clone();
+        let mut discoveries = Discoveries::new();
+        loop {
+            let stride = worker.run(goal)?;
+            if let Some(listener) = attempt.listener.take() {
+                listener.clone_from(&stride.signals);
+            }
+            let mut state = self.shared.lock();
+            state.opened.extend(stride.opened);
+            let Attempt { timeline, account, .. } = &*attempt;
+            let is_new = state.guide.learn(timeline, *account, stride.signals, &mut discoveries);
+            (state.report.edges, state.report.states) =
+                (state.guide.archive.edges.len() as u64, state.guide.archive.len() as u64);
+            drop(state);
+            goal = attempt.encore.clone();
+            if stride.is_over || !is_new {
+                let outcome = worker.outcome()?;
+                // A finding is a whole timeline.
+                if outcome.is_over || self.shared.lock().report.new_failures(&outcome).is_empty() {
+                    let faults = &outcome.faults[outcome.inherited.faults..];
+                    self.shared.lock().guide.archive.favour.credit(faults, &discoveries);
+                    return Ok(outcome);
+                }
+                goal = Goal::END;
+            }
+        }
+    }
+
+    fn keep_failures(
+        &self,
+        worker: &mut Worker,
+        Attempt { ticket, timeline, .. }: &Attempt,
+        outcome: &Outcome,
+    ) -> Result<Vec<Failure>, Halt> {
+        let first_seen = self.shared.elapsed();
+        let new = self.shared.wait_for_turn(ticket, outcome).report.new_failures(outcome);
+        let Some(last_ns) = new.iter().map(|(_, sighting)| sighting.time_ns).max() else {
+            return Ok(Vec::new());
+        };
+        let Search { setup, folder, .. } = self.search;
+        worker.cancel = self.shared.abort.clone();
+        let confirmed = Confirmed::new(worker, setup, folder, timeline, outcome, last_ns);
+        worker.cancel = self.shared.stop.clone();
+        let confirmed = confirmed.map_err(|halt| match halt {
+            Halt::Cancelled => Halt::Error(SearchError::Internal(
+                "a property failed, but the search was stopped before it could confirm that".into(),
+            )),
+            other => other,
+        })?;
+        let keep = |(name, sighting): (&str, &_)| {
+            let finding = confirmed.finding(name).write_in(folder, "")?;
+            let (property, sighting) = (name.into(), Clone::clone(sighting));
+            let timeline_index = ticket.index;
+            Ok(Failure { property, sighting, finding, timeline_index, first_seen, count: 0 })
+        };
+        new.into_iter().map(keep).collect()
+    }
+}
