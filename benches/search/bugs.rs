@@ -38,7 +38,11 @@ fn report(is_chain: bool) -> Result<()> {
     Ok(())
 }
 
+/// A chain takes up to an hour, so `ELSEWHEN_BUG` can name a single program.
 fn names() -> Result<Vec<String>> {
+    if let Ok(name) = std::env::var("ELSEWHEN_BUG") {
+        return Ok(vec![name]);
+    }
     let mut names = Vec::new();
     for entry in fs::read_dir(format!("{ROOT}/benches/bugs"))? {
         let entry = entry?;

@@ -91,6 +91,8 @@ impl From<&Report> for SearchSummary {
 pub struct CauseSummary {
     /// `None` if chance did it.
     pub fault: Option<&'static str>,
+    /// If chance did it: the faults that were playing out.
+    pub during: Vec<&'static str>,
     pub event: String,
     pub time: f64,
     pub before: f64,

@@ -12,6 +12,8 @@ use crate::worker::{Goal, Halt, Worker};
 use crate::{Finding, Resources, SearchError, Setup};
 
 const TICK: Duration = Duration::from_millis(20);
+/// A timeline that takes more, about two seconds of a core, allows too few whole tries.
+const WHOLE_EFFORT_MAX: u64 = 1_000_000_000;
 
 /// Its workers die with the thread that made it.
 pub struct Lab<'a> {
@@ -79,6 +81,18 @@ impl<'a> Lab<'a> {
     /// Of the finding's own timeline.
     pub fn outcome(&self) -> &Outcome {
         &self.outcome
+    }
+
+    /// If timelines are costly, a variation has only until this time to fail.
+    pub fn horizon_ns(&self) -> Option<u64> {
+        let failed_ns = self.finding.property.sighting.time_ns;
+        let is_costly = self.outcome.effort > WHOLE_EFFORT_MAX;
+        Some(failed_ns + failed_ns / 16).filter(|&ns| is_costly && ns < self.outcome.simulated_ns)
+    }
+
+    /// How far a variation runs.
+    pub(crate) fn goal(&self) -> Goal {
+        Goal::FailureOf(self.finding.property.name.clone(), self.horizon_ns().unwrap_or(u64::MAX))
     }
 
     pub(crate) fn is_spent(&self) -> bool {

@@ -166,9 +166,8 @@ impl Shrinker<'_, '_> {
                 }
             }));
         }
-        let finding = self.lab.finding;
-        let goal = || Goal::FailureOf(finding.property.name.clone());
-        let run = |worker: &mut _, timeline: &_| lab::run(worker, timeline, goal());
+        let (finding, goal) = (self.lab.finding, self.lab.goal());
+        let run = |worker: &mut _, timeline: &_| lab::run(worker, timeline, goal.clone());
         let fails = |outcome: &Outcome| finding.failure_in(outcome).is_some();
         let outcomes = self.lab.each(&candidates, run, fails)?;
         for outcome in outcomes.iter().flatten() {

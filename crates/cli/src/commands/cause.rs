@@ -1,5 +1,6 @@
 //! `elsewhen cause`: the probability of a failure against time, and what raised it.
 
+use elsewhen_faults::Fault;
 use elsewhen_search::{Analysis, Cause, Finding, Probe, Work};
 use elsewhen_world::Options;
 
@@ -27,6 +28,7 @@ pub fn run(Flags { experiment: flags, timelines }: &Flags, options: Options) -> 
     let finding = Finding::read(&flags.finding)?;
     let lab = flags.open(&finding, options)?;
     let summary = Summary::of_finding(lab.outcome(), &finding.property.name, &flags.finding);
+    let horizon_ns = lab.horizon_ns();
     let mut ticker = Ticker::new();
     let show = &mut |work: &Work| ticker.show(|| count(work.timelines, "future"));
     let analysed = Analysis::make(lab, timelines.unwrap_or(u64::MAX), show);
@@ -38,7 +40,7 @@ pub fn run(Flags { experiment: flags, timelines }: &Flags, options: Options) -> 
     }
 
     let causes = analysis.causes(&finding);
-    draw(&finding, &analysis);
+    draw(&finding, &analysis, horizon_ns);
     say("");
     say(match causes.is_empty() {
         true => "No rise stands out from the noise. A longer --for gives more samples.",
@@ -53,9 +55,10 @@ pub fn run(Flags { experiment: flags, timelines }: &Flags, options: Options) -> 
     Ok((FAILED, Summary { causes, ..summary.with_work(work) }))
 }
 
-fn draw(finding: &Finding, analysis: &Analysis) {
+fn draw(finding: &Finding, analysis: &Analysis, horizon_ns: Option<u64>) {
     let name = &finding.property.name;
-    say(format_args!("How often \"{name}\" fails in new futures, with 95% intervals:"));
+    let by = horizon_ns.map(|ns| format!(" by {}", time(ns))).unwrap_or_default();
+    say(format_args!("How often \"{name}\" fails{by} in new futures, with 95% intervals:"));
     say("");
     say(format_args!("{:>11} {:>6} {:>7}  0%{:>BAR_WIDTH$}", "From", "Fails", "Futures", "100%"));
     let (rises, failed_ns) = (analysis.curve.rises(), finding.property.sighting.time_ns);
@@ -91,9 +94,12 @@ fn percent(probability: f64) -> String {
 }
 
 fn describe(cause: &Cause) -> String {
-    let faults: Vec<_> = cause.faults.iter().map(|fault| fault.effect.to_string()).collect();
+    let list = |faults: &[&Fault]| {
+        faults.iter().map(|fault| fault.effect.to_string()).collect::<Vec<_>>().join("; ")
+    };
     match cause.line {
-        _ if !faults.is_empty() => faults.join("; "),
+        _ if !cause.faults.is_empty() => list(&cause.faults),
+        _ if !cause.during.is_empty() => format!("chance, during: {}", list(&cause.during)),
         Some(line) => {
             let (at, node) = (time(line.time_ns), line.node.as_deref().unwrap_or("*"));
             format!("chance; the last line was at {at}: {node} | {}", line.text)
@@ -106,6 +112,7 @@ fn describe(cause: &Cause) -> String {
 fn summarise(cause: &Cause) -> Vec<CauseSummary> {
     let entry = |fault| CauseSummary {
         fault,
+        during: cause.during.iter().map(|fault| fault.effect.kind().name()).collect(),
         event: describe(cause),
         time: seconds(cause.time_ns),
         before: cause.before.probability(),

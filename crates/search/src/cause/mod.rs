@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::lab::{Lab, Work};
 use crate::snapshots::Snapshots;
 use crate::strategy::derive;
-use crate::worker::{Goal, Halt, Worker};
+use crate::worker::{Halt, Worker};
 use crate::{Finding, SearchError, files, lock};
 pub use curve::{Curve, Probe};
 
@@ -42,16 +42,22 @@ pub struct Cause<'a> {
     pub after: &'a Probe,
     /// With their times counted from when the cluster is ready.
     pub faults: Vec<&'a Fault>,
+    /// If there is no fault: those that were playing out, with their true times.
+    pub during: Vec<&'a Fault>,
     /// If there is no fault: the last line that was logged up to there.
     pub line: Option<&'a LogLine>,
 }
 
 impl Cause<'_> {
-    /// Programs take a little while to notice that a fault has ended.
     fn lasts_until(&self, probe: &Probe) -> bool {
         let lengths = self.faults.iter().map(|fault| fault.latest_end_ns() - fault.start_ns);
-        lengths.max().is_some_and(|ns| probe.point.time_ns <= self.time_ns + ns + ns / 8)
+        lengths.max().is_some_and(|ns| probe.point.time_ns <= self.time_ns + with_aftermath(ns))
     }
+}
+
+/// Programs take a little while to notice that a fault has ended.
+fn with_aftermath(length_ns: u64) -> u64 {
+    length_ns.saturating_add(length_ns / 8)
 }
 
 impl Analysis {
@@ -61,7 +67,7 @@ impl Analysis {
         futures_max: u64,
         progress: &mut dyn FnMut(&Work),
     ) -> Result<(Self, Work), SearchError> {
-        let (finding, jobs) = (lab.finding, lab.resources.jobs);
+        let (finding, jobs, goal) = (lab.finding, lab.resources.jobs, lab.goal());
         let snapshots = Snapshots::new(lab.resources.memory_bytes, jobs);
         let timeline = Arc::new(finding.timeline.clone());
         let mut curve = first_probes(finding, lab.outcome().ready_ns);
@@ -74,7 +80,7 @@ impl Analysis {
                 let seed = derive(timeline.seed, seeds.fetch_add(1, Relaxed));
                 let branch = snapshot.branch(&finding.project, &timeline, seed, |it, _| it.fresh());
                 let outcome = snapshots.with_branch(root, &snapshot, &branch, |worker| {
-                    worker.run(Goal::FailureOf(finding.property.name.clone()))?;
+                    worker.run(goal.clone())?;
                     worker.outcome()
                 })?;
                 failures += u64::from(finding.failure_in(&outcome).is_some());
@@ -113,15 +119,15 @@ impl Analysis {
             match causes.last_mut() {
                 Some(last) if faults.is_empty() && last.lasts_until(after) => last.after = after,
                 _ => {
-                    let mut lines = finding.logs.lines.iter().filter(|_| faults.is_empty());
-                    let line = lines.rfind(|line| line.time_ns <= after.point.time_ns);
-                    causes.push(Cause {
-                        time_ns: after.point.time_ns,
-                        before,
-                        after,
-                        faults,
-                        line,
-                    });
+                    let (time_ns, is_chance) = (after.point.time_ns, faults.is_empty());
+                    let mut lines = finding.logs.lines.iter().filter(|_| is_chance);
+                    let line = lines.rfind(|line| line.time_ns <= time_ns);
+                    let plays_out = |fault: &&Fault| {
+                        let age_ns = time_ns.checked_sub(fault.start_ns).filter(|_| is_chance);
+                        age_ns.is_some_and(|ns| ns < with_aftermath(fault.end_ns - fault.start_ns))
+                    };
+                    let during = finding.faults.iter().filter(plays_out).collect();
+                    causes.push(Cause { time_ns, before, after, faults, during, line });
                 }
             }
         }

@@ -55,8 +55,8 @@ pub enum Goal {
     Point(Point),
     /// After about this much more.
     Effort(u64),
-    /// Soon after this property has failed.
-    FailureOf(String),
+    /// Soon after this property has failed, and at this time at the latest.
+    FailureOf(String, u64),
 }
 
 impl Goal {

@@ -145,12 +145,14 @@ fn run(simulation: &mut Simulation, goal: &Goal) -> Result<Stride, WorldError> {
     let start_effort = simulation.effort();
     let mut slice_ns = SLICE_NS;
     while !simulation.is_over() {
-        let effort = simulation.effort();
+        let (effort, now_ns) = (simulation.effort(), simulation.point().time_ns);
         let pause = match goal {
             Goal::Point(point) => *point,
             Goal::Effort(more) if effort - start_effort >= *more => break,
-            Goal::FailureOf(property) if simulation.has_failed(property) => break,
-            _ => Point::at(simulation.point().time_ns.saturating_add(slice_ns)),
+            Goal::FailureOf(name, last_ns) if simulation.has_failed(name) || now_ns >= *last_ns => {
+                break;
+            }
+            _ => Point::at(now_ns.saturating_add(slice_ns)),
         };
         simulation.run_to(pause)?;
         if matches!(goal, Goal::Point(_)) {
