@@ -62,6 +62,19 @@ fn a_failure_by_chance_is_placed_in_time_and_needs_no_fault() {
 }
 
 #[test]
+fn a_failure_by_chance_names_the_fault_that_was_playing_out() {
+    let desk = Desk::with_script("sleep 3; [ $(od -An -N1 -tu1 /dev/urandom) -gt 25 ]");
+    let schedule = "\nx-elsewhen: {schedule: [{fault: throttle, at: 1s, for: 4s}]}";
+    desk.write("compose.yaml", desk.read("compose.yaml") + schedule);
+    desk.run("explore . --seed 1 --timelines 200 --until-failure --summary s.json").exits(1);
+
+    let found = desk.finding_in("s.json");
+    desk.run(&format!("cause {found} --jobs 1 --timelines 600 --summary s.json"))
+        .prints("chance, during: throttle");
+    assert_eq!(desk.json("s.json")["causes"][0]["during"][0], "throttle");
+}
+
+#[test]
 fn a_finding_that_does_not_replay_is_not_explained() {
     let (desk, path) = Desk::with_finding();
     desk.edit_json(path, |finding| finding["digest"] = "0".repeat(32).into());
