@@ -1,6 +1,6 @@
 //! Flags that several commands share.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use elsewhen_faults::{Fault, Mix, Scheduled, Unit};
@@ -9,6 +9,7 @@ use elsewhen_search::{Finding, Lab, Resources};
 use elsewhen_world::Options;
 
 use crate::error::Error;
+use crate::loading::ProjectChoices;
 use crate::{searching, terminal};
 
 const DURATION_MAX: Duration = Duration::from_nanos(elsewhen_search::DURATION_NS_MAX);
@@ -26,11 +27,13 @@ pub struct Subject {
     /// Fault names with commas between them, `default` or `none` [default: the project's]
     #[arg(long, value_name = "LIST", value_parser = Mix::parse_list)]
     faults: Option<Mix>,
+    #[command(flatten)]
+    choices: ProjectChoices,
 }
 
 impl Subject {
     pub fn load(&self) -> Result<Project, Error> {
-        let mut project = load_project(&self.project)?;
+        let mut project = self.choices.load(&self.project)?;
         if let Some(listed) = &self.faults {
             project.choose_faults(listed);
         }
@@ -138,15 +141,6 @@ pub fn require_services(project: &Project, place: &str, faults: &[Fault]) -> Res
         ))),
         None => Ok(()),
     }
-}
-
-pub fn load_project(path: &Path) -> Result<Project, Error> {
-    let variables = std::env::vars_os()
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    let loaded = elsewhen_project::load(path, &variables.collect())
-        .map_err(|error| Error::Input(error.to_string()))?;
-    loaded.warnings.iter().for_each(terminal::warn);
-    Ok(loaded.project)
 }
 
 fn duration(text: &str) -> Result<Duration, String> {

@@ -8,6 +8,7 @@ compile_error!("Elsewhen needs Linux on an x86-64-v3 processor. A virtual machin
 mod commands;
 mod error;
 mod flags;
+mod loading;
 mod searching;
 mod summary;
 mod terminal;

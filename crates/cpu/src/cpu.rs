@@ -147,6 +147,7 @@ impl<L: Clone + PartialEq> Run<'_, L> {
                 (self.context.rip, self.arrival) = (indirect_target, Arrival::Indirect)
             }
             StubKind::Stale => self.arrival = Arrival::Stale,
+            StubKind::Door(door) => self.arrival = Arrival::Door(door),
             StubKind::NeedsX87 => self.with_x87 = true,
             StubKind::Syscall { len } => {
                 self.left -= 1;
@@ -178,6 +179,7 @@ impl<L: Clone + PartialEq> Run<'_, L> {
         let completed = allowed.checked_sub(mode.budget_left(counter, place.refund));
         let completed = completed.expect("translated code stays within its budget");
         self.left -= completed;
+        self.cache.instructions += completed;
         self.cache.shake.note_instructions(completed);
     }
 
@@ -186,6 +188,7 @@ impl<L: Clone + PartialEq> Run<'_, L> {
         let emulator =
             Emulator { instruction, context: self.context, memory: self.memory, string_bytes };
         let exit = emulator.run()?;
+        self.cache.notice_changes(self.memory);
         self.left -= 1;
         Ok(exit)
     }
@@ -196,7 +199,12 @@ impl<L: Clone + PartialEq> Run<'_, L> {
         let site = self.cache.site(mode, host.rip);
         self.recover(site.place, mode, allowed);
         match site.kind {
-            SiteKind::Plain => {}
+            SiteKind::Plain => {
+                let stored = faults::stored_address(host, self.memory);
+                if stored.is_some_and(|address| self.cache.allow_store(self.memory, address)) {
+                    return Ok(None);
+                }
+            }
             SiteKind::SourceCheck => {
                 self.arrival = Arrival::Stale;
                 return Ok(None);

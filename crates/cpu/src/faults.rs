@@ -33,6 +33,15 @@ pub(crate) fn explain<L: Clone + PartialEq>(
     }
 }
 
+/// Where a store was refused.
+pub(crate) fn stored_address<L: Clone + PartialEq>(
+    host: HostFault,
+    memory: &Memory<L>,
+) -> Option<u64> {
+    let is_store = host.vector == PAGE_FAULT && host.error_code & ERROR_CODE_WRITE != 0;
+    is_store.then(|| host.address.wrapping_sub(memory.base()))
+}
+
 /// Adding the window's base can make a canonical address non-canonical. The guest must see the
 /// same fault whichever window it has.
 fn outside_window<L: Clone + PartialEq>(context: &Context, memory: &Memory<L>) -> Option<Fault> {

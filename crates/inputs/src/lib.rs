@@ -1,4 +1,4 @@
-//! The only door from the host's files into a simulation.
+//! The only door from the host's files and images into a simulation.
 //!
 //! [`Inputs`] asks the host each question once and remembers the answer, so every timeline in a
 //! process sees the same files. [`Inputs::save`] stores those answers by hash, and
@@ -6,6 +6,7 @@
 
 #![allow(clippy::disallowed_methods, reason = "this crate records what it reads")]
 
+mod cache;
 mod host;
 mod path;
 mod store;
@@ -17,6 +18,7 @@ use std::path::PathBuf;
 use elsewhen_cpu::FrozenPages;
 use serde::{Deserialize, Serialize};
 
+pub use cache::{Cache, Index, IndexedFile};
 pub use path::HostPath;
 
 /// The largest host file that a guest may open.
@@ -28,6 +30,10 @@ pub enum InputError {
     Read { path: PathBuf, cause: io::Error },
     #[error("{path} is larger than the {} GiB that a guest may open", FILE_BYTES_MAX >> 30)]
     TooLarge { path: PathBuf },
+    #[error(
+        "cannot read the cached image at {path}: {cause}; remove it, and run the project again"
+    )]
+    Image { path: PathBuf, cause: io::Error },
     #[error("cannot record inputs in {path}: {cause}")]
     Write { path: PathBuf, cause: io::Error },
     #[error("the recorded input {path} is damaged: {cause}")]
@@ -65,6 +71,7 @@ pub struct Inputs {
     hashes: BTreeMap<HostPath, String>,
     /// Files that guests have opened, and links that they have met, since the last `take_opened`.
     opened: Vec<HostPath>,
+    images: cache::Images,
 }
 
 impl Inputs {
@@ -76,7 +83,10 @@ impl Inputs {
     /// The file at `path` itself, if there is one; a link is not followed.
     pub fn metadata(&mut self, path: &HostPath) -> Result<Option<Metadata>, InputError> {
         let is_new = !self.metadata.contains_key(path);
-        let found = remember(&mut self.metadata, self.sealed, path, host::metadata)?;
+        let found = remember(&mut self.metadata, self.sealed, path, || match path.in_image() {
+            Some((digest, inner)) => Ok(self.images.open(digest)?.metadata(&inner)),
+            None => host::metadata(path),
+        })?;
         if is_new && matches!(found, Some(Metadata { kind: FileKind::Symlink { .. }, .. })) {
             self.opened.push(path.clone());
         }
@@ -85,7 +95,10 @@ impl Inputs {
 
     /// The names in a folder, sorted, or `None` if it may not be read.
     pub fn listing(&mut self, path: &HostPath) -> Result<Option<Vec<HostPath>>, InputError> {
-        remember(&mut self.listings, self.sealed, path, host::listing)
+        remember(&mut self.listings, self.sealed, path, || match path.in_image() {
+            Some((digest, inner)) => Ok(Some(self.images.open(digest)?.listing(&inner))),
+            None => host::listing(path),
+        })
     }
 
     /// A file's bytes, or `None` if it may not be read.
@@ -93,7 +106,10 @@ impl Inputs {
         if !self.files.contains_key(path) {
             self.opened.push(path.clone());
         }
-        remember(&mut self.files, self.sealed, path, host::contents)
+        remember(&mut self.files, self.sealed, path, || match path.in_image() {
+            Some((digest, inner)) => self.images.open(digest)?.contents(&inner),
+            None => host::contents(path),
+        })
     }
 
     /// Lets a recording ask the host what it does not know. A timeline other than the recorded one
@@ -118,12 +134,12 @@ fn remember<T: Clone>(
     answers: &mut BTreeMap<HostPath, Option<T>>,
     sealed: bool,
     path: &HostPath,
-    ask: fn(&HostPath) -> Result<Option<T>, InputError>,
+    ask: impl FnOnce() -> Result<Option<T>, InputError>,
 ) -> Result<Option<T>, InputError> {
     if let Some(answer) = answers.get(path) {
         return Ok(answer.clone());
     }
-    let answer = if sealed { None } else { ask(path)? };
+    let answer = if sealed { None } else { ask()? };
     answers.insert(path.clone(), answer.clone());
     Ok(answer)
 }

@@ -1,7 +1,10 @@
 //! A node's clocks, which faults can step and skew. Every timeout runs on the monotonic one.
 
 use crate::cluster::Cluster;
+use crate::fs::inode::Kind;
 use crate::node::Node;
+use crate::process::Pid;
+use crate::process::timers::Due;
 use crate::wait::NEVER_NS;
 
 pub const SECOND_NS: u64 = 1_000_000_000;
@@ -17,6 +20,16 @@ const MILLION: i64 = 1_000_000;
 pub enum Clock {
     Real,
     Monotonic,
+    /// The processor time of a process.
+    Process(Pid),
+    Thread(Pid),
+}
+
+impl Clock {
+    /// Whether it runs while nothing else does.
+    pub fn passes(self) -> bool {
+        matches!(self, Self::Real | Self::Monotonic)
+    }
 }
 
 /// How a node's clocks have run since they were last adjusted.
@@ -58,6 +71,11 @@ impl Clocks {
         self.since_ns + to_pass_ns.min(NEVER_NS.into()) as u64
     }
 
+    /// `None` on a clock that does not [pass](Clock::passes).
+    pub fn time_of_due(&self, (clock, reading_ns): Due) -> Option<u64> {
+        clock.passes().then(|| self.time_of(self.to_monotonic(clock, reading_ns)))
+    }
+
     /// How far `clock` is ahead of the monotonic one.
     fn lead_ns(&self, clock: Clock) -> i64 {
         if clock == Clock::Real { self.lead_ns.saturating_add(self.jump_ns) } else { 0 }
@@ -87,7 +105,11 @@ impl Node {
     }
 
     pub fn read_clock(&self, clock: Clock) -> u64 {
-        self.clocks.reading_of(clock, self.monotonic_ns())
+        match clock {
+            Clock::Process(pid) => self.processes.get(&pid).map_or(0, |it| it.processor_ns),
+            Clock::Thread(tid) => self.threads.get(&tid).map_or(0, |it| it.processor_ns),
+            _ => self.clocks.reading_of(clock, self.monotonic_ns()),
+        }
     }
 
     /// Sets the clocks' rate and the real clock's error, and moves every alarm to match.
@@ -95,10 +117,15 @@ impl Node {
         if (self.clocks.drift_ppm, self.clocks.jump_ns) == (drift_ppm, jump_ns) {
             return;
         }
-        let timers = self.disarm_timers(cluster);
+        let (timers, has_jumped) = (self.disarm_timers(cluster), self.clocks.jump_ns != jump_ns);
         self.clocks = self.clocks.adjusted(self.time_ns, drift_ppm, jump_ns);
         for (pid, id, due) in timers {
             self.arm_timer(cluster, pid, id, Some(due));
+        }
+        for (_, descriptor) in self.processes.values().flat_map(|it| it.descriptors.iter()) {
+            if let Kind::Timer(timer) = &descriptor.file.inode.kind {
+                timer.follow_clocks(self, &mut cluster.waits, has_jumped);
+            }
         }
         // A call that is attempted again works out its deadline afresh.
         for tid in self.threads.keys().copied().collect::<Vec<_>>() {

@@ -6,10 +6,12 @@ use std::rc::Rc;
 
 use elsewhen_inputs::Inputs;
 use elsewhen_net::Network;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::disk::Journal;
 use crate::file::ClosedFiles;
 use crate::fs::inode::Inode;
+use crate::fs::watch::Watches;
 use crate::ledger::Ledger;
 use crate::wait::{Key, Waits};
 use crate::{Event, VolumeSource};
@@ -21,6 +23,7 @@ pub struct Cluster<'host> {
     pub network: Network,
     pub waits: Waits,
     pub closed_files: ClosedFiles,
+    pub watches: Watches,
     pub volumes: BTreeMap<VolumeSource, Rc<Inode>>,
     pub journal: Journal,
     pub events: VecDeque<Event>,
@@ -33,7 +36,27 @@ pub struct Cluster<'host> {
     pub last_id: u64,
 }
 
-impl Cluster<'_> {
+impl<'host> Cluster<'host> {
+    pub fn new(inputs: &'host mut Inputs, seed: u64) -> Self {
+        Self {
+            inputs,
+            standard_input: None,
+            network: Network::new(xxh3_64_with_seed(b"network", seed)),
+            waits: Waits::default(),
+            closed_files: ClosedFiles::default(),
+            watches: Default::default(),
+            volumes: BTreeMap::new(),
+            journal: Journal::default(),
+            events: VecDeque::new(),
+            unsupported: BTreeSet::new(),
+            ledger: Ledger::default(),
+            instructions: 0,
+            spaces: Rc::new(()),
+            spaces_made: 0,
+            last_id: 15,
+        }
+    }
+
     /// A number for an inode, an open file, a device or an address space; never used twice.
     pub fn new_id(&mut self) -> u64 {
         self.last_id += 1;

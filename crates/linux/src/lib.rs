@@ -9,38 +9,49 @@
 //! `Task`, which `syscall` hands to a handler. A handler that cannot finish returns a `Wait`, and
 //! runs again from its top when that is over.
 
+mod browse;
 mod clock;
 mod cluster;
 mod disk;
 mod file;
 mod fs;
+mod ipc;
 mod kernel;
 mod ledger;
 mod memory;
 mod node;
+mod platform;
 mod point;
 mod process;
 mod signal;
+mod spec;
 mod stop;
 mod syscall;
 mod task;
+mod terminal;
 mod timespec;
 mod wait;
 
+pub use browse::{Browser, Found};
 use elsewhen_faults::TriggerEvent;
-use elsewhen_inputs::HostPath;
-pub use elsewhen_net::{Impairment, LinkFault};
+pub use elsewhen_net::{Impairment, LinkFault, NAME_SERVER};
 pub use kernel::Kernel;
 pub use point::Point;
 pub use process::Pid;
 pub use signal::signal_name;
+pub use spec::{Launch, NodeLimits, NodeSpec, Streams, Volume, VolumeSource};
 pub use syscall::table::{Support, system_calls};
 
 /// Where every node has the `elsewhen` binary.
 pub const OWN_PROGRAM_PATH: &str = "/usr/local/bin/elsewhen";
-/// What guests write to this file also comes out as [`Stream::Report`].
+/// Where every node has the library that Antithesis's SDKs load.
+pub const LIBRARY_PATH: &str = "/usr/lib/libvoidstar.so";
+/// The command that asks for [`Event::QuietWanted`].
+pub const STOP_FAULTS_PATH: &str = "/usr/lib/elsewhen/stop-faults";
+/// What guests write to a `.jsonl` file in this folder also comes out as [`Stream::Report`].
+pub const OUTPUT_FOLDER: &str = "/run/elsewhen";
 pub const REPORT_PATH: &str = "/run/elsewhen/sdk.jsonl";
-/// The same for [`Stream::History`].
+/// This one comes out as [`Stream::History`] instead.
 const HISTORY_PATH: &str = "/run/elsewhen/history.jsonl";
 
 /// Nodes are numbered from 0, in the order in which they were added.
@@ -57,49 +68,6 @@ pub struct Loss {
     pub time_ns: u64,
     pub path: String,
     pub what: String,
-}
-
-pub struct NodeSpec {
-    pub hostname: String,
-    pub address: std::net::Ipv4Addr,
-    /// Paths and texts of files that replace the image's.
-    pub files: Vec<(&'static str, String)>,
-    pub volumes: Vec<Volume>,
-    /// Where launched programs start. It is created if need be.
-    pub working_directory: Vec<u8>,
-}
-
-pub struct Volume {
-    pub source: VolumeSource,
-    pub target: Vec<u8>,
-    pub read_only: bool,
-}
-
-/// Nodes that mount equal sources share their files.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub enum VolumeSource {
-    Host(HostPath),
-    Empty(String),
-}
-
-pub struct Launch {
-    /// The first is looked for on the `PATH` of `environment`.
-    pub arguments: Vec<Vec<u8>>,
-    /// Each is `NAME=value`.
-    pub environment: Vec<Vec<u8>>,
-    /// `USER` or `USER:GROUP`, by name or number; root if absent.
-    pub user: Option<String>,
-    pub streams: Streams,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Streams {
-    /// All three are /dev/null.
-    Discarded,
-    /// Output becomes events.
-    Logged,
-    /// As `Logged`, and input comes from [`Kernel::attach_input`].
-    Attached,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -124,6 +92,26 @@ pub enum Event {
         node: NodeId,
         stream: Stream,
         bytes: Vec<u8>,
+    },
+    /// An SDK has sent a message through the library.
+    Reported {
+        node: NodeId,
+        text: String,
+    },
+    /// A guest asks for a time with no faults.
+    QuietWanted {
+        node: NodeId,
+        length_ns: u64,
+    },
+    /// A program would run on Linux or on another processor, and cannot here.
+    Unrunnable {
+        node: NodeId,
+        description: String,
+    },
+    /// A process is close to its node's own limit.
+    MemoryHigh {
+        node: NodeId,
+        description: String,
     },
     /// A launched process ended, other than through [`Kernel::kill_all`].
     Ended {

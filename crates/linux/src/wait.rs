@@ -39,6 +39,10 @@ pub enum Key {
     Child(TaskId),
     /// A signal is queued for this process or one of its threads.
     Signal(TaskId),
+    /// This process ends.
+    Exit(TaskId),
+    /// A System V semaphore set or message queue changes.
+    Ipc(u64),
     /// The faults on this node's disk change.
     Disk(NodeId),
 }
@@ -70,6 +74,9 @@ pub enum Alarm {
         process: TaskId,
         timer: i32,
     },
+    TimerFile {
+        inode: u64,
+    },
 }
 
 struct Watcher {
@@ -86,6 +93,10 @@ pub struct Waits {
     pub alarms: BTreeSet<(u64, Alarm)>,
     /// Threads that a key has woken and the scheduler has yet to hear of.
     pub woken: VecDeque<TaskId>,
+    /// Who gets `SIGIO` for each open file with `O_ASYNC`.
+    pub listeners: BTreeMap<(Key, u64), TaskId>,
+    /// Signals that arose far from their node. A negative id is a process group.
+    pub signals: VecDeque<(TaskId, i32)>,
 }
 
 impl Waits {
@@ -136,6 +147,10 @@ impl Waits {
     /// Tells every thread and every epoll set that `events` have just happened.
     pub fn wake(&mut self, key: Key, events: u32) {
         self.wake_some(key, events, u64::MAX);
+        if !self.listeners.is_empty() && events & !crate::file::WRITABLE != 0 {
+            let listeners = self.listeners.range((key, 0)..=(key, u64::MAX));
+            self.signals.extend(listeners.map(|(_, &owner)| (owner, libc::SIGIO)));
+        }
         let mut stirred = Vec::new();
         for watcher in self.watchers.get(&key).into_iter().flatten() {
             if let Some(epoll) = watcher.epoll.upgrade()

@@ -1,11 +1,12 @@
 //! Socket addresses and their `sockaddr` bytes.
 
 use std::fmt;
-use std::net::SocketAddrV4;
+use std::net::{IpAddr, SocketAddr, SocketAddrV4, SocketAddrV6};
 
-use libc::{AF_INET, AF_NETLINK, AF_UNIX, AF_UNSPEC, EAFNOSUPPORT, EINVAL};
+use libc::{AF_INET, AF_INET6, AF_NETLINK, AF_UNIX, AF_UNSPEC, EAFNOSUPPORT, EINVAL};
 
 use crate::error::{Result, fail};
+use crate::socket::Common;
 
 const UNIX_PATH_MAX: usize = 108;
 
@@ -13,6 +14,7 @@ const UNIX_PATH_MAX: usize = 108;
 pub enum Address {
     Unspecified,
     Inet(SocketAddrV4),
+    Inet6(SocketAddrV6),
     Unix(UnixAddress),
     Netlink { port: u32, groups: u32 },
 }
@@ -40,6 +42,10 @@ impl Address {
                 let port = u16::from_be_bytes([high, low]);
                 Ok(Self::Inet(SocketAddrV4::new([a, b, c, d].into(), port)))
             }
+            (AF_INET6, &[high, low, _, _, _, _, ref rest @ ..]) if rest.len() >= 16 => {
+                let ip = *rest.first_chunk::<16>().expect("just measured");
+                Ok(Self::Inet6(SocketAddrV6::new(ip.into(), u16::from_be_bytes([high, low]), 0, 0)))
+            }
             (AF_UNIX, _) if body.len() <= UNIX_PATH_MAX => {
                 Ok(Self::Unix(UnixAddress::decode(body)))
             }
@@ -47,7 +53,7 @@ impl Address {
                 port: u32::from_le_bytes([a, b, c, d]),
                 groups: u32::from_le_bytes([e, f, g, h]),
             }),
-            (AF_INET | AF_UNIX | AF_NETLINK, _) => fail(EINVAL),
+            (AF_INET | AF_INET6 | AF_UNIX | AF_NETLINK, _) => fail(EINVAL),
             _ => fail(EAFNOSUPPORT),
         }
     }
@@ -62,6 +68,10 @@ impl Address {
             Self::Inet(inet) => {
                 build(AF_INET, &[&inet.port().to_be_bytes(), &inet.ip().octets(), &[0; 8]])
             }
+            Self::Inet6(inet) => build(
+                AF_INET6,
+                &[&inet.port().to_be_bytes(), &[0; 4], &inet.ip().octets(), &[0; 4]],
+            ),
             Self::Unix(UnixAddress::Unnamed) => build(AF_UNIX, &[]),
             Self::Unix(UnixAddress::Abstract(name)) => build(AF_UNIX, &[&[0], name]),
             Self::Unix(UnixAddress::Path { path, .. }) => build(AF_UNIX, &[path, &[0]]),
@@ -88,18 +98,36 @@ impl Address {
         self
     }
 
-    pub(crate) fn inet(&self) -> Result<SocketAddrV4> {
-        match self {
-            Self::Inet(inet) => Ok(*inet),
-            _ => fail(EAFNOSUPPORT),
-        }
-    }
-
     pub(crate) fn unix(&self) -> Result<&UnixAddress> {
         match self {
             Self::Unix(unix) => Ok(unix),
             _ => fail(EINVAL),
         }
+    }
+}
+
+/// Inside, an IPv4 address is one whichever kind of socket uses it.
+impl Common {
+    pub(crate) fn inet_of(&self, address: &Address) -> Result<SocketAddr> {
+        let inet = match (address, self.is_ipv6) {
+            (Address::Inet(inet), false) => (*inet).into(),
+            (Address::Inet(inet), true) if self.socket_type == libc::SOCK_DGRAM => (*inet).into(),
+            (Address::Inet(_), true) => return fail(EINVAL),
+            (Address::Inet6(inet), true) => SocketAddr::new(inet.ip().to_canonical(), inet.port()),
+            _ => return fail(EAFNOSUPPORT),
+        };
+        if inet.is_ipv4() && self.options.ipv6_only { fail(libc::ENETUNREACH) } else { Ok(inet) }
+    }
+
+    pub(crate) fn address_of(&self, inet: SocketAddr) -> Address {
+        let ip = match inet.ip() {
+            IpAddr::V4(ip) if !self.is_ipv6 => {
+                return Address::Inet(SocketAddrV4::new(ip, inet.port()));
+            }
+            IpAddr::V4(ip) => ip.to_ipv6_mapped(),
+            IpAddr::V6(ip) => ip,
+        };
+        Address::Inet6(SocketAddrV6::new(ip, inet.port(), 0, 0))
     }
 }
 
@@ -121,6 +149,7 @@ impl fmt::Display for Address {
         match self {
             Self::Unspecified | Self::Unix(UnixAddress::Unnamed) => f.write_str("(unnamed)"),
             Self::Inet(inet) => inet.fmt(f),
+            Self::Inet6(inet) => inet.fmt(f),
             Self::Unix(UnixAddress::Abstract(name)) => write!(f, "@{}", name.escape_ascii()),
             Self::Unix(UnixAddress::Path { path, .. }) => path.escape_ascii().fmt(f),
             Self::Netlink { port, .. } => write!(f, "port {port}"),

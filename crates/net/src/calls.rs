@@ -8,10 +8,12 @@ use libc::{
 };
 
 use crate::address::Address;
+use crate::ancillary::Ancillary;
 use crate::error::{Error, Result, fail, unsupported};
 use crate::host::{HostId, SOMAXCONN};
 use crate::inbox::Received;
 use crate::network::Network;
+use crate::ports::Binding;
 use crate::socket::{Common, Credentials, Family, Role, SocketId};
 
 const DOMAINS: std::ops::Range<i32> = 1..46;
@@ -20,7 +22,7 @@ const SOCKET_TYPES: std::ops::Range<i32> = 0..11;
 /// The family and the type that `socket`'s arguments ask for.
 fn classify(domain: i32, socket_type: i32, protocol: i32) -> Result<(Family, i32)> {
     let socket_type = socket_type & !(SOCK_NONBLOCK | SOCK_CLOEXEC);
-    let family = match (domain, socket_type, protocol) {
+    let family = match (if domain == AF_INET6 { AF_INET } else { domain }, socket_type, protocol) {
         _ if !SOCKET_TYPES.contains(&socket_type) => return fail(EINVAL),
         (AF_INET, SOCK_STREAM, 0 | IPPROTO_TCP) => Family::Tcp,
         (AF_INET, SOCK_DGRAM, 0 | IPPROTO_UDP) => Family::Udp,
@@ -40,7 +42,6 @@ fn classify(domain: i32, socket_type: i32, protocol: i32) -> Result<(Family, i32
             return unsupported(format!("netlink protocol {protocol}"), EPROTONOSUPPORT);
         }
         (AF_INET | AF_UNIX | AF_NETLINK, ..) => return fail(ESOCKTNOSUPPORT),
-        (AF_INET6, ..) => return unsupported("IPv6", EAFNOSUPPORT),
         (AF_PACKET, ..) => return unsupported("packet sockets", EAFNOSUPPORT),
         _ if DOMAINS.contains(&domain) => {
             return unsupported(format!("socket domain {domain}"), EAFNOSUPPORT);
@@ -67,7 +68,10 @@ impl Network {
             Family::Unix => Role::Unix(Default::default()),
             Family::Netlink => Role::Netlink(Default::default()),
         };
-        Ok(self.sockets.add(Common::new(host, family, socket_type, credentials), role))
+        let mut common = Common::new(host, family, socket_type, credentials);
+        common.is_ipv6 = domain == AF_INET6;
+        common.binding = Binding::none(common.is_ipv6);
+        Ok(self.sockets.add(common, role))
     }
 
     /// `socketpair`.
@@ -90,7 +94,7 @@ impl Network {
 
     pub fn bind(&mut self, id: SocketId, address: &Address) -> Result<()> {
         match self.family(id) {
-            Family::Tcp | Family::Udp => self.inet_bind(id, address.inet()?),
+            Family::Tcp | Family::Udp => self.inet_bind(id, address),
             Family::Unix => self.unix_bind(id, address.unix()?),
             Family::Netlink => self.netlink_bind(id, address),
         }
@@ -149,10 +153,22 @@ impl Network {
         bytes: &[u8],
         destination: Option<&Address>,
     ) -> Result<usize> {
+        self.send_with(now_ns, id, bytes, destination, &Ancillary::default())
+    }
+
+    /// Only a Unix socket carries a parcel, and only UDP heeds controls.
+    pub fn send_with(
+        &mut self,
+        now_ns: u64,
+        id: SocketId,
+        bytes: &[u8],
+        destination: Option<&Address>,
+        ancillary: &Ancillary,
+    ) -> Result<usize> {
         self.at(now_ns, |network| match network.family(id) {
             Family::Tcp => network.tcp_send(id, bytes),
-            Family::Udp => network.udp_send(id, bytes, destination),
-            Family::Unix => network.unix_send(id, bytes, destination),
+            Family::Udp => network.udp_send(id, bytes, destination, &ancillary.controls),
+            Family::Unix => network.unix_send(id, bytes, destination, ancillary.parcel.clone()),
             Family::Netlink => network.netlink_send(id, bytes, destination),
         })
     }

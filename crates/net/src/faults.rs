@@ -1,6 +1,6 @@
 //! Breaking links and hosts.
 
-use crate::host::HostId;
+use crate::host::{HostId, Interface};
 use crate::network::Network;
 use crate::wire::{Impairment, LinkFault};
 
@@ -22,9 +22,10 @@ impl Network {
             let begun = network.wire.set_faults(from, to, faults);
             for reset in begun.iter().filter(|fault| fault.impairment == Impairment::Reset) {
                 for (host, peer) in [(from, to), (to, from)] {
-                    let peer = network.host_address(peer);
+                    let peer = network.interfaces(peer)[1..].iter().flat_map(Interface::addresses);
+                    let peer: Vec<_> = peer.map(|address| address.addr()).collect();
                     network.tcp_reset(host, |flow| {
-                        *flow.remote.ip() == peer && reset.touches(seed, flow)
+                        peer.contains(&flow.remote.ip()) && reset.touches(seed, flow)
                     });
                 }
             }

@@ -1,20 +1,16 @@
 //! A host's interfaces and settings, as netlink, /proc and /sys show them.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::{Ipv4Addr, SocketAddrV4};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::ops::RangeInclusive;
 
+use ipnet::{IpNet, Ipv4Net, Ipv6Net};
 use libc::{EINVAL, ENETUNREACH};
 use rand_pcg::Pcg64Mcg;
 
-use crate::error::{Result, fail, unsupported};
+use crate::error::{Error, Result, fail, unsupported};
 use crate::socket::SocketId;
 
-pub const SUBNET: Ipv4Addr = Ipv4Addr::new(10, 0, 0, 0);
-pub const SUBNET_PREFIX: u8 = 16;
-pub const SUBNET_BROADCAST: Ipv4Addr = Ipv4Addr::new(10, 0, 255, 255);
-/// Where the default route points. It forwards nothing.
-pub const GATEWAY: Ipv4Addr = Ipv4Addr::new(10, 0, 0, 1);
 /// `net.core.somaxconn`.
 pub const SOMAXCONN: usize = 4096;
 /// `net.ipv4.ip_local_port_range`.
@@ -34,12 +30,18 @@ impl HostId {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A host's addresses on one network, each with the length of the network's prefix.
+pub type Addresses = (Ipv4Net, Option<Ipv6Net>);
+
+/// What the host's name server knows. Names are in lower case, and a host's own comes first.
+pub type Names = Vec<(String, IpAddr)>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Interface {
     pub index: u32,
-    pub name: &'static str,
-    pub address: Ipv4Addr,
-    pub prefix: u8,
+    pub name: String,
+    pub ipv4: Ipv4Net,
+    pub ipv6: Option<Ipv6Net>,
     pub mac: [u8; 6],
     pub mtu: u32,
     /// `IFF_*` bits.
@@ -48,46 +50,50 @@ pub struct Interface {
     pub hardware: u16,
 }
 
-/// `lo` and `eth0` of the host that has this address.
-pub fn interfaces(address: Ipv4Addr) -> [Interface; 2] {
-    let up = libc::IFF_UP | libc::IFF_RUNNING | libc::IFF_LOWER_UP;
-    let [a, b, c, d] = address.octets();
-    let lo = Interface {
-        index: 1,
-        name: "lo",
-        address: Ipv4Addr::LOCALHOST,
-        prefix: 8,
-        mac: [0; 6],
-        mtu: 65536,
-        flags: (up | libc::IFF_LOOPBACK) as u32,
-        hardware: libc::ARPHRD_LOOPBACK,
-    };
-    let eth0 = Interface {
-        index: 2,
-        name: "eth0",
-        address,
-        prefix: SUBNET_PREFIX,
-        mac: [0x02, 0x42, a, b, c, d],
-        mtu: 1500,
-        flags: (up | libc::IFF_BROADCAST | libc::IFF_MULTICAST) as u32,
-        hardware: libc::ARPHRD_ETHER,
-    };
-    [lo, eth0]
-}
+const UP: i32 = libc::IFF_UP | libc::IFF_RUNNING | libc::IFF_LOWER_UP;
 
-pub(crate) fn in_subnet(ip: Ipv4Addr) -> bool {
-    (ip.to_bits() ^ SUBNET.to_bits()).leading_zeros() >= u32::from(SUBNET_PREFIX)
-}
+impl Interface {
+    fn loopback() -> Self {
+        Self {
+            index: 1,
+            name: "lo".into(),
+            ipv4: Ipv4Net::new_assert(Ipv4Addr::LOCALHOST, 8),
+            ipv6: Some(Ipv6Addr::LOCALHOST.into()),
+            mac: [0; 6],
+            mtu: 65536,
+            flags: (UP | libc::IFF_LOOPBACK) as u32,
+            hardware: libc::ARPHRD_LOOPBACK,
+        }
+    }
 
-pub(crate) fn is_broadcast(ip: Ipv4Addr) -> bool {
-    ip.is_broadcast() || ip == SUBNET_BROADCAST
+    fn ethernet(number: u32, (ipv4, ipv6): Addresses) -> Self {
+        let [a, b, c, d] = ipv4.addr().octets();
+        Self {
+            index: 2 + number,
+            name: format!("eth{number}"),
+            ipv4,
+            ipv6,
+            mac: [0x02, 0x42, a, b, c, d],
+            mtu: 1500,
+            flags: (UP | libc::IFF_BROADCAST | libc::IFF_MULTICAST) as u32,
+            hardware: libc::ARPHRD_ETHER,
+        }
+    }
+
+    pub fn is_loopback(&self) -> bool {
+        self.hardware == libc::ARPHRD_LOOPBACK
+    }
+
+    pub fn addresses(&self) -> impl Iterator<Item = IpNet> + use<> {
+        [self.ipv4.into()].into_iter().chain(self.ipv6.map(IpNet::from))
+    }
 }
 
 /// The two ends of a conversation, as one of them sees it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Flow {
-    pub local: SocketAddrV4,
-    pub remote: SocketAddrV4,
+    pub local: SocketAddr,
+    pub remote: SocketAddr,
 }
 
 impl Flow {
@@ -96,8 +102,18 @@ impl Flow {
     }
 }
 
+/// An address as a number to hash.
+pub(crate) fn low_bits(ip: IpAddr) -> u32 {
+    match ip {
+        IpAddr::V4(ip) => ip.to_bits(),
+        IpAddr::V6(ip) => ip.to_bits() as u32,
+    }
+}
+
 pub(crate) struct Host {
-    pub address: Ipv4Addr,
+    /// `lo` first.
+    pub interfaces: Vec<Interface>,
+    pub names: Names,
     /// Draws ports, names and sequence numbers, so that no host's choices shift another's.
     pub random: Pcg64Mcg,
     /// Who holds which port: protocol, port, holder.
@@ -107,9 +123,11 @@ pub(crate) struct Host {
 }
 
 impl Host {
-    pub fn new(address: Ipv4Addr, random: Pcg64Mcg) -> Self {
+    pub fn new(networks: &[Addresses], names: Names, random: Pcg64Mcg) -> Self {
+        let ethernets = (0..).zip(networks).map(|(number, &it)| Interface::ethernet(number, it));
         Self {
-            address,
+            interfaces: [Interface::loopback()].into_iter().chain(ethernets).collect(),
+            names,
             random,
             ports: BTreeSet::new(),
             connections: BTreeMap::new(),
@@ -117,28 +135,47 @@ impl Host {
         }
     }
 
-    pub fn owns(&self, ip: Ipv4Addr) -> bool {
-        ip.is_loopback() || ip == self.address
+    fn addresses(&self) -> impl Iterator<Item = IpNet> {
+        self.interfaces.iter().flat_map(Interface::addresses)
+    }
+
+    pub fn owns(&self, ip: IpAddr) -> bool {
+        ip.is_loopback() || self.addresses().any(|own| own.addr() == ip)
+    }
+
+    pub fn is_broadcast(&self, ip: IpAddr) -> bool {
+        let mut ethernets = self.interfaces[1..].iter();
+        ip == Ipv4Addr::BROADCAST || ethernets.any(|it| ip == it.ipv4.broadcast())
+    }
+
+    /// The interface on whose network `ip` lies.
+    pub fn interface_to(&self, ip: IpAddr) -> Option<&Interface> {
+        match ip == Ipv4Addr::BROADCAST {
+            true => self.interfaces.get(1),
+            false => self.interfaces.iter().find(|it| it.addresses().any(|own| own.contains(&ip))),
+        }
     }
 
     /// Fills in the wildcards at both ends, or says why there is no way.
-    pub fn route(&self, mut local: SocketAddrV4, mut remote: SocketAddrV4) -> Result<Flow> {
-        let bound = Some(*local.ip()).filter(|&ip| self.owns(ip));
-        if remote.ip().is_unspecified() {
-            remote.set_ip(bound.unwrap_or(Ipv4Addr::LOCALHOST));
+    pub fn route(&self, local: SocketAddr, mut remote: SocketAddr) -> Result<Flow> {
+        let bound = Some(local.ip()).filter(|&ip| self.owns(ip));
+        if bound.is_some_and(|ip| ip.is_ipv4() != remote.is_ipv4()) {
+            return fail(ENETUNREACH);
         }
-        let target = *remote.ip();
+        if remote.ip().is_unspecified() {
+            let loopbacks = [Ipv6Addr::LOCALHOST.into(), Ipv4Addr::LOCALHOST.into()];
+            remote.set_ip(bound.unwrap_or(loopbacks[usize::from(remote.is_ipv4())]));
+        }
+        let target = remote.ip();
         if target.is_multicast() {
             return unsupported("IP multicast", ENETUNREACH);
         }
-        if !(target.is_loopback() || in_subnet(target) || is_broadcast(target)) {
-            return fail(ENETUNREACH);
-        }
-        let usual = if target.is_loopback() { Ipv4Addr::LOCALHOST } else { self.address };
-        local.set_ip(bound.unwrap_or(usual));
-        if local.ip().is_loopback() && !self.owns(target) {
+        let mut usual = self.interface_to(target).into_iter().flat_map(Interface::addresses);
+        let usual = usual.find(|own| own.addr().is_ipv4() == target.is_ipv4());
+        let source = bound.unwrap_or(usual.ok_or(Error::Errno(ENETUNREACH))?.addr());
+        if source.is_loopback() && !self.owns(target) {
             return fail(EINVAL);
         }
-        Ok(Flow { local, remote })
+        Ok(Flow { local: SocketAddr::new(source, local.port()), remote })
     }
 }

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use crate::address::Address;
+use crate::ancillary::Ancillary;
 
 /// What Linux charges to a buffer for a small message, beyond its bytes.
 const MESSAGE_OVERHEAD: usize = 768;
@@ -16,6 +17,7 @@ pub struct Received {
     pub source: Option<Address>,
     /// More than `bytes.len()` when a message was cut short (`MSG_TRUNC`).
     pub full_length: usize,
+    pub ancillary: Ancillary,
 }
 
 impl Received {
@@ -25,7 +27,7 @@ impl Received {
         if !peek {
             stream.drain(..count);
         }
-        Self { bytes, source: None, full_length: count }
+        Self { bytes, full_length: count, ..Self::default() }
     }
 }
 
@@ -45,9 +47,9 @@ pub(crate) struct Inbox {
 }
 
 impl Inbox {
-    pub fn push(&mut self, bytes: Vec<u8>, source: Option<Address>) {
+    pub fn push(&mut self, bytes: Vec<u8>, source: Option<Address>, ancillary: Ancillary) {
         self.bytes += bytes.len();
-        self.messages.push_back(Received { full_length: bytes.len(), bytes, source });
+        self.messages.push_back(Received { full_length: bytes.len(), bytes, source, ancillary });
     }
 
     pub fn take(&mut self, max: usize, peek: bool) -> Option<Received> {

@@ -31,17 +31,18 @@ impl Network {
             Role::Netlink(netlink) => {
                 Address::Netlink { port: netlink.port, groups: netlink.groups }
             }
-            _ => Address::Inet(common.binding.address),
+            _ => common.address_of(common.binding.address),
         }
     }
 
     pub fn peer_address(&self, id: SocketId) -> Result<Address> {
-        let peer = match &self.sockets[id].role {
+        let Socket { common, role } = &self.sockets[id];
+        let peer = match role {
             Role::Idle | Role::Listener(_) => None,
             Role::Connection(connection) => {
-                connection.is_open().then_some(Address::Inet(connection.flow.remote))
+                connection.is_open().then_some(common.address_of(connection.flow.remote))
             }
-            Role::Udp(udp) => udp.peer.map(Address::Inet),
+            Role::Udp(udp) => udp.peer.map(|peer| common.address_of(peer)),
             Role::Unix(_) => self.unix_peer_name(id).map(Address::Unix),
             Role::Netlink(_) => Some(KERNEL),
         };
@@ -95,6 +96,15 @@ impl Network {
 
     pub fn is_stream(&self, id: SocketId) -> bool {
         self.sockets[id].common.socket_type == SOCK_STREAM
+    }
+
+    pub fn is_unix(&self, id: SocketId) -> bool {
+        self.sockets[id].common.family == Family::Unix
+    }
+
+    /// `SO_PASSCRED`.
+    pub fn wants_credentials(&self, id: SocketId) -> bool {
+        self.sockets[id].common.options.hint(libc::SOL_SOCKET, libc::SO_PASSCRED) == Some(1)
     }
 
     /// Whether it is a TCP or UDP socket.

@@ -4,8 +4,8 @@
 //! use elsewhen_net::{Address, Credentials, Error, Network};
 //!
 //! let mut net = Network::new(7);
-//! let db = net.add_host([10, 0, 0, 2].into());
-//! let app = net.add_host([10, 0, 0, 3].into());
+//! let db = net.add_host(&[("10.0.0.2/16".parse().unwrap(), None)], Vec::new());
+//! let app = net.add_host(&[("10.0.0.3/16".parse().unwrap(), None)], Vec::new());
 //! let address = Address::Inet("10.0.0.2:5432".parse().unwrap());
 //! let root = Credentials::default();
 //!
@@ -45,6 +45,7 @@
 #![forbid(unsafe_code)]
 
 mod address;
+mod ancillary;
 mod calls;
 mod error;
 mod faults;
@@ -56,6 +57,7 @@ mod network;
 mod options;
 pub mod poll;
 mod ports;
+mod resolver;
 mod socket;
 mod tcp;
 mod udp;
@@ -63,9 +65,11 @@ mod unix;
 mod wire;
 
 pub use address::{Address, UnixAddress};
+pub use ancillary::{Ancillary, Control, Parcel};
 pub use error::{Error, Result};
 pub use host::HostId;
 pub use inbox::Received;
 pub use network::Network;
+pub use resolver::NAME_SERVER;
 pub use socket::{Credentials, SocketId};
 pub use wire::{Connections, Distribution, Impairment, LinkFault, Odds};

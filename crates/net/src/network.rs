@@ -1,9 +1,8 @@
 //! The cluster: its hosts, its links and the passing of time.
 
 use std::collections::BTreeMap;
-use std::net::Ipv4Addr;
 
-use crate::host::{Host, HostId, in_subnet, is_broadcast};
+use crate::host::{Addresses, Host, HostId, Interface, Names};
 use crate::socket::{SocketId, Sockets};
 use crate::unix::UnixName;
 use crate::wire::{Event, Packet, Payload, Wire, random_stream};
@@ -31,13 +30,17 @@ impl Network {
         }
     }
 
+    /// Hosts reach each other on the networks that they share. No two networks may overlap.
+    ///
     /// # Panics
-    /// If the address is taken, or is no host address in [`crate::host::SUBNET`].
-    pub fn add_host(&mut self, address: Ipv4Addr) -> HostId {
-        assert!(in_subnet(address) && !is_broadcast(address), "{address} is outside the cluster");
+    /// If an address is taken.
+    pub fn add_host(&mut self, networks: &[Addresses], names: Names) -> HostId {
         let id = HostId(self.hosts.len());
-        assert!(self.wire.hosts.insert(address, id).is_none(), "{address} is taken");
-        self.hosts.push(Host::new(address, random_stream(self.wire.seed, id, id)));
+        let host = Host::new(networks, names, random_stream(self.wire.seed, id, id));
+        for address in host.interfaces[1..].iter().flat_map(Interface::addresses) {
+            assert!(self.wire.hosts.insert(address.addr(), id).is_none(), "{address} is taken");
+        }
+        self.hosts.push(host);
         id
     }
 
@@ -50,8 +53,9 @@ impl Network {
         self.wire.reseed(seed);
     }
 
-    pub fn host_address(&self, host: HostId) -> Ipv4Addr {
-        self.hosts[host.0].address
+    /// `lo` first.
+    pub fn interfaces(&self, host: HostId) -> &[Interface] {
+        &self.hosts[host.0].interfaces
     }
 
     /// When the next packet arrives or the next timer expires.
@@ -107,7 +111,7 @@ impl Network {
         }
         match payload {
             Payload::Tcp(segment) => self.tcp_arrive(host, flow, segment),
-            Payload::Udp(bytes) => self.udp_arrive(host, flow, bytes),
+            Payload::Udp(header, bytes) => self.udp_arrive(host, flow, header, bytes),
             Payload::Unreachable { protocol: libc::IPPROTO_TCP, errno } => {
                 self.tcp_unreachable(host, flow, errno);
             }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use libc::{
-    EDOM, EINVAL, ENOPROTOOPT, EOPNOTSUPP, SOL_IP, SOL_NETLINK, SOL_SOCKET, SOL_TCP, SOL_UDP,
+    EDOM, EINVAL, ENOPROTOOPT, EOPNOTSUPP, SOL_IP, SOL_IPV6, SOL_NETLINK, SOL_SOCKET, SOL_TCP,
+    SOL_UDP,
 };
 
 use crate::error::{Error, Result, fail, unsupported};
@@ -20,7 +21,7 @@ const TCP_RECEIVE_CAPACITY: usize = 1 << 20;
 /// Longer timeouts count as none, which keeps sums of times from overflowing.
 const TIMEOUT_SECONDS_MAX: u64 = u32::MAX as u64;
 
-/// An option that only shapes packets, which programs cannot see here. It is kept and read back.
+/// An option that is kept and read back. Most only shape packets, which programs cannot see here.
 struct Hint {
     default: i32,
     flag: bool,
@@ -33,7 +34,15 @@ fn hint(level: i32, name: i32) -> Option<Hint> {
         // No call sends urgent data, so there is none to place.
         (SOL_SOCKET, libc::SO_OOBINLINE) => (0, true),
         (SOL_SOCKET, libc::SO_PRIORITY) | (SOL_IP, libc::IP_TOS) => (0, false),
-        (SOL_IP, libc::IP_TTL) => (64, false),
+        (SOL_IP, libc::IP_TTL) | (SOL_IPV6, libc::IPV6_UNICAST_HOPS) => (64, false),
+        (SOL_SOCKET, libc::SO_PASSCRED) => (0, true),
+        (SOL_IP, libc::IP_PKTINFO | libc::IP_RECVTTL | libc::IP_RECVTOS) => (0, true),
+        (SOL_IPV6, libc::IPV6_RECVPKTINFO | libc::IPV6_RECVHOPLIMIT | libc::IPV6_RECVTCLASS) => {
+            (0, true)
+        }
+        (SOL_IPV6, libc::IPV6_TCLASS) => (0, false),
+        (SOL_IPV6, libc::IPV6_MTU_DISCOVER | libc::IPV6_MULTICAST_HOPS) => (1, false),
+        (SOL_IPV6, libc::IPV6_MULTICAST_ALL | libc::IPV6_MULTICAST_LOOP) => (1, true),
         (SOL_IP, libc::IP_MTU_DISCOVER | libc::IP_MULTICAST_TTL) => (1, false),
         (SOL_IP, libc::IP_MULTICAST_ALL | libc::IP_MULTICAST_LOOP) => (1, true),
         _ => return None,
@@ -46,6 +55,7 @@ pub(crate) struct Options {
     pub reuse_address: bool,
     pub reuse_port: bool,
     pub broadcast: bool,
+    pub ipv6_only: bool,
     pub receive_errors: bool,
     pub keep_alive: bool,
     pub keep_idle_s: u32,
@@ -69,6 +79,7 @@ impl Default for Options {
             reuse_address: false,
             reuse_port: false,
             broadcast: false,
+            ipv6_only: false,
             receive_errors: false,
             keep_alive: false,
             keep_idle_s: 7200,
@@ -88,6 +99,15 @@ impl Default for Options {
 }
 
 impl Options {
+    pub fn hint(&self, level: i32, name: i32) -> Option<i32> {
+        let default = hint(level, name)?.default;
+        Some(self.hints.get(&(level, name)).copied().unwrap_or(default))
+    }
+
+    pub fn inherit_hint(&mut self, parent: &Self, level: i32, name: i32) {
+        self.hints.extend(parent.hints.get_key_value(&(level, name)));
+    }
+
     fn set(&mut self, level: i32, name: i32, value: &[u8]) -> Result<()> {
         let int = match value {
             // IP options also take a single byte.
@@ -125,7 +145,10 @@ impl Options {
                 | libc::SO_PEERCRED
                 | libc::SO_SNDLOWAT,
             ) => return fail(ENOPROTOOPT),
-            (SOL_IP, libc::IP_RECVERR) => self.receive_errors = int != 0,
+            (SOL_IP, libc::IP_RECVERR) | (SOL_IPV6, libc::IPV6_RECVERR) => {
+                self.receive_errors = int != 0
+            }
+            (SOL_IPV6, libc::IPV6_V6ONLY) => self.ipv6_only = int != 0,
             (SOL_TCP, libc::TCP_KEEPIDLE) => self.keep_idle_s = within(1, 32767)?,
             (SOL_TCP, libc::TCP_KEEPINTVL) => self.keep_interval_s = within(1, 32767)?,
             (SOL_TCP, libc::TCP_KEEPCNT) => self.keep_count = within(1, 127)?,
@@ -133,7 +156,12 @@ impl Options {
             (SOL_TCP, libc::TCP_USER_TIMEOUT) => self.user_timeout_ms = within(0, i32::MAX)?,
             _ => {
                 let Some(hint) = hint(level, name) else { return unknown("setting", level, name) };
-                self.hints.insert((level, name), if hint.flag { i32::from(int != 0) } else { int });
+                let value = match int {
+                    _ if hint.flag => i32::from(int != 0),
+                    -1 => hint.default,
+                    _ => int,
+                };
+                self.hints.insert((level, name), value);
             }
         }
         Ok(())
@@ -160,7 +188,7 @@ impl Common {
                 | (Family::Tcp, SOL_IP | SOL_TCP)
                 | (Family::Udp, SOL_IP | SOL_UDP)
                 | (Family::Netlink, SOL_NETLINK)
-        )
+        ) || self.is_ipv6 && level == SOL_IPV6
     }
 
     fn integer_option(&mut self, level: i32, name: i32) -> Result<i32> {
@@ -170,6 +198,7 @@ impl Common {
             (SOL_SOCKET, libc::SO_TYPE) => self.socket_type,
             (SOL_SOCKET, libc::SO_PROTOCOL) => self.protocol(),
             (SOL_SOCKET, libc::SO_DOMAIN) => match self.family {
+                _ if self.is_ipv6 => libc::AF_INET6,
                 Family::Tcp | Family::Udp => libc::AF_INET,
                 Family::Unix => libc::AF_UNIX,
                 Family::Netlink => libc::AF_NETLINK,
@@ -182,17 +211,17 @@ impl Common {
             (SOL_SOCKET, libc::SO_RCVBUF) => self.receive_capacity() as i32,
             (SOL_SOCKET, libc::SO_RCVLOWAT | libc::SO_SNDLOWAT) => 1,
             (SOL_SOCKET, SO_INCOMING_NAPI_ID) => 0,
-            (SOL_IP, libc::IP_RECVERR) => options.receive_errors.into(),
+            (SOL_IP, libc::IP_RECVERR) | (SOL_IPV6, libc::IPV6_RECVERR) => {
+                options.receive_errors.into()
+            }
+            (SOL_IPV6, libc::IPV6_V6ONLY) => options.ipv6_only.into(),
             (SOL_TCP, libc::TCP_MAXSEG) => MSS as i32,
             (SOL_TCP, libc::TCP_KEEPIDLE) => options.keep_idle_s as i32,
             (SOL_TCP, libc::TCP_KEEPINTVL) => options.keep_interval_s as i32,
             (SOL_TCP, libc::TCP_KEEPCNT) => options.keep_count as i32,
             (SOL_TCP, libc::TCP_SYNCNT) => options.syn_retries as i32,
             (SOL_TCP, libc::TCP_USER_TIMEOUT) => options.user_timeout_ms as i32,
-            _ => match hint(level, name) {
-                Some(hint) => options.hints.get(&(level, name)).copied().unwrap_or(hint.default),
-                None => return unknown("reading", level, name),
-            },
+            _ => options.hint(level, name).map_or_else(|| unknown("reading", level, name), Ok)?,
         })
     }
 }
@@ -209,6 +238,9 @@ impl Network {
         let common = &mut self.sockets[id].common;
         if !common.has_level(level) {
             return fail(if common.family == Family::Unix { EOPNOTSUPP } else { ENOPROTOOPT });
+        }
+        if (level, name) == (SOL_IPV6, libc::IPV6_V6ONLY) && common.binding.address.port() != 0 {
+            return fail(EINVAL);
         }
         let kept_alive = common.options.keep_alive;
         common.options.set(level, name, value)?;

@@ -1,38 +1,53 @@
 //! Who may hold which TCP or UDP port, and who gets a packet sent to it.
 
-use std::net::{Ipv4Addr, SocketAddrV4};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use libc::{EADDRINUSE, EADDRNOTAVAIL, EINVAL};
 use rand::Rng;
 
+use crate::address::Address;
 use crate::error::{Error, Result, fail, unsupported};
-use crate::host::{EPHEMERAL_PORTS, Flow, HostId, is_broadcast};
+use crate::host::{EPHEMERAL_PORTS, Flow, HostId, low_bits};
 use crate::network::Network;
-use crate::socket::{Family, Role, Socket, SocketId};
+use crate::socket::{Common, Family, Role, Socket, SocketId};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Binding {
     /// What `getsockname` gives.
-    pub address: SocketAddrV4,
+    pub address: SocketAddr,
     /// What `bind` asked for. Only this much outlasts a connection.
-    pub asked: SocketAddrV4,
+    pub asked: SocketAddr,
     /// A port that `connect` chose can also serve connections to other places.
     pub shared: bool,
 }
 
 impl Binding {
-    const WILDCARD: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::UNSPECIFIED, 0);
-    pub const NONE: Self = Self { address: Self::WILDCARD, asked: Self::WILDCARD, shared: false };
+    pub fn none(is_ipv6: bool) -> Self {
+        let ip = if is_ipv6 { Ipv6Addr::UNSPECIFIED.into() } else { Ipv4Addr::UNSPECIFIED.into() };
+        Self { address: SocketAddr::new(ip, 0), asked: SocketAddr::new(ip, 0), shared: false }
+    }
+}
+
+impl Common {
+    /// Whether, bound to `bound`, it would take what is sent to `ip`.
+    fn covers(&self, bound: IpAddr, ip: IpAddr) -> bool {
+        let is_dual = bound.is_ipv6() && !self.options.ipv6_only;
+        bound == ip || bound.is_unspecified() && (is_dual || bound.is_ipv4() == ip.is_ipv4())
+    }
 }
 
 impl Network {
-    pub(crate) fn inet_bind(&mut self, id: SocketId, asked: SocketAddrV4) -> Result<()> {
+    pub(crate) fn inet_bind(&mut self, id: SocketId, address: &Address) -> Result<()> {
         let Socket { common, role } = &self.sockets[id];
-        let ip = *asked.ip();
+        let asked = match common.inet_of(address) {
+            Err(Error::Errno(libc::ENETUNREACH)) => return fail(EINVAL),
+            asked => asked?,
+        };
+        let (ip, host) = (asked.ip(), &self.hosts[common.host.0]);
         if ip.is_multicast() {
             return unsupported("IP multicast", EADDRNOTAVAIL);
         }
-        if !(ip.is_unspecified() || is_broadcast(ip) || self.hosts[common.host.0].owns(ip)) {
+        if !(ip.is_unspecified() || host.is_broadcast(ip) || host.owns(ip)) {
             return fail(EADDRNOTAVAIL);
         }
         if common.binding.address.port() != 0 || matches!(role, Role::Connection(_)) {
@@ -44,7 +59,7 @@ impl Network {
             port => port,
         };
         self.sockets[id].common.binding.asked = asked;
-        self.hold_port(id, SocketAddrV4::new(ip, port));
+        self.hold_port(id, SocketAddr::new(ip, port));
         Ok(())
     }
 
@@ -53,12 +68,12 @@ impl Network {
         let address = self.sockets[id].common.binding.address;
         if address.port() == 0 {
             let port = self.unused_port(id).ok_or(Error::Errno(errno_when_none))?;
-            self.hold_port(id, SocketAddrV4::new(*address.ip(), port));
+            self.hold_port(id, SocketAddr::new(address.ip(), port));
         }
         Ok(())
     }
 
-    pub(crate) fn hold_port(&mut self, id: SocketId, address: SocketAddrV4) {
+    pub(crate) fn hold_port(&mut self, id: SocketId, address: SocketAddr) {
         let common = &mut self.sockets[id].common;
         common.binding.address = address;
         self.hosts[common.host.0].ports.insert((common.protocol(), address.port(), id));
@@ -94,12 +109,12 @@ impl Network {
         self.hosts[host.0].ports.range(range).map(|&(.., id)| &self.sockets[id])
     }
 
-    pub(crate) fn port_conflict(&self, id: SocketId, address: SocketAddrV4) -> bool {
+    pub(crate) fn port_conflict(&self, id: SocketId, address: SocketAddr) -> bool {
         let ours = &self.sockets[id].common;
         self.port_holders(ours.host, ours.protocol(), address.port()).any(|holder| {
             let theirs = &holder.common;
             let (a, b) = (address.ip(), theirs.binding.address.ip());
-            let overlap = a == b || a.is_unspecified() || b.is_unspecified();
+            let overlap = ours.covers(a, b) || theirs.covers(b, a);
             let reuse_address = ours.options.reuse_address
                 && theirs.options.reuse_address
                 && (ours.family == Family::Udp || !holder.is_listening());
@@ -144,8 +159,8 @@ impl Network {
             };
             let ip = socket.common.binding.address.ip();
             let exact = ip == flow.local.ip();
-            let fits =
-                (exact || ip.is_unspecified()) && peer.is_none_or(|peer| peer == flow.remote);
+            let fits = socket.common.covers(ip, flow.local.ip())
+                && peer.is_none_or(|peer| peer == flow.remote);
             fits.then_some((u8::from(exact) + 2 * u8::from(peer.is_some()), socket.common.id))
         })
     }
@@ -162,7 +177,7 @@ impl Network {
             return Some(newest);
         }
         let equals = || self.port_matches(host, protocol, flow).filter(|&(fit, _)| fit == best);
-        let sender = flow.remote.ip().to_bits() as usize + usize::from(flow.remote.port());
+        let sender = low_bits(flow.remote.ip()) as usize + usize::from(flow.remote.port());
         equals().nth(sender % equals().count()).map(|(_, id)| id)
     }
 }

@@ -11,6 +11,8 @@ pub enum ProjectError {
     Read { path: PathBuf, cause: io::Error },
     #[error("{} holds no compose file (looked for {})", folder.display(), DEFAULT_NAMES.join(", "))]
     NoComposeFile { folder: PathBuf },
+    #[error("--image {0} names no image and no service of this project")]
+    IdleSwap(String),
     /// Lines and columns count from 1.
     #[error("{file}:{line}:{column}: {cause}")]
     Invalid { file: String, line: usize, column: usize, cause: String },

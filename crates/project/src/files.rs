@@ -15,15 +15,17 @@ use crate::{
 pub const DEFAULT_NAMES: [&str; 4] =
     ["compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml"];
 
-/// The compose file that `path` means, and the files beside it that a user might expect to count.
-pub fn locate(path: &Path) -> Result<(PathBuf, Vec<PathBuf>)> {
+/// The compose files that `path` means, and those beside them that a user might expect to count.
+pub fn locate(path: &Path) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
     if !path.is_dir() {
-        return Ok((path.into(), Vec::new()));
+        return Ok((vec![path.into()], Vec::new()));
     }
     let mut found = DEFAULT_NAMES.iter().map(|name| path.join(name)).filter(|file| file.is_file());
     let file = found.next().ok_or_else(|| ProjectError::NoComposeFile { folder: path.into() })?;
     let overrides = DEFAULT_NAMES.iter().map(|name| path.join(name.replace('.', ".override.")));
-    Ok((file, found.chain(overrides.filter(|file| file.is_file())).collect()))
+    let mut overrides = overrides.filter(|file| file.is_file());
+    let chosen = [file].into_iter().chain(overrides.next()).collect();
+    Ok((chosen, found.chain(overrides).collect()))
 }
 
 pub fn read_text(path: &Path) -> Result<String> {

@@ -14,32 +14,64 @@
 mod compose;
 mod error;
 mod files;
+mod harness;
+mod image;
 mod limits;
 mod model;
 mod syntax;
 mod warnings;
 
-use std::{collections::BTreeMap, path::Path};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 pub use error::ProjectError;
+pub use harness::{Harness, Role, TEMPLATES_FOLDER, TestCommand};
+pub use image::{Build, Fetch, FoundImage, ImageDefaults, ImageHealthcheck, WantedImage};
 pub use model::{
-    Condition, Dependency, Healthcheck, Loaded, Project, Ready, Restart, Service, Source, Volume,
+    Attachment, Condition, Dependency, Healthcheck, Hook, Image, Loaded, Project, Ready, Restart,
+    Service, Source, Volume,
 };
 
 use compose::Context;
 
-/// Reads the compose file at `path`, or the one in the folder `path`.
+/// What a user can choose outside the compose file.
+#[derive(Clone, Copy, Default)]
+pub struct Choices<'a> {
+    /// Further compose files, each merged over those before it.
+    pub files: &'a [PathBuf],
+    pub profiles: &'a [String],
+    /// The name of an image or a service, and the source to use for it.
+    pub swaps: &'a [(String, String)],
+    /// Without, only `image: host` can be read.
+    pub fetch: Option<Fetch<'a>>,
+}
+
+/// Reads the compose file at `path`, or the one in the folder `path` and its override file.
 ///
 /// `variables` fills in `${NAME}`. A `.env` beside the file supplies the names that it lacks.
 pub fn load(path: &Path, variables: &BTreeMap<String, String>) -> Result<Loaded, ProjectError> {
-    let (file, passed_over) = files::locate(path)?;
-    let text = files::read_text(&file)?;
-    let mut context = Context::new(file.parent().unwrap_or(path), variables)?;
+    load_with(path, variables, Choices::default())
+}
+
+pub fn load_with(
+    path: &Path,
+    variables: &BTreeMap<String, String>,
+    choices: Choices,
+) -> Result<Loaded, ProjectError> {
+    let (found, passed_over) = files::locate(path)?;
+    let read = |file: &PathBuf| Ok((file.display().to_string(), files::read_text(file)?));
+    let texts =
+        found.iter().chain(choices.files).map(read).collect::<Result<Vec<_>, ProjectError>>()?;
+    let mut context = Context::new(found[0].parent().unwrap_or(path), variables, choices)?;
     for other in passed_over {
-        context.warnings.add(format!("{} is ignored: only one file is read", other.display()));
+        context.warnings.add(format!(
+            "{} is ignored, in favour of {}",
+            other.display(),
+            texts[0].0
+        ));
     }
     context.read_default_variables()?;
-    compose::read(&text, &file.display().to_string(), context)
+    compose::read(&texts, context)
 }
 
 /// Reads a compose file's text. Messages call it `name`, and relative paths start at `folder`.
@@ -50,5 +82,8 @@ pub fn parse(
     folder: &Path,
     variables: &BTreeMap<String, String>,
 ) -> Result<Loaded, ProjectError> {
-    compose::read(text, name, Context::new(folder, variables)?)
+    compose::read(
+        &[(name.into(), text.into())],
+        Context::new(folder, variables, Choices::default())?,
+    )
 }

@@ -11,3 +11,4 @@ pub const EXPANDED_BYTES_MAX: usize = 16 << 20;
 pub const VALUE_BYTES_MAX: usize = 128 << 10;
 pub const SERVICES_MAX: usize = 250;
 pub const SCHEDULE_MAX: usize = 1_000;
+pub const NETWORKS_MAX: usize = 100;

@@ -1,16 +1,22 @@
 //! The resolved project. Findings store it for ever, so a new field needs a serde default.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 
 use elsewhen_faults::{
     Durability, FaultKind, GRACE_NS_DEFAULT, Mix, Planner, Quiet, Scheduled, Target,
 };
+use ipnet::{Ipv4Net, Ipv6Net};
 use serde::{Deserialize, Serialize};
+
+use crate::Harness;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Loaded {
     pub project: Project,
     pub warnings: Vec<String>,
+    /// The file itself says when the cluster is ready.
+    pub sets_ready: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,6 +40,9 @@ pub struct Project {
     /// The models for the history that guests record.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<elsewhen_check::Spec>,
+    /// What its nodes have under /opt/antithesis, if any has that folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub harness: Option<Harness>,
 }
 
 impl Project {
@@ -49,6 +58,7 @@ impl Project {
             durability: Durability::default(),
             down_max: None,
             checks: Vec::new(),
+            harness: None,
         }
     }
 
@@ -127,6 +137,56 @@ pub struct Service {
     pub faults: bool,
     pub zone: Option<String>,
     pub rack: Option<String>,
+    /// `None` is `image: host`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<Image>,
+    /// If empty, it is on the default network, at an address that follows from its place.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub networks: Vec<Attachment>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub extra_hosts: Vec<(String, IpAddr)>,
+    /// Further groups of its processes, by name or number.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub read_only: bool,
+    /// 100 is one processor.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub processor_percent: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memory_bytes: Option<u64>,
+    /// What the `stop` fault sends, if not SIGTERM.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stop_signal: Option<u8>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub post_start: Vec<Hook>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Image {
+    /// As the project or `--image` gave it.
+    pub source: String,
+    /// Of its configuration, which fixes every layer too. Docker calls it the image's id.
+    pub digest: String,
+}
+
+/// A service's place on one network.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Attachment {
+    pub network: String,
+    pub ipv4: Ipv4Net,
+    pub ipv6: Option<Ipv6Net>,
+    /// Several services may have the same.
+    pub aliases: Vec<String>,
+}
+
+/// A command that runs beside a service. What it leaves out is as for the service.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hook {
+    pub argv: Vec<String>,
+    pub environment: BTreeMap<String, String>,
+    pub working_dir: Option<String>,
+    pub user: Option<String>,
 }
 
 fn grace_ns_default() -> u64 {
@@ -152,6 +212,15 @@ impl Service {
             faults: true,
             zone: None,
             rack: None,
+            image: None,
+            networks: Vec::new(),
+            extra_hosts: Vec::new(),
+            groups: Vec::new(),
+            read_only: false,
+            processor_percent: None,
+            memory_bytes: None,
+            stop_signal: None,
+            post_start: Vec::new(),
         }
     }
 }
@@ -170,10 +239,12 @@ pub struct Volume {
 pub enum Source {
     /// The absolute, canonical path of a file or folder that exists.
     Host(String),
-    /// A folder that starts empty. One that stands in for a missing host path is named by that
-    /// path, so the name may hold slashes.
+    /// A folder that starts as the image has it. One that stands in for a missing host path is
+    /// named by that path, and starts empty.
     Named(String),
     Anonymous,
+    /// In memory, and empty at each start.
+    Tmpfs,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

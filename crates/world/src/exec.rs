@@ -54,8 +54,8 @@ impl Machine {
         let launch = Launch {
             arguments: exec.arguments.clone(),
             environment: environment(&exec.environment),
-            user: None,
             streams: Streams::Attached,
+            ..Launch::default()
         };
         kernel.launch(node, &launch)?;
         let mut blocked = Vec::new();
@@ -67,6 +67,9 @@ impl Machine {
                     Stream::Report | Stream::History => Ok(()),
                 },
                 Progress::Event(Event::Ended { ending, .. }) => break status_of(ending),
+                Progress::Event(Event::Unrunnable { description, .. }) => {
+                    return Err(WorldError::Input(description));
+                }
                 Progress::Event(_) => Ok(()),
                 Progress::Idle | Progress::Reached | Progress::Paused => {
                     blocked = kernel.blocked_threads(node);

@@ -11,6 +11,7 @@ mod moment;
 mod nodes;
 mod properties;
 mod signals;
+mod survey;
 mod timeline;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -25,6 +26,7 @@ pub use moment::{Past, Timeline, Turn};
 pub use properties::{Observation, PropertyKind, Sighting};
 use serde::{Deserialize, Serialize};
 pub use signals::{Sign, Signal};
+pub use survey::survey;
 pub use timeline::Simulation;
 
 /// Rises whenever a guest could tell the difference. Equal revisions give equal timelines.

@@ -4,6 +4,12 @@ import json
 import os
 
 
+def report(message: dict[str, object]) -> None:
+    path = os.path.join(os.environ["ANTITHESIS_OUTPUT_DIR"], "sdk.jsonl")
+    with open(path, "a", encoding="utf-8") as file:
+        file.write(json.dumps(message) + "\n")
+
+
 class Property:
     """Declared at once, so that a search which never checks it fails."""
 
@@ -13,9 +19,7 @@ class Property:
         self.report(hit=False, condition=False)
 
     def report(self, **fields: object) -> None:
-        path = os.path.join(os.environ["ANTITHESIS_OUTPUT_DIR"], "sdk.jsonl")
-        with open(path, "a", encoding="utf-8") as file:
-            file.write(json.dumps({"antithesis_assert": self.assertion | fields}) + "\n")
+        report({"antithesis_assert": self.assertion | fields})
 
     def check(self, holds: bool, otherwise: str = "") -> None:
         if holds in self.outcomes:

@@ -10,6 +10,7 @@ use elsewhen_world::{MACHINE_REVISION, Machine, Options};
 use super::Finished;
 use crate::error::{Error, HELD, NO_VERDICT};
 use crate::flags::{self, Budget, Limits};
+use crate::loading::ProjectChoices;
 use crate::searching::results::{self, Unmet};
 use crate::searching::{self, RunFolder};
 use crate::summary::Summary;
@@ -30,6 +31,8 @@ pub struct Flags {
     against: Option<PathBuf>,
     #[command(flatten)]
     budget: Budget,
+    #[command(flatten)]
+    choices: ProjectChoices,
 }
 
 pub fn run(flags: &Flags, options: Options) -> Finished {
@@ -54,7 +57,7 @@ fn exactly(path: &Path, finding: &Finding, options: Options) -> Finished {
 }
 
 fn against(flags: &Flags, finding: &Finding, path: &Path, options: Options) -> Finished {
-    let project = flags::load_project(path)?;
+    let project = flags.choices.load(path)?;
     flags::require_services(&project, &path.to_string_lossy(), &finding.timeline.faults)?;
     let report = search_near(flags, finding, project, None, options)?;
     let (mut status, summary) = results::conclude(&report, Unmet::IsOpen)?;

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::host::{Arena, layout};
-use crate::memory::CodeRange;
+use crate::memory::{CodeRange, Origin, PIECE_BYTES};
 use crate::translate::INACTIVE_BIAS;
 use crate::{Memory, WINDOWS_MAX};
 
@@ -18,10 +18,20 @@ pub(super) struct Image {
 struct Space {
     stamp: u64,
     ranges: Vec<(CodeRange, Option<u32>)>,
+    /// These outlast changes to the mappings, so that a growing code cache keeps its translations.
+    watched: Vec<Image>,
+}
+
+impl Space {
+    fn images(&self) -> impl Iterator<Item = Image> {
+        let numbered = |&(range, number): &(_, Option<_>)| Some(Image { number: number?, range });
+        self.ranges.iter().filter_map(numbered).chain(self.watched.iter().copied())
+    }
 }
 
 pub(super) struct Images {
     numbers: FxHashMap<CodeRange, u32>,
+    count: u32,
     /// By window.
     spaces: Vec<Space>,
     running: usize,
@@ -30,18 +40,20 @@ pub(super) struct Images {
 impl Images {
     pub fn new() -> Self {
         let spaces = vec![Space::default(); WINDOWS_MAX];
-        Self { numbers: FxHashMap::default(), spaces, running: 0 }
+        Self { numbers: FxHashMap::default(), count: 0, spaces, running: 0 }
     }
 
-    /// One look-up can add two images.
+    /// One look-up can add three images.
     pub fn is_full(&self) -> bool {
-        self.numbers.len() + 2 > layout::IMAGES_MAX
+        self.count as usize + 3 > layout::IMAGES_MAX
     }
 
     pub fn clear(&mut self) {
         self.numbers.clear();
-        for (_, number) in self.spaces.iter_mut().flat_map(|space| &mut space.ranges) {
-            *number = None;
+        self.count = 0;
+        for space in &mut self.spaces {
+            space.ranges.iter_mut().for_each(|(_, number)| *number = None);
+            space.watched.clear();
         }
     }
 
@@ -52,8 +64,8 @@ impl Images {
             return;
         }
         let biases = &mut arena.control().biases;
-        for number in self.spaces[self.running].ranges.iter().filter_map(|entry| entry.1) {
-            biases[number as usize] = INACTIVE_BIAS;
+        for image in self.spaces[self.running].images() {
+            biases[image.number as usize] = INACTIVE_BIAS;
         }
         self.running = memory.window_index();
         let space = &mut self.spaces[self.running];
@@ -61,10 +73,8 @@ impl Images {
             space.stamp = memory.code_stamp();
             space.ranges = memory.code_ranges().into_iter().map(|range| (range, None)).collect();
         }
-        for (range, number) in &space.ranges {
-            if let Some(number) = number {
-                biases[*number as usize] = range.start.wrapping_neg();
-            }
+        for Image { number, range } in space.images() {
+            biases[number as usize] = range.start.wrapping_neg();
         }
     }
 
@@ -84,7 +94,29 @@ impl Images {
     }
 
     pub fn of(&mut self, range: CodeRange) -> Image {
-        let next = self.numbers.len() as u32;
-        Image { number: *self.numbers.entry(range).or_insert(next), range }
+        let number = *self.numbers.entry(range).or_insert(self.count);
+        self.count = self.count.max(number + 1);
+        Image { number, range }
+    }
+
+    /// The running process's image for a watched page.
+    pub fn watched_at(&mut self, arena: &mut Arena, address: u64) -> Image {
+        let (start, watched) =
+            (address - address % PIECE_BYTES, &mut self.spaces[self.running].watched);
+        if let Some(&image) = watched.iter().find(|image| image.range.start == start) {
+            return image;
+        }
+        let range = CodeRange { start, end: start + PIECE_BYTES, origin: Origin::Watched };
+        let image = Image { number: self.count, range };
+        self.count += 1;
+        watched.push(image);
+        arena.control().biases[image.number as usize] = start.wrapping_neg();
+        image
+    }
+
+    pub fn retire_watched(&mut self, arena: &mut Arena) {
+        for image in self.spaces[self.running].watched.drain(..) {
+            arena.control().biases[image.number as usize] = INACTIVE_BIAS;
+        }
     }
 }

@@ -2,8 +2,9 @@
 
 use super::images::Image;
 use super::{Arrival, Cache};
+use crate::memory::Origin;
 use crate::translate::{
-    Edge, JUMP_BYTES, Jump, MARGIN_MAX, Mode, StubKind, emit_landing, stub_address,
+    Edge, JUMP_BYTES, Jump, MARGIN_MAX, Mode, StubKind, emit_bridge, emit_landing, stub_address,
 };
 
 impl Cache {
@@ -11,7 +12,21 @@ impl Cache {
     fn linkable(&self, arrival: Arrival, image: Image, mode: Mode) -> Option<(u32, Edge)> {
         let Arrival::Edge(stub) = arrival else { return None };
         let StubKind::Edge(edge) = self.tables.stubs[stub as usize].kind else { return None };
-        (edge.mode == mode && edge.image == image.number).then_some((stub, edge))
+        // Careful blocks have no doors, so each entry into a watched one must be looked up.
+        let is_guarded = mode == Mode::Fast || image.range.origin != Origin::Watched;
+        (edge.mode == mode && edge.image == image.number && is_guarded).then_some((stub, edge))
+    }
+
+    /// Makes an edge into another image go through the table of landings from now on.
+    pub(super) fn bridge(&mut self, arrival: Arrival, image: Image, rip: u64) {
+        let Arrival::Edge(stub) = arrival else { return };
+        let StubKind::Edge(edge) = self.tables.stubs[stub as usize].kind else { return };
+        if edge.mode == Mode::Fast && edge.image != image.number {
+            self.aim(edge, self.fast.cursor);
+            self.assembler.start_at(self.fast.cursor);
+            emit_bridge(&mut self.assembler, rip);
+            self.fast.cursor = self.write_assembled();
+        }
     }
 
     /// The margin that control is sure to have whenever it arrives in this way.

@@ -1,6 +1,7 @@
 //! The translations that exist, and how to find them.
 
 mod coverage;
+mod generated;
 mod images;
 mod linking;
 mod recent;
@@ -9,6 +10,7 @@ use std::io;
 use std::ops::Range;
 
 use coverage::Coverage;
+use generated::{Door, Generated};
 use images::{Image, Images};
 use recent::Recent;
 use rustc_hash::FxHashMap;
@@ -35,6 +37,8 @@ pub(crate) enum Arrival {
     Indirect,
     /// From the address's own translation, whose bytes have changed.
     Stale,
+    /// At this door, which is shut.
+    Door(u32),
 }
 
 /// The translations of one mode.
@@ -69,7 +73,10 @@ pub(crate) struct Cache {
     pub statistics: Statistics,
     pub shake: Shake,
     pub coverage: Option<Coverage>,
+    /// All that guests have completed.
+    pub instructions: u64,
     images: Images,
+    generated: Generated,
     recent: Recent,
     fast: Area,
     careful: Area,
@@ -86,7 +93,9 @@ impl Cache {
             statistics: Statistics::default(),
             shake,
             coverage: coverage.then(Coverage::default),
+            instructions: 0,
             images: Images::new(),
+            generated: Generated::new(),
             recent: Recent::new(),
             fast: Area::new(layout::FAST),
             careful: Area::new(layout::CAREFUL),
@@ -110,7 +119,8 @@ impl Cache {
         self.statistics.flushes += 1;
         self.shake.start_life();
         self.images.clear();
-        self.recent = Recent::new();
+        self.generated.clear();
+        self.recent.clear();
         (self.fast, self.careful) = (Area::new(layout::FAST), Area::new(layout::CAREFUL));
         self.tables = Tables::default();
         self.start_empty();
@@ -131,9 +141,10 @@ impl Cache {
     }
 
     #[inline]
-    pub fn activate<L: Clone + PartialEq>(&mut self, memory: &Memory<L>) {
+    pub fn activate<L: Clone + PartialEq>(&mut self, memory: &mut Memory<L>) {
         self.arena.select_window(memory.base());
         self.images.activate(&mut self.arena, memory);
+        self.notice_changes(memory);
     }
 
     /// The site of a host instruction that faulted.
@@ -149,7 +160,7 @@ impl Cache {
     #[inline]
     pub fn find<L: Clone + PartialEq>(
         &mut self,
-        memory: &Memory<L>,
+        memory: &mut Memory<L>,
         rip: u64,
         budget: u64,
         arrival: Arrival,
@@ -168,7 +179,7 @@ impl Cache {
     #[inline(never)]
     fn look_up<L: Clone + PartialEq>(
         &mut self,
-        memory: &Memory<L>,
+        memory: &mut Memory<L>,
         rip: u64,
         mode: Mode,
         budget: u64,
@@ -182,7 +193,21 @@ impl Cache {
             arrival = Arrival::Plain;
         }
         let image = self.images.at(&mut self.arena, rip);
-        let image = image.ok_or_else(|| memory.fault_at(rip, Access::Execute))?;
+        let mut image = image.ok_or_else(|| memory.fault_at(rip, Access::Execute))?;
+        if matches!(image.range.origin, Origin::Changing { .. }) && self.watch(memory, rip) {
+            image = self.images.watched_at(&mut self.arena, rip);
+        }
+        if let Arrival::Door(door) = arrival {
+            if image.range.origin != Origin::Watched {
+                self.abandon_doors();
+                arrival = Arrival::Plain;
+            } else if mode == Mode::Careful {
+                arrival = Arrival::Plain;
+            } else if let Some(entry) = self.reopen(memory, door, rip) {
+                return Ok((entry, mode, budget));
+            }
+        }
+        self.bridge(arrival, image, rip);
         if let Some(entry) = self.reuse(image, rip, mode, arrival) {
             if (arrival, mode) == (Arrival::Plain, Mode::Fast) {
                 self.recent.insert(memory.code_stamp(), rip, entry);
@@ -209,7 +234,7 @@ impl Cache {
                 StubKind::Edge(Edge { distance: distance @ Some(_), .. }) => distance,
                 _ => return false,
             },
-            Arrival::Plain | Arrival::Stale => return false,
+            Arrival::Plain | Arrival::Stale | Arrival::Door(_) => return false,
         };
         !self.images.is_full()
             && (self.images.at(&mut self.arena, rip))
@@ -223,7 +248,7 @@ impl Cache {
         let host = entry.host;
         match arrival {
             Arrival::Plain => {}
-            Arrival::Stale => return None,
+            Arrival::Stale | Arrival::Door(_) => return None,
             Arrival::Edge(_) if margin < entry.margin => return None,
             Arrival::Edge(_) => self.link(arrival, image, mode, host),
             Arrival::Indirect if mode == Mode::Careful || entry.has_landing => {}
@@ -241,7 +266,7 @@ impl Cache {
     #[cold]
     fn translate<L: Clone + PartialEq>(
         &mut self,
-        memory: &Memory<L>,
+        memory: &mut Memory<L>,
         image: Image,
         rip: u64,
         mode: Mode,
@@ -251,8 +276,13 @@ impl Cache {
         let changing = matches!(origin, Origin::Changing { .. });
         // An entry in the middle of a block would skip the check of its bytes.
         let limit = if changing && mode == Mode::Careful { 1 } else { self.shake.block_limit() };
-        match Block::decode(memory.code(start, end - start), start, changing, rip, limit) {
-            Ok(block) => Ok(self.emit(&block, image, rip, mode, arrival)),
+        let translated = match origin {
+            Origin::Watched => self.translate_watched(memory, image, rip, mode, arrival),
+            _ => Block::decode(memory.code(start, end - start), start, changing, rip, limit)
+                .map(|block| self.emit(&block, image, rip, mode, arrival)),
+        };
+        match translated {
+            Ok(entry) => Ok(entry),
             Err(Undecodable::Faults(fault)) => Err(fault),
             Err(Undecodable::Truncated) => {
                 // An instruction that spans two images is an image of its own, linked to no other.
@@ -273,8 +303,10 @@ impl Cache {
         // A block that one edge could not afford is replaced by one that any can. Code that
         // changes always checks, since old links lead on to each new translation.
         let key = image.key(rip);
-        let replaces = arrival != Arrival::Stale && self.area(mode).entries.remove(&key).is_some();
-        let must_check = replaces || block.changing || arrival == Arrival::Plain;
+        let is_behind_door = matches!(arrival, Arrival::Door(_));
+        let is_renewal = is_behind_door || arrival == Arrival::Stale;
+        let replaces = !is_renewal && self.area(mode).entries.remove(&key).is_some();
+        let must_check = replaces || is_renewal || block.changing || arrival == Arrival::Plain;
         let margin = if must_check { 0 } else { self.margin(arrival, image, mode) };
         self.link_to_next(arrival, image, mode);
         let cursor = self.area(mode).cursor;
@@ -286,15 +318,21 @@ impl Cache {
         let start = self.assembler.here();
         let area = if mode == Mode::Fast { &mut self.fast } else { &mut self.careful };
         let (code, tables) = (&mut self.assembler, &mut self.tables);
-        let emitter =
+        let mut emitter =
             Emitter::new(code, tables, &mut area.sites, block, image.number, mode, margin);
+        if (image.range.origin, mode) == (Origin::Watched, Mode::Fast) && !is_behind_door {
+            let doors = &mut self.generated.doors;
+            let stub = emitter.door(doors.len() as u32);
+            doors.push(Door { host: start, stub, target: None, straddles: false });
+        }
         emitter.emit(|address, entry| {
-            area.entries.entry(image.key(address)).or_insert(Entry { has_landing, ..entry });
+            let host = if address == rip { start } else { entry.host };
+            area.entries.entry(image.key(address)).or_insert(Entry { host, has_landing, ..entry });
         });
         // Whatever led to a stale translation now leads on to this one.
         let first = area.entries[&key].host;
         self.area(mode).cursor = self.write_assembled();
-        if first != start {
+        if first != start && !is_behind_door {
             self.arena.write_code(first, &jump_bytes(first, start));
         }
         self.write_stubs();

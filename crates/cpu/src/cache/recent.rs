@@ -22,6 +22,10 @@ impl Recent {
         Self([Slot::default(); SLOTS])
     }
 
+    pub fn clear(&mut self) {
+        *self = Self::new();
+    }
+
     #[inline]
     pub fn get(&self, stamp: u64, rip: u64) -> Option<u32> {
         let slot = &self.0[index(stamp, rip)];

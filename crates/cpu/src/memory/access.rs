@@ -3,6 +3,8 @@
 use super::{ADDRESS_LIMIT, Backing, BadAddress, Memory, Protection};
 use crate::{Access, Fault};
 
+pub(crate) const PIECE_BYTES: u64 = 1 << 30;
+
 /// Executable addresses whose translations may be linked to each other. Processes that have an
 /// equal `CodeRange` share those translations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -18,6 +20,8 @@ pub(crate) enum Origin {
     Frozen { id: u64, fingerprint: u64, offset: u64 },
     /// Bytes that can change at any time.
     Changing { window: usize },
+    /// Those of them whose changes we hear of. The range also spans whatever lies between them.
+    Watched,
 }
 
 impl<L: Clone + PartialEq> Memory<L> {
@@ -68,7 +72,8 @@ impl<L: Clone + PartialEq> Memory<L> {
     pub(crate) fn store(&mut self, address: u64, bytes: &[u8]) -> Result<(), Fault> {
         self.check(address, bytes.len() as u64, Access::Write)?;
         if !bytes.is_empty() {
-            // SAFETY: `check` found these bytes mapped and writable.
+            self.disturb(address..address + bytes.len() as u64);
+            // SAFETY: `check` found these bytes mapped and writable, and no watch is left on them.
             unsafe { self.window.pointer(address).copy_from(bytes.as_ptr(), bytes.len()) };
         }
         Ok(())
@@ -111,6 +116,10 @@ impl<L: Clone + PartialEq> Memory<L> {
         self.window.index
     }
 
+    pub(crate) fn id(&self) -> u64 {
+        self.id
+    }
+
     /// Differs between address spaces, and changes whenever `code_ranges` may have.
     pub(crate) fn code_stamp(&self) -> u64 {
         self.code_stamp
@@ -118,7 +127,6 @@ impl<L: Clone + PartialEq> Memory<L> {
 
     /// All executable memory in order, cut so that an offset into a range fits in 31 bits.
     pub(crate) fn code_ranges(&self) -> Vec<CodeRange> {
-        const PIECE_BYTES: u64 = 1 << 30;
         let mut ranges = Vec::new();
         for mapping in &self.mappings {
             if !mapping.region.protection.contains(Protection::EXECUTE) {

@@ -3,16 +3,18 @@
 mod access;
 mod pages;
 mod region;
+mod watch;
 mod window;
 
 use std::io;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-pub(crate) use access::{CodeRange, Origin};
+pub(crate) use access::{CodeRange, Origin, PIECE_BYTES};
 pub use pages::{FrozenPages, SharedPages};
 use region::Mapping;
 pub use region::{Backing, Protection, Region};
+use watch::Watch;
 pub use window::WINDOWS_MAX;
 use window::{PageMap, Window};
 
@@ -42,12 +44,15 @@ pub struct Memory<L> {
     window: Window,
     /// In order, and without overlap.
     mappings: Vec<Mapping<L>>,
+    id: u64,
     code_stamp: u64,
+    watch: Watch,
 }
 
 impl<L: Clone + PartialEq> Memory<L> {
     pub fn new() -> Result<Self, Exhausted> {
-        Ok(Self { window: Window::new()?, mappings: Vec::new(), code_stamp: unique_number() })
+        let (id, watch) = (unique_number(), Watch::default());
+        Ok(Self { window: Window::new()?, mappings: Vec::new(), id, code_stamp: id, watch })
     }
 
     /// Maps a region in place of whatever is there.
@@ -57,6 +62,7 @@ impl<L: Clone + PartialEq> Memory<L> {
             assert!(offset.is_multiple_of(PAGE_BYTES), "unaligned file offset {offset:#x}");
         }
         if region.start < region.end {
+            self.disturb(region.range());
             self.window.map(&region, region.protection)?;
             self.record(region.range(), Some(Mapping::new(region)));
         }
@@ -66,6 +72,7 @@ impl<L: Clone + PartialEq> Memory<L> {
     pub fn unmap(&mut self, range: Range<u64>) -> Result<(), Exhausted> {
         assert_pages(&range);
         if self.regions(range.clone()).next().is_some() {
+            self.disturb(range.clone());
             self.window.clear(&range)?;
             self.record(range, None);
         }
@@ -76,6 +83,7 @@ impl<L: Clone + PartialEq> Memory<L> {
     pub fn protect(&mut self, range: Range<u64>, protection: Protection) -> Result<(), Exhausted> {
         for mut part in self.parts(&range) {
             if part.region.protection != protection {
+                self.disturb(part.region.range());
                 self.window.protect(&part.region.hosted(), protection)?;
                 part.region.protection = protection;
                 part.altered |= protection.contains(Protection::WRITE);
@@ -85,8 +93,33 @@ impl<L: Clone + PartialEq> Memory<L> {
         Ok(())
     }
 
+    /// Replaces one label with another, wherever it is in `range`.
+    pub fn relabel(&mut self, range: Range<u64>, from: &L, to: &L) {
+        for mut part in self.parts(&range).into_iter().filter(|part| part.region.label == *from) {
+            part.region.label = to.clone();
+            self.record(part.region.range(), Some(part));
+        }
+    }
+
+    /// The size of the readable anonymous pages that are not all zero. Unlike the size of those
+    /// that are resident, it does not depend on the host.
+    pub fn filled_bytes(&self) -> Result<u64, Exhausted> {
+        let (page_map, mut page, mut bytes) = (PageMap::open()?, [0; PAGE_BYTES as usize], 0);
+        for Mapping { region, .. } in self.mappings.iter().filter(|mapping| mapping.altered) {
+            if matches!(region.backing, Backing::Zero) && !region.protection.is_empty() {
+                let runs = page_map.own_pages(&self.window, &region.range())?;
+                for address in runs.into_iter().flat_map(|run| run.step_by(PAGE_BYTES as usize)) {
+                    let is_filled = self.read(address, &mut page).is_ok() && page != [0; _];
+                    bytes += if is_filled { PAGE_BYTES } else { 0 };
+                }
+            }
+        }
+        Ok(bytes)
+    }
+
     /// Forgets private changes, as `MADV_DONTNEED` does.
     pub fn discard(&mut self, range: Range<u64>) -> Result<(), Exhausted> {
+        self.disturb(range.clone());
         for Mapping { region, .. } in self.parts(&range).iter().filter(|part| part.has_own_pages())
         {
             match region.backing {
@@ -103,6 +136,7 @@ impl<L: Clone + PartialEq> Memory<L> {
         let parts = self.parts(&from);
         let target = to..to.saturating_add(from.end - from.start);
         assert!(target.end <= from.start || from.end <= to, "relocating onto the same pages");
+        self.disturb(from.clone());
         self.unmap(target)?;
         for mut part in parts {
             let old = part.region.range();

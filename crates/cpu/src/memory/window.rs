@@ -188,7 +188,7 @@ impl PageMap {
     }
 
     /// The runs of pages that may differ from their backing.
-    fn own_pages(&self, window: &Window, range: &Range<u64>) -> io::Result<Vec<Range<u64>>> {
+    pub fn own_pages(&self, window: &Window, range: &Range<u64>) -> io::Result<Vec<Range<u64>>> {
         const PRESENT_OR_SWAPPED: u64 = 3 << 62;
         const OF_FILE: u64 = 1 << 61;
         const BATCH: u64 = 2048;

@@ -177,6 +177,9 @@ fn number(register: Register) -> u8 {
     register.number() as u8
 }
 
+/// As long as a jump, which can replace it.
+pub(crate) const NO_OPERATION: [u8; JUMP_BYTES as usize] = [0x0f, 0x1f, 0x44, 0, 0];
+
 pub(crate) fn jump_bytes(from: u32, target: u32) -> [u8; JUMP_BYTES as usize] {
     let [a, b, c, d] = target.wrapping_sub(from + JUMP_BYTES).to_le_bytes();
     [0xe9, a, b, c, d]

@@ -1,5 +1,7 @@
 //! Decodes the guest instructions of one block.
 
+use std::ops::Range;
+
 use iced_x86::{
     Decoder, DecoderError, DecoderOptions, Instruction, InstructionInfoFactory,
     InstructionInfoOptions, OpAccess,
@@ -10,7 +12,7 @@ use crate::{Access, Fault, Memory};
 
 /// The most instructions that a block holds.
 pub(crate) const BLOCK_MAX: u32 = 32;
-const INSTRUCTION_BYTES_MAX: u64 = 15;
+pub(crate) const INSTRUCTION_BYTES_MAX: u64 = 15;
 
 pub(super) struct Step {
     pub instruction: Instruction,
@@ -76,6 +78,11 @@ impl<'a> Block<'a> {
             return Err(Undecodable::Truncated);
         }
         Ok(Step { class: classify(&instruction).map_err(Undecodable::Faults)?, instruction })
+    }
+
+    /// Where each instruction lies.
+    pub fn ranges(&self) -> impl Iterator<Item = Range<u64>> {
+        self.steps.iter().map(|step| step.instruction.ip()..step.instruction.next_ip())
     }
 
     pub(super) fn bytes(&self, start: u64, end: u64) -> &'a [u8] {

@@ -5,10 +5,10 @@
 
 use iced_x86::{Code, ConditionCode, Instruction, MemoryOperand, Register};
 
-use super::assembler::{JRCXZ, JUMP_SHORT, spill_slot, sum, variable};
+use super::assembler::{Forward, JRCXZ, JUMP_SHORT, spill_slot, sum, variable};
 use super::block::Step;
 use super::classify::Class;
-use super::counting::{COUNTER, Check};
+use super::counting::{COUNTER, Check, jump_if_budget_is_low};
 use super::emitter::bit;
 use super::{
     Assembler, Edge, Emitter, INDIRECT_STUB, JUMP_BYTES, Jump, Mode, Place, StubKind, stub_address,
@@ -98,15 +98,28 @@ impl Emitter<'_> {
             return self.code.jump(stub_address(INDIRECT_STUB));
         }
         let budget_low = (check == Check::InBranch).then(|| self.count_in_branch());
-        self.code.emit(Instruction::with2(Code::Movzx_r32_rm16, Register::ECX, Register::R10W));
-        let entry =
-            MemoryOperand::with_index_scale_displ_size(Register::RCX, 8, layout::TARGETS.into(), 8);
-        self.code.emit(Instruction::with1(Code::Jmp_rm64, entry));
-        if let Some(budget_low) = budget_low {
-            self.code.arrive(budget_low);
-            self.code.jump(stub_address(INDIRECT_STUB));
-        }
+        jump_to_landings(self.code, budget_low);
     }
+}
+
+fn jump_to_landings(code: &mut Assembler, budget_low: Option<Forward>) {
+    code.emit(Instruction::with2(Code::Movzx_r32_rm16, Register::ECX, Register::R10W));
+    let entry =
+        MemoryOperand::with_index_scale_displ_size(Register::RCX, 8, layout::TARGETS.into(), 8);
+    code.emit(Instruction::with1(Code::Jmp_rm64, entry));
+    if let Some(budget_low) = budget_low {
+        code.arrive(budget_low);
+        code.jump(stub_address(INDIRECT_STUB));
+    }
+}
+
+/// Goes on from a direct branch as an indirect one would.
+pub(crate) fn emit_bridge(code: &mut Assembler, target: u64) {
+    code.store(spill_slot(TARGET), TARGET);
+    code.store(spill_slot(Register::RCX), Register::RCX);
+    code.constant(TARGET, target);
+    let budget_low = jump_if_budget_is_low(code);
+    jump_to_landings(code, Some(budget_low));
 }
 
 /// Falls through if the target is `offset` bytes into `image`, and goes on to `next` if not.

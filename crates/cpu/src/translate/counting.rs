@@ -9,7 +9,7 @@ use iced_x86::{Code, Instruction, Mnemonic, Register};
 use super::assembler::{ADDRESS_SIZE_PREFIX, Forward, JRCXZ, LOOP, sum};
 use super::block::Step;
 use super::classify::{Class, accesses_memory};
-use super::{BLOCK_MAX, Emitter, StubKind};
+use super::{Assembler, BLOCK_MAX, Emitter, StubKind};
 
 /// The general register that compilers use least. The guest's value lives in its spill slot.
 pub(super) const COUNTER: Register = Register::R11;
@@ -90,6 +90,18 @@ fn wants_check(step: &Step) -> bool {
     }
 }
 
+/// Leaves the counter's upper half in `ecx`.
+fn load_sign(code: &mut Assembler) {
+    code.emit(Instruction::with3(Code::VEX_Rorx_r64_rm64_imm8, Register::RCX, COUNTER, 32));
+}
+
+/// `rcx` must be free.
+pub(super) fn jump_if_budget_is_low(code: &mut Assembler) -> Forward {
+    load_sign(code);
+    code.raw(&[ADDRESS_SIZE_PREFIX]);
+    code.forward(JRCXZ)
+}
+
 impl Emitter<'_> {
     pub(super) fn plan_check(&self) -> Check {
         let steps = &self.block.steps;
@@ -133,16 +145,10 @@ impl Emitter<'_> {
         self.code.lea(COUNTER, sum(COUNTER, len.into()));
     }
 
-    /// Charges the block, and leaves the counter's upper half in `ecx`.
-    fn charge_into_rcx(&mut self) {
-        self.count_without_check();
-        let rotate = Code::VEX_Rorx_r64_rm64_imm8;
-        self.code.emit(Instruction::with3(rotate, Register::RCX, COUNTER, 32));
-    }
-
     pub(super) fn count_keeping_flags(&mut self) {
         self.spill(Register::RCX);
-        self.charge_into_rcx();
+        self.count_without_check();
+        load_sign(self.code);
         self.code.lea(Register::ECX, sum(Register::RCX, 1));
         let affordable = self.code.forward(JRCXZ);
         self.leave_through(StubKind::Budget);
@@ -152,9 +158,8 @@ impl Emitter<'_> {
 
     /// The jump that is taken when the budget runs low. `rcx` must be free.
     pub(super) fn count_in_branch(&mut self) -> Forward {
-        self.charge_into_rcx();
-        self.code.raw(&[ADDRESS_SIZE_PREFIX]);
-        self.code.forward(JRCXZ)
+        self.count_without_check();
+        jump_if_budget_is_low(self.code)
     }
 
     pub(super) fn count_one(&mut self) {

@@ -7,7 +7,8 @@ use super::block::Step;
 use super::classify::{Class, names};
 use super::counting::{COUNTER, Check, MARGIN_MAX};
 use super::{
-    Assembler, Block, Entry, Mode, Place, Site, SiteKind, Stub, StubKind, Tables, stub_address,
+    Assembler, Block, Entry, Mode, NO_OPERATION, Place, Site, SiteKind, Stub, StubKind, Tables,
+    stub_address,
 };
 use crate::host::slot;
 
@@ -41,6 +42,12 @@ impl<'a> Emitter<'a> {
         let rip = block.steps[0].instruction.ip();
         let place = Place { rip, refund: 0, stack_offset: 0, spilled: bit(COUNTER) };
         Self { code, tables, sites, block, image, mode, place, margin, x87_checked: false }
+    }
+
+    /// Starts the block with an open door, and gives the stub that it leads to when shut.
+    pub fn door(&mut self, number: u32) -> u32 {
+        self.code.raw(&NO_OPERATION);
+        self.stub(StubKind::Door(number))
     }
 
     /// Emits the block. Calls `on_entry` with each guest address at which it can be entered.

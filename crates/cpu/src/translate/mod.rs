@@ -17,9 +17,9 @@ mod strings;
 
 use iced_x86::Instruction;
 
-pub(crate) use assembler::{Assembler, JUMP_BYTES, jump_bytes};
-pub(crate) use block::{BLOCK_MAX, Block, Undecodable, decode_one};
-pub(crate) use branches::{INACTIVE_BIAS, INDIRECT_PLACE, emit_landing};
+pub(crate) use assembler::{Assembler, JUMP_BYTES, NO_OPERATION, jump_bytes};
+pub(crate) use block::{BLOCK_MAX, Block, INSTRUCTION_BYTES_MAX, Undecodable, decode_one};
+pub(crate) use branches::{INACTIVE_BIAS, INDIRECT_PLACE, emit_bridge, emit_landing};
 pub(crate) use counting::{MARGIN_MAX, Mode};
 pub(crate) use emitter::Emitter;
 
@@ -87,6 +87,8 @@ pub(crate) enum StubKind {
     NeedsX87,
     /// The block's bytes have changed.
     Stale,
+    /// The block's page has been written, and its door with this number is shut.
+    Door(u32),
     /// A `syscall` of this length.
     Syscall { len: u8 },
     /// The simulator carries out this entry of [`Tables::emulated`].

@@ -119,3 +119,57 @@ fn an_instruction_can_span_two_regions() {
         assert_eq!(call(&mut guest, &mut cpu, FUNCTION - 1), Ok(value.into()));
     }
 }
+
+/// `mov eax, imm32` lies across the two pages when `FUNCTION` is the second.
+#[test]
+fn stores_by_the_guest_take_effect_in_linked_code() {
+    let _turn = take_turn();
+    let code = code!(
+        "mov esi, 300",
+        "2: mov [rbx + 3], sil; mov edi, 40",
+        "3: call rbx; shr eax, 16; add ebp, eax; dec edi; jnz 3b",
+        "dec esi; jnz 2b; syscall",
+    );
+    for function in [FUNCTION, FUNCTION - 2, FUNCTION - 5] {
+        for (shake, budget) in [(None, 1 << 20), (None, 150), (None, 7), (Some(1), 500)] {
+            let (mut cpu, mut guest) = (new_cpu(shake), Guest::new(code));
+            let pages = FUNCTION - PAGE..FUNCTION + PAGE;
+            map(&mut guest.memory, pages, Protection::all(), Backing::Zero);
+            guest.memory.write(function, &returning(0)).unwrap();
+            guest.context.rbx = function;
+            while guest.run(&mut cpu, budget).exit == Exit::Budget {}
+            assert_eq!(guest.context.rbp, (1..=300).map(|count| 40 * (count % 256)).sum());
+        }
+    }
+}
+
+#[test]
+fn a_write_beside_generated_code_and_a_larger_mapping_keep_its_translations() {
+    let _turn = take_turn();
+    let (mut cpu, mut guest) = (new_cpu(None), caller());
+    map(&mut guest.memory, FUNCTION_PAGE, Protection::all(), Backing::Zero);
+    guest.memory.write(FUNCTION, &returning(1)).unwrap();
+    assert_eq!(call(&mut guest, &mut cpu, FUNCTION), Ok(1));
+    let blocks = cpu.statistics().blocks;
+    guest.memory.write(FUNCTION + 100, &returning(2)).unwrap();
+    map(&mut guest.memory, FUNCTION + PAGE..FUNCTION + 2 * PAGE, Protection::all(), Backing::Zero);
+    assert_eq!(call(&mut guest, &mut cpu, FUNCTION), Ok(1));
+    assert_eq!(cpu.statistics().blocks, blocks);
+}
+
+#[test]
+fn a_process_never_runs_the_code_of_the_last_one_in_its_window() {
+    let _turn = take_turn();
+    let mut cpu = new_cpu(None);
+    for value in [1, 2, 2, 3] {
+        let mut guest = caller();
+        if value == 3 {
+            let file = FrozenPages::from_bytes(&returning(value)).unwrap();
+            map(&mut guest.memory, FUNCTION_PAGE, READ_EXECUTE, private(&file));
+        } else {
+            map(&mut guest.memory, FUNCTION_PAGE, Protection::all(), Backing::Zero);
+            guest.memory.write(FUNCTION, &returning(value)).unwrap();
+        }
+        assert_eq!(call(&mut guest, &mut cpu, FUNCTION), Ok(value.into()));
+    }
+}

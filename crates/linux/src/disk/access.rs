@@ -58,6 +58,7 @@ impl Task<'_, '_> {
             journal.horizon.follow(evicted);
         }
         contents.is_edited = true;
+        self.cluster.notify(inode, libc::IN_MODIFY);
         inode.mark_modified(self.timestamp_ns());
         apply(&mut contents)
     }
@@ -83,6 +84,7 @@ impl Task<'_, '_> {
         require(len <= FILE_BYTES_MAX, EFBIG)?;
         if len == inode.size() && inode.contents().is_some_and(|it| it.borrow().is_loaded()) {
             inode.mark_modified(self.timestamp_ns());
+            self.cluster.notify(inode, libc::IN_MODIFY);
             return Ok(());
         }
         if inode.is_on_disk() {
@@ -121,6 +123,7 @@ impl Task<'_, '_> {
             parent.mark_modified(self.timestamp_ns());
             Slot { directory: Rc::clone(parent), name: name.clone(), old, new }
         });
+        self.cluster.notify_of_entries(&slots);
         if !slots[0].directory.is_on_disk() {
             return;
         }

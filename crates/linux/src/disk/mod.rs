@@ -20,6 +20,7 @@ use self::data::FileLog;
 use self::fate::Fate;
 pub use self::flush::{Flush, Scope};
 use self::names::NameLog;
+pub use self::names::Slot;
 use crate::clock::SECOND_NS;
 use crate::fs::inode::Inode;
 use crate::node::Node;

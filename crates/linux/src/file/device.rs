@@ -12,18 +12,20 @@ pub enum Device {
     Full,
     Random,
     Urandom,
-    /// No process has a controlling terminal, so this never opens.
+    /// Opening one of these two gives a terminal instead.
     Terminal,
+    NewTerminal,
 }
 
 impl Device {
-    pub const ALL: [(&str, Self); 6] = [
+    pub const ALL: [(&str, Self); 7] = [
         ("null", Self::Null),
         ("zero", Self::Zero),
         ("full", Self::Full),
         ("random", Self::Random),
         ("urandom", Self::Urandom),
         ("tty", Self::Terminal),
+        ("ptmx", Self::NewTerminal),
     ];
 
     /// Its major and minor number.
@@ -35,6 +37,7 @@ impl Device {
             Self::Random => (1, 8),
             Self::Urandom => (1, 9),
             Self::Terminal => (5, 0),
+            Self::NewTerminal => (5, 2),
         }
     }
 

@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, VecDeque};
 use std::rc::{Rc, Weak};
 
 use super::{FAILED, HUNG_UP, OpenFile, READABLE};
-use crate::cluster::Cluster;
 use crate::fs::inode::Kind;
+use crate::task::Task;
 use crate::wait::Key;
 
 const EDGE: u32 = libc::EPOLLET as u32;
@@ -29,8 +29,8 @@ struct Interest {
 }
 
 impl Interest {
-    fn pending(&self, cluster: &Cluster) -> u32 {
-        self.file.upgrade().map_or(0, |file| file.readiness(cluster) & self.events)
+    fn pending(&self, task: &Task) -> u32 {
+        self.file.upgrade().map_or(0, |file| file.readiness(task) & self.events)
     }
 }
 
@@ -95,14 +95,14 @@ impl Epoll {
         !self.queue.borrow().is_empty()
     }
 
-    pub fn readiness(&self, cluster: &Cluster) -> u32 {
+    pub fn readiness(&self, task: &Task) -> u32 {
         let interests = self.interests.borrow();
-        let ready = self.queue.borrow().iter().any(|key| interests[key].pending(cluster) != 0);
+        let ready = self.queue.borrow().iter().any(|key| interests[key].pending(task) != 0);
         if ready { READABLE } else { 0 }
     }
 
     /// Up to `count_max` pairs of events and their owner's data.
-    pub fn harvest(&self, cluster: &Cluster, count_max: usize) -> Vec<(u32, u64)> {
+    pub fn harvest(&self, task: &Task, count_max: usize) -> Vec<(u32, u64)> {
         let (mut interests, mut queue) = (self.interests.borrow_mut(), self.queue.borrow_mut());
         let mut harvest = Vec::new();
         for _ in 0..queue.len() {
@@ -111,7 +111,7 @@ impl Epoll {
             }
             let key = queue.pop_front().expect("counted");
             let interest = interests.get_mut(&key).expect("only interests are queued");
-            let pending = interest.pending(cluster);
+            let pending = interest.pending(task);
             interest.queued = pending != 0 && interest.events & (EDGE | ONE_SHOT) == 0;
             if interest.queued {
                 queue.push_back(key);

@@ -5,6 +5,8 @@ pub mod device;
 pub mod epoll;
 pub mod event_counter;
 pub mod pipe;
+pub mod signals;
+pub mod timer;
 pub mod transfer;
 
 use std::cell::{Cell, RefCell};
@@ -14,6 +16,8 @@ use std::rc::Rc;
 use crate::cluster::Cluster;
 use crate::fs::inode::{ANONYMOUS_DEVICE, Inode, Kind};
 use crate::fs::locks::{Owner, WHOLE_FILE};
+use crate::process::Pid;
+use crate::stop::*;
 use crate::task::Task;
 use crate::wait::{ANY, Key};
 
@@ -34,6 +38,8 @@ pub struct OpenFile {
     pub snapshot: RefCell<Option<Vec<u8>>>,
     /// How many of its inode's failed syncs it need not report.
     pub sync_errors_seen: Cell<u32>,
+    /// As `F_SETOWN` gave it.
+    pub owner: Cell<Pid>,
     closed_files: ClosedFiles,
 }
 
@@ -53,10 +59,16 @@ impl OpenFile {
             flags: Cell::new(flags),
             position: Cell::new(0),
             snapshot: RefCell::new(None),
+            owner: Cell::new(0),
             closed_files: cluster.closed_files.clone(),
         };
-        if let Kind::Pipe(pipe) = &file.inode.kind {
-            pipe.attach(&file, &mut cluster.waits);
+        if !file.has_flag(libc::O_PATH) {
+            match &file.inode.kind {
+                Kind::Pipe(pipe) => pipe.attach(&file, &mut cluster.waits),
+                Kind::Terminal(terminal, side) => terminal.attach(*side),
+                _ => {}
+            }
+            cluster.notify(&file.inode, libc::IN_OPEN);
         }
         Rc::new(file)
     }
@@ -74,15 +86,31 @@ impl OpenFile {
     }
 
     /// Its poll events right now.
-    pub fn readiness(&self, cluster: &Cluster) -> u32 {
+    pub fn readiness(&self, task: &Task) -> u32 {
         match &self.inode.kind {
             Kind::Pipe(pipe) => pipe.readiness(self),
-            Kind::Socket(socket) => with_synonyms(cluster.network.readiness(*socket)),
+            Kind::Socket(socket) => with_synonyms(task.cluster.network.readiness(*socket)),
             Kind::EventCounter(counter) => counter.readiness(),
-            Kind::Epoll(epoll) => epoll.readiness(cluster),
+            Kind::Epoll(epoll) => epoll.readiness(task),
+            Kind::Signals(signals) => signals.readiness(task),
+            Kind::Timer(timer) => timer.readiness(task.node),
+            Kind::Process(process) => match task.node.processes.get(&process.id) {
+                Some(process) if !process.has_ended() => 0,
+                _ => READABLE,
+            },
+            Kind::Inotify(inotify) => inotify.readiness(),
+            Kind::Terminal(terminal, side) => terminal.readiness(*side),
             Kind::Output(_) => WRITABLE,
             Kind::Input => READABLE,
             _ => READABLE | WRITABLE,
+        }
+    }
+
+    /// What `task` waits on for a change in that. A signalfd is about whoever uses it.
+    pub fn key(&self, task: &Task) -> Key {
+        match self.inode.kind {
+            Kind::Signals(_) => Key::Signal(task.process_id()),
+            _ => self.inode.key(),
         }
     }
 }
@@ -109,9 +137,26 @@ impl Task<'_, '_> {
             Kind::Socket(_) => format!("socket:[{}]", inode.id),
             Kind::EventCounter(_) => "anon_inode:[eventfd]".into(),
             Kind::Epoll(_) => "anon_inode:[eventpoll]".into(),
+            Kind::Signals(_) => "anon_inode:[signalfd]".into(),
+            Kind::Timer(_) => "anon_inode:[timerfd]".into(),
+            Kind::Process(_) => "anon_inode:[pidfd]".into(),
+            Kind::Inotify(_) => "anon_inode:inotify".into(),
             _ => format!("pipe:[{}]", inode.id),
         };
         OpenFile::new(self.cluster, inode, path.into(), flags)
+    }
+
+    /// Also gives it a descriptor. `flags` may hold `O_CLOEXEC` and `O_NONBLOCK`.
+    pub fn open_anonymous(
+        &mut self,
+        access: i32,
+        flags: u64,
+        make: impl FnOnce(u64) -> Kind,
+    ) -> Outcome {
+        let flags = flags as i32;
+        require(flags & !(libc::O_CLOEXEC | libc::O_NONBLOCK) == 0, EINVAL)?;
+        let file = self.anonymous_file(access | flags & libc::O_NONBLOCK, make);
+        self.install(file, flags)
     }
 }
 
@@ -146,13 +191,20 @@ impl ClosedFile {
         for owner in [Owner::OpenFile(id), Owner::Flock(id)] {
             release_locks(cluster, &inode, owner);
         }
+        cluster.waits.listeners.remove(&(inode.key(), id));
+        if flags & libc::O_PATH != 0 {
+            return;
+        }
         match &inode.kind {
             Kind::Pipe(pipe) => pipe.detach(flags, &mut cluster.waits),
-            Kind::Socket(socket) if flags & libc::O_PATH == 0 => {
-                cluster.network.close(now_ns, *socket);
-            }
+            Kind::Socket(socket) => cluster.network.close(now_ns, *socket),
+            Kind::Timer(timer) => timer.disarm(&mut cluster.waits),
+            Kind::Inotify(inotify) => _ = cluster.watches.remove(&mut cluster.waits, inotify, None),
+            Kind::Terminal(terminal, side) => terminal.detach(*side, &mut cluster.waits),
             _ => {}
         }
+        let event = if can_write(flags) { libc::IN_CLOSE_WRITE } else { libc::IN_CLOSE_NOWRITE };
+        cluster.notify(&inode, event);
     }
 }
 

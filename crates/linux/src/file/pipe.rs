@@ -83,6 +83,15 @@ impl Pipe {
         events.into_iter().filter_map(|(holds, event)| holds.then_some(event)).sum()
     }
 
+    pub fn room(&self) -> u64 {
+        (self.capacity.get() - self.len()) as u64
+    }
+
+    pub fn peek(&self, len: u64) -> Outcome<Vec<u8>> {
+        require(self.len() > 0 || self.writers.open_now.get() == 0, EAGAIN)?;
+        Ok(self.bytes.borrow().iter().take(len as usize).copied().collect())
+    }
+
     pub fn read(&self, waits: &mut Waits, len: u64) -> Outcome<Vec<u8>> {
         require(self.len() > 0 || self.writers.open_now.get() == 0, EAGAIN)?;
         let (had_room, len) = (self.has_room(), self.len().min(len as usize));
@@ -95,7 +104,7 @@ impl Pipe {
 
     pub fn write(&self, waits: &mut Waits, bytes: &[u8]) -> Outcome<usize> {
         require(self.readers.open_now.get() > 0, EPIPE)?;
-        let room = self.capacity.get() - self.len();
+        let room = self.room() as usize;
         // A small write is never split.
         require(room >= if bytes.len() <= libc::PIPE_BUF { bytes.len() } else { 1 }, EAGAIN)?;
         let len = room.min(bytes.len());

@@ -8,10 +8,11 @@ use crate::disk::Scope;
 use crate::fs::inode::Kind;
 use crate::fs::procfs;
 use crate::memory::access::Buffers;
+use crate::node::faults::is_under;
 use crate::stop::*;
 use crate::task::Task;
 use crate::wait::OnSignal;
-use crate::{Event, HISTORY_PATH, REPORT_PATH, Stream};
+use crate::{Event, HISTORY_PATH, OUTPUT_FOLDER, Stream};
 
 /// Bounds our own copies. It is more than any datagram, which must move in one piece.
 pub const CHUNK_BYTES: u64 = 1 << 20;
@@ -28,8 +29,12 @@ impl OpenFile {
             Kind::File(contents) => Ok(contents.borrow().read(offset, len)),
             Kind::Directory(_) => Err(EISDIR),
             Kind::EventCounter(counter) => counter.read(&mut task.cluster.waits, len),
-            Kind::Epoll(_) => Err(EINVAL),
+            Kind::Signals(signals) => signals.read(task, len),
+            Kind::Timer(timer) => timer.read(task.node, &mut task.cluster.waits, len),
+            Kind::Inotify(inotify) => inotify.read(len),
+            Kind::Epoll(_) | Kind::Process(_) => Err(EINVAL),
             _ if len == 0 => Ok(Vec::new()),
+            Kind::Terminal(terminal, side) => terminal.read(task, self, *side, len),
             Kind::Device(device) => Ok(device.read(task, len)),
             Kind::Pipe(pipe) => pipe.read(&mut task.cluster.waits, len),
             Kind::Socket(socket) => {
@@ -68,15 +73,16 @@ impl OpenFile {
             Kind::File(_) => {
                 let bytes = &bytes[..task.room_in_file(offset)?.min(bytes.len() as u64) as usize];
                 let bytes = &bytes[..task.write_bytes_to(self, offset, bytes)?];
-                if self.path == REPORT_PATH.as_bytes() {
-                    task.emit(Stream::Report, bytes);
-                } else if self.path == HISTORY_PATH.as_bytes() {
+                if self.path == HISTORY_PATH.as_bytes() {
                     task.emit(Stream::History, bytes);
+                } else if is_under(&self.path, OUTPUT_FOLDER) && self.path.ends_with(b".jsonl") {
+                    task.emit(Stream::Report, bytes);
                 }
                 Ok(bytes.len())
             }
             Kind::Device(device) => device.write(bytes),
             Kind::Pipe(pipe) => pipe.write(&mut task.cluster.waits, bytes),
+            Kind::Terminal(terminal, side) => terminal.write(task, *side, bytes),
             Kind::Output(stream) => {
                 task.emit(*stream, bytes);
                 Ok(bytes.len())
@@ -116,7 +122,7 @@ impl Task<'_, '_> {
             return EAGAIN;
         }
         let on_signal = if timeout_ns.is_some() { OnSignal::Interrupt } else { OnSignal::Restart };
-        self.wait(vec![(file.inode.key(), events | FAILED | HUNG_UP)], deadline_ns, on_signal)
+        self.wait(vec![(file.key(self), events | FAILED | HUNG_UP)], deadline_ns, on_signal)
     }
 
     /// Ends a call that was cut short. Bytes already moved win over an error or a signal.
@@ -152,6 +158,9 @@ impl Task<'_, '_> {
         }
         if offset.is_none() {
             file.position.set(start + done);
+        }
+        if done > 0 {
+            self.cluster.notify(&file.inode, libc::IN_ACCESS);
         }
         Ok(done)
     }
@@ -206,7 +215,10 @@ impl Task<'_, '_> {
                 Ok(len) => {
                     self.call.progress += len as u64;
                     let is_full = len < bytes.len();
-                    let can_wait = matches!(file.inode.kind, Kind::Pipe(_) | Kind::Socket(_));
+                    let can_wait = matches!(
+                        file.inode.kind,
+                        Kind::Pipe(_) | Kind::Socket(_) | Kind::Terminal(..)
+                    );
                     if self.call.progress == buffers.len() || is_full && !can_wait {
                         return Ok(self.call.progress);
                     }

@@ -2,11 +2,11 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::rc::{Rc, Weak};
+use std::rc::Rc;
 
 use elsewhen_inputs::HostPath;
 
-use super::inode::{Inode, Kind};
+use super::inode::Inode;
 use super::procfs::ProcDirectory;
 use crate::cluster::Cluster;
 use crate::stop::*;
@@ -21,23 +21,15 @@ pub enum Origin {
 
 pub struct Directory {
     pub origin: Origin,
-    pub parent: Weak<Inode>,
     /// Nothing else keeps a generated directory's parent alive.
     pub generated_parent: Option<Rc<Inode>>,
-    pub name: Vec<u8>,
     /// `None` hides a name that the image has, or remembers that it has not.
     entries: BTreeMap<Vec<u8>, Option<Rc<Inode>>>,
 }
 
 impl Directory {
     pub fn new(origin: Origin) -> Self {
-        Self {
-            origin,
-            parent: Weak::new(),
-            generated_parent: None,
-            name: Vec::new(),
-            entries: BTreeMap::new(),
-        }
+        Self { origin, generated_parent: None, entries: BTreeMap::new() }
     }
 }
 
@@ -90,12 +82,8 @@ impl Inode {
         }
     }
 
-    /// Tells a subdirectory where it is.
+    /// Tells a child where it is.
     pub fn adopt(self: &Rc<Self>, name: &[u8], child: &Self) {
-        if let Kind::Directory(directory) = &child.kind {
-            let mut directory = directory.borrow_mut();
-            directory.parent = Rc::downgrade(self);
-            directory.name = name.to_vec();
-        }
+        child.home.replace((Rc::downgrade(self), name.to_vec()));
     }
 }

@@ -1,7 +1,8 @@
 //! Every object that a path or a descriptor can lead to.
 
 use std::cell::{Cell, RefCell};
-use std::rc::Rc;
+use std::collections::BTreeMap;
+use std::rc::{Rc, Weak};
 
 use elsewhen_inputs::{FileKind, HostPath, Metadata};
 use elsewhen_net::SocketId;
@@ -10,14 +11,18 @@ use super::contents::Contents;
 use super::directory::{Directory, Origin};
 use super::locks::Locks;
 use super::procfs::ProcFile;
+use super::watch::Inotify;
 use crate::Stream;
 use crate::file::device::Device;
 use crate::file::epoll::Epoll;
 use crate::file::event_counter::EventCounter;
 use crate::file::pipe::Pipe;
+use crate::file::signals::SignalFile;
+use crate::file::timer::TimerFile;
 use crate::stop::*;
 use crate::task::Task;
-use crate::wait::Key;
+use crate::terminal::{Side, Terminal};
+use crate::wait::{Key, TaskId};
 
 /// Device numbers that do not depend on the node; other file systems draw theirs.
 pub const ANONYMOUS_DEVICE: u64 = 1;
@@ -37,6 +42,12 @@ pub enum Kind {
     Socket(SocketId),
     EventCounter(EventCounter),
     Epoll(Rc<Epoll>),
+    Signals(SignalFile),
+    Timer(TimerFile),
+    /// A pidfd.
+    Process(TaskId),
+    Inotify(Rc<Inotify>),
+    Terminal(Rc<Terminal>, Side),
     /// The pipe from which the simulator reads a service's log.
     Output(Stream),
     /// The pipe through which the user's standard input comes.
@@ -75,12 +86,23 @@ pub struct Inode {
     pub attributes: Cell<Attributes>,
     pub locks: RefCell<Locks>,
     pub sync_errors: Cell<u32>,
+    /// The directory in which it last got a name, and that name.
+    pub home: RefCell<(Weak<Inode>, Vec<u8>)>,
+    pub extended_attributes: RefCell<BTreeMap<Vec<u8>, Vec<u8>>>,
 }
 
 impl Inode {
     pub fn new(id: u64, device: u64, kind: Kind, attributes: Attributes) -> Rc<Self> {
-        let (attributes, locks) = (Cell::new(attributes), RefCell::default());
-        Rc::new(Self { id, device, kind, attributes, locks, sync_errors: Cell::new(0) })
+        Rc::new(Self {
+            id,
+            device,
+            kind,
+            attributes: Cell::new(attributes),
+            locks: RefCell::default(),
+            sync_errors: Cell::new(0),
+            home: RefCell::default(),
+            extended_attributes: RefCell::default(),
+        })
     }
 
     pub fn from_image(id: u64, device: u64, path: HostPath, metadata: Metadata) -> Rc<Self> {
@@ -129,10 +151,11 @@ impl Inode {
             Kind::File(_) | Kind::Generated(_) => libc::S_IFREG,
             Kind::Directory(_) => libc::S_IFDIR,
             Kind::Symlink(_) | Kind::MagicLink { .. } => libc::S_IFLNK,
-            Kind::Device(_) => libc::S_IFCHR,
+            Kind::Device(_) | Kind::Terminal(..) => libc::S_IFCHR,
             Kind::Pipe(_) | Kind::Output(_) | Kind::Input => libc::S_IFIFO,
             Kind::SocketName | Kind::Socket(_) => libc::S_IFSOCK,
-            Kind::EventCounter(_) | Kind::Epoll(_) => 0,
+            Kind::EventCounter(_) | Kind::Epoll(_) | Kind::Signals(_) | Kind::Timer(_) => 0,
+            Kind::Process(_) | Kind::Inotify(_) => 0,
         }
     }
 
@@ -146,8 +169,10 @@ impl Inode {
 
     /// What to wait on for a change in its readiness.
     pub fn key(&self) -> Key {
-        match self.kind {
-            Kind::Socket(socket) => Key::Socket(socket),
+        match &self.kind {
+            Kind::Socket(socket) => Key::Socket(*socket),
+            Kind::Signals(signals) => Key::Signal(signals.maker),
+            Kind::Process(process) => Key::Exit(*process),
             _ => Key::Inode(self.id),
         }
     }

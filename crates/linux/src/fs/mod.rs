@@ -9,3 +9,4 @@ pub mod mounts;
 pub mod procfs;
 pub mod root;
 pub mod walk;
+pub mod watch;

@@ -13,15 +13,22 @@ pub struct MountPoint {
 
 pub struct Mounts {
     pub root: Rc<Inode>,
+    /// /dev/pts.
+    pub terminals: Rc<Inode>,
     /// By the inode that the mount hides.
     points: BTreeMap<u64, MountPoint>,
     read_only_devices: BTreeSet<u64>,
 }
 
 impl Mounts {
-    pub fn new(root: Rc<Inode>) -> Self {
-        let read_only_devices = BTreeSet::from([PROC_DEVICE, SYS_DEVICE]);
-        Self { root, points: BTreeMap::new(), read_only_devices }
+    pub fn new(root: Rc<Inode>, terminals: Rc<Inode>, is_read_only: bool) -> Self {
+        let mut read_only_devices = BTreeSet::from([PROC_DEVICE, SYS_DEVICE]);
+        read_only_devices.extend(is_read_only.then_some(root.device));
+        Self { root, terminals, points: BTreeMap::new(), read_only_devices }
+    }
+
+    pub fn unmount_all(&mut self) {
+        self.points.clear();
     }
 
     pub fn add(&mut self, hidden: &Inode, point: MountPoint, read_only: bool) {
@@ -52,8 +59,8 @@ impl Mounts {
         if let Some(point) = self.points().find(|point| point.root.id == directory.id) {
             return Some((Rc::clone(&point.parent), point.name.clone()));
         }
-        let directory = directory.directory().ok()?.borrow();
-        Some((directory.parent.upgrade()?, directory.name.clone()))
+        let (parent, name) = &*directory.home.borrow();
+        Some((parent.upgrade()?, name.clone()))
     }
 
     pub fn parent_of(&self, directory: &Rc<Inode>) -> Rc<Inode> {

@@ -12,44 +12,63 @@ use crate::clock::EPOCH_NS;
 use crate::cluster::Cluster;
 use crate::file::device::Device;
 use crate::stop::*;
-use crate::{NodeSpec, OWN_PROGRAM_PATH, REPORT_PATH, Volume, VolumeSource};
+use crate::{
+    LIBRARY_PATH, NodeSpec, OUTPUT_FOLDER, OWN_PROGRAM_PATH, REPORT_PATH, STOP_FAULTS_PATH, Volume,
+    VolumeSource, platform,
+};
 
+pub const BUILD_FAILURE: &str = "cannot set up volumes and working folder";
 const LINKS_MAX: u32 = 40;
-const LINKS: [(&str, &str); 7] = [
+const LINKS: [(&str, &str); 6] = [
     ("/dev/fd", "/proc/self/fd"),
     ("/dev/stdin", "/proc/self/fd/0"),
     ("/dev/stdout", "/proc/self/fd/1"),
     ("/dev/stderr", "/proc/self/fd/2"),
     ("/etc/mtab", "/proc/self/mounts"),
     ("/proc/mounts", "self/mounts"),
-    ("/var/run", "/run"),
 ];
+
+fn empty() -> Kind {
+    Kind::directory(Origin::Nowhere)
+}
 
 pub fn build(cluster: &mut Cluster, spec: &NodeSpec) -> Outcome<Mounts> {
     let (id, device) = (cluster.new_id(), cluster.new_id());
     // The root's own attributes change whenever the host adds a name to it.
-    let kind = Kind::directory(Origin::Image(HostPath::new("/")));
-    let root = Inode::new(id, device, kind, Attributes::new(0o755, EPOCH_NS as i64));
-    let mut mounts = Mounts::new(root);
+    let attributes = Attributes::new(0o755, EPOCH_NS as i64);
+    let origin = Origin::Image(spec.image.clone().unwrap_or(HostPath::new("/")));
+    let root = Inode::new(id, device, Kind::directory(origin), attributes);
+    let terminals = Inode::new(cluster.new_id(), MEMORY_DEVICE, empty(), attributes);
+    let mut mounts = Mounts::new(root, terminals, spec.is_read_only);
     let mut tree = Tree { mounts: &mut mounts, cluster };
-    tree.add_simulated_parts()?;
+    if spec.image.is_none() {
+        tree.hide_running_host()?;
+    }
+    tree.add_kernel_parts(spec)?;
+    tree.add_own_programs()?;
     for (path, text) in &spec.files {
-        let file = tree.put(path, 0o644, Kind::empty_file())?;
-        file.contents().expect("made as a file").borrow_mut().write(0, text.as_bytes())?;
+        tree.put_file(path, 0o644, text.as_bytes())?;
     }
-    // An outer volume first, so that it does not hide an inner one.
-    let mut volumes: Vec<_> = spec.volumes.iter().collect();
-    volumes.sort_by_key(|volume| volume.target.len());
-    for volume in volumes {
-        tree.mount(volume)?;
-    }
+    tree.mount_all(spec)?;
     tree.folder(&spec.working_directory)?;
     Ok(mounts)
 }
 
 /// Empties what lives in memory on a real node.
-pub fn clear_shared_memory(cluster: &mut Cluster, mounts: &mut Mounts) -> Outcome<()> {
-    Tree { cluster, mounts }.put("/dev/shm", 0o1777, Kind::directory(Origin::Nowhere)).map(drop)
+pub fn clear_memory(cluster: &mut Cluster, mounts: &mut Mounts, spec: &NodeSpec) -> Outcome<()> {
+    let mut tree = Tree { cluster, mounts };
+    if spec.volumes.iter().any(|volume| volume.source == VolumeSource::Memory) {
+        tree.mounts.unmount_all();
+        tree.mount_all(spec)?;
+    }
+    let devices = tree.folder(b"/dev")?;
+    let hidden = devices
+        .child(tree.cluster, b"shm")?
+        .filter(|it| tree.mounts.uncover(Rc::clone(it)).id != it.id);
+    if hidden.is_none() {
+        tree.put("/dev/shm", 0o1777, empty())?;
+    }
+    Ok(())
 }
 
 struct Tree<'a, 'host> {
@@ -58,16 +77,21 @@ struct Tree<'a, 'host> {
 }
 
 impl Tree<'_, '_> {
-    fn add_simulated_parts(&mut self) -> Outcome<()> {
-        let empty = || Kind::directory(Origin::Nowhere);
+    fn hide_running_host(&mut self) -> Outcome<()> {
+        self.put("/run", 0o755, empty())?;
+        for path in ["/tmp", "/run/lock"] {
+            self.put(path, 0o1777, empty())?;
+        }
+        self.put("/var/run", 0o777, Kind::Symlink("/run".into())).map(drop)
+    }
+
+    fn add_kernel_parts(&mut self, spec: &NodeSpec) -> Outcome<()> {
         let generated = Kind::directory(Origin::Generated(ProcDirectory::Root));
         self.put_on(Some(PROC_DEVICE), "/proc", 0o555, generated)?;
         self.put_on(Some(SYS_DEVICE), "/sys", 0o555, empty())?;
-        self.put_on(Some(MEMORY_DEVICE), "/dev", 0o755, empty())?;
-        self.put("/run", 0o755, empty())?;
-        for path in ["/tmp", "/dev/shm", "/run/lock"] {
-            self.put(path, 0o1777, empty())?;
-        }
+        let devices = self.put_on(Some(MEMORY_DEVICE), "/dev", 0o755, empty())?;
+        devices.set_child(b"pts", Some(Rc::clone(&self.mounts.terminals)));
+        self.put("/dev/shm", 0o1777, empty())?;
         for (name, device) in Device::ALL {
             self.put(&format!("/dev/{name}"), 0o666, Kind::Device(device))?;
         }
@@ -77,18 +101,37 @@ impl Tree<'_, '_> {
         for (path, text) in procfs::FIXED_FILES {
             self.put(path, 0o444, Kind::Generated(ProcFile::Fixed(text)))?;
         }
-        for (path, file) in procfs::NODE_FILES {
+        for &(path, file) in procfs::NODE_FILES.iter().chain(procfs::cgroup_files(spec.limits)) {
             self.put(path, 0o444, Kind::Generated(ProcFile::OfNode(file)))?;
         }
-        let (report_folder, _) = split(REPORT_PATH);
-        self.put_on(Some(MEMORY_DEVICE), report_folder, 0o1777, empty())?;
-        self.put(REPORT_PATH, 0o666, Kind::empty_file())?;
+        Ok(())
+    }
 
+    fn add_own_programs(&mut self) -> Outcome<()> {
+        for path in [LIBRARY_PATH, STOP_FAULTS_PATH] {
+            self.put_file(path, 0o755, platform::library())?;
+        }
         let (folder, name) = split(OWN_PROGRAM_PATH);
         let folder = self.folder(folder.as_bytes())?;
         let program = self.image_inode(folder.device, HostPath::own_program())?;
         folder.set_child(name.as_bytes(), Some(program));
         Ok(())
+    }
+
+    fn mount_all(&mut self, spec: &NodeSpec) -> Outcome<()> {
+        // An outer volume first, so that it does not hide an inner one.
+        let mut volumes: Vec<_> = spec.volumes.iter().collect();
+        volumes.sort_by_key(|volume| volume.target.len());
+        for volume in volumes {
+            self.mount(volume, spec.image.is_some())?;
+        }
+        self.put_on(Some(MEMORY_DEVICE), OUTPUT_FOLDER, 0o1777, empty())?;
+        self.put(REPORT_PATH, 0o666, Kind::empty_file()).map(drop)
+    }
+
+    fn put_file(&mut self, path: &str, permissions: u32, bytes: &[u8]) -> Outcome<()> {
+        let file = self.put(path, permissions, Kind::empty_file())?;
+        file.contents().expect("made as a file").borrow_mut().write(0, bytes)
     }
 
     fn inode(&mut self, device: u64, permissions: u32, kind: Kind) -> Rc<Inode> {
@@ -166,32 +209,48 @@ impl Tree<'_, '_> {
         if let Some(child) = parent.child(self.cluster, name)? {
             return Ok(self.mounts.uncover(child));
         }
-        let kind = if folder { Kind::directory(Origin::Nowhere) } else { Kind::empty_file() };
+        let kind = if folder { empty() } else { Kind::empty_file() };
         let child = self.inode(parent.device, 0o755, kind);
         parent.set_child(name, Some(Rc::clone(&child)));
         Ok(child)
     }
 
-    fn mount(&mut self, volume: &Volume) -> Outcome<()> {
+    fn mount(&mut self, volume: &Volume, has_image: bool) -> Outcome<()> {
         let root = match self.cluster.volumes.get(&volume.source) {
             Some(root) => Rc::clone(root),
-            None => self.new_volume(&volume.source)?,
+            None => self.new_volume(volume, has_image)?,
         };
         let start = Rc::clone(&self.mounts.root);
         let place = self.reach(start, &volume.target, root.is_directory(), &mut 0)?;
         require(place.root.is_directory() == root.is_directory(), ENOTDIR)?;
         require(!place.name.is_empty() && place.name != b".." && place.root.id != root.id, EBUSY)?;
         let point = MountPoint { parent: place.parent, name: place.name, root };
-        self.mounts.add(&place.root, point, volume.read_only);
+        self.mounts.add(
+            &place.root,
+            point,
+            volume.read_only && volume.source != VolumeSource::Memory,
+        );
         Ok(())
     }
 
-    fn new_volume(&mut self, source: &VolumeSource) -> Outcome<Rc<Inode>> {
+    fn new_volume(
+        &mut self,
+        Volume { source, target, .. }: &Volume,
+        has_image: bool,
+    ) -> Outcome<Rc<Inode>> {
+        let origin = match source {
+            VolumeSource::Memory => return Ok(self.inode(MEMORY_DEVICE, 0o1777, empty())),
+            VolumeSource::Host(path) => Origin::Image(path.clone()),
+            VolumeSource::Seeded(_) if has_image => {
+                self.folder(target)?.directory()?.borrow().origin.clone()
+            }
+            _ => Origin::Nowhere,
+        };
         let device = self.cluster.new_id();
-        let root = match source {
-            VolumeSource::Host(path) => self.image_inode(device, path.clone())?,
+        let root = match origin {
+            Origin::Image(path) => self.image_inode(device, path)?,
             // No image says who should own it, so any user may write it.
-            VolumeSource::Empty(_) => self.inode(device, 0o1777, Kind::directory(Origin::Nowhere)),
+            _ => self.inode(device, 0o1777, empty()),
         };
         self.cluster.volumes.insert(source.clone(), Rc::clone(&root));
         Ok(root)

@@ -51,11 +51,7 @@ impl Task<'_, '_> {
     /// `directory` is a descriptor or [`CURRENT_DIRECTORY`].
     pub fn walk(&mut self, directory: u64, path: &[u8], follow: Follow) -> Outcome<Place> {
         require(!path.is_empty(), ENOENT)?;
-        let start = if path[0] == b'/' {
-            Rc::clone(&self.node.mounts.root)
-        } else {
-            self.start(directory)?
-        };
+        let start = if path[0] == b'/' { Rc::clone(self.root()) } else { self.start(directory)? };
         self.walk_from(start, path, follow, &mut 0)
     }
 
@@ -74,6 +70,10 @@ impl Task<'_, '_> {
         self.walk(directory, &path, follow)?.existing()
     }
 
+    pub fn root(&self) -> &Rc<Inode> {
+        self.process().root.as_ref().unwrap_or(&self.node.mounts.root)
+    }
+
     fn start(&self, directory: u64) -> Outcome<Rc<Inode>> {
         if directory as i32 == libc::AT_FDCWD {
             return Ok(Rc::clone(&self.process().directory));
@@ -88,7 +88,7 @@ impl Task<'_, '_> {
         follow: Follow,
         links: &mut u32,
     ) -> Outcome<Place> {
-        let mut parent = if path[0] == b'/' { Rc::clone(&self.node.mounts.root) } else { start };
+        let mut parent = if path[0] == b'/' { Rc::clone(self.root()) } else { start };
         let mut names = path.split(|&byte| byte == b'/').filter(|name| !name.is_empty());
         let last = names.next_back().unwrap_or(b".");
         for name in names {
@@ -113,6 +113,7 @@ impl Task<'_, '_> {
         require(name.len() <= NAME_BYTES_MAX, ENAMETOOLONG)?;
         let mut inode = match name {
             b"." => Some(Rc::clone(&parent)),
+            b".." if parent.id == self.root().id => Some(Rc::clone(&parent)),
             b".." => Some(self.node.mounts.parent_of(&parent)),
             _ => match parent.child(self.cluster, name)? {
                 Some(child) => Some(self.node.mounts.uncover(child)),

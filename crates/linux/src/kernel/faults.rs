@@ -52,10 +52,10 @@ impl Kernel<'_> {
         _ = if wanted { watched.insert(event) } else { watched.remove(&event) };
     }
 
-    /// Sends SIGTERM to a launched process.
-    pub fn terminate(&mut self, node: NodeId, pid: Pid) {
+    /// Sends a signal to a launched process.
+    pub fn signal(&mut self, node: NodeId, pid: Pid, signal: u8) {
         let now_ns = self.present_of(node);
-        let info = SignalInfo::from_process(libc::SIGTERM, libc::SI_USER, crate::process::INIT, 0);
+        let info = SignalInfo::from_process(signal.into(), libc::SI_USER, crate::process::INIT, 0);
         if self.nodes[node.0].processes.contains_key(&pid) {
             self.nodes[node.0].signal_process(&mut self.cluster, pid, info);
         }

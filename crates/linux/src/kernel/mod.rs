@@ -3,23 +3,18 @@
 mod branching;
 mod faults;
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 use std::io::Read;
-use std::rc::Rc;
 
 use elsewhen_cpu::Cpu;
 use elsewhen_inputs::Inputs;
-use elsewhen_net::Network;
-use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::cluster::Cluster;
-use crate::disk::Journal;
-use crate::file::ClosedFiles;
+use crate::file::READABLE;
 use crate::fs::root;
-use crate::ledger::Ledger;
 use crate::node::{Node, blocked};
 use crate::process::launch;
-use crate::wait::{Alarm, Waits};
+use crate::wait::{Alarm, Key};
 use crate::{Ending, KernelError, Launch, NewCode, NodeId, NodeSpec, Pid, Point, Progress};
 
 /// How far a node may run ahead of another that also has work.
@@ -43,22 +38,7 @@ pub struct Kernel<'host> {
 
 impl<'host> Kernel<'host> {
     pub fn new(cpu: &'host mut Cpu, inputs: &'host mut Inputs, seed: u64) -> Self {
-        let cluster = Cluster {
-            inputs,
-            standard_input: None,
-            network: Network::new(xxh3_64_with_seed(b"network", seed)),
-            waits: Waits::default(),
-            closed_files: ClosedFiles::default(),
-            volumes: BTreeMap::new(),
-            journal: Journal::default(),
-            events: VecDeque::new(),
-            unsupported: BTreeSet::new(),
-            ledger: Ledger::default(),
-            instructions: 0,
-            spaces: Rc::new(()),
-            spaces_made: 0,
-            last_id: 15,
-        };
+        let cluster = Cluster::new(inputs, seed);
         cpu.next_epoch();
         let (nodes, new_code, point) = (Vec::new(), Vec::new(), Point::default());
         Self { cpu, cluster, nodes, seed, now_ns: 0, point, steps: 0, quantum: None, new_code }
@@ -77,8 +57,8 @@ impl<'host> Kernel<'host> {
     pub fn add_node(&mut self, spec: NodeSpec) -> Result<NodeId, KernelError> {
         let id = NodeId(self.nodes.len());
         let mounts = root::build(&mut self.cluster, &spec)
-            .map_err(|stop| KernelError::new("cannot set up volumes and working folder", stop))?;
-        let host = self.cluster.network.add_host(spec.address);
+            .map_err(|stop| KernelError::new(root::BUILD_FAILURE, stop))?;
+        let host = self.cluster.network.add_host(&spec.networks, spec.names.clone());
         self.nodes.push(Node::new(id, host, spec, mounts, self.seed));
         Ok(id)
     }
@@ -104,10 +84,10 @@ impl<'host> Kernel<'host> {
     pub fn kill_all(&mut self, node: NodeId) -> Result<(), KernelError> {
         let node = &mut self.nodes[node.0];
         node.discard_processes(&mut self.cluster);
-        let cleared = root::clear_shared_memory(&mut self.cluster, &mut node.mounts);
+        let cleared = root::clear_memory(&mut self.cluster, &mut node.mounts, &node.spec);
         let now_ns = self.now_ns.max(node.time_ns);
         self.settle(now_ns);
-        cleared.map_err(|stop| KernelError::new("cannot empty /dev/shm", stop))
+        cleared.map_err(|stop| KernelError::new("cannot empty the folders in memory", stop))
     }
 
     /// Runs until there is something to tell, but not past `until_ns` or `pause`.
@@ -208,6 +188,7 @@ impl<'host> Kernel<'host> {
                     node.catch_up(due_ns);
                     node.expire_timer(&mut self.cluster, process.id, timer);
                 }
+                Alarm::TimerFile { inode } => self.cluster.waits.wake(Key::Inode(inode), READABLE),
             }
         }
         self.settle(due_ns);
@@ -216,6 +197,11 @@ impl<'host> Kernel<'host> {
     /// Hands the threads that were just woken to their nodes.
     fn settle(&mut self, now_ns: u64) {
         self.cluster.settle(now_ns);
+        while let Some((target, signal)) = self.cluster.waits.signals.pop_front() {
+            let node = &mut self.nodes[target.node.0];
+            node.catch_up(now_ns);
+            node.signal_from_kernel(&mut self.cluster, target.id, signal);
+        }
         while let Some(thread) = self.cluster.waits.woken.pop_front() {
             let node = &mut self.nodes[thread.node.0];
             node.catch_up(now_ns);

@@ -1,5 +1,6 @@
-//! A node's memory under a limit. Like Linux's strict overcommit, it counts private writable
-//! mappings, touched or not: which pages the host has made resident must not reach a guest.
+//! A node's memory under a limit. Which pages the host has made resident must not reach a guest.
+//! So a fault counts private writable mappings, touched or not, like Linux's strict overcommit.
+//! The node's own limit counts the pages of one process that hold data, and so never too many.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -10,10 +11,13 @@ use super::AddressSpace;
 use crate::Event;
 use crate::cluster::Cluster;
 use crate::node::Node;
-use crate::process::Thread;
+use crate::node::identity::MEMORY_BYTES;
+use crate::process::{Pid, Thread};
 use crate::signal::SignalInfo;
 use crate::stop::*;
 use crate::task::Task;
+
+const HIGH_PERCENT: u64 = 95;
 
 impl AddressSpace {
     /// How much of `range` is private, and writable or not as asked.
@@ -58,11 +62,33 @@ impl Node {
         if exceeds(true)
             && let Some((thread, _)) = self.memory_users().max_by_key(|&(_, bytes)| bytes)
         {
-            let (name, pid) = (thread.display_name(), thread.pid);
-            let description = format!("{name} (process {pid}) was killed for lack of memory");
-            cluster.events.push_back(Event::OutOfMemory { node: self.id, description });
-            self.signal_process(cluster, pid, SignalInfo::from_kernel(libc::SIGKILL));
+            self.kill_for_memory(cluster, thread.pid);
         }
+        Ok(())
+    }
+
+    fn kill_for_memory(&mut self, cluster: &mut Cluster, pid: Pid) {
+        let name = self.threads[&self.processes[&pid].threads[0]].display_name();
+        let description = format!("{name} (process {pid}) was killed for lack of memory");
+        cluster.events.push_back(Event::OutOfMemory { node: self.id, description });
+        self.signal_process(cluster, pid, SignalInfo::from_kernel(libc::SIGKILL));
+    }
+
+    /// Reports each process that is close to the node's limit, and kills those beyond it.
+    pub fn weigh_processes(&mut self, cluster: &mut Cluster) -> Outcome<()> {
+        let limit_bytes = self.spec.limits.memory_bytes.unwrap_or(MEMORY_BYTES);
+        let (high_bytes, mut doomed) = (limit_bytes / 100 * HIGH_PERCENT, Vec::new());
+        for (thread, _) in self.memory_users().filter(|&(_, charged)| charged > high_bytes) {
+            let bytes = thread.space.borrow().memory.filled_bytes()?;
+            if bytes > high_bytes {
+                let (name, [used, limit]) =
+                    (thread.display_name(), [bytes >> 20, limit_bytes >> 20]);
+                let description = format!("{name} holds {used} MiB, and the limit is {limit} MiB");
+                cluster.events.push_back(Event::MemoryHigh { node: self.id, description });
+            }
+            doomed.extend((bytes > limit_bytes).then_some(thread.pid));
+        }
+        doomed.into_iter().for_each(|pid| self.kill_for_memory(cluster, pid));
         Ok(())
     }
 }

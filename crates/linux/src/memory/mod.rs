@@ -27,6 +27,10 @@ const WINDOWS_RESERVED: usize = 64;
 #[derive(Clone, PartialEq)]
 pub enum Label {
     Anonymous,
+    /// Anonymous memory that a child does not get.
+    Unforked,
+    /// Anonymous memory that a child gets as zeros.
+    Wiped,
     Heap,
     Stack,
     File(Rc<MappedFile>),
@@ -77,9 +81,17 @@ impl AddressSpace {
 
     pub fn fork(&self, cluster: &mut Cluster) -> Outcome<Self> {
         cluster.spaces_made += 1;
+        let mut memory = self.memory.duplicate()?;
+        for region in self.memory.regions(0..ADDRESS_LIMIT) {
+            match region.label {
+                Label::Unforked => memory.unmap(region.start..region.end)?,
+                Label::Wiped => memory.discard(region.start..region.end)?,
+                _ => {}
+            }
+        }
         Ok(Self {
             id: cluster.new_id(),
-            memory: self.memory.duplicate()?,
+            memory,
             heap: self.heap.clone(),
             arguments: self.arguments.clone(),
             environment: self.environment.clone(),

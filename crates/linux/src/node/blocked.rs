@@ -38,6 +38,8 @@ fn subject(cluster: &Cluster, process: &Process, held: &Option<Rc<OpenFile>>, ke
         Key::Futex { address, .. } => format!("the futex at {address:#x}"),
         Key::SharedFutex { offset, .. } => format!("the futex at {offset:#x} in shared memory"),
         Key::Child(_) => "a child process".into(),
+        Key::Exit(process) => format!("the end of process {}", process.id),
+        Key::Ipc(_) => "a System V semaphore or message queue".into(),
         Key::Disk(_) => "the disk".into(),
         Key::Signal(_) => "a signal".into(),
         Key::Lock { inode } => match files.find(|file| file.inode.id == inode) {

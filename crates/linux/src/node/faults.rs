@@ -52,7 +52,7 @@ impl Node {
         if self.paused {
             self.queue.wake_in_any_order();
         }
-        (self.paused, self.speed_percent) = (false, 100);
+        (self.paused, self.speed_percent) = (false, self.spec.limits.speed_percent());
         for (_, effect) in &self.faults {
             match *effect {
                 Effect::Pause { .. } => self.paused = true,

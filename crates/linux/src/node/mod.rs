@@ -16,6 +16,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::clock::Clocks;
 use crate::fs::mounts::Mounts;
+use crate::ipc::Ipc;
 use crate::process::{INIT, Pid, Process, Thread};
 use crate::stop::*;
 use crate::wait::TaskId;
@@ -32,6 +33,7 @@ pub struct Node {
     pub mounts: Mounts,
     pub processes: BTreeMap<Pid, Process>,
     pub threads: BTreeMap<Pid, Thread>,
+    pub ipc: Ipc,
     last_pid: Pid,
     /// Stands still while the node is idle, and catches up when it wakes.
     pub time_ns: u64,
@@ -64,17 +66,18 @@ impl Node {
             id,
             host,
             hostname: spec.hostname.clone(),
+            speed_percent: spec.limits.speed_percent(),
             spec,
             mounts,
             processes: BTreeMap::new(),
             threads: BTreeMap::new(),
+            ipc: Ipc::default(),
             last_pid: INIT,
             time_ns: 0,
             busy_ns: 0,
             clocks: Clocks::default(),
             faults: Vec::new(),
             paused: false,
-            speed_percent: 100,
             watched: BTreeSet::new(),
             queue: schedule::RunQueue::default(),
             schedule: stream("schedule"),
@@ -121,6 +124,11 @@ impl Node {
 
     pub fn thread_mut(&mut self, tid: Pid) -> &mut Thread {
         self.threads.get_mut(&tid).expect("the caller knows that this thread exists")
+    }
+
+    /// The process that a container without an init would have as number 1.
+    pub fn main_process(&self) -> Option<Pid> {
+        self.processes.values().find(|process| process.launched).map(|process| process.pid)
     }
 
     /// The process that has this number, or a thread with it.

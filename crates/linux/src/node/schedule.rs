@@ -13,6 +13,8 @@ use crate::wait::Alarm;
 use crate::{Event, FaultId};
 
 const PAUSE_NS: u64 = 40;
+/// Of processor time.
+const WEIGHING_PERIOD_NS: u64 = 1 << 28;
 
 /// Every thread is running, waiting or held here, asleep in the cluster's waits, or parked by a stop.
 #[derive(Default)]
@@ -154,7 +156,7 @@ impl Node {
 
         let spent_ns = self.time_ns - start_ns;
         self.busy_ns += spent_ns;
-        if !self.faults.is_empty() {
+        if !self.faults.is_empty() || self.speed_percent < 100 {
             self.time_ns = start_ns + spent_ns * 100 / self.speed_percent;
             for (_, left) in self.thread_pauses() {
                 *left = left.saturating_sub(cluster.instructions - instructions_before);
@@ -171,6 +173,12 @@ impl Node {
         }
         if let Some(process) = self.processes.get_mut(&pid) {
             process.processor_ns += spent_ns;
+            if !process.timers.is_empty() {
+                self.expire_processor_timers(cluster, pid);
+            }
+        }
+        if (self.busy_ns - spent_ns) / WEIGHING_PERIOD_NS != self.busy_ns / WEIGHING_PERIOD_NS {
+            self.weigh_processes(cluster)?;
         }
         Ok(())
     }

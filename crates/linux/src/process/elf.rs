@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use elsewhen_cpu::{Backing, FrozenPages, PAGE_BYTES, Protection, Region};
 use object::LittleEndian as Le;
-use object::elf::{self, FileHeader64, ProgramHeader64};
+use object::elf::{self, Dyn64, FileHeader64, ProgramHeader64};
 use object::pod::{from_bytes, slice_from_all_bytes};
 use object::read::elf::FileHeader;
 
@@ -49,7 +49,9 @@ impl Elf {
         require(header.e_ident.magic == elf::ELFMAG, ENOEXEC)?;
         require(header.is_class_64(), unsupported("a 32-bit program", ENOEXEC))?;
         let (file_type, header_count) = (header.e_type(Le), u64::from(header.e_phnum(Le)));
-        require(header.is_supported() && header.e_machine(Le) == elf::EM_X86_64, ENOEXEC)?;
+        require(header.is_supported(), ENOEXEC)?;
+        let is_ours = header.e_machine(Le) == elf::EM_X86_64;
+        require(is_ours, unsupported("a program for a processor other than x86-64", ENOEXEC))?;
         require([elf::ET_EXEC, elf::ET_DYN].contains(&file_type), ENOEXEC)?;
         require(u64::from(header.e_phentsize(Le)) == PROGRAM_HEADER_BYTES, ENOEXEC)?;
 
@@ -64,11 +66,37 @@ impl Elf {
             interpreter: None,
             executable_stack: false,
         };
-        for entry in slice_from_all_bytes(&table).map_err(|()| ENOEXEC)? {
+        let entries: &[ProgramHeader64<Le>] = slice_from_all_bytes(&table).map_err(|()| ENOEXEC)?;
+        for entry in entries {
             program.add(entry, header.e_phoff(Le))?;
         }
         require(!program.segments.is_empty(), ENOEXEC)?;
+        let dynamic = entries.iter().find(|entry| entry.p_type.get(Le) == elf::PT_DYNAMIC);
+        if dynamic.and_then(|dynamic| program.uses_sanitizer(dynamic)) == Some(true) {
+            return Err(unsupported("a build with a sanitizer", ENOEXEC));
+        }
         Ok(program)
+    }
+
+    /// A sanitizer needs more address space than a guest has.
+    fn uses_sanitizer(&self, dynamic: &ProgramHeader64<Le>) -> Option<bool> {
+        let table =
+            bytes_at(&self.pages, dynamic.p_offset.get(Le), dynamic.p_filesz.get(Le)).ok()?;
+        let entries: &[Dyn64<Le>] = slice_from_all_bytes(&table).ok()?;
+        let value = |tag: u32| {
+            Some(entries.iter().find(|it| it.d_tag.get(Le) == u64::from(tag))?.d_val.get(Le))
+        };
+        let (address, len) = (value(elf::DT_STRTAB)?, value(elf::DT_STRSZ)?);
+        let segment =
+            self.segments.iter().find(|it| address.wrapping_sub(it.address) < it.file_len)?;
+        let names =
+            bytes_at(&self.pages, segment.offset + (address - segment.address), len).ok()?;
+        let mut ends = memchr::memmem::find_iter(&names, b"san_init\0");
+        Some(
+            ends.any(|end| {
+                [b"__a", b"__m", b"__t"].iter().any(|start| names[..end].ends_with(*start))
+            }),
+        )
     }
 
     fn add(&mut self, entry: &ProgramHeader64<Le>, headers_offset: u64) -> Outcome<()> {

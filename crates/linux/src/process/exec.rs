@@ -8,7 +8,6 @@ use rand::Rng;
 use super::credentials::Credentials;
 use super::elf::{Elf, PROGRAM_HEADER_BYTES};
 use super::stack::StackBuilder;
-use super::timers::REAL_TIMER;
 use super::{Program, Thread};
 use crate::clock::{SECOND_NS, TICK_NS};
 use crate::fs::walk::{CURRENT_DIRECTORY, Follow};
@@ -166,8 +165,7 @@ impl Task<'_, '_> {
         if grants(libc::S_ISGID | libc::S_IXGRP) {
             credentials.group.effective = attributes.gid;
         }
-        credentials.user.saved = credentials.user.effective;
-        credentials.group.saved = credentials.group.effective;
+        credentials.enter_program();
         credentials
     }
 
@@ -218,7 +216,7 @@ impl Task<'_, '_> {
         self.node.add_thread(self.tid, thread);
         self.node.time_ns += EXEC_NS;
 
-        self.node.delete_timers(self.cluster, self.pid, |id| id != REAL_TIMER);
+        self.node.delete_timers(self.cluster, self.pid, |id| id >= 0);
         self.close_where(|_, descriptor| descriptor.close_on_exec);
         let process = self.process_mut();
         process.actions.forget_handlers();

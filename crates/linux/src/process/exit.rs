@@ -1,6 +1,6 @@
 //! The end of a thread or a process, and what its parent hears.
 
-use super::{Change, INIT, Pid, Thread};
+use super::{Change, INIT, Pid, Process, Thread};
 use crate::cluster::Cluster;
 use crate::node::Node;
 use crate::signal::{SignalInfo, signal_name};
@@ -31,6 +31,7 @@ impl Node {
             self.end_thread(cluster, tid);
         }
         self.delete_timers(cluster, pid, |_| true);
+        self.ipc.undo_semaphores(&mut cluster.waits, pid);
         let id = self.task_id(pid);
         self.process_mut(pid).descriptors.close_where(cluster, id, |_, _| true);
     }
@@ -41,6 +42,10 @@ impl Node {
         }
         self.release_resources(cluster, pid);
         self.orphan_children(cluster, pid);
+        if let Some(terminal) = self.terminal_of(pid) {
+            terminal.end_session(&mut cluster.waits);
+        }
+        cluster.waits.wake(Key::Exit(self.task_id(pid)), ANY);
         let process = self.process_mut(pid);
         (process.holds_parent, process.stopped) = (false, false);
         if process.launched {
@@ -55,19 +60,23 @@ impl Node {
             self.release_resources(cluster, pid);
         }
         self.processes.clear();
+        self.ipc = Default::default();
         self.restart_pids();
         let id = self.id;
         cluster.events.retain(|event| !matches!(event, Event::Ended { node, .. } if *node == id));
     }
 
     fn orphan_children(&mut self, cluster: &mut Cluster, pid: Pid) {
+        let parent_of = |process: &&Process| self.processes.get(&process.parent);
+        let mut ancestors = std::iter::successors(self.processes.get(&pid), parent_of).skip(1);
+        let reaper = ancestors.find(|it| it.is_subreaper).map_or(INIT, |it| it.pid);
         let children = self.processes.values().filter(|process| process.parent == pid);
         for child in children.map(|process| process.pid).collect::<Vec<_>>() {
             let process = self.process_mut(child);
-            process.parent = INIT;
+            (process.parent, process.exit_signal) = (reaper, libc::SIGCHLD);
             let signal = process.parent_death_signal;
-            if process.has_ended() {
-                self.processes.remove(&child);
+            if let Some(change @ Change::Ended(_)) = process.change {
+                self.tell_parent(cluster, child, change);
             } else if signal != 0 {
                 self.signal_process(cluster, child, SignalInfo::from_process(signal, 0, pid, 0));
             }
@@ -97,6 +106,11 @@ impl Node {
 }
 
 impl Task<'_, '_> {
+    /// What would follow is our failure and not the program's.
+    pub fn report_unrunnable(&mut self, description: String) {
+        self.cluster.events.push_back(Event::Unrunnable { node: self.node.id, description });
+    }
+
     pub fn exit_process(&mut self, ending: Ending) -> Stop {
         self.node.end_process(self.cluster, self.pid, ending);
         Stop::Diverted

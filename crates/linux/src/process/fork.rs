@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::{Pid, Process, Thread};
+use crate::fs::inode::Kind;
 use crate::memory::AddressSpace;
 use crate::stop::*;
 use crate::task::Task;
@@ -28,6 +29,7 @@ pub struct CloneRequest {
     pub parent_tid_address: u64,
     pub child_tid_address: u64,
     pub tls: u64,
+    pub pidfd_address: u64,
 }
 
 impl CloneRequest {
@@ -43,7 +45,7 @@ impl CloneRequest {
         let other = if self.has(libc::CLONE_THREAD) {
             essential ^ THREAD as u64
         } else {
-            essential & !((libc::CLONE_VM | libc::CLONE_VFORK) as u64)
+            essential & !((libc::CLONE_VM | libc::CLONE_VFORK | libc::CLONE_PIDFD) as u64)
         };
         require(other == 0, unsupported(format!("clone(flag {other:#x})"), EINVAL))
     }
@@ -69,12 +71,16 @@ impl Task<'_, '_> {
         if !request.has(libc::CLONE_VM) {
             self.claim_memory(AddressSpace::charged_bytes)?;
         }
+        require(!self.has_too_many_threads(), EAGAIN)?;
         let tid = self.node.new_pid()?;
         let pid = if is_thread { self.pid } else { tid };
         let space = match request.has(libc::CLONE_VM) {
             true => Rc::clone(&self.space),
             false => self.space.borrow().fork(self.cluster)?.into_shared(),
         };
+        if request.has(libc::CLONE_PIDFD) {
+            self.write(request.pidfd_address, &(self.free_descriptor(0)? as i32))?;
+        }
         // Linux ignores a bad address for either copy of the new number.
         if request.has(libc::CLONE_PARENT_SETTID) {
             let _ = self.write(request.parent_tid_address, &tid);
@@ -90,7 +96,28 @@ impl Task<'_, '_> {
             self.node.processes.insert(pid, process);
         }
         self.node.add_thread(tid, thread);
+        if request.has(libc::CLONE_PIDFD) {
+            self.open_process(pid, 0)?;
+        }
         Ok(tid)
+    }
+
+    /// Makes a pidfd.
+    pub fn open_process(&mut self, pid: Pid, flags: u64) -> Outcome {
+        let process = self.node.task_id(pid);
+        self.open_anonymous(libc::O_RDWR, flags | libc::O_CLOEXEC as u64, |_| {
+            Kind::Process(process)
+        })
+    }
+
+    /// `RLIMIT_NPROC`.
+    fn has_too_many_threads(&self) -> bool {
+        let (user, limit) =
+            (self.process().credentials.user.real, self.process().limits.soft(libc::RLIMIT_NPROC));
+        let own = self.node.processes.values().filter(|it| it.credentials.user.real == user);
+        user != 0
+            && limit != u64::MAX
+            && own.map(|it| it.threads.len().max(1) as u64).sum::<u64>() >= limit
     }
 
     fn hand_down(&self, child: &mut Thread, request: &CloneRequest) {
@@ -129,6 +156,7 @@ impl Task<'_, '_> {
             session: parent.session,
             descriptors: parent.descriptors.clone(),
             program: parent.program.clone(),
+            root: parent.root.clone(),
             umask: parent.umask,
             credentials: parent.credentials.clone(),
             limits: parent.limits.clone(),

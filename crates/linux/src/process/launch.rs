@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::credentials::{Credentials, Ids};
+use super::credentials::Ids;
 use super::exec::{Command, ExecFailure};
 use super::{Pid, Process, Program, Thread};
 use crate::cluster::Cluster;
@@ -38,13 +38,19 @@ fn quoted(name: &[u8]) -> String {
 
 impl Task<'_, '_> {
     fn start_program(&mut self, launch: &Launch) -> Result<(), KernelError> {
-        let folder = self.node.spec.working_directory.clone();
+        let folder =
+            launch.working_directory.as_ref().unwrap_or(&self.node.spec.working_directory).clone();
         let entered =
             self.walk(CURRENT_DIRECTORY, &folder, Follow::Yes).and_then(|at| at.existing());
         self.process_mut().directory = entered
             .map_err(|stop| KernelError::new(&format!("cannot enter {}", quoted(&folder)), stop))?;
-        if let Some(user) = &launch.user {
-            self.process_mut().credentials = self.credentials_of(user)?;
+        let mut environment = launch.environment.clone();
+        let has_image = self.node.spec.image.is_some();
+        if has_image || launch.user.is_some() || !launch.groups.is_empty() {
+            let home = self.log_in(launch.user.as_deref().unwrap_or("0"), &launch.groups)?;
+            if has_image && !environment.iter().any(|entry| entry.starts_with(b"HOME=")) {
+                environment.push(format!("HOME={home}").into());
+            }
         }
         self.open_streams(launch.streams)
             .map_err(|stop| KernelError::new("cannot open the standard streams", stop))?;
@@ -52,8 +58,7 @@ impl Task<'_, '_> {
         let name = &launch.arguments[0];
         let doing = format!("cannot run {}", quoted(name));
         let (path, program) = self.search_path(name, &launch.environment, &doing)?;
-        let (arguments, environment) = (launch.arguments.clone(), launch.environment.clone());
-        let command = Command { program, path, arguments, environment };
+        let command = Command { program, path, arguments: launch.arguments.clone(), environment };
         self.exec(command).map_err(|ExecFailure { stop, interpreter }| match interpreter {
             Some(path) => {
                 KernelError::new(&format!("{doing}: its interpreter {}", quoted(&path)), stop)
@@ -132,7 +137,8 @@ impl Task<'_, '_> {
     }
 
     /// As in Docker, a number needs no entry, and a named group replaces the user's own groups.
-    fn credentials_of(&mut self, spec: &str) -> Result<Credentials, KernelError> {
+    /// Returns the user's home.
+    fn log_in(&mut self, spec: &str, added: &[String]) -> Result<String, KernelError> {
         let (user, group) = spec.split_once(':').map_or((spec, None), |(a, b)| (a, Some(b)));
         let (users, groups) = (self.read_table("/etc/passwd")?, self.read_table("/etc/group")?);
         let id_in = |table: &[Vec<String>], name: &str, what: &str, path: &str| {
@@ -150,8 +156,12 @@ impl Task<'_, '_> {
         let name = entry.filter(|_| group.is_none()).map(|row| row[0].as_str());
         let joined =
             groups.iter().filter(|row| row[3].split(',').any(|member| Some(member) == name));
-        let groups =
-            [gid].into_iter().chain(joined.filter_map(|row| row[2].parse().ok())).collect();
-        Ok(Credentials { user: Ids::all(uid), group: Ids::all(gid), groups })
+        let joined = [gid].into_iter().chain(joined.filter_map(|row| row[2].parse().ok())).map(Ok);
+        let added = added.iter().map(|group| id_in(&groups, group, "group", "/etc/group"));
+        let credentials = &mut self.process_mut().credentials;
+        (credentials.group, credentials.groups) =
+            (Ids::all(gid), joined.chain(added).collect::<Result<_, _>>()?);
+        credentials.set_user(Ids::all(uid));
+        Ok(entry.and_then(|row| row.get(5)).map_or("/", String::as_str).into())
     }
 }

@@ -1,4 +1,4 @@
-//! Resource limits. Those on descriptors, file size and stack size are enforced.
+//! Resource limits. Those on descriptors, processes, file size and stack size are enforced.
 
 use crate::stop::*;
 
@@ -55,10 +55,10 @@ impl Limits {
         self.0[resource as usize][0]
     }
 
-    pub fn set(&mut self, resource: u32, [soft, hard]: [u64; 2], is_root: bool) -> Outcome<()> {
+    pub fn set(&mut self, resource: u32, [soft, hard]: [u64; 2], may_raise: bool) -> Outcome<()> {
         let [_, old_hard] = self.get(resource)?;
         require(soft <= hard, EINVAL)?;
-        require(hard <= old_hard || is_root, EPERM)?;
+        require(hard <= old_hard || may_raise, EPERM)?;
         require(resource != libc::RLIMIT_NOFILE || hard <= DESCRIPTORS_MAX, EPERM)?;
         self.0[resource as usize] = [soft, hard];
         Ok(())
@@ -83,7 +83,6 @@ impl Limits {
             libc::RLIMIT_CPU => "RLIMIT_CPU",
             libc::RLIMIT_DATA => "RLIMIT_DATA",
             libc::RLIMIT_AS => "RLIMIT_AS",
-            libc::RLIMIT_NPROC => "RLIMIT_NPROC",
             _ => return None,
         };
         (soft != UNLIMITED).then_some(name)

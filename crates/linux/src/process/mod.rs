@@ -44,6 +44,8 @@ pub struct Process {
     pub threads: Vec<Pid>,
     pub descriptors: Descriptors,
     pub directory: Rc<Inode>,
+    /// Set by `chroot`.
+    pub root: Option<Rc<Inode>>,
     pub program: Option<Program>,
     pub umask: u32,
     pub credentials: Credentials,
@@ -55,6 +57,8 @@ pub struct Process {
     /// What its parent is sent when it ends.
     pub exit_signal: i32,
     pub parent_death_signal: i32,
+    /// Its descendants' orphans become its children.
+    pub is_subreaper: bool,
     /// Started by the kernel's caller, who hears of its end.
     pub launched: bool,
     /// Its parent sleeps in `vfork` until it ends or runs a program.
@@ -82,6 +86,11 @@ pub struct Program {
 #[derive(Clone, Copy, Default)]
 pub struct Settings {
     pub nice: i32,
+    pub policy: i32,
+    pub oom_score_adjustment: i32,
+    /// `None` is Linux's default.
+    pub core_dump_filter: Option<u32>,
+    pub no_huge_pages: bool,
     pub undumpable: bool,
     pub no_new_privileges: bool,
 }
@@ -126,6 +135,7 @@ impl Process {
             threads: Vec::new(),
             descriptors: Descriptors::default(),
             directory,
+            root: None,
             program: None,
             umask: 0o022,
             credentials: Credentials::default(),
@@ -136,6 +146,7 @@ impl Process {
             timers: BTreeMap::new(),
             exit_signal: libc::SIGCHLD,
             parent_death_signal: 0,
+            is_subreaper: false,
             launched: false,
             holds_parent: false,
             has_run_exec: false,

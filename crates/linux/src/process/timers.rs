@@ -1,4 +1,5 @@
-//! Timers that send signals: `alarm`, `setitimer` and `timer_create`.
+//! Timers that send signals: those of `timer_create`, which count up from 0, and those of
+//! `setitimer`, which have negative numbers.
 
 use super::Pid;
 use crate::clock::Clock;
@@ -7,8 +8,6 @@ use crate::node::Node;
 use crate::signal::SignalInfo;
 use crate::wait::{Alarm, NEVER_NS};
 
-/// The timer that `alarm` and `ITIMER_REAL` share. POSIX timers count up from 0.
-pub const REAL_TIMER: i32 = -1;
 /// A faster timer overruns rather than keeping the simulator to itself.
 const PERIOD_NS_MIN: u64 = 10_000;
 
@@ -38,12 +37,11 @@ impl Node {
         let alarm = Alarm::Timer { process: self.task_id(pid), timer: id };
         let timer = self.process_mut(pid).timers.get_mut(&id).expect("the timer exists");
         let old = std::mem::replace(&mut timer.due, due);
-        let time_of =
-            |(clock, due_ns)| self.clocks.time_of(self.clocks.to_monotonic(clock, due_ns));
-        if let Some(old_ns) = old.map(time_of) {
+        let time_of = |due| self.clocks.time_of_due(due);
+        if let Some(old_ns) = old.and_then(time_of) {
             cluster.waits.alarms.remove(&(old_ns, alarm));
         }
-        let due_ns = due.map(time_of).filter(|&due_ns| due_ns < NEVER_NS);
+        let due_ns = due.and_then(time_of).filter(|&due_ns| due_ns < NEVER_NS);
         cluster.waits.alarms.extend(due_ns.map(|due_ns| (due_ns, alarm)));
     }
 
@@ -67,6 +65,15 @@ impl Node {
         }
     }
 
+    /// Timers on processor time have no alarm: they expire after a step of their process.
+    pub fn expire_processor_timers(&mut self, cluster: &mut Cluster, pid: Pid) {
+        let is_due = |(clock, due_ns): Due| !clock.passes() && self.read_clock(clock) >= due_ns;
+        let due = self.processes[&pid].timers.iter().filter(|(_, it)| it.due.is_some_and(is_due));
+        for id in due.map(|(&id, _)| id).collect::<Vec<_>>() {
+            self.expire_timer(cluster, pid, id);
+        }
+    }
+
     pub fn expire_timer(&mut self, cluster: &mut Cluster, pid: Pid, id: i32) {
         let timer = self.processes[&pid].timers[&id].clone();
         let (clock, due_ns) = timer.due.expect("only an armed timer expires");
@@ -76,7 +83,7 @@ impl Node {
         self.arm_timer(cluster, pid, id, next_ns.map(|next_ns| (clock, next_ns)));
 
         let Some(signal) = timer.signal else { return };
-        if id == REAL_TIMER {
+        if id < 0 {
             return self.signal_process(cluster, pid, SignalInfo::from_kernel(signal));
         }
         let pending = match timer.thread {

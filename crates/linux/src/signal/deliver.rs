@@ -7,7 +7,7 @@ use crate::task::Task;
 
 impl Task<'_, '_> {
     /// The pending signals among `wanted`, the thread's own before its process's.
-    fn pending_among(&self, wanted: SignalSet) -> impl Iterator<Item = i32> + use<> {
+    pub fn pending_among(&self, wanted: SignalSet) -> impl Iterator<Item = i32> + use<> {
         let [own, shared] = [self.thread().pending.set, self.process().pending.set];
         SignalSet(own.0 & wanted.0).iter().chain(SignalSet(shared.0 & wanted.0).iter())
     }

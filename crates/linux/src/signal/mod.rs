@@ -166,6 +166,22 @@ impl SignalInfo {
         info.rest[0] = child.processor_ns / crate::clock::TICK_NS;
         info
     }
+
+    /// As a `signalfd_siginfo`, which has a place for each field.
+    pub fn as_record(&self) -> [i32; 32] {
+        let ([first, second], [low, high]) = (self.source, bytemuck::cast(self.value));
+        let fields: &[_] = match (self.code, self.signal) {
+            (libc::SI_TIMER, _) => &[(6, first), (8, second), (11, low), (12, low), (13, high)],
+            (1.., libc::SIGCHLD) => {
+                &[(3, first), (4, second), (10, low), (14, self.rest[0] as i32)]
+            }
+            _ => &[(3, first), (4, second), (11, low), (12, low), (13, high)],
+        };
+        let mut record = [0; 32];
+        record[..3].copy_from_slice(&[self.signal, self.errno, self.code]);
+        fields.iter().for_each(|&(index, value)| record[index] = value);
+        record
+    }
 }
 
 /// Signals sent and not yet taken.

@@ -24,6 +24,14 @@ impl Node {
         }
     }
 
+    /// A negative `target` is a process group. It may be gone.
+    pub fn signal_from_kernel(&mut self, cluster: &mut Cluster, target: Pid, signal: i32) {
+        let chosen = self.processes.values().filter(|it| it.pid == target || it.group == -target);
+        for pid in chosen.map(|process| process.pid).collect::<Vec<_>>() {
+            self.signal_process(cluster, pid, SignalInfo::from_kernel(signal));
+        }
+    }
+
     pub fn signal_thread(&mut self, cluster: &mut Cluster, tid: Pid, info: SignalInfo) {
         if self.admit(cluster, tid, info.signal) {
             let thread = self.thread_mut(tid);

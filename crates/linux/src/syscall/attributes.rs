@@ -2,10 +2,9 @@
 
 use std::rc::Rc;
 
-use syscalls::Sysno;
-
-use crate::fs::inode::Inode;
+use crate::fs::inode::{Attributes, Inode};
 use crate::fs::walk::CURRENT_DIRECTORY;
+use crate::process::credentials::{Capability, Ids};
 use crate::stop::*;
 use crate::task::{Args, Task};
 use crate::timespec::{TimePair, Unit};
@@ -22,7 +21,8 @@ pub fn faccessat2(task: &mut Task, [directory, path, mode, flags, ..]: Args) -> 
     let own = task.process().credentials.clone();
     if flags as i32 & libc::AT_EACCESS == 0 {
         let credentials = &mut task.process_mut().credentials;
-        (credentials.user.effective, credentials.group.effective) = (own.user.real, own.group.real);
+        credentials.set_user(Ids { effective: own.user.real, ..own.user });
+        credentials.group.effective = own.group.real;
     }
     let inode = target(task, directory, path, flags & !(libc::AT_EACCESS as u64));
     let allowed = inode.and_then(|inode| task.check_access(&inode, mode as i32));
@@ -36,22 +36,30 @@ pub fn umask(task: &mut Task, [mask, ..]: Args) -> Outcome {
 
 fn check_changeable(task: &Task, inode: &Inode, allowed: bool) -> Outcome<()> {
     require(!task.node.mounts.is_read_only(inode), EROFS)?;
-    require(allowed || task.process().credentials.is_root(), EPERM)
+    require(allowed, EPERM)
 }
 
-fn set_mode(task: &Task, inode: &Inode, mode: u64) -> Outcome {
+impl Task<'_, '_> {
+    pub(super) fn change(&mut self, inode: &Inode, edit: impl FnOnce(&mut Attributes)) -> Outcome {
+        inode.change(self.timestamp_ns(), edit);
+        self.cluster.notify(inode, libc::IN_ATTRIB);
+        Ok(0)
+    }
+}
+
+fn set_mode(task: &mut Task, inode: &Inode, mode: u64) -> Outcome {
     let credentials = &task.process().credentials;
     require(inode.link_text().is_none(), EOPNOTSUPP)?;
     check_changeable(task, inode, credentials.owns(inode))?;
-    inode.change(task.timestamp_ns(), |attributes| {
-        let may_set_group = credentials.is_root() || credentials.in_group(attributes.gid);
-        attributes.permissions = mode as u32 & if may_set_group { 0o7777 } else { 0o5777 };
-    });
-    Ok(0)
+    let may_set_group =
+        credentials.can(Capability::KeepSetId) || credentials.in_group(inode.attributes.get().gid);
+    let permissions = mode as u32 & if may_set_group { 0o7777 } else { 0o5777 };
+    task.change(inode, |attributes| attributes.permissions = permissions)
 }
 
 pub fn fchmod(task: &mut Task, [descriptor, mode, ..]: Args) -> Outcome {
-    set_mode(task, &task.file(descriptor)?.inode, mode)
+    let file = task.file(descriptor)?;
+    set_mode(task, &file.inode, mode)
 }
 
 pub fn fchmodat2(task: &mut Task, [directory, path, mode, flags, ..]: Args) -> Outcome {
@@ -59,25 +67,25 @@ pub fn fchmodat2(task: &mut Task, [directory, path, mode, flags, ..]: Args) -> O
     set_mode(task, &inode, mode)
 }
 
-fn set_owner(task: &Task, inode: &Inode, uid: u64, gid: u64) -> Outcome {
+fn set_owner(task: &mut Task, inode: &Inode, uid: u64, gid: u64) -> Outcome {
     let (credentials, old) = (&task.process().credentials, inode.attributes.get());
     let [uid, gid] = [uid, gid].map(|id| Some(id as u32).filter(|&id| id != u32::MAX));
     let owns = credentials.owns(inode);
     let allowed = uid.is_none_or(|uid| owns && uid == old.uid)
         && gid.is_none_or(|gid| owns && (gid == old.gid || credentials.in_group(gid)));
-    check_changeable(task, inode, allowed)?;
-    inode.change(task.timestamp_ns(), |attributes| {
+    check_changeable(task, inode, allowed || credentials.can(Capability::ChangeOwner))?;
+    task.change(inode, |attributes| {
         (attributes.uid, attributes.gid) = (uid.unwrap_or(old.uid), gid.unwrap_or(old.gid));
         if !inode.is_directory() {
             let group_runs = old.permissions & libc::S_IXGRP != 0;
             attributes.permissions &= !(libc::S_ISUID | if group_runs { libc::S_ISGID } else { 0 });
         }
-    });
-    Ok(0)
+    })
 }
 
 pub fn fchown(task: &mut Task, [descriptor, uid, gid, ..]: Args) -> Outcome {
-    set_owner(task, &task.file(descriptor)?.inode, uid, gid)
+    let file = task.file(descriptor)?;
+    set_owner(task, &file.inode, uid, gid)
 }
 
 pub fn fchownat(task: &mut Task, [directory, path, uid, gid, flags, _]: Args) -> Outcome {
@@ -106,8 +114,7 @@ fn set_times(task: &mut Task, at: [u64; 3], times: Option<[TimePair; 2]>) -> Out
     } else {
         check_changeable(task, &inode, owns)?;
     }
-    inode.change(now_ns, |attributes| (attributes.accessed_ns, attributes.modified_ns) = new);
-    Ok(0)
+    task.change(&inode, |attributes| (attributes.accessed_ns, attributes.modified_ns) = new)
 }
 
 pub fn utimensat(task: &mut Task, [directory, path, times, flags, ..]: Args) -> Outcome {
@@ -127,30 +134,4 @@ pub fn utime(task: &mut Task, [path, times, ..]: Args) -> Outcome {
     let seconds: Option<[i64; 2]> = task.read_if_given(times)?;
     let times = seconds.map(|both| both.map(|seconds| TimePair { seconds, fraction: 0 }));
     set_times(task, [CURRENT_DIRECTORY, path, 0], times)
-}
-
-/// Each call on extended attributes comes in three forms: by path, by link and by descriptor.
-fn find_holder(task: &mut Task, subject: u64) -> Outcome<()> {
-    match Sysno::new(task.call.number as usize).map(|call| call.name().as_bytes()) {
-        Some([b'f', ..]) => task.file(subject).map(drop),
-        Some([b'l', b'i', ..]) => task.inode_at(CURRENT_DIRECTORY, subject, 0).map(drop),
-        Some([b'l', ..]) => {
-            task.inode_at(CURRENT_DIRECTORY, subject, libc::AT_SYMLINK_NOFOLLOW).map(drop)
-        }
-        _ => task.inode_at(CURRENT_DIRECTORY, subject, 0).map(drop),
-    }
-}
-
-pub fn getxattr(task: &mut Task, [subject, ..]: Args) -> Outcome {
-    find_holder(task, subject)?;
-    Err(Stop::Fail(libc::ENODATA))
-}
-
-pub fn listxattr(task: &mut Task, [subject, ..]: Args) -> Outcome {
-    find_holder(task, subject).map(|()| 0)
-}
-
-pub fn setxattr(task: &mut Task, [subject, ..]: Args) -> Outcome {
-    find_holder(task, subject)?;
-    Err(unsupported("setxattr", EOPNOTSUPP))
 }

@@ -11,7 +11,10 @@ use crate::fs::inode::Kind;
 use crate::stop::*;
 use crate::task::{Args, Task};
 
-const CHANGEABLE_FLAGS: i32 = libc::O_APPEND | libc::O_NONBLOCK | libc::O_DIRECT | libc::O_NOATIME;
+const CHANGEABLE_FLAGS: i32 =
+    libc::O_APPEND | libc::O_NONBLOCK | libc::O_DIRECT | libc::O_NOATIME | libc::O_ASYNC;
+const F_GETOWN_EX: i32 = 16;
+const DN_MULTISHOT: u32 = 1 << 31;
 
 pub fn close(task: &mut Task, [descriptor, ..]: Args) -> Outcome {
     task.close(descriptor as i32).map(|()| 0)
@@ -70,12 +73,23 @@ pub fn pipe2(task: &mut Task, [ends, flags, ..]: Args) -> Outcome {
 }
 
 pub fn eventfd2(task: &mut Task, [value, flags, ..]: Args) -> Outcome {
-    let flags = flags as i32;
-    require(flags & !(libc::O_CLOEXEC | libc::O_NONBLOCK | libc::EFD_SEMAPHORE) == 0, EINVAL)?;
-    let (value, is_semaphore) = (u64::from(value as u32), flags & libc::EFD_SEMAPHORE != 0);
-    let counter = |id| Kind::EventCounter(EventCounter::new(id, value, is_semaphore));
-    let file = task.anonymous_file(libc::O_RDWR | flags & libc::O_NONBLOCK, counter);
-    task.install(file, flags)
+    let semaphore = flags & libc::EFD_SEMAPHORE as u64;
+    let counter =
+        |id| Kind::EventCounter(EventCounter::new(id, u64::from(value as u32), semaphore != 0));
+    task.open_anonymous(libc::O_RDWR, flags ^ semaphore, counter)
+}
+
+impl Task<'_, '_> {
+    /// Replaces the status flags in `mask`.
+    pub(super) fn set_flags(&mut self, file: &OpenFile, mask: i32, flags: i32) -> Outcome {
+        file.flags.update(|old| old & !mask | flags & mask);
+        let (listeners, key) = (&mut self.cluster.waits.listeners, (file.inode.key(), file.id));
+        match file.has_flag(libc::O_ASYNC) && file.owner.get() != 0 {
+            true => listeners.insert(key, self.node.task_id(file.owner.get())),
+            false => listeners.remove(&key),
+        };
+        Ok(0)
+    }
 }
 
 pub fn fcntl(task: &mut Task, [descriptor, command, argument, ..]: Args) -> Outcome {
@@ -96,12 +110,20 @@ pub fn fcntl(task: &mut Task, [descriptor, command, argument, ..]: Args) -> Outc
         }
         (libc::F_GETFL, _) => Ok(file.flags.get() as u64),
         _ if file.has_flag(libc::O_PATH) => Err(EBADF),
-        (libc::F_SETFL, _) => {
-            require(argument as i32 & libc::O_ASYNC == 0, unsupported("fcntl(O_ASYNC)", EINVAL))?;
-            file.flags
-                .update(|flags| flags & !CHANGEABLE_FLAGS | argument as i32 & CHANGEABLE_FLAGS);
-            Ok(0)
+        (libc::F_SETFL, _) => task.set_flags(&file, CHANGEABLE_FLAGS, argument as i32),
+        (libc::F_GETOWN, _) => Ok(file.owner.get() as u64),
+        (F_GETOWN_EX, _) => {
+            let owner = file.owner.get();
+            task.write(argument, &[if owner < 0 { 2 } else { 1 }, owner.saturating_abs()])
+                .map(|()| 0)
         }
+        (libc::F_SETOWN, _) => {
+            require(argument as i32 != i32::MIN, EINVAL)?;
+            file.owner.set(argument as i32);
+            task.set_flags(&file, 0, 0)
+        }
+        // Asking for no events ends notices, of which there are none.
+        (libc::F_NOTIFY, _) if argument as u32 & !DN_MULTISHOT == 0 => Ok(0),
         (F_GETLK | F_SETLK | F_SETLKW | F_OFD_GETLK | F_OFD_SETLK | F_OFD_SETLKW, _) => {
             lock::record_lock(task, &file, command, argument)
         }

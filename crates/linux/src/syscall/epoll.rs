@@ -42,7 +42,7 @@ pub fn epoll_ctl(task: &mut Task, [set, operation, descriptor, event, ..]: Args)
     let Kind::Epoll(epoll) = &set.inode.kind else { return Err(EINVAL) };
     require(set.inode.id != file.inode.id, EINVAL)?;
     let (key, interest) =
-        (file.inode.key(), InterestKey { descriptor: descriptor as i32, file: file.id });
+        (file.key(task), InterestKey { descriptor: descriptor as i32, file: file.id });
     let waits = &mut task.cluster.waits;
     match (operation, epoll.contains(interest)) {
         (libc::EPOLL_CTL_ADD, true) => return Err(EEXIST),
@@ -61,7 +61,7 @@ pub fn epoll_ctl(task: &mut Task, [set, operation, descriptor, event, ..]: Args)
     }
     if let Some(EpollEvent { events, data }) = event {
         epoll.set(interest, &file, events, data);
-        if epoll.notice(interest, file.readiness(task.cluster)) {
+        if epoll.notice(interest, file.readiness(task)) {
             task.cluster.waits.wake(epoll.key(), READABLE);
         }
     }
@@ -80,7 +80,7 @@ fn wait_until(task: &mut Task, args: Args, deadline_ns: Option<u64>) -> Outcome 
         let room = Buffers::one(address, u64::from(count as u32) * EVENT_BYTES);
         let count = room.usable(task, Protection::WRITE)?.len() / EVENT_BYTES;
         require(count > 0, EFAULT)?;
-        let harvest = epoll.harvest(task.cluster, count as usize).into_iter();
+        let harvest = epoll.harvest(task, count as usize).into_iter();
         events.extend(harvest.map(|(events, data)| EpollEvent { events, data }));
         task.write_bytes(address, bytemuck::cast_slice(&events))?;
     }

@@ -2,10 +2,6 @@
 
 use std::rc::Rc;
 
-use elsewhen_faults::DiskOperation;
-
-use crate::file::OpenFile;
-use crate::file::transfer::CHUNK_BYTES;
 use crate::fs::contents::FILE_BYTES_MAX;
 use crate::fs::inode::{Inode, Kind};
 use crate::fs::walk::{CURRENT_DIRECTORY, Follow};
@@ -13,7 +9,7 @@ use crate::memory::access::Buffers;
 use crate::stop::*;
 use crate::task::{Args, Task};
 
-fn offset(value: u64) -> Outcome {
+pub(super) fn offset(value: u64) -> Outcome {
     require(value as i64 >= 0, EINVAL).map(|()| value)
 }
 
@@ -53,21 +49,34 @@ pub fn pwritev(task: &mut Task, [descriptor, vectors, count, at, ..]: Args) -> O
     pwritev2(task, [descriptor, vectors, count, offset(at)?, 0, 0])
 }
 
+/// Some file systems refuse `RWF_NOWAIT`, so callers expect that.
+fn check_flags(flags: u64) -> Outcome<()> {
+    let known = libc::RWF_HIPRI | libc::RWF_SYNC | libc::RWF_DSYNC | libc::RWF_APPEND;
+    require(flags as i32 & !known == 0, EOPNOTSUPP)
+}
+
 pub fn preadv2(task: &mut Task, [descriptor, vectors, count, at, _, flags]: Args) -> Outcome {
-    require(flags as i32 == 0, unsupported("preadv2 with flags", EOPNOTSUPP))?;
+    check_flags(flags)?;
     let file = task.held_file(descriptor)?;
     let buffers = Buffers::from_vectors(task, vectors, count)?;
     task.read_file(&file, buffers, (at != u64::MAX).then(|| offset(at)).transpose()?)
 }
 
 pub fn pwritev2(task: &mut Task, [descriptor, vectors, count, at, _, flags]: Args) -> Outcome {
-    if flags as i32 & !(libc::RWF_SYNC | libc::RWF_DSYNC) != 0 {
-        return Err(unsupported(format!("pwritev2(flags {flags:#x})"), EOPNOTSUPP));
-    }
+    check_flags(flags)?;
     let file = task.held_file(descriptor)?;
     let buffers = Buffers::from_vectors(task, vectors, count)?;
     let at = (at != u64::MAX).then(|| offset(at)).transpose()?;
-    task.write_file(&file, buffers, at, flags as i32 != 0)
+    let at = if flags as i32 & libc::RWF_APPEND != 0 && file.is_seekable() {
+        let end = file.inode.size();
+        at.map(|_| end).or_else(|| {
+            file.position.set(end);
+            None
+        })
+    } else {
+        at
+    };
+    task.write_file(&file, buffers, at, flags as i32 & (libc::RWF_SYNC | libc::RWF_DSYNC) != 0)
 }
 
 pub fn lseek(task: &mut Task, [descriptor, distance, whence, ..]: Args) -> Outcome {
@@ -87,67 +96,6 @@ pub fn lseek(task: &mut Task, [descriptor, distance, whence, ..]: Args) -> Outco
     };
     file.position.set(offset(position)?);
     Ok(position)
-}
-
-/// One side of a copy: at the offset that the guest keeps at `address`, or else at the file's own.
-struct Cursor<'a> {
-    file: &'a OpenFile,
-    address: u64,
-    at: u64,
-}
-
-impl<'a> Cursor<'a> {
-    fn new(task: &mut Task, file: &'a OpenFile, address: u64) -> Outcome<Self> {
-        let at = offset(task.read_if_given(address)?.unwrap_or(file.position.get()))?;
-        Ok(Self { file, address, at })
-    }
-
-    fn advance(self, task: &mut Task, len: u64) -> Outcome<()> {
-        if self.address == 0 && self.file.is_seekable() {
-            self.file.position.set(self.at + len);
-        }
-        task.write_if_asked(self.address, &(self.at + len))
-    }
-}
-
-fn copy(task: &mut Task, from: Cursor, to: Cursor, len: u64) -> Outcome {
-    require(from.file.can_read() && to.file.can_write(), EBADF)?;
-    let output = to.file;
-    if task.call.flush.is_some() {
-        return task.finish_write(output, false);
-    }
-    task.reach_disk(DiskOperation::Read, from.file)?;
-    task.reach_disk(DiskOperation::Write, output)?;
-    let bytes = from.file.pull(task, from.at, len.min(CHUNK_BYTES))?;
-    let copied = match to.file.push(task, to.at, &bytes) {
-        Ok(copied) => copied as u64,
-        Err(stop) => return Err(task.after_failed_write(to.file, stop, 0)),
-    };
-    task.note_copy(&bytes[..copied as usize]);
-    from.advance(task, copied)?;
-    to.advance(task, copied)?;
-    task.call.progress = copied;
-    task.finish_write(output, false)
-}
-
-pub fn sendfile(task: &mut Task, [output, input, at, len, ..]: Args) -> Outcome {
-    let (output, input) = (task.held_file(output)?, task.file(input)?);
-    let copyable = input.is_seekable() && !input.inode.is_directory();
-    require(copyable && !output.has_flag(libc::O_APPEND), EINVAL)?;
-    let (from, to) = (Cursor::new(task, &input, at)?, Cursor::new(task, &output, 0)?);
-    copy(task, from, to, len)
-}
-
-pub fn copy_file_range(task: &mut Task, [input, from, output, to, len, flags]: Args) -> Outcome {
-    let (input, output) = (task.file(input)?, task.held_file(output)?);
-    require(!input.inode.is_directory() && !output.inode.is_directory(), EISDIR)?;
-    let are_files = input.inode.contents().is_some() && output.inode.contents().is_some();
-    require(flags as u32 == 0 && are_files, EINVAL)?;
-    require(!output.has_flag(libc::O_APPEND), EBADF)?;
-    let (from, to) = (Cursor::new(task, &input, from)?, Cursor::new(task, &output, to)?);
-    let len = len.min(input.inode.size().saturating_sub(from.at));
-    require(input.inode.id != output.inode.id || from.at.abs_diff(to.at) >= len, EINVAL)?;
-    copy(task, from, to, len)
 }
 
 pub fn fadvise64(task: &mut Task, [descriptor, ..]: Args) -> Outcome {

@@ -3,7 +3,6 @@
 use std::ops::RangeInclusive;
 
 use elsewhen_net::Address;
-use elsewhen_net::host::interfaces;
 
 use crate::fs::inode::Kind;
 use crate::stop::*;
@@ -13,6 +12,7 @@ use crate::task::{Args, Task};
 const TERMINAL_REQUESTS: RangeInclusive<u64> = 0x5401..=0x5440;
 const INTERFACE_REQUESTS: RangeInclusive<u64> = 0x8910..=0x8970;
 const NAME_BYTES: usize = 16;
+const REQUEST_BYTES: usize = size_of::<libc::ifreq>();
 
 pub fn ioctl(task: &mut Task, [descriptor, request, argument, ..]: Args) -> Outcome {
     let (file, request) = (task.file(descriptor)?, u64::from(request as u32));
@@ -22,11 +22,15 @@ pub fn ioctl(task: &mut Task, [descriptor, request, argument, ..]: Args) -> Outc
             descriptor.close_on_exec = request == libc::FIOCLEX;
             return Ok(0);
         }
-        (libc::FIONBIO, _) => {
-            let flag = if task.read::<i32>(argument)? != 0 { libc::O_NONBLOCK } else { 0 };
-            file.flags.update(|flags| flags & !libc::O_NONBLOCK | flag);
-            return Ok(0);
+        (libc::FIONBIO | libc::FIOASYNC, _) => {
+            let flag = if request == libc::FIONBIO { libc::O_NONBLOCK } else { libc::O_ASYNC };
+            let flags = if task.read::<i32>(argument)? != 0 { flag } else { 0 };
+            return task.set_flags(&file, flag, flags);
         }
+        (_, Kind::Terminal(terminal, side)) => {
+            return terminal.ioctl(task, *side, request, argument);
+        }
+        (libc::FIONREAD, Kind::Inotify(inotify)) => inotify.queued_bytes(),
         (libc::FIONREAD, Kind::Pipe(pipe)) => pipe.len(),
         (libc::FIONREAD, Kind::Input | Kind::Output(_)) => 0,
         (libc::FIONREAD, Kind::File(_)) => {
@@ -49,8 +53,24 @@ pub fn ioctl(task: &mut Task, [descriptor, request, argument, ..]: Args) -> Outc
 
 /// `address` holds an `ifreq`: a name, then the answer.
 fn describe_interface(task: &mut Task, request: u64, address: u64) -> Outcome {
-    let all = interfaces(task.cluster.network.host_address(task.node.host));
+    let all = task.cluster.network.interfaces(task.node.host).to_vec();
     let answer_address = address.wrapping_add(NAME_BYTES as u64);
+    let inet = |ip| Address::Inet(std::net::SocketAddrV4::new(ip, 0)).encode();
+    if request == libc::SIOCGIFCONF {
+        let [room, buffer]: [u64; 2] = task.read(address)?;
+        let room = if buffer == 0 { usize::MAX } else { room as u32 as usize };
+        let entries = all.iter().take(room / REQUEST_BYTES).map(|interface| {
+            let mut entry = [0; REQUEST_BYTES];
+            entry[..interface.name.len()].copy_from_slice(interface.name.as_bytes());
+            entry[NAME_BYTES..][..16].copy_from_slice(&inet(interface.ipv4.addr()));
+            entry
+        });
+        let bytes: Vec<_> = entries.flatten().collect();
+        if buffer != 0 {
+            task.write_bytes(buffer, &bytes)?;
+        }
+        return task.write(address, &(bytes.len() as i32)).map(|()| 0);
+    }
     if request == libc::SIOCGIFNAME {
         let index = task.read::<u32>(answer_address)?;
         let found = all.iter().find(|interface| interface.index == index).ok_or(ENODEV)?;
@@ -58,13 +78,13 @@ fn describe_interface(task: &mut Task, request: u64, address: u64) -> Outcome {
     }
     let name = task.read_string(address, NAME_BYTES)?;
     let found = all.iter().find(|interface| interface.name.as_bytes() == name).ok_or(ENODEV);
-    let inet = |ip| Address::Inet(std::net::SocketAddrV4::new(ip, 0)).encode();
     let answer = match request {
         libc::SIOCGIFINDEX => found?.index.to_le_bytes().to_vec(),
         libc::SIOCGIFMTU => found?.mtu.to_le_bytes().to_vec(),
         libc::SIOCGIFFLAGS => (found?.flags as u16).to_le_bytes().to_vec(),
-        libc::SIOCGIFADDR => inet(found?.address),
-        libc::SIOCGIFNETMASK => inet((u32::MAX << (32 - found?.prefix)).into()),
+        libc::SIOCGIFADDR => inet(found?.ipv4.addr()),
+        libc::SIOCGIFBRDADDR => inet(found?.ipv4.broadcast()),
+        libc::SIOCGIFNETMASK => inet(found?.ipv4.netmask()),
         libc::SIOCGIFHWADDR => {
             found.map(|it| [&it.hardware.to_le_bytes()[..], &it.mac].concat())?
         }

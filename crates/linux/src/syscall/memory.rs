@@ -119,6 +119,16 @@ pub fn mmap(task: &mut Task, args @ [hint, len, protection, flags, _, offset]: A
         0 => file_backing(task, args, shared)?,
         _ => anonymous(len, shared)?,
     };
+    if flags & FIXED == libc::MAP_FIXED
+        && hint.saturating_add(len) > ADDRESS_LIMIT
+        && hint < 1 << 47
+    {
+        let name = task.thread().display_name().into_owned();
+        task.report_unrunnable(format!(
+            "cannot run {name:?}: it needs memory at a fixed address above 128 GiB, as a build \
+             with a sanitizer or with Go's race detector does"
+        ));
+    }
     let low = flags & FIXED == 0 && is_library(&backing);
     let start = choose_address(&task.space.borrow(), hint, len, flags, low)?;
     let (end, protection) = (start + len, Protection::from_bits_truncate(protection as _));
@@ -155,6 +165,12 @@ pub fn mprotect(task: &mut Task, [address, len, protection, ..]: Args) -> Outcom
         task.space.borrow_mut().memory.protect(range, protection)?;
     }
     Ok(0)
+}
+
+/// The processor has no protection keys, so there is none but the default.
+pub fn pkey_mprotect(task: &mut Task, args @ [_, _, _, key, ..]: Args) -> Outcome {
+    require(key as i32 == -1, EINVAL)?;
+    mprotect(task, args)
 }
 
 fn allow_writes(task: &mut Task, range: Range<u64>) -> Outcome<()> {
@@ -214,6 +230,24 @@ pub fn mremap(task: &mut Task, [address, old_len, new_len, flags, target, _]: Ar
     Ok(start)
 }
 
+/// Changes what `fork` does with some pages.
+fn relabel(space: &mut AddressSpace, range: &Range<u64>, from: Label, to: Label) -> Outcome<()> {
+    let is_plain = |region: &Region<Label>| {
+        matches!(region.backing, Backing::Zero) && (region.label == from || region.label == to)
+    };
+    if to != Label::Anonymous && !space.memory.regions(range.clone()).all(is_plain) {
+        return Err(unsupported(
+            "madvise about fork, on other than private anonymous memory",
+            EINVAL,
+        ));
+    }
+    require(space.is_mapped(range), ENOMEM)?;
+    if !range.is_empty() {
+        space.memory.relabel(range.clone(), &from, &to);
+    }
+    Ok(())
+}
+
 pub fn madvise(task: &mut Task, [address, len, advice, ..]: Args) -> Outcome {
     use libc::*;
     let range = pages(address, len)?;
@@ -226,7 +260,13 @@ pub fn madvise(task: &mut Task, [address, len, advice, ..]: Args) -> Outcome {
         MADV_DONTNEED | MADV_FREE | MADV_NORMAL | MADV_RANDOM | MADV_SEQUENTIAL | MADV_WILLNEED => {
         }
         MADV_HUGEPAGE | MADV_NOHUGEPAGE | MADV_DONTDUMP | MADV_DODUMP | MADV_MERGEABLE => {}
-        MADV_UNMERGEABLE | MADV_COLD | MADV_PAGEOUT | MADV_DOFORK | MADV_KEEPONFORK => {}
+        MADV_UNMERGEABLE | MADV_COLD | MADV_PAGEOUT | MADV_POPULATE_READ | MADV_POPULATE_WRITE => {}
+        MADV_DONTFORK => relabel(&mut space, &range, Label::Anonymous, Label::Unforked)?,
+        MADV_WIPEONFORK => relabel(&mut space, &range, Label::Anonymous, Label::Wiped)?,
+        MADV_DOFORK => relabel(&mut space, &range, Label::Unforked, Label::Anonymous)?,
+        MADV_KEEPONFORK => relabel(&mut space, &range, Label::Wiped, Label::Anonymous)?,
+        // Programs probe with advice that Linux does not have.
+        ..0 | 26..100 | 102.. => return Err(crate::stop::EINVAL),
         advice => {
             return Err(unsupported(format!("madvise(advice {advice})"), crate::stop::EINVAL));
         }

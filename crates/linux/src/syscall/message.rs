@@ -4,7 +4,7 @@ use std::mem::offset_of;
 
 use bytemuck::{Pod, Zeroable};
 use elsewhen_cpu::Protection;
-use elsewhen_net::{Address, Error};
+use elsewhen_net::{Address, Ancillary, Error};
 
 use crate::file::READABLE;
 use crate::memory::access::Buffers;
@@ -30,10 +30,12 @@ struct Header {
     more_padding: u32,
 }
 
+#[derive(Default)]
 struct Delivery {
     len: u64,
     source: Option<Address>,
     truncated: bool,
+    ancillary: Ancillary,
 }
 
 fn check_flags(flags: i32) -> Outcome<()> {
@@ -44,15 +46,26 @@ fn check_flags(flags: i32) -> Outcome<()> {
     Ok(())
 }
 
-fn send(task: &mut Task, descriptor: u64, buffers: Buffers, to: [u64; 2], flags: i32) -> Outcome {
+fn send(task: &mut Task, descriptor: u64, buffers: Buffers, header: Header) -> Outcome {
     let (file, socket) = task.socket(descriptor)?;
+    let Header { name, name_len, control, control_len, flags, .. } = header;
     check_flags(flags)?;
-    let [name, name_len] = to;
-    let destination = (name != 0 && name_len != 0).then(|| task.read_destination(name, name_len));
+    let destination =
+        (name != 0 && name_len != 0).then(|| task.read_destination(name, name_len.into()));
     let destination = destination.transpose()?;
-    task.write_all(&file, buffers, flags, |task, _, bytes| {
+    task.write_all(&file, buffers, flags, |task, done, bytes| {
+        let ancillary = match done == 0 && control_len > 0 {
+            true => task.read_ancillary(socket, control, control_len)?,
+            false => Ancillary::default(),
+        };
         let now_ns = task.now_ns();
-        Ok(task.cluster.network.send(now_ns, socket, bytes, destination.as_ref())?)
+        Ok(task.cluster.network.send_with(
+            now_ns,
+            socket,
+            bytes,
+            destination.as_ref(),
+            &ancillary,
+        )?)
     })
 }
 
@@ -71,25 +84,32 @@ fn receive(task: &mut Task, descriptor: u64, buffers: Buffers, flags: i32) -> Ou
                 let len = received.bytes.len();
                 buffers.scatter(task, done, &received.bytes)?;
                 task.call.progress += len as u64;
-                if wants_all && (1..room).contains(&len) {
+                if wants_all && (1..room).contains(&len) && received.ancillary.parcel.is_none() {
                     continue;
                 }
                 let truncated = received.full_length > len;
                 let len =
                     done + if has(libc::MSG_TRUNC) { received.full_length } else { len } as u64;
-                return Ok(Delivery { len, source: received.source, truncated });
+                return Ok(Delivery {
+                    len,
+                    source: received.source,
+                    truncated,
+                    ancillary: received.ancillary,
+                });
             }
             Err(Error::WouldBlock) if !has(libc::MSG_DONTWAIT) => {
                 task.wait_until_ready(&file, READABLE)
             }
             Err(error) => error.into(),
         };
-        return task.cut_short(stop).map(|len| Delivery { len, source: None, truncated: false });
+        return task.cut_short(stop).map(|len| Delivery { len, ..Delivery::default() });
     }
 }
 
 pub fn sendto(task: &mut Task, [descriptor, buffer, len, flags, name, name_len]: Args) -> Outcome {
-    send(task, descriptor, Buffers::one(buffer, len), [name, name_len], flags as i32)
+    let header =
+        Header { name, name_len: name_len as u32, flags: flags as i32, ..Header::zeroed() };
+    send(task, descriptor, Buffers::one(buffer, len), header)
 }
 
 pub fn recvfrom(
@@ -112,10 +132,7 @@ fn read_header(task: &mut Task, descriptor: u64, address: u64) -> Outcome<(Heade
 
 pub fn sendmsg(task: &mut Task, [descriptor, address, flags, ..]: Args) -> Outcome {
     let (header, buffers) = read_header(task, descriptor, address)?;
-    if header.control_len != 0 {
-        return Err(unsupported("sendmsg with control messages, such as SCM_RIGHTS", EINVAL));
-    }
-    send(task, descriptor, buffers, [header.name, header.name_len.into()], flags as i32)
+    send(task, descriptor, buffers, Header { flags: flags as i32, ..header })
 }
 
 pub fn recvmsg(task: &mut Task, [descriptor, address, flags, ..]: Args) -> Outcome {
@@ -129,8 +146,15 @@ pub fn recvmsg(task: &mut Task, [descriptor, address, flags, ..]: Args) -> Outco
             field(offset_of!(Header, name_len)),
         )?;
     }
-    task.write(field(offset_of!(Header, control_len)), &0_u64)?;
-    let flags = if delivery.truncated { libc::MSG_TRUNC } else { 0 };
+    let (socket, room) =
+        (task.socket(descriptor)?.1, if header.control == 0 { 0 } else { header.control_len });
+    let (control, is_cut) =
+        task.unpack_ancillary(socket, &delivery.ancillary, room as usize, flags as i32);
+    task.write_bytes(header.control, &control)?;
+    task.write(field(offset_of!(Header, control_len)), &control.len())?;
+    let flags = flags as i32 & libc::MSG_CMSG_CLOEXEC
+        | if delivery.truncated { libc::MSG_TRUNC } else { 0 }
+        | if is_cut { libc::MSG_CTRUNC } else { 0 };
     task.write(field(offset_of!(Header, flags)), &flags)?;
     Ok(delivery.len)
 }

@@ -3,6 +3,8 @@
 //! A handler is named after its call and takes the six argument registers.
 
 mod attributes;
+mod control;
+mod copy;
 mod descriptor;
 mod epoll;
 mod futex;
@@ -27,6 +29,8 @@ mod time;
 mod timer;
 mod trigger;
 mod user;
+mod watch;
+mod xattr;
 
 use crate::clock::SECOND_NS;
 use crate::stop::*;

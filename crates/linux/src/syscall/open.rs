@@ -10,6 +10,7 @@ use crate::fs::procfs;
 use crate::fs::walk::{Follow, Place};
 use crate::stop::*;
 use crate::task::{Args, Task};
+use crate::terminal::Side;
 use crate::wait::ANY;
 
 const LARGE_FILE: i32 = 0o100_000;
@@ -56,7 +57,11 @@ fn open(task: &mut Task, at: u64, path: &[u8], flags: i32, mode: u32) -> Outcome
         if !has(libc::O_PATH) {
             prepare(task, &inode, &path, flags)?;
         }
-        inode
+        match inode.kind {
+            Kind::Device(Device::Terminal) if !has(libc::O_PATH) => task.own_terminal()?,
+            Kind::Device(Device::NewTerminal) if !has(libc::O_PATH) => task.new_terminal()?,
+            _ => inode,
+        }
     };
     // Through a link in /proc, a file keeps the name that it was first opened by.
     if place.parent.device == PROC_DEVICE
@@ -102,8 +107,9 @@ fn prepare(task: &mut Task, inode: &Rc<Inode>, path: &[u8], flags: i32) -> Outco
         Kind::Pipe(pipe) if flags & libc::O_NONBLOCK != 0 && !can_read(flags) => {
             require(pipe.readers.open_now.get() > 0, ENXIO)
         }
-        Kind::Device(Device::Terminal) | Kind::SocketName | Kind::Socket(_) => Err(ENXIO),
-        Kind::EventCounter(_) | Kind::Epoll(_) => Err(ENXIO),
+        Kind::Terminal(terminal, Side::Slave) => terminal.open_slave(task, flags),
+        Kind::Terminal(..) | Kind::SocketName | Kind::Socket(_) => Err(ENXIO),
+        _ if inode.file_type() == 0 => Err(ENXIO),
         _ => Ok(()),
     }
 }

@@ -6,6 +6,7 @@ use crate::file::pipe::Pipe;
 use crate::fs::directory::Origin;
 use crate::fs::inode::{Inode, Kind};
 use crate::fs::walk::{CURRENT_DIRECTORY, Follow, Place};
+use crate::process::credentials::Capability;
 use crate::stop::*;
 use crate::task::{Args, Task};
 
@@ -13,6 +14,15 @@ pub fn getcwd(task: &mut Task, [address, len, ..]: Args) -> Outcome {
     let directory = &task.process().directory;
     require(directory.attributes.get().links > 0, ENOENT)?;
     let mut path = task.node.mounts.path_of_directory(directory);
+    if let Some(root) = &task.process().root {
+        path = match is_within(task, directory, root) {
+            true => {
+                let outside = task.node.mounts.path_of_directory(root).len();
+                [b"/", path[outside..].strip_prefix(b"/").unwrap_or(&path[outside..])].concat()
+            }
+            false => [b"(unreachable)", &path[..]].concat(),
+        };
+    }
     path.push(0);
     require(path.len() as u64 <= len, ERANGE)?;
     task.write_bytes(address, &path).map(|()| path.len() as u64)
@@ -32,6 +42,15 @@ pub fn chdir(task: &mut Task, [path, ..]: Args) -> Outcome {
 
 pub fn fchdir(task: &mut Task, [descriptor, ..]: Args) -> Outcome {
     enter(task, Rc::clone(&task.any_file(descriptor)?.inode))
+}
+
+pub fn chroot(task: &mut Task, [path, ..]: Args) -> Outcome {
+    let directory = task.inode_at(CURRENT_DIRECTORY, path, 0)?;
+    directory.directory()?;
+    task.check_access(&directory, libc::X_OK)?;
+    require(task.process().credentials.can(Capability::ChangeRoot), EPERM)?;
+    task.process_mut().root = Some(directory);
+    Ok(0)
 }
 
 pub fn mkdirat(task: &mut Task, [directory, path, mode, ..]: Args) -> Outcome {

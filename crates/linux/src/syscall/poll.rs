@@ -48,8 +48,8 @@ fn poll_until(task: &mut Task, address: u64, count: u64, deadline_ns: Option<u64
         let wanted = u32::from(entry.wanted) | FAILED | HUNG_UP;
         entry.found = match task.file(entry.descriptor as u64) {
             Ok(file) => {
-                keys.push((file.inode.key(), wanted));
-                (file.readiness(task.cluster) & wanted) as u16
+                keys.push((file.key(task), wanted));
+                (file.readiness(task) & wanted) as u16
             }
             Err(_) if entry.descriptor < 0 => 0,
             Err(_) => libc::POLLNVAL as u16,
@@ -98,8 +98,8 @@ fn select_until(
         let mut answer = vec![0_u64; asked.len()];
         for number in (0..count).filter(|number| asked[number / 64] >> (number % 64) & 1 != 0) {
             let file = task.file(number as u64)?;
-            keys.push((file.inode.key(), wanted));
-            if file.readiness(task.cluster) & wanted != 0 {
+            keys.push((file.key(task), wanted));
+            if file.readiness(task) & wanted != 0 {
                 answer[number / 64] |= 1 << (number % 64);
                 ready += 1;
             }

@@ -7,7 +7,6 @@ use crate::task::{Args, Task};
 
 const ARCH_SET_FS: i32 = 0x1002;
 const ARCH_GET_FS: i32 = 0x1003;
-const LAST_CAPABILITY: u64 = 40;
 const USER_ADDRESS_END: u64 = (1 << 47) - 4096;
 
 pub fn arch_prctl(task: &mut Task, [request, address, ..]: Args) -> Outcome {
@@ -22,7 +21,7 @@ pub fn arch_prctl(task: &mut Task, [request, address, ..]: Args) -> Outcome {
     }
 }
 
-pub fn prctl(task: &mut Task, [option, argument, second, ..]: Args) -> Outcome {
+pub fn prctl(task: &mut Task, args @ [option, argument, ..]: Args) -> Outcome {
     let settings = task.process().settings;
     match option as i32 {
         libc::PR_SET_NAME => {
@@ -52,14 +51,24 @@ pub fn prctl(task: &mut Task, [option, argument, second, ..]: Args) -> Outcome {
         }
         libc::PR_GET_DUMPABLE => return Ok((!settings.undumpable).into()),
         libc::PR_GET_NO_NEW_PRIVS => return Ok(settings.no_new_privileges.into()),
-        libc::PR_CAPBSET_READ => return require(argument <= LAST_CAPABILITY, EINVAL).map(|()| 1),
-        libc::PR_CAP_AMBIENT if argument == libc::PR_CAP_AMBIENT_IS_SET as u64 => {
-            require(second <= LAST_CAPABILITY, EINVAL)?;
+        libc::PR_SET_CHILD_SUBREAPER => task.process_mut().is_subreaper = argument != 0,
+        libc::PR_GET_CHILD_SUBREAPER => {
+            task.write(argument, &i32::from(task.process().is_subreaper))?;
         }
-        // None of these can be switched on.
-        libc::PR_GET_SECUREBITS | libc::PR_GET_KEEPCAPS | libc::PR_GET_SECCOMP => {}
-        // As in a kernel built without names for anonymous memory, like Debian's.
-        libc::PR_SET_VMA => return Err(EINVAL),
+        libc::PR_SET_THP_DISABLE => task.process_mut().settings.no_huge_pages = argument != 0,
+        libc::PR_GET_THP_DISABLE => return Ok(settings.no_huge_pages.into()),
+        libc::PR_GET_KEEPCAPS
+        | libc::PR_SET_KEEPCAPS
+        | libc::PR_GET_SECUREBITS
+        | libc::PR_CAPBSET_READ
+        | libc::PR_CAPBSET_DROP
+        | libc::PR_CAP_AMBIENT => {
+            return super::user::control_capabilities(task, args);
+        }
+        // It cannot be switched on.
+        libc::PR_GET_SECCOMP => {}
+        // As in a kernel built without Yama, and without names for anonymous memory.
+        libc::PR_SET_VMA | libc::PR_SET_PTRACER => return Err(EINVAL),
         option => return Err(unsupported(format!("prctl(option {option})"), EINVAL)),
     }
     Ok(0)

@@ -4,6 +4,8 @@ use std::rc::Rc;
 
 use super::resource::usage;
 use crate::Ending;
+use crate::fs::inode::Kind;
+use crate::fs::procfs::{self, ProcDirectory};
 use crate::fs::walk::Follow;
 use crate::process::exec::Command;
 use crate::process::fork::CloneRequest;
@@ -23,6 +25,22 @@ impl Task<'_, '_> {
     pub(super) fn process_or_own(&self, pid: u64) -> Outcome<&Process> {
         self.node.process_of(if pid as Pid == 0 { self.pid } else { pid as Pid })
     }
+
+    /// The process of a pidfd, or of a folder in /proc.
+    pub(super) fn process_behind(&self, descriptor: u64) -> Outcome<Pid> {
+        let inode = &self.file(descriptor)?.inode;
+        match (&inode.kind, procfs::generated(inode)) {
+            (Kind::Process(process), _) if process.node == self.node.id => Ok(process.id),
+            (_, Some(ProcDirectory::Task(pid))) => Ok(pid),
+            _ => Err(EBADF),
+        }
+    }
+}
+
+pub fn pidfd_open(task: &mut Task, [pid, flags, ..]: Args) -> Outcome {
+    require(flags as i32 & !libc::O_NONBLOCK == 0 && pid as Pid > 0, EINVAL)?;
+    require(task.node.process_of(pid as Pid)?.pid == pid as Pid, EINVAL)?;
+    task.open_process(pid as Pid, flags)
 }
 
 pub fn clone(task: &mut Task, args: Args) -> Outcome {
@@ -35,6 +53,7 @@ pub fn clone(task: &mut Task, args: Args) -> Outcome {
         parent_tid_address,
         child_tid_address,
         tls,
+        pidfd_address: parent_tid_address,
     })
 }
 
@@ -46,7 +65,16 @@ pub fn clone3(task: &mut Task, [address, len, ..]: Args) -> Outcome {
     }
     let fields = task.read_array::<u64>(address, len as usize / 8)?;
     let Some((
-        &[flags, _, child_tid_address, parent_tid_address, signal, stack, stack_len, tls],
+        &[
+            flags,
+            pidfd_address,
+            child_tid_address,
+            parent_tid_address,
+            signal,
+            stack,
+            stack_len,
+            tls,
+        ],
         later,
     )) = fields.split_first_chunk()
     else {
@@ -66,6 +94,7 @@ pub fn clone3(task: &mut Task, [address, len, ..]: Args) -> Outcome {
         parent_tid_address,
         child_tid_address,
         tls,
+        pidfd_address,
     })
 }
 
@@ -111,8 +140,14 @@ pub fn execveat(
     if arguments.is_empty() {
         arguments.push(Vec::new());
     }
-    task.exec(Command { program, path, arguments, environment }).map_err(|failure| failure.stop)?;
-    Err(Stop::Diverted)
+    let name = String::from_utf8_lossy(&path).into_owned();
+    let Err(failure) = task.exec(Command { program, path, arguments, environment }) else {
+        return Err(Stop::Diverted);
+    };
+    if let Stop::Unsupported(what, _) = &failure.stop {
+        task.report_unrunnable(format!("cannot run {name:?}: {what} is not supported"));
+    }
+    Err(failure.stop)
 }
 
 pub fn exit_group(task: &mut Task, [status, ..]: Args) -> Outcome {
@@ -192,15 +227,19 @@ pub fn waitid(task: &mut Task, [kind, id, info, options, resources, _]: Args) ->
         options & changes != 0 && options & !(changes | WAIT_MODIFIERS | libc::WNOWAIT) == 0,
         EINVAL,
     )?;
-    require(kind != libc::P_PIDFD, unsupported("waitid(P_PIDFD)", EINVAL))?;
-    require(kind <= libc::P_PGID, EINVAL)?;
+    require(kind <= libc::P_PIDFD, EINVAL)?;
+    let never_waits = kind == libc::P_PIDFD && task.file(id as u64)?.has_flag(libc::O_NONBLOCK);
+    let id = if kind == libc::P_PIDFD { task.process_behind(id as u64)? } else { id };
     let group = if id == 0 { task.process().group } else { id };
     let chosen = |child: &Process| match kind {
-        libc::P_PID => child.pid == id,
+        libc::P_PID | libc::P_PIDFD => child.pid == id,
         libc::P_PGID => child.group == group,
         _ => true,
     };
-    let waited = wait(task, chosen, options)?;
+    let waited = match wait(task, chosen, options) {
+        Err(Stop::Wait(_)) if never_waits => return Err(EAGAIN),
+        other => other?,
+    };
     let nobody = SignalInfo::from_process(0, 0, 0, 0);
     task.write_if_asked(info, &waited.as_ref().map_or(nobody, |waited| waited.info))?;
     task.write_if_asked(resources, &usage(waited.map_or(0, |waited| waited.processor_ns)))?;

@@ -2,8 +2,9 @@
 
 use crate::clock::{Clock, TICK_NS};
 use crate::node::identity::PROCESSORS;
-use crate::process::Pid;
+use crate::process::credentials::Capability;
 use crate::process::limits::Limits;
+use crate::process::{Pid, Process};
 use crate::stop::*;
 use crate::task::{Args, Task};
 use crate::timespec::{TimePair, Unit};
@@ -12,9 +13,10 @@ pub fn prlimit64(task: &mut Task, [pid, resource, new, old, ..]: Args) -> Outcom
     let (resource, new) = (resource as u32, task.read_if_given::<[u64; 2]>(new)?);
     let (target, own) = (task.process_or_own(pid)?, &task.process().credentials);
     own.check_may_signal(&target.credentials)?;
-    let (pid, is_root, previous) = (target.pid, own.is_root(), target.limits.get(resource)?);
+    let (pid, may_raise, previous) =
+        (target.pid, own.can(Capability::RaiseLimits), target.limits.get(resource)?);
     if let Some(new) = new {
-        task.node.process_mut(pid).limits.set(resource, new, is_root)?;
+        task.node.process_mut(pid).limits.set(resource, new, may_raise)?;
         if let Some(name) = Limits::unenforced(resource, new) {
             task.cluster.unsupported.insert(format!("setrlimit({name}) is not enforced"));
         }
@@ -61,9 +63,10 @@ pub fn getpriority(task: &mut Task, [kind, who, ..]: Args) -> Outcome {
 }
 
 pub fn setpriority(task: &mut Task, [kind, who, nice, ..]: Args) -> Outcome {
-    let (pid, is_root) = (prioritised(task, kind, who)?, task.process().credentials.is_root());
+    let (pid, may_raise) =
+        (prioritised(task, kind, who)?, task.process().credentials.can(Capability::RaisePriority));
     let (settings, nice) = (&mut task.node.process_mut(pid).settings, (nice as i32).clamp(-20, 19));
-    require(is_root || nice >= settings.nice, EACCES)?;
+    require(may_raise || nice >= settings.nice, EACCES)?;
     settings.nice = nice;
     Ok(0)
 }
@@ -91,16 +94,39 @@ pub fn sched_setaffinity(task: &mut Task, [tid, len, address, ..]: Args) -> Outc
     Ok(0)
 }
 
+fn scheduled<'a>(task: &'a Task, pid: u64) -> Outcome<&'a Process> {
+    require(pid as Pid >= 0, EINVAL)?;
+    task.process_or_own(pid)
+}
+
+pub fn sched_getscheduler(task: &mut Task, [pid, ..]: Args) -> Outcome {
+    Ok(scheduled(task, pid)?.settings.policy as u64)
+}
+
 pub fn sched_getparam(task: &mut Task, [pid, address, ..]: Args) -> Outcome {
-    task.process_or_own(pid)?;
+    scheduled(task, pid)?;
     task.write(address, &0_i32).map(|()| 0)
 }
 
+pub fn sched_setparam(task: &mut Task, args @ [pid, address, ..]: Args) -> Outcome {
+    let policy = sched_getscheduler(task, args)?;
+    sched_setscheduler(task, [pid, policy, address, 0, 0, 0])
+}
+
 pub fn sched_setscheduler(task: &mut Task, [pid, policy, address, ..]: Args) -> Outcome {
-    task.process_or_own(pid)?;
-    let is_default = policy as i32 == libc::SCHED_OTHER;
-    require(is_default, unsupported(format!("sched_setscheduler(policy {policy})"), EPERM))?;
-    require(task.read::<i32>(address)? == 0, EINVAL).map(|()| 0)
+    require(address != 0, EINVAL)?;
+    let (pid, priority) = (scheduled(task, pid)?.pid, task.read::<u32>(address)?);
+    let [lowest, highest] = priority_range(policy & !(libc::SCHED_RESET_ON_FORK as u64))?;
+    require((lowest..=highest).contains(&priority.into()), EINVAL)?;
+    require(priority == 0, EPERM)?;
+    task.node.process_mut(pid).settings.policy = policy as i32;
+    Ok(0)
+}
+
+/// Only a real-time policy has a fixed slice.
+pub fn sched_rr_get_interval(task: &mut Task, [pid, address, ..]: Args) -> Outcome {
+    scheduled(task, pid)?;
+    task.write(address, &TimePair::default()).map(|()| 0)
 }
 
 pub fn priority_range(policy: u64) -> Outcome<[u64; 2]> {

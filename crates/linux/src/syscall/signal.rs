@@ -1,5 +1,8 @@
 //! Handling, blocking, awaiting and sending signals.
 
+use crate::file::signals::SignalFile;
+use crate::fs::inode::Kind;
+use crate::process::credentials::Capability;
 use crate::process::{INIT, Pid, Process};
 use crate::signal::{Action, SIGNAL_MAX, SignalInfo, SignalSet, UNSTOPPABLE};
 use crate::stop::*;
@@ -64,6 +67,20 @@ pub fn rt_sigtimedwait(task: &mut Task, [set, address, timeout, set_len, ..]: Ar
     Err(task.wait(vec![(Key::Signal(task.process_id()), ANY)], deadline_ns, OnSignal::Interrupt))
 }
 
+pub fn signalfd4(task: &mut Task, [descriptor, set, set_len, flags, ..]: Args) -> Outcome {
+    require(set_len == SET_BYTES, EINVAL)?;
+    let (wanted, maker) = (task.read::<SignalSet>(set)?.without(UNSTOPPABLE), task.process_id());
+    if descriptor as i32 == -1 {
+        let make = |_| Kind::Signals(SignalFile { wanted: wanted.into(), maker });
+        return task.open_anonymous(libc::O_RDWR, flags, make);
+    }
+    let file = task.file(descriptor)?;
+    let Kind::Signals(signals) = &file.inode.kind else { return Err(EINVAL) };
+    signals.wanted.set(wanted);
+    task.cluster.waits.wake(Key::Signal(maker), ANY);
+    Ok(u64::from(descriptor as u32))
+}
+
 pub fn sigaltstack(task: &mut Task, [new, old, ..]: Args) -> Outcome {
     let new = task.read_if_given(new)?;
     let thread = task.thread_mut();
@@ -84,10 +101,15 @@ fn check_target(task: &Task, target: &Process, signal: i32) -> Outcome<bool> {
 }
 
 fn send_to_process(task: &mut Task, pid: Pid, info: SignalInfo) -> Outcome {
-    // Like any init, ours is there and takes no notice.
+    // Like Docker's init, ours hands signals on to the service's own process.
     if pid == INIT {
-        require((0..=SIGNAL_MAX).contains(&info.signal), EINVAL)?;
-        return require(task.process().credentials.is_root(), EPERM).map(|()| 0);
+        require(task.process().credentials.can(Capability::Kill), EPERM)?;
+        return match task.node.main_process() {
+            Some(pid) if !UNSTOPPABLE.contains(info.signal.clamp(1, SIGNAL_MAX)) => {
+                send_to_process(task, pid, info)
+            }
+            _ => Ok(0),
+        };
     }
     let target = task.node.process_of(pid)?;
     if check_target(task, target, info.signal)? {
@@ -156,4 +178,17 @@ pub fn rt_sigqueueinfo(task: &mut Task, [pid, signal, address, ..]: Args) -> Out
 pub fn rt_tgsigqueueinfo(task: &mut Task, [pid, tid, signal, address, ..]: Args) -> Outcome {
     let info = read_info(task, pid, signal, address)?;
     send_to_thread(task, Some(pid as Pid), tid as Pid, info)
+}
+
+pub fn pidfd_send_signal(
+    task: &mut Task,
+    [descriptor, signal, address, flags, ..]: Args,
+) -> Outcome {
+    require(flags as u32 == 0, EINVAL)?;
+    let pid = task.process_behind(descriptor)?;
+    let info = match address {
+        0 => task.sender_info(signal as i32, libc::SI_USER),
+        _ => read_info(task, pid as u64, signal, address)?,
+    };
+    send_to_process(task, pid, info)
 }

@@ -121,7 +121,7 @@ pub fn connect(task: &mut Task, [descriptor, address, len, ..]: Args) -> Outcome
     let (now_ns, blocking) = (task.now_ns(), !file.has_flag(libc::O_NONBLOCK));
     match task.cluster.network.connect(now_ns, socket, &destination, blocking) {
         Err(Error::WouldBlock) => Err(match task.wait_until_ready(&file, WRITABLE) {
-            EAGAIN if matches!(destination, Address::Inet(_)) => EINPROGRESS,
+            EAGAIN if matches!(destination, Address::Inet(_) | Address::Inet6(_)) => EINPROGRESS,
             other => other,
         }),
         other => Ok(other.map(|()| 0)?),

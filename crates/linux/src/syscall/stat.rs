@@ -25,7 +25,11 @@ fn sectors(inode: &Inode) -> u64 {
 }
 
 fn special_number(inode: &Inode) -> (u32, u32) {
-    if let Kind::Device(device) = inode.kind { device.number() } else { (0, 0) }
+    match &inode.kind {
+        Kind::Device(device) => device.number(),
+        Kind::Terminal(terminal, side) => terminal.device_number(*side),
+        _ => (0, 0),
+    }
 }
 
 fn times(times_ns: &[i64]) -> Vec<u64> {

@@ -7,40 +7,33 @@ use crate::task::{Args, Task};
 use crate::timespec::{TimePair, Unit};
 use crate::wait::OnSignal;
 
-/// A clock that timers and sleeps can use.
-pub fn passing_clock(id: u64) -> Outcome<Clock> {
-    match id as i32 {
-        libc::CLOCK_REALTIME | libc::CLOCK_REALTIME_COARSE | libc::CLOCK_TAI => Ok(Clock::Real),
-        libc::CLOCK_MONOTONIC | libc::CLOCK_MONOTONIC_COARSE => Ok(Clock::Monotonic),
-        libc::CLOCK_MONOTONIC_RAW | libc::CLOCK_BOOTTIME => Ok(Clock::Monotonic),
-        ..0 | libc::CLOCK_PROCESS_CPUTIME_ID | libc::CLOCK_THREAD_CPUTIME_ID => {
-            Err(unsupported("a timer on a processor-time clock", EINVAL))
-        }
-        _ => Err(EINVAL),
-    }
-}
-
-fn reading_ns(task: &Task, id: u64) -> Outcome {
+pub fn clock_of(task: &Task, id: u64) -> Outcome<Clock> {
     // A negative id holds a thread's or a process's number, inverted, above three flag bits.
     let (owner, of_thread) = match id as i32 {
+        libc::CLOCK_REALTIME | libc::CLOCK_REALTIME_COARSE | libc::CLOCK_TAI => {
+            return Ok(Clock::Real);
+        }
+        libc::CLOCK_MONOTONIC | libc::CLOCK_MONOTONIC_COARSE => return Ok(Clock::Monotonic),
+        libc::CLOCK_MONOTONIC_RAW | libc::CLOCK_BOOTTIME => return Ok(Clock::Monotonic),
         libc::CLOCK_PROCESS_CPUTIME_ID => (0, false),
         libc::CLOCK_THREAD_CPUTIME_ID => (0, true),
         id @ ..0 => (!(id >> 3) as Pid, id & 4 != 0),
-        _ => return Ok(task.node.read_clock(passing_clock(id)?)),
+        _ => return Err(EINVAL),
     };
     if of_thread {
-        let thread = task.node.threads.get(if owner == 0 { &task.tid } else { &owner });
-        return Ok(thread.ok_or(EINVAL)?.processor_ns);
+        let tid = if owner == 0 { task.tid } else { owner };
+        return require(task.node.threads.contains_key(&tid), EINVAL).map(|()| Clock::Thread(tid));
     }
-    Ok(task.process_or_own(owner as u64).map_err(|_| EINVAL)?.processor_ns)
+    Ok(Clock::Process(task.process_or_own(owner as u64).map_err(|_| EINVAL)?.pid))
 }
 
 pub fn clock_gettime(task: &mut Task, [id, address, ..]: Args) -> Outcome {
-    task.write(address, &TimePair::new(reading_ns(task, id)?, Unit::Nano)).map(|()| 0)
+    let reading_ns = task.node.read_clock(clock_of(task, id)?);
+    task.write(address, &TimePair::new(reading_ns, Unit::Nano)).map(|()| 0)
 }
 
 pub fn clock_getres(task: &mut Task, [id, address, ..]: Args) -> Outcome {
-    reading_ns(task, id)?;
+    clock_of(task, id)?;
     task.write_if_asked(address, &TimePair::new(1, Unit::Nano)).map(|()| 0)
 }
 
@@ -59,7 +52,10 @@ pub fn nanosleep(task: &mut Task, [duration, remaining, ..]: Args) -> Outcome {
 }
 
 pub fn clock_nanosleep(task: &mut Task, [id, flags, time, remaining, ..]: Args) -> Outcome {
-    let (clock, is_absolute) = (passing_clock(id)?, flags as i32 & libc::TIMER_ABSTIME != 0);
+    let (clock, is_absolute) = (clock_of(task, id)?, flags as i32 & libc::TIMER_ABSTIME != 0);
+    if !clock.passes() {
+        return Err(unsupported("a sleep on a processor-time clock", EINVAL));
+    }
     if !task.call.resumed {
         task.call.progress = task.read_time(time, Unit::Nano)?;
     }

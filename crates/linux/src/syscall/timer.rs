@@ -1,10 +1,12 @@
-//! Setting and reading the timers that send signals.
+//! Setting and reading timers.
 
 use bytemuck::{Pod, Zeroable};
 
-use super::time::passing_clock;
+use super::time::clock_of;
 use crate::clock::{Clock, SECOND_NS};
-use crate::process::timers::{REAL_TIMER, Timer};
+use crate::file::timer::TimerFile;
+use crate::fs::inode::Kind;
+use crate::process::timers::{Due, Timer};
 use crate::signal::{QUEUED_MAX, SIGNAL_MAX};
 use crate::stop::*;
 use crate::task::{Args, Task};
@@ -33,6 +35,13 @@ fn get(task: &Task, id: i32) -> Outcome<Setting> {
     Ok([timer.interval_ns, left_ns])
 }
 
+fn due(task: &Task, clock: Clock, value_ns: u64, absolute: bool) -> Option<Due> {
+    // A step of the real clock moves only the timers that were set to one of its readings.
+    let clock = if clock == Clock::Real && !absolute { Clock::Monotonic } else { clock };
+    let start_ns = if absolute { 0 } else { task.node.read_clock(clock) };
+    (value_ns != 0).then_some((clock, start_ns + value_ns))
+}
+
 /// Returns the old setting.
 fn set(
     task: &mut Task,
@@ -40,13 +49,11 @@ fn set(
     [interval_ns, value_ns]: Setting,
     absolute: bool,
 ) -> Outcome<Setting> {
-    let (old, now_ns) = (get(task, id)?, task.node.monotonic_ns());
+    let old = get(task, id)?;
     let timer = task.process_mut().timers.get_mut(&id).ok_or(EINVAL)?;
     (timer.interval_ns, timer.overruns) = (if value_ns == 0 { 0 } else { interval_ns }, 0);
-    // A step of the real clock moves only the timers that were set to one of its readings.
-    let due =
-        if absolute { (timer.clock, value_ns) } else { (Clock::Monotonic, now_ns + value_ns) };
-    task.node.arm_timer(task.cluster, task.pid, id, (value_ns != 0).then_some(due));
+    let clock = timer.clock;
+    task.node.arm_timer(task.cluster, task.pid, id, due(task, clock, value_ns, absolute));
     Ok(old)
 }
 
@@ -59,39 +66,38 @@ fn encode(setting: Setting, unit: Unit) -> [TimePair; 2] {
     setting.map(|time_ns| TimePair::new(time_ns, unit))
 }
 
-fn real_timer(task: &mut Task, which: u64) -> Outcome<i32> {
-    match which as i32 {
-        libc::ITIMER_REAL => {}
-        libc::ITIMER_VIRTUAL | libc::ITIMER_PROF => {
-            return Err(unsupported("a timer on a processor-time clock", EINVAL));
-        }
+fn interval_timer(task: &mut Task, which: u64) -> Outcome<i32> {
+    let (clock, signal) = match which as i32 {
+        libc::ITIMER_REAL => (Clock::Monotonic, libc::SIGALRM),
+        libc::ITIMER_VIRTUAL => (Clock::Process(task.pid), libc::SIGVTALRM),
+        libc::ITIMER_PROF => (Clock::Process(task.pid), libc::SIGPROF),
         _ => return Err(EINVAL),
-    }
-    let timer = Timer::new(Clock::Monotonic, Some(libc::SIGALRM), 0);
-    task.process_mut().timers.entry(REAL_TIMER).or_insert(timer);
-    Ok(REAL_TIMER)
+    };
+    let id = !(which as i32);
+    task.process_mut().timers.entry(id).or_insert(Timer::new(clock, Some(signal), 0));
+    Ok(id)
 }
 
 pub fn alarm(task: &mut Task, [seconds, ..]: Args) -> Outcome {
-    let id = real_timer(task, libc::ITIMER_REAL as u64)?;
+    let id = interval_timer(task, libc::ITIMER_REAL as u64)?;
     let [_, left_ns] = set(task, id, [0, u64::from(seconds as u32) * SECOND_NS], false)?;
     Ok(((left_ns + SECOND_NS / 2) / SECOND_NS).max((left_ns > 0).into()))
 }
 
 pub fn getitimer(task: &mut Task, [which, address, ..]: Args) -> Outcome {
-    let id = real_timer(task, which)?;
+    let id = interval_timer(task, which)?;
     task.write(address, &encode(get(task, id)?, Unit::Micro)).map(|()| 0)
 }
 
 pub fn setitimer(task: &mut Task, [which, new, old, ..]: Args) -> Outcome {
-    let id = real_timer(task, which)?;
+    let id = interval_timer(task, which)?;
     let new = if new == 0 { [0; 2] } else { read_setting(task, new, Unit::Micro)? };
     let previous = set(task, id, new, false)?;
     task.write_if_asked(old, &encode(previous, Unit::Micro)).map(|()| 0)
 }
 
 pub fn timer_create(task: &mut Task, [clock, notification, address, ..]: Args) -> Outcome {
-    let clock = passing_clock(clock)?;
+    let clock = clock_of(task, clock)?;
     let is_free = |id: &i32| !task.process().timers.contains_key(id);
     let id = (0..QUEUED_MAX as i32).find(is_free).ok_or(EAGAIN)?;
     let default = Notification { value: id as u64, signal: libc::SIGALRM, ..Zeroable::zeroed() };
@@ -135,4 +141,30 @@ pub fn timer_delete(task: &mut Task, [id, ..]: Args) -> Outcome {
     let id = posix_timer(task, id)?;
     task.node.delete_timers(task.cluster, task.pid, |other| other == id);
     Ok(0)
+}
+
+pub fn timerfd_create(task: &mut Task, [clock, flags, ..]: Args) -> Outcome {
+    let clocks = [libc::CLOCK_REALTIME, libc::CLOCK_MONOTONIC, libc::CLOCK_BOOTTIME];
+    require(clocks.contains(&(clock as i32)), EINVAL)?;
+    let clock = clock_of(task, clock)?;
+    task.open_anonymous(libc::O_RDWR, flags, |id| Kind::Timer(TimerFile::new(id, clock)))
+}
+
+pub fn timerfd_settime(task: &mut Task, [descriptor, flags, new, old, ..]: Args) -> Outcome {
+    const ALL_FLAGS: i32 = libc::TFD_TIMER_ABSTIME | libc::TFD_TIMER_CANCEL_ON_SET;
+    let ([interval_ns, value_ns], flags) = (read_setting(task, new, Unit::Nano)?, flags as i32);
+    require(flags & !ALL_FLAGS == 0, EINVAL)?;
+    let file = task.file(descriptor)?;
+    let Kind::Timer(timer) = &file.inode.kind else { return Err(EINVAL) };
+    let previous = timer.setting(task.node);
+    let due = due(task, timer.clock, value_ns, flags & libc::TFD_TIMER_ABSTIME != 0);
+    timer.arm(task.node, &mut task.cluster.waits, due, interval_ns);
+    timer.cancellation.set((flags == ALL_FLAGS && timer.clock == Clock::Real).then_some(false));
+    task.write_if_asked(old, &encode(previous, Unit::Nano)).map(|()| 0)
+}
+
+pub fn timerfd_gettime(task: &mut Task, [descriptor, address, ..]: Args) -> Outcome {
+    let file = task.file(descriptor)?;
+    let Kind::Timer(timer) = &file.inode.kind else { return Err(EINVAL) };
+    task.write(address, &encode(timer.setting(task.node), Unit::Nano)).map(|()| 0)
 }

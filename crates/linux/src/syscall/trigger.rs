@@ -28,7 +28,7 @@ impl Task<'_, '_> {
                 [is_first.then_some(BeforeSend), Some(AfterSend)]
             }
             (Some(read | readv | recvfrom | recvmsg | recvmmsg), Some(file)) => {
-                let has_data = file.readiness(self.cluster) & READABLE != 0;
+                let has_data = file.readiness(self) & READABLE != 0;
                 [has_data.then_some(BeforeReceive), Some(AfterReceive)]
             }
             _ => [None; 2],

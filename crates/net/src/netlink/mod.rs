@@ -139,8 +139,7 @@ impl Network {
 
     fn netlink_answer(&mut self, id: SocketId, request: &Request, family: i32) -> Result<()> {
         let (common, netlink) = self.sockets.netlink(id);
-        let address = self.hosts[common.host.0].address;
-        let table = dump::table(request.kind, family, address);
+        let table = dump::table(request.kind, family, &self.hosts[common.host.0].interfaces);
         let Some((kind, rows)) = table.filter(|_| request.flags & NLM_F_DUMP != 0) else {
             let what = format!("netlink request {} with flags {:#x}", request.kind, request.flags);
             return unsupported(what, EOPNOTSUPP);
@@ -150,9 +149,13 @@ impl Network {
         }
         if !rows.is_empty() {
             let replies = rows.iter().flat_map(|row| request.reply(netlink.port, kind, row));
-            netlink.inbox.push(replies.collect(), Some(KERNEL));
+            netlink.inbox.push(replies.collect(), Some(KERNEL), Default::default());
         }
-        netlink.inbox.push(request.reply(netlink.port, NLMSG_DONE as u16, &[0; 4]), Some(KERNEL));
+        netlink.inbox.push(
+            request.reply(netlink.port, NLMSG_DONE as u16, &[0; 4]),
+            Some(KERNEL),
+            Default::default(),
+        );
         self.wire.wake(id, READABLE);
         Ok(())
     }

@@ -94,7 +94,7 @@ impl Network {
                 let random = &mut network.hosts[host.0].random;
                 let own_ns =
                     random.random_range(span_ns / 2..=span_ns) >> random.random_range(HALVINGS);
-                let usual_ns = *peers.entry(*flow.remote.ip()).or_insert(own_ns);
+                let usual_ns = *peers.entry(flow.remote.ip()).or_insert(own_ns);
                 let lag_ns = if random.random_ratio(1, LONER_SHARE) { own_ns } else { usual_ns };
                 network.drive(id, |connection, io| {
                     let held = since_ns.min(io.wire.now_ns)..io.wire.now_ns;

@@ -1,6 +1,6 @@
 //! The socket calls on a TCP socket.
 
-use std::net::SocketAddrV4;
+use std::net::SocketAddr;
 
 use libc::{
     EADDRNOTAVAIL, EALREADY, ECONNABORTED, ECONNRESET, EINPROGRESS, EISCONN, ENETUNREACH, ENOTCONN,
@@ -11,7 +11,7 @@ use rand::Rng;
 use super::connection::{Connection, Io, State};
 use crate::address::Address;
 use crate::error::{Error, Result, fail};
-use crate::host::{Flow, HostId, is_broadcast};
+use crate::host::{Flow, HostId};
 use crate::inbox::Received;
 use crate::network::Network;
 use crate::socket::{Role, Socket, SocketId};
@@ -25,7 +25,10 @@ impl Network {
         }
         let Socket { common, role } = &mut self.sockets[id];
         match role {
-            Role::Idle => self.start_connect(id, address.inet()?),
+            Role::Idle => {
+                let remote = common.inet_of(address)?;
+                self.start_connect(id, remote)
+            }
             Role::Connection(connection) if connection.connecting => match connection.state {
                 State::SynSent | State::SynReceived => fail(EALREADY),
                 State::Open => {
@@ -167,12 +170,12 @@ impl Network {
         self.tcp_begin(id, Role::Connection(Box::new(connection)));
     }
 
-    fn start_connect(&mut self, id: SocketId, remote: SocketAddrV4) -> Result<()> {
-        if is_broadcast(*remote.ip()) || remote.ip().is_multicast() {
-            return fail(ENETUNREACH);
-        }
+    fn start_connect(&mut self, id: SocketId, remote: SocketAddr) -> Result<()> {
         let common = &self.sockets[id].common;
         let host = common.host;
+        if self.hosts[host.0].is_broadcast(remote.ip()) || remote.ip().is_multicast() {
+            return fail(ENETUNREACH);
+        }
         let mut flow = self.hosts[host.0].route(common.binding.address, remote)?;
         if flow.local.port() == 0 {
             let port = self.draw_port(host, |network, port| network.port_suits(host, flow, port));

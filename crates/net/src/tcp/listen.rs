@@ -49,7 +49,7 @@ impl Network {
         let listener = self.listener(id).ok_or(Error::Errno(EINVAL))?;
         let child = listener.ready.pop_front().ok_or(Error::WouldBlock)?;
         let connection = self.connection(child).expect("a listener queues connections");
-        Ok((child, Address::Inet(connection.flow.remote)))
+        Ok((child, self.sockets[child].common.address_of(connection.flow.remote)))
     }
 
     /// Resets the connections that nobody accepted.
@@ -95,7 +95,7 @@ impl Network {
             return;
         }
         let inherited = self.sockets[id].common.clone();
-        let common = Common { binding: Binding::NONE, held: false, ..inherited };
+        let common = Common { binding: Binding::none(inherited.is_ipv6), held: false, ..inherited };
         let child = self.sockets.add(common, Role::Idle);
         if let Some(listener) = self.listener(id) {
             listener.handshakes.insert(child);

@@ -1,5 +1,6 @@
 //! Unix sockets: names and connections here, data in `transfer`. Nothing takes time.
 
+mod parcels;
 mod transfer;
 
 use std::collections::{BTreeSet, VecDeque};
@@ -43,6 +44,7 @@ pub(crate) struct Unix {
     /// What has arrived: in `stream` for `SOCK_STREAM`, else in `inbox`.
     pub stream: VecDeque<u8>,
     pub inbox: Inbox,
+    parcels: parcels::Parcels,
     /// Stays set after the peer closes, and `peer_name` outlives it.
     peer: Option<SocketId>,
     peer_name: UnixAddress,
@@ -151,7 +153,9 @@ impl Network {
         if ours.backlog.is_some() {
             return fail(EINVAL);
         }
-        let common = Common::new(theirs.host, Family::Unix, theirs.socket_type, theirs.credentials);
+        let mut common =
+            Common::new(theirs.host, Family::Unix, theirs.socket_type, theirs.credentials);
+        common.options.inherit_hint(&theirs.options, libc::SOL_SOCKET, libc::SO_PASSCRED);
         let unix = Unix { name: listener.name.clone(), ..Unix::default() };
         let child = self.sockets.add(Common { held: false, ..common }, Role::Unix(unix));
         self.unix_join(id, child);

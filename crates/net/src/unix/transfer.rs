@@ -7,6 +7,7 @@ use libc::{
 
 use super::Unix;
 use crate::address::{Address, UnixAddress};
+use crate::ancillary::{Ancillary, Parcel};
 use crate::error::{Error, Result, fail};
 use crate::host::UNIX_DATAGRAMS_MAX;
 use crate::inbox::Received;
@@ -58,22 +59,29 @@ impl Network {
         id: SocketId,
         bytes: &[u8],
         destination: Option<&Address>,
+        parcel: Option<Parcel>,
     ) -> Result<usize> {
         let (common, unix) = self.sockets.unix_mut(id);
         match (common.socket_type, destination, unix.peer) {
             (SOCK_STREAM, Some(_), Some(_)) => fail(EISCONN),
             (SOCK_STREAM, Some(_), None) => fail(EOPNOTSUPP),
-            (SOCK_STREAM, None, Some(peer)) => self.send_stream(id, peer, bytes),
+            (SOCK_STREAM, None, Some(peer)) => self.send_stream(id, peer, bytes, parcel),
             (SOCK_DGRAM, Some(address), _) => {
                 let target = self.unix_find(id, address)?;
-                self.send_message(id, target, bytes)
+                self.send_message(id, target, bytes, parcel)
             }
-            (_, _, Some(peer)) => self.send_message(id, peer, bytes),
+            (_, _, Some(peer)) => self.send_message(id, peer, bytes, parcel),
             (_, _, None) => fail(ENOTCONN),
         }
     }
 
-    fn send_stream(&mut self, id: SocketId, peer: SocketId, bytes: &[u8]) -> Result<usize> {
+    fn send_stream(
+        &mut self,
+        id: SocketId,
+        peer: SocketId,
+        bytes: &[u8],
+        parcel: Option<Parcel>,
+    ) -> Result<usize> {
         let common = &self.sockets[id].common;
         if common.write_shut || self.sockets.get(peer).is_none() {
             return fail(EPIPE);
@@ -82,17 +90,24 @@ impl Network {
             return Ok(0);
         }
         let capacity = common.send_capacity();
-        let stream = &mut self.sockets.unix_mut(peer).1.stream;
+        let Unix { stream, parcels, .. } = self.sockets.unix_mut(peer).1;
         let count = bytes.len().min(capacity.saturating_sub(stream.len()));
         if count == 0 {
             return Err(Error::WouldBlock);
         }
+        parcels.add(stream.len()..stream.len() + count, parcel);
         stream.extend(&bytes[..count]);
         self.wire.wake(peer, READABLE);
         Ok(count)
     }
 
-    fn send_message(&mut self, id: SocketId, target: SocketId, bytes: &[u8]) -> Result<usize> {
+    fn send_message(
+        &mut self,
+        id: SocketId,
+        target: SocketId,
+        bytes: &[u8],
+        parcel: Option<Parcel>,
+    ) -> Result<usize> {
         let (common, unix) = self.sockets.unix_mut(id);
         let capacity = common.send_capacity();
         if bytes.len() > capacity - MESSAGE_HEADROOM {
@@ -118,7 +133,7 @@ impl Network {
             receiver.waiters.insert(id);
             return Err(Error::WouldBlock);
         }
-        receiver.inbox.push(bytes.to_vec(), source);
+        receiver.inbox.push(bytes.to_vec(), source, Ancillary { parcel, ..Ancillary::default() });
         self.wire.wake(target, READABLE);
         Ok(bytes.len())
     }
@@ -133,10 +148,13 @@ impl Network {
         let received = match (common.socket_type, unix.peer) {
             (SOCK_STREAM, None) => return fail(EINVAL),
             (SOCK_SEQPACKET, None) => return fail(ENOTCONN),
-            (SOCK_STREAM, _) if !unix.stream.is_empty() => Some(Received {
-                source: source_address(unix.peer_name.clone()),
-                ..Received::from_stream(&mut unix.stream, max, peek)
-            }),
+            (SOCK_STREAM, _) if !unix.stream.is_empty() => {
+                let mut received =
+                    Received::from_stream(&mut unix.stream, unix.parcels.limit(max), peek);
+                received.source = source_address(unix.peer_name.clone());
+                received.ancillary.parcel = unix.parcels.take(received.bytes.len(), peek);
+                Some(received)
+            }
             _ => common.take_error().map(|()| unix.inbox.take(max, peek))?,
         };
         let Some(received) = received else {

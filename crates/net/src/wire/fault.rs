@@ -1,12 +1,12 @@
 //! One fault on one direction of a link, with what it remembers.
 
-use std::net::SocketAddrV4;
+use std::net::SocketAddr;
 
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
 use super::{Impairment, LinkFault, Odds, Packet, SECOND_NS};
-use crate::host::Flow;
+use crate::host::{Flow, low_bits};
 
 /// A bandwidth limit queues a second of traffic, or this much if that is more.
 const QUEUE_BYTES_MIN: u64 = 16 << 10;
@@ -25,8 +25,7 @@ fn transfer_ns(bytes: u64, bytes_per_second: u64) -> u64 {
 impl LinkFault {
     /// The answer is the same for a flow and its reverse.
     pub(crate) fn touches(&self, seed: u64, Flow { local, remote }: Flow) -> bool {
-        let number =
-            |end: SocketAddrV4| u64::from(end.ip().to_bits()) << 16 | u64::from(end.port());
+        let number = |end: SocketAddr| u64::from(low_bits(end.ip())) << 16 | u64::from(end.port());
         let key = || [self.id, number(local.min(remote)), number(local.max(remote))];
         let share = self.connections.share;
         self.connections.port.is_none_or(|port| port == local.port() || port == remote.port())

@@ -8,12 +8,13 @@ mod link;
 mod packet;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::net::Ipv4Addr;
+use std::net::IpAddr;
 
+use ipnet::Ipv4Net;
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
 
-use crate::host::{Flow, HostId, is_broadcast};
+use crate::host::{Flow, HostId};
 use crate::socket::SocketId;
 use agenda::{Agenda, Arrival};
 pub(crate) use agenda::{Event, Ticket};
@@ -35,7 +36,7 @@ pub(crate) struct Wire {
     draw_seed: u64,
     /// The time of the call or event in hand.
     pub now_ns: u64,
-    pub hosts: BTreeMap<Ipv4Addr, HostId>,
+    pub hosts: BTreeMap<IpAddr, HostId>,
     pub agenda: Agenda,
     /// Packets that stay on their host, delivered before the call in hand returns.
     pub loopback: VecDeque<(HostId, Packet)>,
@@ -91,7 +92,7 @@ impl Wire {
         if self.limited_links == 0 {
             return None;
         }
-        let to = *self.hosts.get(flow.remote.ip())?;
+        let to = *self.hosts.get(&flow.remote.ip())?;
         self.links.get(&(from, to))?.bottleneck(flow.reversed())
     }
 
@@ -100,26 +101,31 @@ impl Wire {
         if self.unpowered.contains(&from) {
             return;
         }
-        let target = *flow.remote.ip();
+        let target = flow.remote.ip();
         let packet = Packet { flow: flow.reversed(), payload };
         if target.is_loopback() {
             self.carry(from, from, packet);
         } else if let Some(&to) = self.hosts.get(&target) {
             self.carry(from, to, packet);
-        } else if is_broadcast(target) {
-            for to in 0..self.hosts.len() {
-                self.carry(from, HostId(to), packet.clone());
-            }
         } else {
             let protocol = match packet.payload {
                 Payload::Tcp(_) => libc::IPPROTO_TCP,
-                Payload::Udp(_) => libc::IPPROTO_UDP,
+                Payload::Udp(..) => libc::IPPROTO_UDP,
                 Payload::Unreachable { .. } => return,
             };
             let payload = Payload::Unreachable { protocol, errno: libc::EHOSTUNREACH };
             let packet = Packet { flow, payload };
             let arrival = Arrival { from, to: from, departure_ns: self.now_ns, packet };
             self.agenda.add(self.now_ns + NEIGHBOUR_TIMEOUT_NS, Event::Arrival(Box::new(arrival)));
+        }
+    }
+
+    /// Sends to every host on a network.
+    pub fn broadcast(&mut self, from: HostId, network: Ipv4Net, flow: Flow, payload: &Payload) {
+        let members = self.hosts.range(IpAddr::V4(network.network())..=network.broadcast().into());
+        let members: Vec<_> = members.map(|(_, &host)| host).collect();
+        for to in members {
+            self.carry(from, to, Packet { flow: flow.reversed(), payload: payload.clone() });
         }
     }
 

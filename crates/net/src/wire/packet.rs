@@ -2,6 +2,7 @@
 
 use crate::host::Flow;
 use crate::tcp::{MSS, Segment};
+use crate::udp::Header;
 
 /// The most that a datagram holds before IP fragments it.
 const UDP_FRAME_BYTES: usize = 1472;
@@ -19,7 +20,7 @@ pub(crate) struct Packet {
 #[derive(Clone)]
 pub(crate) enum Payload {
     Tcp(Segment),
-    Udp(Vec<u8>),
+    Udp(Header, Vec<u8>),
     /// An ICMP error about an earlier packet.
     Unreachable {
         protocol: i32,
@@ -31,7 +32,7 @@ impl Packet {
     pub(super) fn data(&self) -> &[u8] {
         match &self.payload {
             Payload::Tcp(segment) => &segment.bytes,
-            Payload::Udp(bytes) => bytes,
+            Payload::Udp(_, bytes) => bytes,
             Payload::Unreachable { .. } => &[],
         }
     }
@@ -40,7 +41,7 @@ impl Packet {
     pub(super) fn frames_mut(&mut self) -> impl Iterator<Item = &mut [u8]> {
         match &mut self.payload {
             Payload::Tcp(segment) => segment.bytes.chunks_mut(MSS),
-            Payload::Udp(bytes) => bytes.chunks_mut(UDP_FRAME_BYTES),
+            Payload::Udp(_, bytes) => bytes.chunks_mut(UDP_FRAME_BYTES),
             Payload::Unreachable { .. } => [].chunks_mut(1),
         }
     }

@@ -49,8 +49,11 @@ fn bad_values_get_an_errno() {
 #[test]
 fn what_only_linux_has_is_named() {
     let mut w = World::new(1);
-    let ipv6 = w.net.socket(w.app, AF_INET6, SOCK_STREAM, 0, USER);
-    assert_eq!(ipv6, Err(Error::Unsupported { what: "IPv6".into(), errno: EAFNOSUPPORT }));
+    let packets = w.net.socket(w.app, AF_PACKET, SOCK_DGRAM, 0, USER);
+    assert_eq!(
+        packets,
+        Err(Error::Unsupported { what: "packet sockets".into(), errno: EAFNOSUPPORT })
+    );
     let socket = w.tcp(w.app);
     let fast_open = w.net.set_option(0, socket, SOL_TCP, TCP_FASTOPEN, &[1; 4]);
     assert!(matches!(fast_open, Err(Error::Unsupported { errno: ENOPROTOOPT, .. })));

@@ -2,17 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use super::{Context, keys};
+use super::{Context, keys, networks::Membership};
 use crate::{
     Condition, Dependency, Service,
     error::{Result, unknown},
     syntax::node::{Node, Value},
 };
 
-/// A service whose dependencies are still to be checked.
+/// A service that is still to be fitted to the others.
 pub struct Draft {
     pub service: Service,
     pub needs: Vec<Need>,
+    pub memberships: Vec<Membership>,
 }
 
 pub struct Need {
@@ -66,6 +67,11 @@ pub fn resolve(drafts: Vec<Draft>, context: &mut Context) -> Result<Vec<Service>
         for Need { dependency, required, node } in &draft.needs {
             let name = dependency.service.as_str();
             let Some(other) = by_name.get(name) else {
+                if *required && context.left_out.contains(name) {
+                    return Err(
+                        node.error(format_args!("`{name}` is in a profile that was not chosen"))
+                    );
+                }
                 if *required {
                     return Err(node.error(unknown("service", name, by_name.keys().copied())));
                 }

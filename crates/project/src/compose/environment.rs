@@ -20,7 +20,8 @@ use crate::{
 
 type Environment = BTreeMap<String, String>;
 
-pub fn read(fields: &Fields, context: &mut Context) -> Result<Environment> {
+/// `inherited` is the image's, and yields to the rest.
+pub fn read(fields: &Fields, inherited: &[String], context: &mut Context) -> Result<Environment> {
     let mut environment = Environment::new();
     if let Some(node) = fields.get("env_file") {
         let items = match node.value {
@@ -32,8 +33,18 @@ pub fn read(fields: &Fields, context: &mut Context) -> Result<Environment> {
             include(&item, &mut environment, context)?;
         }
     }
-    let written = fields.get("environment").map(assignments).transpose()?;
-    for (name, value, node) in written.unwrap_or_default() {
+    for (name, value) in inherited.iter().filter_map(|entry| entry.split_once('=')) {
+        environment.entry(name.into()).or_insert(value.into());
+    }
+    assign(fields.get("environment"), environment, context)
+}
+
+pub fn assign(
+    node: Option<&Node>,
+    mut environment: Environment,
+    context: &Context,
+) -> Result<Environment> {
+    for (name, value, node) in node.map(assignments).transpose()?.unwrap_or_default() {
         if name.is_empty() || name.contains('=') {
             return Err(node.error(format_args!("`{name}` cannot name a variable")));
         }
@@ -91,7 +102,7 @@ fn include(item: &Node, environment: &mut Environment, context: &mut Context) ->
     }
 }
 
-impl Context {
+impl Context<'_> {
     /// Reads `.env`, whose variables yield to the caller's.
     pub fn read_default_variables(&mut self) -> Result<()> {
         let path = self.folder.join(".env");

@@ -13,8 +13,8 @@ const DURABILITIES: [(&str, Durability); 3] = [
     ("gentle", Durability::Gentle),
 ];
 
-/// The project has its services already, since faults name them.
-pub fn read_project(node: &Node, project: &mut Project, context: &mut Context) -> Result<()> {
+/// The project has its services already, since faults name them. Says whether `ready` is given.
+pub fn read_project(node: &Node, project: &mut Project, context: &mut Context) -> Result<bool> {
     let fields = keys::PROJECT_EXTENSION.read(node, context)?;
     if let Some(node) = fields.get("check") {
         project.checks = checks::read(node)?;
@@ -36,7 +36,7 @@ pub fn read_project(node: &Node, project: &mut Project, context: &mut Context) -
     if let Some(node) = fields.get("faults") {
         project.faults = faults::mix(node, &project.planner())?;
     }
-    Ok(())
+    Ok(fields.get("ready").is_some())
 }
 
 pub fn read_service(node: &Node, service: &mut Service, context: &mut Context) -> Result<()> {

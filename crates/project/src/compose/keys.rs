@@ -18,25 +18,70 @@ pub struct Schema {
 
 pub const TOP: Schema = Schema {
     prefix: "top-level `",
-    read: "name services volumes x-elsewhen",
-    ignored: "configs include models networks secrets version",
+    read: "name networks services volumes x-elsewhen",
+    ignored: "configs include models secrets version",
 };
 
 pub const SERVICE: Schema = Schema {
     prefix: "`",
-    read: "build command container_name depends_on entrypoint env_file environment healthcheck \
-        hostname image restart stop_grace_period user volumes working_dir x-elsewhen",
+    read: "build command container_name cpus depends_on deploy entrypoint env_file environment \
+        extra_hosts group_add healthcheck hostname image init mem_limit networks platform \
+        post_start profiles read_only restart stop_grace_period stop_signal tmpfs user volumes \
+        working_dir x-elsewhen",
     ignored: "annotations attach blkio_config cap_add cap_drop cgroup cgroup_parent configs \
-        cpu_count cpu_percent cpu_period cpu_quota cpu_rt_period cpu_rt_runtime cpu_shares cpus \
-        cpuset credential_spec deploy develop device_cgroup_rules devices dns dns_opt dns_search \
-        domainname expose extends external_links extra_hosts gpus group_add init ipc isolation \
-        label_file labels links logging mac_address mem_limit mem_reservation mem_swappiness \
-        memswap_limit models network_mode networks oom_kill_disable oom_score_adj pid pids_limit \
-        platform ports post_start pre_stop privileged profiles provider pull_policy \
-        pull_refresh_after read_only runtime scale secrets security_opt shm_size stdin_open \
-        stop_signal storage_opt sysctls tmpfs tty ulimits use_api_socket \
-        userns_mode uts volumes_from",
+        cpu_count cpu_percent cpu_period cpu_quota cpu_rt_period cpu_rt_runtime cpu_shares \
+        cpuset credential_spec develop device_cgroup_rules devices dns dns_opt dns_search \
+        domainname expose extends external_links gpus ipc isolation label_file labels links \
+        logging mac_address mem_reservation mem_swappiness memswap_limit models network_mode \
+        oom_kill_disable oom_score_adj pid pids_limit ports pre_stop privileged provider \
+        pull_policy pull_refresh_after runtime scale secrets security_opt shm_size stdin_open \
+        storage_opt sysctls tty ulimits use_api_socket userns_mode uts volumes_from",
 };
+
+pub const BUILD: Schema = Schema {
+    prefix: "`build.",
+    read: "args context dockerfile target",
+    ignored: "additional_contexts cache_from cache_to dockerfile_inline entitlements extra_hosts \
+        isolation labels network no_cache platforms privileged provenance pull sbom secrets \
+        shm_size ssh tags ulimits",
+};
+
+pub const DEPLOY: Schema = Schema {
+    prefix: "`deploy.",
+    read: "resources",
+    ignored: "endpoint_mode labels mode placement replicas restart_policy rollback_config \
+        update_config",
+};
+
+pub const RESOURCES: Schema =
+    Schema { prefix: "`deploy.resources.", read: "limits", ignored: "reservations" };
+
+pub const LIMITS: Schema =
+    Schema { prefix: "`deploy.resources.limits.", read: "cpus memory", ignored: "pids" };
+
+pub const HOOK: Schema = Schema {
+    prefix: "`post_start.",
+    read: "command environment user working_dir",
+    ignored: "privileged",
+};
+
+pub const MEMBERSHIP: Schema = Schema {
+    prefix: "`networks.",
+    read: "aliases ipv4_address ipv6_address",
+    ignored: "driver_opts gw_priority interface_name link_local_ips mac_address priority",
+};
+
+/// Every network is a bridge with no way out, whatever its name.
+pub const DECLARED_NETWORK: Schema = Schema {
+    prefix: "top-level `networks.",
+    read: "attachable driver enable_ipv6 external internal ipam name",
+    ignored: "driver_opts enable_ipv4 labels",
+};
+
+pub const IPAM: Schema = Schema { prefix: "`ipam.", read: "config driver", ignored: "options" };
+
+pub const SUBNET: Schema =
+    Schema { prefix: "`ipam.config.", read: "gateway ip_range subnet", ignored: "aux_addresses" };
 
 pub const HEALTHCHECK: Schema = Schema {
     prefix: "`healthcheck.",

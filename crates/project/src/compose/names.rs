@@ -19,8 +19,7 @@ pub enum NameError {
     Taken { name: String, owner: String },
 }
 
-/// Reserves `name` for `service` in every node's /etc/hosts.
-pub fn claim(name: &str, service: &str, context: &mut Context) -> Result<(), NameError> {
+pub fn check(name: &str) -> Result<(), NameError> {
     if name.len() > HOST_NAME_BYTES_MAX
         || !name.starts_with(|c: char| c.is_ascii_alphanumeric())
         || !name.split('.').all(|label| !label.is_empty() && label.chars().all(is_word))
@@ -28,11 +27,19 @@ pub fn claim(name: &str, service: &str, context: &mut Context) -> Result<(), Nam
         return Err(NameError::Malformed(name.into()));
     }
     // Resolvers ignore case, and take even `1` for an IPv4 address.
-    let lowercase = name.to_ascii_lowercase();
-    if lowercase == "localhost" || name.chars().all(|c| c.is_ascii_digit() || c == '.') {
+    if name.eq_ignore_ascii_case("localhost")
+        || name.chars().all(|c| c.is_ascii_digit() || c == '.')
+    {
         return Err(NameError::Address(name.into()));
     }
-    let owner = context.host_names.entry(lowercase).or_insert_with(|| service.into());
+    Ok(())
+}
+
+/// Reserves `name` for `service` in every node's /etc/hosts.
+pub fn claim(name: &str, service: &str, context: &mut Context) -> Result<(), NameError> {
+    check(name)?;
+    let owner =
+        context.host_names.entry(name.to_ascii_lowercase()).or_insert_with(|| service.into());
     if owner != service {
         return Err(NameError::Taken { name: name.into(), owner: owner.clone() });
     }

@@ -2,7 +2,11 @@
 
 use std::{collections::BTreeSet, io::ErrorKind};
 
-use super::{Context, keys, names};
+use super::{
+    Context,
+    keys::{self, Fields},
+    names,
+};
 use crate::{
     Source, Volume,
     error::{Result, unknown},
@@ -26,11 +30,22 @@ pub fn declare(node: &Node, context: &mut Context) -> Result<()> {
     Ok(())
 }
 
-pub fn read(node: &Node, context: &mut Context) -> Result<Vec<Volume>> {
+/// `volumes` and `tmpfs`.
+pub fn read(fields: &Fields, context: &mut Context) -> Result<Vec<Volume>> {
+    let items = |key| {
+        fields.get(key).map_or(Ok(Vec::new()), |node| match node.value {
+            Value::Text(_) if key == "tmpfs" => Ok(vec![(key, node.clone())]),
+            _ => Ok(node.items()?.into_iter().map(|item| (key, item)).collect()),
+        })
+    };
     let mut targets = BTreeSet::new();
     let mut volumes = Vec::new();
-    for item in node.items()? {
+    for (key, item) in [items("volumes")?, items("tmpfs")?].concat() {
         let volume = match &item.value {
+            _ if key == "tmpfs" => {
+                let path = item.text()?.split(':').next().unwrap_or_default();
+                Volume { source: Source::Tmpfs, target: target(path, &item)?, read_only: false }
+            }
             Value::Text(text) => short(text, &item, context)?,
             Value::Map(_) => long(&item, context)?,
             _ => return Err(item.expected("SOURCE:TARGET or a map")),
@@ -91,16 +106,13 @@ fn long(node: &Node, context: &mut Context) -> Result<Volume> {
         }
         ("volume", Some(source)) => named(source.text()?, source, context)?,
         ("volume", None) => Source::Anonymous,
-        ("tmpfs", _) => {
-            context.warn("a tmpfs mount is an empty folder that outlives a restart".into());
-            Source::Anonymous
-        }
+        ("tmpfs", _) => Source::Tmpfs,
         _ => return Err(kind.expected("bind, volume or tmpfs")),
     };
     Ok(Volume { source, target, read_only: fields.boolean("read_only", false)? })
 }
 
-fn target(written: &str, node: &Node) -> Result<String> {
+pub fn target(written: &str, node: &Node) -> Result<String> {
     let path = names::absolute_path(written, node)?;
     if path == "/" {
         return Err(node.error("nothing can be mounted on `/`"));

@@ -11,6 +11,8 @@ pub struct Node {
     /// aliases put one value in many places.
     pub path: Rc<str>,
     pub value: Value,
+    /// Tagged `!override` or `!reset`: it takes the place of what an earlier file has.
+    pub replaces: bool,
 }
 
 /// Numbers and booleans are text too: the key decides how to read them, as it must after `${…}`.

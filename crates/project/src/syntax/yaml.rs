@@ -16,7 +16,7 @@ use crate::{
 /// Rewrites a value (never a key), or says what is wrong with it.
 pub type Rewrite<'a> = &'a mut dyn FnMut(&str) -> Result<String, String>;
 
-pub fn parse<'a>(text: &'a str, file: &str, rewrite: Rewrite<'a>) -> Result<Node> {
+pub fn parse(text: &str, file: &str, rewrite: Rewrite) -> Result<Node> {
     let mut builder = Builder {
         events: Parser::new_from_str(text),
         text,
@@ -105,7 +105,8 @@ impl<'a> Builder<'a> {
         };
         self.grow(Size { nodes: 1, bytes: 0 }, &place)?;
         let value = apply_tag(value, tag.as_deref(), &place)?;
-        let node = Node { place, path: Rc::default(), value };
+        let replaces = tag.is_some_and(|tag| !tag.is_yaml_core_schema());
+        let node = Node { place, path: Rc::default(), value, replaces };
         if anchor != 0 {
             let Size { nodes, bytes } = self.size;
             let size = Size { nodes: nodes - before.nodes, bytes: bytes - before.bytes };
@@ -184,7 +185,8 @@ impl<'a> Builder<'a> {
                 self.grow(Size { nodes: 1, bytes: 0 }, &place)?;
                 if anchor != 0 {
                     let value = Value::Text(key.clone());
-                    let node = Node { place: place.clone(), path: Rc::default(), value };
+                    let node =
+                        Node { place: place.clone(), path: Rc::default(), value, replaces: false };
                     self.anchors.insert(anchor, (node, size));
                 }
                 Ok(Some((key, place)))

@@ -24,6 +24,7 @@ impl Simulation<'_> {
     pub(super) fn take_turn(&mut self, turn: Turn) {
         self.turns_taken += 1;
         self.kernel.reseed(turn.seed);
+        self.composer.reseed(turn.seed);
         self.kernel.vary_schedules();
         self.signals.iter_mut().for_each(|signals| signals.turn());
         let failed = self.properties.iter().filter(|(_, seen)| seen.violation().is_some());

@@ -1,6 +1,7 @@
 //! One timeline: the kernel runs until it has news or the agenda has something due.
 
 mod branching;
+mod composer;
 mod faults;
 mod health;
 mod histories;
@@ -10,13 +11,15 @@ mod services;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use elsewhen_linux::{Event, Kernel, NodeId, Point, Progress, Stream};
-use elsewhen_project::Project;
+use elsewhen_linux::{Event, Kernel, KernelError, NodeId, Point, Progress, Stream};
+use elsewhen_project::{Project, Ready};
 
+use self::composer::Composer;
 use self::faults::Injections;
 use self::histories::Histories;
 use self::lines::LineBuffer;
 use self::services::Container;
+pub(crate) use self::services::blame;
 use crate::signals::{self, Signals};
 use crate::{Inherited, LogLine, Observation, Outcome, Sign, Timeline, WorldError, nodes};
 
@@ -36,6 +39,8 @@ enum Action {
     Restart(NodeId),
     AbandonCheck(NodeId),
     StartCheck(NodeId),
+    /// A command of the test template may start.
+    Compose,
 }
 
 enum Halt {
@@ -56,6 +61,8 @@ pub struct Simulation<'a> {
     properties: BTreeMap<String, Observation>,
     pub(crate) histories: Histories,
     faults: Injections,
+    composer: Composer<'a>,
+    logged_bytes: u64,
     ready_ns: Option<u64>,
     boot_effort: u64,
     blocked: Vec<String>,
@@ -80,7 +87,7 @@ impl<'a> Simulation<'a> {
         kernel.set_durability(project.durability);
         for (index, service) in project.services.iter().enumerate() {
             let added = kernel.add_node(nodes::specify(&project.services, index));
-            added.map_err(|error| services::blame(&service.name, error))?;
+            added.map_err(|error| blame(&service.name, error))?;
         }
         kernel.vary_schedules();
         if searches {
@@ -89,12 +96,14 @@ impl<'a> Simulation<'a> {
         let mut simulation = Simulation {
             kernel,
             project,
+            composer: Composer::new(project, timeline.seed),
+            logged_bytes: 0,
             timeline,
             log,
             containers: project.services.iter().map(|_| Container::default()).collect(),
             agenda: BTreeSet::new(),
             unfinished_lines: BTreeMap::new(),
-            properties: reports::built_in(),
+            properties: BTreeMap::new(),
             histories: Histories::new(&project.checks),
             faults: Injections::default(),
             ready_ns: None,
@@ -107,6 +116,7 @@ impl<'a> Simulation<'a> {
             is_over: false,
             signals: searches.then(Signals::default),
         };
+        simulation.declare_properties();
         simulation.declare_checks();
         simulation.start_waiting_services()?;
         Ok(simulation)
@@ -133,7 +143,7 @@ impl<'a> Simulation<'a> {
 
     fn advance(&mut self, pause: Point) -> Result<Halt, WorldError> {
         let end_ns = self.timeline.duration_ns;
-        while !self.containers.iter().all(Container::is_over) {
+        while !self.containers.iter().all(Container::is_over) && !self.composer.is_finished() {
             let next = self.agenda.first().copied().filter(|&(due_ns, _)| due_ns < end_ns);
             let until_ns = next.map_or(end_ns, |(due_ns, _)| due_ns);
             match (self.kernel.run(until_ns, pause)?, next) {
@@ -165,6 +175,12 @@ impl<'a> Simulation<'a> {
                     }
                 }
             }
+            Event::Reported { node, text } => self.take_report(node, &text),
+            Event::QuietWanted { node, length_ns } => self.grant_quiet(node, length_ns)?,
+            Event::Unrunnable { node, description } => {
+                return Err(blame(self.name_of(node), KernelError::Refused(description)));
+            }
+            Event::MemoryHigh { node, description } => self.report_memory(node, description),
             Event::Ended { node, pid, ending } => self.process_ended(node, pid, ending)?,
             Event::Crashed { node, description, signature } => {
                 self.report_crash(node, description, &signature);
@@ -188,6 +204,7 @@ impl<'a> Simulation<'a> {
             Action::Restart(node) => self.start(node),
             Action::StartCheck(node) => self.start_check(node),
             Action::AbandonCheck(node) => self.abandon_check(node),
+            Action::Compose => self.compose(),
         }
     }
 
@@ -198,6 +215,7 @@ impl<'a> Simulation<'a> {
         if stream == Stream::Error {
             self.containers[node.0].last_error.clone_from(&text);
         }
+        self.count_logged(node, text.len());
         self.signal(node, || Sign::Line(signals::line_kind(&text)));
         let node = Some(self.name_of(node).to_owned());
         (self.log)(LogLine { time_ns: self.kernel.now_ns(), node, text });
@@ -232,6 +250,12 @@ impl<'a> Simulation<'a> {
             self.flush_lines(node);
         }
         self.warn_of_unstarted_services();
+        self.warn_of_unfinished_ending();
+        if self.ready_ns.is_none() && self.project.ready == Ready::Message {
+            self.warn(
+                "no program sent the SDK's `setup_complete`, for which this project waits".into(),
+            );
+        }
         self.is_over = true;
         self.close_histories()
     }

@@ -1,21 +1,77 @@
 //! Keeps the first true and the first false sighting of each property.
 
-use std::collections::BTreeMap;
-
 use elsewhen_linux::NodeId;
 use elsewhen_project::Ready;
+use serde::Deserialize;
 use serde_json::Value;
 
-use super::Simulation;
+use super::{Simulation, composer};
 use crate::properties::sdk::{self, Assertion, Message};
 use crate::{EXIT_PROPERTY, Observation, PropertyKind, Sighting, Sign, signals};
 
-pub fn built_in() -> BTreeMap<String, Observation> {
-    let observation = Observation::declared(PropertyKind::AlwaysOrUnreachable);
-    BTreeMap::from([(EXIT_PROPERTY.into(), observation)])
-}
+const MEMORY_PROPERTY: &str = "no process comes within 5% of its memory limit";
+const LOG_PROPERTY: &str = "logs stay within 200 MB an hour";
+const LOG_BYTES_PER_HOUR_MAX: u64 = 200_000_000;
+const HOUR_NS: u64 = 3_600_000_000_000;
 
 impl Simulation<'_> {
+    /// Those that are known before any guest runs.
+    pub(super) fn declare_properties(&mut self) {
+        let (harness, usual) = (&self.project.harness, PropertyKind::AlwaysOrUnreachable);
+        let mut all = vec![(EXIT_PROPERTY.to_owned(), usual)];
+        if harness.is_some() || self.project.services.iter().any(|it| it.memory_bytes.is_some()) {
+            all.push((MEMORY_PROPERTY.into(), usual));
+        }
+        if let Some(harness) = harness {
+            all.push((LOG_PROPERTY.into(), usual));
+            for (template, commands) in &harness.templates {
+                all.extend(
+                    commands
+                        .iter()
+                        .map(|it| (composer::property_of(template, it), PropertyKind::Always)),
+                );
+            }
+            all.extend(harness.assertions.iter().filter_map(|(message, kind)| {
+                Some((message.clone(), PropertyKind::deserialize(Value::from(&**kind)).ok()?))
+            }));
+        }
+        for (name, kind) in all {
+            self.observe(
+                NodeId(0),
+                Assertion { name, kind, holds: None, details: Value::Null, location: None },
+                None,
+            );
+        }
+    }
+
+    fn fail(&mut self, node: NodeId, name: &str, description: String, signature: Option<String>) {
+        let (name, kind, details) =
+            (name.into(), PropertyKind::AlwaysOrUnreachable, description.into());
+        self.observe(
+            node,
+            Assertion { name, kind, holds: Some(false), details, location: None },
+            signature,
+        );
+    }
+
+    pub(super) fn report_memory(&mut self, node: NodeId, description: String) {
+        self.fail(node, MEMORY_PROPERTY, description, None);
+    }
+
+    pub(super) fn count_logged(&mut self, node: NodeId, bytes: usize) {
+        let allowed = (1 + self.kernel.now_ns() / HOUR_NS) * LOG_BYTES_PER_HOUR_MAX;
+        let was_within = self.logged_bytes <= allowed;
+        self.logged_bytes += bytes as u64 + 1;
+        if was_within && self.logged_bytes > allowed && self.project.harness.is_some() {
+            self.fail(
+                node,
+                LOG_PROPERTY,
+                format!("the services have logged over {allowed} bytes"),
+                None,
+            );
+        }
+    }
+
     pub(super) fn take_report(&mut self, node: NodeId, line: &str) {
         match sdk::parse(line) {
             Ok(Message::Assertion(assertion)) => self.observe(node, assertion, None),
@@ -24,12 +80,13 @@ impl Simulation<'_> {
                 self.become_ready();
             }
             Ok(Message::SetupComplete | Message::Other) => {}
-            Err(cause) => {
+            Err(cause) if !std::mem::replace(&mut self.containers[node.0].has_garbled, true) => {
+                let name = self.name_of(node);
                 self.warn(format!(
-                    "{}: a line of sdk.jsonl is ignored: {cause}",
-                    self.name_of(node)
+                    "{name}: a line of sdk.jsonl is ignored, as any more like it will be: {cause}"
                 ));
             }
+            Err(_) => {}
         }
     }
 
@@ -40,20 +97,12 @@ impl Simulation<'_> {
     }
 
     pub(super) fn fail_exit_property(&mut self, node: NodeId, description: String, how: &str) {
-        let container = &self.containers[node.0];
-        if container.may_exit || container.may_always_exit {
+        if self.containers[node.0].is_excused() {
             return;
         }
-        let assertion = Assertion {
-            name: EXIT_PROPERTY.into(),
-            kind: PropertyKind::AlwaysOrUnreachable,
-            holds: Some(false),
-            details: Value::String(description),
-            location: None,
-        };
         // Replicas, such as db1 and db2, fail alike.
         let service = self.name_of(node).trim_end_matches(|c: char| c.is_ascii_digit());
-        self.observe(node, assertion, Some(format!("{service}: {how}")));
+        self.fail(node, EXIT_PROPERTY, description, Some(format!("{service}: {how}")));
     }
 
     pub(super) fn observe(

@@ -1,7 +1,7 @@
 //! Starts, stops and restarts services as Compose and Docker would.
 
 use elsewhen_linux::{Ending, KernelError, Launch, NodeId, Pid, Streams, signal_name};
-use elsewhen_project::{Condition, Dependency, Ready, Restart};
+use elsewhen_project::{Condition, Dependency, Hook, Ready, Restart};
 
 use super::health::{Health, Status};
 use super::{Action, Simulation};
@@ -41,6 +41,8 @@ pub struct Container {
     pub may_always_exit: bool,
     pub started_ns: u64,
     pub last_error: String,
+    /// It has sent a malformed report.
+    pub has_garbled: bool,
     starts: u32,
     restarts: u32,
     restart_delay_ns: u64,
@@ -49,6 +51,10 @@ pub struct Container {
 impl Container {
     pub fn is_over(&self) -> bool {
         matches!(self.phase, Phase::Exited { .. } | Phase::Abandoned)
+    }
+
+    pub fn is_excused(&self) -> bool {
+        self.may_exit || self.may_always_exit
     }
 
     pub fn is_in_service(&self) -> bool {
@@ -74,6 +80,14 @@ pub fn blame(service: &str, error: KernelError) -> WorldError {
     match error {
         KernelError::Refused(cause) => WorldError::Input(format!("service {service}: {cause}")),
         error => error.into(),
+    }
+}
+
+pub fn describe(ending: Ending) -> String {
+    match ending {
+        Ending::Exited(status) => format!("exited with status {status}"),
+        Ending::Signaled(signal) => format!("died of {}", signal_name(signal)),
+        Ending::NotLoaded => "could not be loaded".into(),
     }
 }
 
@@ -130,10 +144,11 @@ impl Simulation<'_> {
         argv: &[String],
         streams: Streams,
     ) -> Result<Pid, KernelError> {
-        let service = &self.project.services[node.0];
-        let arguments = argv.iter().map(|argument| argument.clone().into()).collect();
-        let (environment, user) = (nodes::environment_of(service), service.user.clone());
-        self.kernel.launch(node, &Launch { arguments, environment, user, streams })
+        let command = Hook { argv: argv.to_vec(), ..Hook::default() };
+        self.kernel.launch(
+            node,
+            &Launch { streams, ..nodes::launch(&self.project.services[node.0], &command) },
+        )
     }
 
     pub(super) fn start(&mut self, node: NodeId) -> Result<(), WorldError> {
@@ -148,12 +163,22 @@ impl Simulation<'_> {
             Ok(pid) => self.containers[node.0].phase = Phase::Running(pid),
             // It started once, so the cluster itself has removed something that it needs.
             Err(KernelError::Refused(cause)) if again => {
-                return self.service_ended(node, false, format!("could not restart: {cause}"));
+                return self.service_ended(
+                    node,
+                    Ending::NotLoaded,
+                    format!("could not restart: {cause}"),
+                );
             }
             Err(error) => return Err(blame(&service.name, error)),
         }
         self.note(format!("{} {}", service.name, if again { "restarted" } else { "started" }));
         self.begin_checks(node);
+        // Compose runs hooks, and it is Docker that restarts.
+        for hook in service.post_start.iter().filter(|_| !again) {
+            self.kernel
+                .launch(node, &nodes::launch(service, hook))
+                .map_err(|error| blame(&service.name, error))?;
+        }
         Ok(())
     }
 
@@ -162,6 +187,7 @@ impl Simulation<'_> {
         self.kernel.kill_all(node)?;
         self.flush_lines(node);
         self.abandon_operations(node);
+        self.composer.lose_commands(node);
         self.end_checks(node);
         self.cancel(Action::Restart(node));
         self.cancel(Action::EndGrace(node));
@@ -176,29 +202,32 @@ impl Simulation<'_> {
         pid: Pid,
         ending: Ending,
     ) -> Result<(), WorldError> {
+        if self.command_ended(node, pid, ending) {
+            return Ok(());
+        }
         if self.containers[node.0].phase != Phase::Running(pid) {
             return self.check_ended(node, pid, ending);
         }
         self.flush_lines(node);
         let container = &self.containers[node.0];
         let description = match ending {
-            Ending::Exited(status) => format!("exited with status {status}"),
-            Ending::Signaled(signal) => format!("died of {}", signal_name(signal)),
             Ending::NotLoaded if container.starts == 1 => {
                 let cause = KernelError::Refused(container.last_error.clone());
                 return Err(blame(self.name_of(node), cause));
             }
             Ending::NotLoaded => format!("could not restart: {}", container.last_error),
+            other => describe(other),
         };
-        self.service_ended(node, ending == Ending::Exited(0), description)
+        self.service_ended(node, ending, description)
     }
 
     fn service_ended(
         &mut self,
         node: NodeId,
-        succeeded: bool,
+        ending: Ending,
         how: String,
     ) -> Result<(), WorldError> {
+        let succeeded = ending == Ending::Exited(0);
         let description = format!("{} {how}", self.name_of(node));
         self.note(description.clone());
         let container = &self.containers[node.0];
@@ -206,7 +235,9 @@ impl Simulation<'_> {
             return self.await_revival(node);
         }
         self.stop(node, Phase::Exited { succeeded })?;
-        if !succeeded {
+        // Antithesis allows the statuses of SIGKILL and SIGTERM.
+        let was_told_to = matches!(ending, Ending::Exited(137 | 143) | Ending::Signaled(9 | 15));
+        if !(succeeded || was_told_to && self.project.harness.is_some()) {
             self.fail_exit_property(node, description, &how);
         }
         let container = &mut self.containers[node.0];

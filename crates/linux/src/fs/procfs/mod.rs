@@ -5,7 +5,7 @@ mod process_files;
 
 use std::rc::Rc;
 
-pub use node_files::{FIXED_FILES, NODE_FILES, NodeFile};
+pub use node_files::{FIXED_FILES, NODE_FILES, NodeFile, cgroup_files};
 use process_files::{PROCESS_FILES, ProcessFile};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -34,11 +34,13 @@ pub enum ProcFile {
     OfNode(NodeFile),
     OfTask(ProcessFile, Pid),
     Name(Pid),
+    CoreDumpFilter(Pid),
+    OomScoreAdjustment(Pid),
 }
 
 impl ProcFile {
     pub fn is_writable(self) -> bool {
-        matches!(self, Self::Name(_))
+        matches!(self, Self::Name(_) | Self::CoreDumpFilter(_) | Self::OomScoreAdjustment(_))
     }
 }
 
@@ -52,14 +54,38 @@ pub fn text(task: &mut Task, file: ProcFile) -> Outcome<Vec<u8>> {
         ProcFile::Name(id) => {
             Ok([process_files::Subject::find(task.node, id)?.name(), b"\n"].concat())
         }
+        ProcFile::CoreDumpFilter(id) => {
+            let filter = task.node.process_of(id)?.settings.core_dump_filter;
+            Ok(format!("{:08x}\n", filter.unwrap_or(0x33)).into())
+        }
+        ProcFile::OomScoreAdjustment(id) => {
+            Ok(format!("{}\n", task.node.process_of(id)?.settings.oom_score_adjustment).into())
+        }
     }
 }
 
 pub fn write(task: &mut Task, file: ProcFile, bytes: &[u8]) -> Outcome<usize> {
-    let ProcFile::Name(tid) = file else { return Err(EINVAL) };
-    let thread = task.node.threads.get_mut(&tid).ok_or(ESRCH)?;
-    require(thread.pid == task.pid, EINVAL)?;
-    thread.set_name(bytes);
+    let text = String::from_utf8_lossy(bytes);
+    let number = match text.trim().strip_prefix("0x") {
+        Some(digits) => i32::from_str_radix(digits, 16),
+        None => text.trim().parse(),
+    };
+    match (file, number) {
+        (ProcFile::Name(tid), _) => {
+            let thread = task.node.threads.get_mut(&tid).ok_or(ESRCH)?;
+            require(thread.pid == task.pid, EINVAL)?;
+            thread.set_name(bytes);
+        }
+        (ProcFile::CoreDumpFilter(id), Ok(filter)) => {
+            let pid = task.node.process_of(id)?.pid;
+            task.node.process_mut(pid).settings.core_dump_filter = Some(filter as u32 & 0x1ff);
+        }
+        (ProcFile::OomScoreAdjustment(id), Ok(adjustment @ -1000..=1000)) => {
+            let pid = task.node.process_of(id)?.pid;
+            task.node.process_mut(pid).settings.oom_score_adjustment = adjustment;
+        }
+        _ => return Err(EINVAL),
+    }
     Ok(bytes.len())
 }
 
@@ -75,7 +101,7 @@ pub fn note_if_missing(task: &mut Task, path: &[u8], place: Outcome<Place>) -> O
     place
 }
 
-fn generated(inode: &Inode) -> Option<ProcDirectory> {
+pub fn generated(inode: &Inode) -> Option<ProcDirectory> {
     match inode.directory().ok()?.borrow().origin {
         Origin::Generated(directory) => Some(directory),
         _ => None,
@@ -91,7 +117,18 @@ fn names(task: &Task, directory: ProcDirectory) -> Option<Vec<String>> {
         }
         ProcDirectory::Task(_) => {
             let files = PROCESS_FILES.iter().map(|(name, _)| name);
-            let others = ["comm", "cwd", "exe", "fd", "root", "task"].iter();
+            let others = [
+                "comm",
+                "coredump_filter",
+                "cwd",
+                "exe",
+                "fd",
+                "net",
+                "oom_score_adj",
+                "root",
+                "task",
+            ]
+            .iter();
             return Some(files.chain(others).map(|&name| name.into()).collect());
         }
     };
@@ -116,6 +153,11 @@ pub fn child(task: &Task, parent: &Rc<Inode>, name: &[u8]) -> Option<Rc<Inode>> 
         (ProcDirectory::Root, "thread-self") => {
             (task.pid, Kind::Symlink(format!("{}/task/{}", task.pid, task.tid).into()))
         }
+        // Containers log to /proc/1/fd/1.
+        (ProcDirectory::Root, "1") => {
+            let pid = task.node.main_process()?;
+            (pid, Kind::Symlink(pid.to_string().into()))
+        }
         (ProcDirectory::Root, _) => (number?, folder(ProcDirectory::Task(number?))),
         (ProcDirectory::Threads(id), _) => {
             let tid =
@@ -131,7 +173,7 @@ pub fn child(task: &Task, parent: &Rc<Inode>, name: &[u8]) -> Option<Rc<Inode>> 
         (ProcDirectory::Task(id), _) => (id, task_entry(task, id, text)?),
     };
     let permissions = match kind {
-        Kind::Generated(ProcFile::Name(_)) => 0o644,
+        Kind::Generated(file) if file.is_writable() => 0o644,
         Kind::Generated(_) => 0o444,
         Kind::Directory(_) => 0o555,
         _ => 0o777,
@@ -154,6 +196,9 @@ fn task_entry(task: &Task, id: Pid, name: &str) -> Option<Kind> {
     let (process, mounts) = (task.node.process_of(id).ok()?, &task.node.mounts);
     Some(match name {
         "comm" => Kind::Generated(ProcFile::Name(id)),
+        "coredump_filter" => Kind::Generated(ProcFile::CoreDumpFilter(id)),
+        "oom_score_adj" => Kind::Generated(ProcFile::OomScoreAdjustment(id)),
+        "net" => Kind::Symlink(b"/proc/net".into()),
         "root" => magic_link(b"/", &mounts.root),
         "cwd" => magic_link(&mounts.path_of_directory(&process.directory), &process.directory),
         "exe" => {

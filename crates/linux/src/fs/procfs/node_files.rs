@@ -4,15 +4,27 @@ use elsewhen_cpu::{FAMILY, FEATURE_FLAGS, MODEL, MODEL_NAME, STEPPING, VENDOR};
 use elsewhen_net::host::{BUFFER_BYTES, EPHEMERAL_PORTS, SOMAXCONN};
 use rand::Rng;
 
+use crate::NodeLimits;
 use crate::clock::{Clock, SECOND_NS, TICK_NS};
 use crate::node::identity::*;
 use crate::task::Task;
 
 pub type NodeFile = fn(&mut Task) -> String;
 
-pub const FIXED_FILES: [(&str, &str); 17] = [
+pub const FIXED_FILES: [(&str, &str); 25] = [
     ("/proc/filesystems", "nodev\tsysfs\nnodev\tproc\n\text4\n"),
-    ("/proc/cgroups", "#subsys_name\thierarchy\tnum_cgroups\tenabled\n"),
+    (
+        "/proc/cgroups",
+        "#subsys_name\thierarchy\tnum_cgroups\tenabled\ncpuset\t0\t1\t1\ncpu\t0\t1\t1\ncpuacct\t0\t1\t1\nblkio\t0\t1\t1\nmemory\t0\t1\t1\npids\t0\t1\t1\n",
+    ),
+    ("/proc/sys/fs/file-max", "9223372036854775807\n"),
+    ("/proc/sys/fs/inotify/max_queued_events", "16384\n"),
+    ("/proc/sys/kernel/threads-max", "16384\n"),
+    ("/proc/sys/net/ipv4/tcp_fastopen", "0\n"),
+    ("/proc/sys/net/ipv6/bindv6only", "0\n"),
+    ("/proc/sys/net/ipv6/conf/all/disable_ipv6", "0\n"),
+    ("/proc/sys/vm/max_map_count", "1048576\n"),
+    ("/proc/sys/vm/swappiness", "0\n"),
     ("/proc/cmdline", "\n"),
     ("/proc/sys/crypto/fips_enabled", "0\n"),
     ("/proc/sys/fs/nr_open", "1048576\n"),
@@ -30,9 +42,10 @@ pub const FIXED_FILES: [(&str, &str); 17] = [
     ("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size", "2097152\n"),
 ];
 
-pub const NODE_FILES: [(&str, NodeFile); 14] = [
+pub const NODE_FILES: [(&str, NodeFile); 15] = [
     ("/proc/cpuinfo", |_| (0..PROCESSORS).map(describe_processor).collect()),
     ("/proc/meminfo", |_| describe_memory()),
+    ("/proc/net/if_inet6", describe_ipv6_addresses),
     ("/proc/stat", describe_activity),
     ("/proc/loadavg", |task| {
         format!("0.00 0.00 0.00 1/{} {}\n", task.node.threads.len(), task.pid)
@@ -53,6 +66,34 @@ pub const NODE_FILES: [(&str, NodeFile); 14] = [
         format!("{}\t{}\n", EPHEMERAL_PORTS.start(), EPHEMERAL_PORTS.end())
     }),
 ];
+
+/// Only a node with a limit has a control group. Runtimes size their heaps and pools by it.
+pub fn cgroup_files(limits: NodeLimits) -> &'static [(&'static str, NodeFile)] {
+    fn or_max(limit: Option<u64>) -> String {
+        limit.map_or("max".into(), |limit| limit.to_string())
+    }
+    const FILES: [(&str, NodeFile); 4] = [
+        ("/sys/fs/cgroup/cgroup.controllers", |_| "cpu memory\n".into()),
+        ("/sys/fs/cgroup/cpu.max", |task| {
+            format!(
+                "{} 100000\n",
+                or_max(task.node.spec.limits.processor_percent.map(|it| it * 1000))
+            )
+        }),
+        ("/sys/fs/cgroup/memory.max", |task| or_max(task.node.spec.limits.memory_bytes) + "\n"),
+        ("/sys/fs/cgroup/memory.current", |_| "0\n".into()),
+    ];
+    if limits == NodeLimits::default() { &[] } else { &FILES }
+}
+
+fn describe_ipv6_addresses(task: &mut Task) -> String {
+    let lines = task.cluster.network.interfaces(task.node.host).iter().filter_map(|it| {
+        let (bits, prefix) = (it.ipv6?.addr().to_bits(), it.ipv6?.prefix_len());
+        let scope = if it.is_loopback() { 0x10 } else { 0 };
+        Some(format!("{bits:032x} {:02x} {prefix:02x} {scope:02x} 80 {:>8}\n", it.index, it.name))
+    });
+    lines.collect()
+}
 
 fn uuid(bits: u128) -> String {
     format!("{}\n", uuid::Builder::from_random_bytes(bits.to_le_bytes()).into_uuid())

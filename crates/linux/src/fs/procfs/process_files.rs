@@ -82,15 +82,24 @@ impl<'a> Subject<'a> {
     fn mounts(&self, in_detail: bool) -> Vec<u8> {
         let mounts = &self.node.mounts;
         let mut all = vec![
-            (b"/".to_vec(), mounts.root.device, "ext4", "rw"),
+            (
+                b"/".to_vec(),
+                mounts.root.device,
+                "ext4",
+                if self.node.spec.is_read_only { "ro" } else { "rw" },
+            ),
             (b"/proc".to_vec(), PROC_DEVICE, "proc", "ro"),
             (b"/sys".to_vec(), SYS_DEVICE, "sysfs", "ro"),
             (b"/dev".to_vec(), MEMORY_DEVICE, "tmpfs", "rw"),
         ];
         all.extend(mounts.points().map(|point| {
             let mode = if mounts.is_read_only(&point.root) { "ro" } else { "rw" };
-            (mounts.path_of(&point.parent, &point.name), point.root.device, "ext4", mode)
+            let kind = if point.root.is_on_disk() { "ext4" } else { "tmpfs" };
+            (mounts.path_of(&point.parent, &point.name), point.root.device, kind, mode)
         }));
+        if !super::cgroup_files(self.node.spec.limits).is_empty() {
+            all.push((b"/sys/fs/cgroup".to_vec(), SYS_DEVICE, "cgroup2", "ro"));
+        }
         let lines = (1..).zip(all).map(|(id, (path, device, kind, mode))| {
             let path = String::from_utf8_lossy(&path).replace('\\', "\\134").replace(' ', "\\040");
             match in_detail {
@@ -131,7 +140,7 @@ impl<'a> Subject<'a> {
     }
 
     fn status(&self) -> Vec<u8> {
-        let process = self.process;
+        let (process, held) = (self.process, self.process.credentials.capabilities);
         let ids =
             |Ids { real, effective, saved }| format!("{real}\t{effective}\t{saved}\t{effective}");
         let of_thread = |get: fn(&Thread) -> u64| format!("{:016x}", self.thread.map_or(0, get));
@@ -153,6 +162,11 @@ impl<'a> Subject<'a> {
             ("SigBlk", of_thread(|thread| thread.blocked.0)),
             ("SigIgn", format!("{:016x}", process.actions.matching(Action::is_ignore).0)),
             ("SigCgt", format!("{:016x}", process.actions.matching(Action::has_handler).0)),
+            ("CapInh", format!("{:016x}", held.inheritable)),
+            ("CapPrm", format!("{:016x}", held.permitted)),
+            ("CapEff", format!("{:016x}", held.effective)),
+            ("CapBnd", format!("{:016x}", held.bounding)),
+            ("CapAmb", format!("{:016x}", held.ambient)),
         ];
         let lines: String =
             fields.iter().map(|(name, value)| format!("{name}:\t{value}\n")).collect();
@@ -170,7 +184,7 @@ fn map_line(region: &Region<Label>) -> Vec<u8> {
         Backing::Shared { offset, .. } => ('s', offset),
     };
     let (inode, name): (_, &[u8]) = match &region.label {
-        Label::Anonymous => (0, b""),
+        Label::Anonymous | Label::Unforked | Label::Wiped => (0, b""),
         Label::Heap => (0, b"[heap]"),
         Label::Stack => (0, b"[stack]"),
         Label::File(file) => (file.inode, &file.path),

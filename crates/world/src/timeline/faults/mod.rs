@@ -21,6 +21,8 @@ pub struct Injections {
     /// Those of the timeline's faults that wait for their trigger.
     armed: BTreeMap<usize, Armed>,
     pub lost_writes: Vec<LostWrite>,
+    /// A guest has asked for no faults before this.
+    quiet_until_ns: u64,
 }
 
 struct Armed {
@@ -66,6 +68,33 @@ impl Simulation<'_> {
         self.boot_effort = self.kernel.effort();
         self.note("the cluster is ready".into());
         self.schedule_faults_from(0);
+        self.schedule_command();
+    }
+
+    /// `ANTITHESIS_STOP_FAULTS`.
+    pub(super) fn grant_quiet(&mut self, node: NodeId, length_ns: u64) -> Result<(), WorldError> {
+        let until_ns = self.kernel.now_ns().saturating_add(length_ns);
+        self.faults.quiet_until_ns = self.faults.quiet_until_ns.max(until_ns);
+        self.note_on(
+            node,
+            &format!("asks for {:?} with no faults", std::time::Duration::from_nanos(length_ns)),
+        );
+        self.heal()
+    }
+
+    /// Ends every fault now, and brings back the services that they took down.
+    pub(super) fn heal(&mut self) -> Result<(), WorldError> {
+        while let Some(&number) = self.faults.active.keys().next() {
+            self.cancel(Action::EndFault(number));
+            self.faults.applied[number].end_ns = self.kernel.now_ns();
+            self.end_fault(number)?;
+        }
+        for node in self.nodes() {
+            if self.containers[node.0].is_stopping {
+                self.end_grace(node)?;
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn schedule_faults_from(&mut self, first: usize) {
@@ -131,7 +160,8 @@ impl Simulation<'_> {
             true => self.ends_of_links(&planned.effect),
             false => self.victims_of(planned),
         };
-        if end_ns <= start_ns || nodes.is_empty() {
+        let is_forbidden = start_ns < self.faults.quiet_until_ns || self.composer.forbids_faults();
+        if end_ns <= start_ns || nodes.is_empty() || is_forbidden {
             return Ok(());
         }
 

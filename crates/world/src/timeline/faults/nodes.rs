@@ -82,7 +82,8 @@ impl Simulation<'_> {
         let container = &mut self.containers[node.0];
         let Phase::Running(pid) = container.phase else { return self.stop(node, Phase::Killed) };
         if !std::mem::replace(&mut container.is_stopping, true) {
-            self.kernel.terminate(node, pid);
+            let signal = self.project.services[node.0].stop_signal;
+            self.kernel.signal(node, pid, signal.unwrap_or(libc::SIGTERM as u8));
             let quiet_ns = self.project.quiet_from_ns(self.timeline.duration_ns);
             let latest_ns = if fault.fixed { u64::MAX } else { quiet_ns };
             let due_ns = fault.start_ns.saturating_add(grace_ns).min(latest_ns);

@@ -1,17 +1,22 @@
 //! UDP.
 
-use std::net::SocketAddrV4;
+mod header;
+
+use std::net::SocketAddr;
 
 use libc::{
     EACCES, EAGAIN, ECONNREFUSED, EDESTADDRREQ, EINVAL, EMSGSIZE, ENOTCONN, EPIPE, IPPROTO_UDP,
 };
 
+pub(crate) use self::header::Header;
 use crate::address::Address;
+use crate::ancillary::{Ancillary, Control};
 use crate::error::{Error, Result, fail};
-use crate::host::{Flow, HostId, is_broadcast};
+use crate::host::{Flow, HostId};
 use crate::inbox::{Inbox, Received};
 use crate::network::Network;
 use crate::poll::{ERR, READABLE};
+use crate::resolver::{self, NAME_SERVER};
 use crate::socket::{Common, Role, Socket, SocketId, Sockets};
 use crate::wire::Payload;
 
@@ -19,7 +24,7 @@ const DATAGRAM_BYTES_MAX: usize = 65507;
 
 #[derive(Default)]
 pub(crate) struct Udp {
-    pub peer: Option<SocketAddrV4>,
+    pub peer: Option<SocketAddr>,
     pub inbox: Inbox,
 }
 
@@ -39,7 +44,7 @@ impl Network {
             self.revert_binding(id);
             return Ok(());
         }
-        let flow = self.udp_route(id, address.inet()?)?;
+        let flow = self.udp_route(id, self.sockets[id].common.inet_of(address)?)?;
         let (common, udp) = self.sockets.udp(id);
         common.binding.address = flow.local;
         udp.peer = Some(flow.remote);
@@ -51,13 +56,14 @@ impl Network {
         id: SocketId,
         bytes: &[u8],
         destination: Option<&Address>,
+        controls: &[Control],
     ) -> Result<usize> {
-        let remote = match destination.map(Address::inet).transpose()? {
+        let remote = match destination.map(|it| self.sockets[id].common.inet_of(it)).transpose()? {
             Some(remote) if remote.port() == 0 => return fail(EINVAL),
             Some(remote) => remote,
             None => self.sockets.udp(id).1.peer.ok_or(Error::Errno(EDESTADDRREQ))?,
         };
-        let flow = self.udp_route(id, remote)?;
+        let mut flow = self.udp_route(id, remote)?;
         if bytes.len() > DATAGRAM_BYTES_MAX {
             return fail(EMSGSIZE);
         }
@@ -66,7 +72,13 @@ impl Network {
         if common.write_shut {
             return fail(EPIPE);
         }
-        self.wire.transmit(common.host, flow, Payload::Udp(bytes.to_vec()));
+        let host = &self.hosts[common.host.0];
+        let header = Header::new(host, &common.options, controls, &mut flow)?;
+        let payload = Payload::Udp(header, bytes.to_vec());
+        match host.interface_to(remote.ip()).filter(|_| host.is_broadcast(remote.ip())) {
+            Some(interface) => self.wire.broadcast(common.host, interface.ipv4, flow, &payload),
+            None => self.wire.transmit(common.host, flow, payload),
+        }
         Ok(bytes.len())
     }
 
@@ -84,14 +96,18 @@ impl Network {
         self.sockets.udp(id).1.peer.map(drop).ok_or(Error::Errno(ENOTCONN))
     }
 
-    pub(crate) fn udp_arrive(&mut self, host: HostId, flow: Flow, bytes: Vec<u8>) {
-        if is_broadcast(*flow.local.ip()) {
+    pub(crate) fn udp_arrive(&mut self, host: HostId, flow: Flow, header: Header, bytes: Vec<u8>) {
+        if self.hosts[host.0].is_broadcast(flow.local.ip()) {
             let receivers: Vec<_> = self.port_matches(host, IPPROTO_UDP, flow).collect();
             for (_, id) in receivers {
-                self.udp_enqueue(id, flow.remote, bytes.clone());
+                self.udp_enqueue(id, flow, header, bytes.clone());
+            }
+        } else if flow.local == NAME_SERVER {
+            if let Some(answer) = resolver::answer(&self.hosts[host.0].names, &bytes) {
+                self.wire.transmit(host, flow, Payload::Udp(header, answer));
             }
         } else if let Some(id) = self.port_receiver(host, IPPROTO_UDP, flow) {
-            self.udp_enqueue(id, flow.remote, bytes);
+            self.udp_enqueue(id, flow, header, bytes);
         } else {
             let refusal = Payload::Unreachable { protocol: IPPROTO_UDP, errno: ECONNREFUSED };
             self.wire.transmit(host, flow, refusal);
@@ -107,19 +123,21 @@ impl Network {
         }
     }
 
-    fn udp_enqueue(&mut self, id: SocketId, source: SocketAddrV4, bytes: Vec<u8>) {
+    fn udp_enqueue(&mut self, id: SocketId, flow: Flow, header: Header, bytes: Vec<u8>) {
         let (common, udp) = self.sockets.udp(id);
         if udp.inbox.charge() < common.receive_capacity() {
-            udp.inbox.push(bytes, Some(Address::Inet(source)));
+            let controls = header.controls(&self.hosts[common.host.0], &common.options, flow);
+            let source = Some(common.address_of(flow.remote));
+            udp.inbox.push(bytes, source, Ancillary { controls, parcel: None });
             self.wire.wake(id, READABLE);
         }
     }
 
-    fn udp_route(&mut self, id: SocketId, remote: SocketAddrV4) -> Result<Flow> {
+    fn udp_route(&mut self, id: SocketId, remote: SocketAddr) -> Result<Flow> {
         self.ensure_port(id, EAGAIN)?;
         let common = &self.sockets[id].common;
         let flow = self.hosts[common.host.0].route(common.binding.address, remote)?;
-        if is_broadcast(*remote.ip()) && !common.options.broadcast {
+        if self.hosts[common.host.0].is_broadcast(remote.ip()) && !common.options.broadcast {
             return fail(EACCES);
         }
         Ok(flow)

@@ -1,0 +1,48 @@
+//! From a compose file to a project whose images are in the cache.
+
+use std::path::{Path, PathBuf};
+
+use elsewhen_inputs::Cache;
+use elsewhen_project::{Choices, Project};
+
+use crate::error::Error;
+use crate::terminal;
+
+#[derive(clap::Args)]
+pub struct ProjectChoices {
+    /// Merge another compose file over the project's
+    #[arg(short = 'f', long = "file", value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Also run the services of this profile
+    #[arg(long = "profile", value_name = "NAME")]
+    profiles: Vec<String>,
+    /// Use another source for the image or the service of this name
+    #[arg(long = "image", value_name = "NAME=SOURCE", value_parser = swap)]
+    swaps: Vec<(String, String)>,
+}
+
+fn swap(text: &str) -> Result<(String, String), &'static str> {
+    let parts =
+        text.split_once('=').filter(|(name, source)| !name.is_empty() && !source.is_empty());
+    parts
+        .map(|(name, source)| (name.into(), source.into()))
+        .ok_or("write a name, then `=`, then a source")
+}
+
+impl ProjectChoices {
+    pub fn load(&self, path: &Path) -> Result<Project, Error> {
+        let variables = std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        });
+        let Self { files, profiles, swaps } = self;
+        let fetch = |wanted: &_| {
+            elsewhen_images::fetch(wanted, &Cache::of_user(), &|line| terminal::note(line))
+        };
+        let choices = Choices { files, profiles, swaps, fetch: Some(&fetch) };
+        let mut loaded = elsewhen_project::load_with(path, &variables.collect(), choices)
+            .map_err(|error| Error::Input(error.to_string()))?;
+        let surveyed = elsewhen_world::survey(&mut loaded);
+        loaded.warnings.iter().for_each(terminal::warn);
+        Ok(surveyed.map(|()| loaded.project)?)
+    }
+}

@@ -1,0 +1,59 @@
+//! Tells the translator when a page of generated code may have changed.
+//!
+//! The host refuses writes to a watched page. The first one ends the watch, and is then repeated.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use super::{Backing, Memory, PAGE_BYTES, Protection, Region};
+
+#[derive(Default)]
+pub(super) struct Watch {
+    pages: BTreeSet<u64>,
+    disturbed: Vec<u64>,
+}
+
+impl<L: Clone + PartialEq> Memory<L> {
+    /// Says whether it could. Shared pages can change through another mapping, unseen.
+    pub(crate) fn watch(&mut self, page: u64) -> bool {
+        let range = page..page + PAGE_BYTES;
+        let is_own_code = |region: &&Region<L>| {
+            region.protection.contains(Protection::EXECUTE)
+                && !matches!(region.backing, Backing::Shared { .. })
+                && page < region.backed_end()
+        };
+        let Some(region) = self.regions(range.clone()).find(is_own_code) else { return false };
+        let is_sealed = !region.protection.contains(Protection::WRITE)
+            || self.window.protect(&range, Protection::READ).is_ok();
+        if is_sealed {
+            self.watch.pages.insert(page);
+        }
+        is_sealed
+    }
+
+    /// Ends the watch on the pages that `range` touches, and says whether there was one.
+    #[inline]
+    pub(crate) fn disturb(&mut self, range: Range<u64>) -> bool {
+        !self.watch.pages.is_empty() && self.disturb_pages(range)
+    }
+
+    fn disturb_pages(&mut self, Range { start, end }: Range<u64>) -> bool {
+        let known = self.watch.disturbed.len();
+        let pages = self.watch.pages.extract_if(start - start % PAGE_BYTES..end, |_| true);
+        self.watch.disturbed.extend(pages);
+        for &page in &self.watch.disturbed[known..] {
+            let range = page..page + PAGE_BYTES;
+            let region = self.regions(range.clone()).next().expect("a watched page is mapped");
+            if region.protection.contains(Protection::WRITE) {
+                let restored = self.window.protect(&range, region.protection);
+                restored.expect("the host lets a page be written again (see vm.max_map_count)");
+            }
+        }
+        self.watch.disturbed.len() > known
+    }
+
+    #[inline]
+    pub(crate) fn pop_disturbed(&mut self) -> Option<u64> {
+        self.watch.disturbed.pop()
+    }
+}

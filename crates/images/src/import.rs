@@ -1,0 +1,131 @@
+//! Fills the cache. Every file appears whole or not at all, and only after its digest has matched.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use elsewhen_inputs::{Cache, Index};
+use elsewhen_project::FoundImage;
+use tempfile::NamedTempFile;
+
+use crate::digest::{Digest, Watched, hash_while};
+use crate::manifest::{self, Configuration};
+use crate::{Error, Result, layer, refuse, tree};
+
+const LAYERS_MAX: usize = 256;
+const PROGRESS_PERIOD: Duration = Duration::from_secs(2);
+
+pub struct Importer<'a> {
+    pub cache: &'a Cache,
+    pub progress: &'a dyn Fn(&str),
+}
+
+/// A layer as its source has it, and its digest if the source gives one.
+pub type Blob<'a> = (Box<dyn Read + 'a>, Option<&'a Digest>);
+
+impl Importer<'_> {
+    /// `open` gives a layer by its place in the configuration.
+    pub fn import<'b>(
+        &self,
+        configuration: &[u8],
+        open: impl Fn(usize) -> Result<Blob<'b>>,
+    ) -> Result<FoundImage> {
+        let digest = Digest::of(configuration);
+        let Configuration { platform, config, rootfs } =
+            manifest::parse(configuration, "configuration")?;
+        if !platform.is_ours() {
+            return manifest::wrong_platform([&platform].into_iter());
+        }
+        let layers = rootfs.diff_ids.unwrap_or_default();
+        if layers.len() > LAYERS_MAX {
+            return refuse(format!("it passes the limit of {LAYERS_MAX} layers"));
+        }
+        for (number, layer) in
+            layers.iter().enumerate().filter(|(_, it)| !self.cache.layer(it.hex()).exists())
+        {
+            let label = format!("layer {} of {}", number + 1, layers.len());
+            let stored = open(number).and_then(|blob| self.store_layer(blob, layer, &label));
+            stored.or_else(|cause| refuse(format!("{label}: {}", explain(cause))))?;
+        }
+        if !self.cache.index(digest.hex()).exists() {
+            let mut index = Index::default();
+            for layer in &layers {
+                tree::add_layer(
+                    &mut index,
+                    layer.hex(),
+                    File::open(self.cache.layer(layer.hex()))?,
+                )?;
+            }
+            self.write(
+                &self.cache.index(digest.hex()),
+                &serde_json::to_vec(&index).map_err(io::Error::from)?,
+            )?;
+        }
+        Ok(FoundImage { digest: digest.to_string(), defaults: config.unwrap_or_default() })
+    }
+
+    fn store_layer(&self, (reader, stated): Blob, unpacked: &Digest, label: &str) -> Result<()> {
+        (self.progress)(label);
+        let (mut file, mut total, mut told) = (self.scratch()?, 0, Instant::now());
+        let counted = Watched(reader, |bytes: &[u8]| {
+            total += bytes.len();
+            if told.elapsed() > PROGRESS_PERIOD {
+                (self.progress)(&format!("{label}, {} MB", total / 1_000_000));
+                told = Instant::now();
+            }
+            Ok(())
+        });
+        let found = hash_while(counted, |packed| {
+            unpacked.check(&layer::copy_within_limit(packed, &mut file, layer::check_entries)?)
+        })?;
+        stated.map_or(Ok(()), |stated| stated.check(&found))?;
+        keep(file, &self.cache.layer(unpacked.hex()))
+    }
+
+    /// A file on the cache's file system, which only its owner can read.
+    pub fn scratch(&self) -> Result<NamedTempFile> {
+        let folder = &self.cache.0;
+        fs::create_dir_all(folder).and_then(|()| NamedTempFile::new_in(folder)).or_else(|cause| {
+            refuse(format!(
+                "cannot write in {}: {cause}; ELSEWHEN_CACHE names another folder",
+                folder.display()
+            ))
+        })
+    }
+
+    fn write(&self, path: &Path, bytes: &[u8]) -> Result<()> {
+        let mut file = self.scratch()?;
+        file.write_all(bytes)?;
+        keep(file, path)
+    }
+
+    fn name_file(&self, name: &str) -> PathBuf {
+        self.cache.0.join("names").join(Digest::of(name.as_bytes()).hex())
+    }
+
+    /// Notes which configuration a name stood for.
+    pub fn remember(&self, name: &str, configuration: &[u8]) -> Result<()> {
+        self.write(&self.name_file(name), configuration)
+    }
+
+    /// That image, if the cache still has all of it.
+    pub fn recall(&self, name: &str) -> Option<FoundImage> {
+        self.import(&fs::read(self.name_file(name)).ok()?, |_| refuse("it is gone")).ok()
+    }
+}
+
+fn keep(file: NamedTempFile, path: &Path) -> Result<()> {
+    fs::create_dir_all(path.parent().expect("it is inside the cache"))?;
+    file.as_file().sync_all()?;
+    Ok(file.persist(path).map(drop).map_err(io::Error::from)?)
+}
+
+fn explain(error: Error) -> String {
+    match error {
+        Error::Io(cause) if cause.raw_os_error().is_none() => {
+            format!("it is truncated or damaged ({cause})")
+        }
+        other => other.to_string(),
+    }
+}

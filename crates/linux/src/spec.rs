@@ -1,0 +1,76 @@
+//! What the kernel's caller asks for: a node, and a program on it.
+
+use elsewhen_inputs::HostPath;
+use elsewhen_net::host::{Addresses, Names};
+
+pub struct NodeSpec {
+    pub hostname: String,
+    pub networks: Vec<Addresses>,
+    pub names: Names,
+    /// The root of an image, or `None` for the host's own files.
+    pub image: Option<HostPath>,
+    pub is_read_only: bool,
+    /// Paths and texts of files that replace the image's.
+    pub files: Vec<(&'static str, String)>,
+    pub volumes: Vec<Volume>,
+    /// Where launched programs start. It is created if need be.
+    pub working_directory: Vec<u8>,
+    pub limits: NodeLimits,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct NodeLimits {
+    /// 100 is one processor.
+    pub processor_percent: Option<u64>,
+    pub memory_bytes: Option<u64>,
+}
+
+impl NodeLimits {
+    /// Threads take turns, so no node is faster than one processor.
+    pub(crate) fn speed_percent(self) -> u64 {
+        self.processor_percent.unwrap_or(100).clamp(1, 100)
+    }
+}
+
+pub struct Volume {
+    pub source: VolumeSource,
+    pub target: Vec<u8>,
+    pub read_only: bool,
+}
+
+/// Nodes that mount equal sources share their files, unless those are in memory.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum VolumeSource {
+    Host(HostPath),
+    Empty(String),
+    /// It starts as what the first node to mount it has there in its image.
+    Seeded(String),
+    /// It is empty at each start of the node.
+    Memory,
+}
+
+#[derive(Default)]
+pub struct Launch {
+    /// The first is looked for on the `PATH` of `environment`.
+    pub arguments: Vec<Vec<u8>>,
+    /// Each is `NAME=value`. On a node with an image, `HOME` defaults to the user's.
+    pub environment: Vec<Vec<u8>>,
+    /// `USER` or `USER:GROUP`, by name or number; root if absent.
+    pub user: Option<String>,
+    /// Further groups, by name or number.
+    pub groups: Vec<String>,
+    /// In place of the node's.
+    pub working_directory: Option<Vec<u8>>,
+    pub streams: Streams,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Streams {
+    /// All three are /dev/null.
+    Discarded,
+    /// Output becomes events.
+    #[default]
+    Logged,
+    /// As `Logged`, and input comes from [`crate::Kernel::attach_input`].
+    Attached,
+}

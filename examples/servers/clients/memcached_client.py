@@ -1,0 +1,13 @@
+"""Sets a key and gets it."""
+
+import probe
+
+
+def exchange(host: str, value: str) -> str:
+    with probe.connect(host, 11211) as stream:
+        probe.send(stream, f"set key 0 0 {len(value)}\r\n{value}\r\nget key\r\n".encode())
+        stored, header = probe.read_line(stream), probe.read_line(stream)
+        return probe.read_line(stream) if header.startswith("VALUE") else f"{stored} {header}"
+
+
+probe.run(["cache"], exchange)

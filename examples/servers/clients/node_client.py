@@ -1,0 +1,22 @@
+"""Puts a document and gets it."""
+
+import probe
+
+
+def call(host: str, method: str, body: str = "") -> str:
+    with probe.connect(host, 8080) as stream:
+        head = f"{method} /value HTTP/1.0\r\nContent-Length: {len(body)}\r\n\r\n"
+        probe.send(stream, (head + body).encode())
+        if probe.read_line(stream) != "HTTP/1.1 200 OK":
+            raise probe.Refused("the status is not 200")
+        while probe.read_line(stream):
+            pass
+        return probe.read_line(stream)
+
+
+def exchange(host: str, value: str) -> str:
+    call(host, "PUT", value)
+    return call(host, "GET")
+
+
+probe.run(["web"], exchange)
