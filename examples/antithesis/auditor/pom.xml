@@ -1,0 +1,23 @@
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>example</groupId>
+  <artifactId>auditor</artifactId>
+  <version>1</version>
+  <dependencies>
+    <dependency>
+      <groupId>com.antithesis</groupId>
+      <artifactId>sdk</artifactId>
+      <version>1.4.4</version>
+    </dependency>
+    <dependency>
+      <groupId>com.antithesis</groupId>
+      <artifactId>ffi</artifactId>
+      <version>1.4.4</version>
+    </dependency>
+    <dependency>
+      <groupId>com.fasterxml.jackson.core</groupId>
+      <artifactId>jackson-databind</artifactId>
+      <version>2.22.4</version>
+    </dependency>
+  </dependencies>
+</project>
