@@ -88,7 +88,9 @@ pub fn copy_within_limit(
 
 /// Refuses an entry by its header, before its contents have been unpacked.
 pub fn check_entries(reader: &mut dyn Read) -> Result<()> {
-    for entry in tar::Archive::new(reader).entries()?.raw(true) {
+    // umoci omits the padding at the end, and Docker accepts that. The digest shows any real loss.
+    let padded = reader.chain(io::repeat(0).take(1024));
+    for entry in tar::Archive::new(padded).entries()?.raw(true) {
         let entry = entry?;
         let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
         let limit = match entry.header().entry_type() {

@@ -17,6 +17,8 @@ def query(host: str, statement: str) -> str:
 
 
 def exchange(host: str, value: str) -> str:
+    # A commit that waits while the standby is being copied shows there only after the next one.
+    query("standby", "SELECT")
     query(host, f"INSERT INTO numbers VALUES ({value})")
     return query("standby", f"SELECT n FROM numbers WHERE n = {value}")
 

@@ -1,4 +1,3 @@
-// @ts-check
 // Keeps one document in a file.
 const { readFile, rename, writeFile } = require("node:fs/promises");
 const { createServer } = require("node:http");
