@@ -137,6 +137,18 @@ fn everyday_tools() {
     program.conforms();
 }
 
+/// scripts/check-cpython also runs them natively, and compares test by test.
+#[test]
+fn cpython_suite() {
+    let lists = Path::new(SOURCES).join("cpython");
+    for module in fs::read_to_string(lists.join("modules")).unwrap().lines() {
+        let program =
+            Program::new(&["python3", "-m", "test", "-W", "--ignorefile=ignored", module]);
+        fs::copy(lists.join("ignored"), program.folder.path().join("ignored")).unwrap();
+        assert!(succeeded(module, program.simulated(&[]).0).contains("1 test OK"), "{module}");
+    }
+}
+
 #[test]
 fn the_harness_reports_failures() {
     let program = Program::from_c("failing", &[]);

@@ -2,13 +2,14 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 
 use serde_json::Value;
 use tempfile::TempDir;
 
 pub const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/commands");
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+pub const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples");
 /// The property of projects/ledger.
 pub const BALANCE: &str = "the books balance";
 
@@ -106,12 +107,22 @@ impl Desk {
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_elsewhen"));
         command.args(shlex::split(arguments).unwrap()).current_dir(self.0.path()).env_clear();
+        // The machine's own Docker, its credentials and its cache stay out of reach.
+        command.env("HOME", self.path("")).env("PATH", self.path("bin"));
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
 
     pub fn run(&self, arguments: &str) -> Ran {
         self.command(arguments).output().unwrap().into()
+    }
+
+    /// Prepares things with the machine's own tools.
+    #[track_caller]
+    pub fn shell(&self, script: &str) -> String {
+        let output =
+            Command::new("bash").args(["-euc", script]).current_dir(self.0.path()).output();
+        Ran::from(output.unwrap()).exits(0).stdout.trim().into()
     }
 
     /// Runs each command that `ran` offered for pasting.
@@ -159,6 +170,17 @@ impl Ran {
         let Self { stdout, stderr, status } = self;
         assert!(holds, "expected {expected}, and got status {status:?}:\n{stdout}\n{stderr}");
         self
+    }
+}
+
+/// Ended when dropped.
+pub struct Running(pub Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let pid = rustix::process::Pid::from_child(&self.0);
+        rustix::process::kill_process(pid, rustix::process::Signal::TERM).unwrap();
+        self.0.wait().unwrap();
     }
 }
 

@@ -1,8 +1,6 @@
 //! The examples with a planted mistake, briefly. scripts/check-gallery searches them for longer.
 
-use crate::desk::{Desk, Ran};
-
-const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples");
+use crate::desk::{Desk, EXAMPLES, Ran};
 
 /// The mistake is found, and the mended twin holds in the timelines around that finding.
 fn is_caught_and_mended(example: &str, [name, value]: [&str; 2]) {

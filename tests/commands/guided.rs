@@ -18,7 +18,8 @@ fn only_guided_finds(desk: &Desk, project: &str) -> Value {
     desk.run(&format!("{explore} --timelines 100000 --out out")).exits(1);
     let finding = desk.json(&desk.finding_in("s.json"));
     let timelines = &desk.json("s.json")["timelines"];
-    desk.run(&format!("{explore} --timelines {timelines} --strategy random")).exits(0);
+    let random = explore.replace("s.json", "random.json");
+    desk.run(&format!("{random} --timelines {timelines} --strategy random")).exits(0);
     finding
 }
 

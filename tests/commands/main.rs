@@ -1,6 +1,7 @@
 //! The commands, run as a user runs them.
 #![allow(clippy::disallowed_methods, reason = "these tests watch the simulator from outside")]
 
+mod antithesis;
 mod bad_input;
 mod check;
 mod demo;
@@ -11,10 +12,12 @@ mod explore;
 mod faults;
 mod gallery;
 mod guided;
+mod images;
 mod plan;
 mod processes;
 mod replay;
 mod resume;
 mod run;
 mod sample;
+mod servers;
 mod workloads;

@@ -5,10 +5,10 @@ use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use crate::desk::{Desk, Ran};
+use crate::desk::{Desk, Ran, Running};
 
 const NOBODY: u32 = 65534;
 
@@ -74,17 +74,6 @@ fn an_etcd_that_loses_its_disk_is_not_linearizable() {
     desk.run("run . --duration 8s")
         .exits(1)
         .prints("FAILED       the etcd history is linearizable");
-}
-
-/// Ended when dropped.
-struct Running(Child);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        let pid = rustix::process::Pid::from_child(&self.0);
-        rustix::process::kill_process(pid, rustix::process::Signal::TERM).unwrap();
-        self.0.wait().unwrap();
-    }
 }
 
 /// PostgreSQL refuses to run as root.

@@ -52,6 +52,7 @@ fn service(line: &str) -> Service {
 #[test]
 fn a_whole_file_resolves_to_its_stored_form() {
     let data = json!({"kind": "named", "name": "data"});
+    let at = |ipv4| json!([{"network": "default", "ipv4": ipv4, "aliases": []}]);
     let stored = json!({
         "name": "shop", "ready": "message",
         "faults": {"kill": {"weight": 3}, "pause": {"weight": 2}, "delay": {}},
@@ -73,9 +74,10 @@ fn a_whole_file_resolves_to_its_stored_form() {
                 "start_period_ns": 0, "start_interval_ns": 5_000_000_000_u64,
             },
             "restart": {"policy": "always"}, "faults": true, "zone": "east", "rack": "1",
+            "networks": at("10.0.0.2/16"),
         }, {
             "name": "client", "hostname": "client", "aliases": [], "argv": ["ask", "1"],
-            "environment": {}, "volumes": [],
+            "environment": {}, "volumes": [], "networks": at("10.0.0.3/16"),
             "depends_on": [{"service": "db", "condition": "healthy"}],
             "restart": {"policy": "on_failure", "retries_max": 3}, "faults": false,
         }],
@@ -164,7 +166,8 @@ fn host_paths_are_resolved_and_never_created() {
 
 #[test]
 fn short_forms() {
-    assert_eq!(service("x-note: 1"), Service::new("a", vec!["run".into()]));
+    let plain = Service { networks: Vec::new(), ..service("x-note: 1") };
+    assert_eq!(plain, Service::new("a", vec!["run".into()]));
     assert_eq!(service("entrypoint: ['']").argv, ["run"]);
     assert_eq!(service("restart: unless-stopped").restart, Restart::Always);
     assert_eq!(service("restart: on-failure:0").restart, Restart::OnFailure { retries_max: None });
@@ -201,9 +204,37 @@ fn a_folder_means_its_preferred_file() {
     let files = [
         ("compose.yml", &*with_line("")),
         ("docker-compose.yml", "unread"),
-        ("compose.override.yml", "unread"),
+        ("compose.override.yml", "name: over"),
+        ("docker-compose.override.yml", "unread"),
     ];
-    assert_eq!(load_folder(&folder(&files)).unwrap().warnings.len(), 2);
+    let loaded = load_folder(&folder(&files)).unwrap();
+    assert_eq!((&*loaded.project.name, loaded.warnings.len()), ("over", 2));
     let message = load_folder(&folder(&[])).unwrap_err().to_string();
     assert!(message.contains("holds no compose file"), "{message}");
+}
+
+#[test]
+fn a_later_file_is_merged_by_the_rules_of_compose() {
+    let base = with_line(
+        "environment: [A=1, B=1]\n    volumes: [/a, 'data:/b']\n    user: gone\n    \
+         group_add: [one]\nvolumes: {data: }",
+    );
+    let over = "services: {a: {command: [other], environment: {B: 2}, volumes: ['/b', /c], \
+        user: !reset null, group_add: !override [two]}}";
+    let files = [("compose.yaml", &*base), ("compose.override.yaml", over)];
+    let merged = load_folder(&folder(&files)).unwrap().project.services.remove(0);
+    assert_eq!(
+        json!([merged.argv, merged.environment, merged.user, merged.groups]),
+        json!([["other"], {"A": "1", "B": "2"}, null, ["two"]])
+    );
+    assert!(merged.volumes.iter().map(|it| &it.target).eq(["/a", "/b", "/c"]));
+    assert!(merged.volumes.iter().all(|it| it.source == Source::Anonymous));
+}
+
+#[test]
+fn limits_have_two_forms() {
+    let limits = |line| (service(line).processor_percent, service(line).memory_bytes);
+    let expected = (Some(50), Some(512 << 20));
+    assert_eq!(limits("cpus: 0.5\n    mem_limit: 512m"), expected);
+    assert_eq!(limits("deploy: {resources: {limits: {cpus: '0.50', memory: 0.5GB}}}"), expected);
 }

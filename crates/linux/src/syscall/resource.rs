@@ -4,7 +4,7 @@ use crate::clock::{Clock, TICK_NS};
 use crate::node::identity::PROCESSORS;
 use crate::process::credentials::Capability;
 use crate::process::limits::Limits;
-use crate::process::{Pid, Process};
+use crate::process::{INIT, Pid, Process};
 use crate::stop::*;
 use crate::task::{Args, Task};
 use crate::timespec::{TimePair, Unit};
@@ -100,11 +100,13 @@ fn scheduled<'a>(task: &'a Task, pid: u64) -> Outcome<&'a Process> {
 }
 
 pub fn sched_getscheduler(task: &mut Task, [pid, ..]: Args) -> Outcome {
-    Ok(scheduled(task, pid)?.settings.policy as u64)
+    // The node's init is no process of ours, and keeps the first policy.
+    Ok(if pid as Pid == INIT { libc::SCHED_OTHER } else { scheduled(task, pid)?.settings.policy }
+        as u64)
 }
 
-pub fn sched_getparam(task: &mut Task, [pid, address, ..]: Args) -> Outcome {
-    scheduled(task, pid)?;
+pub fn sched_getparam(task: &mut Task, args @ [_, address, ..]: Args) -> Outcome {
+    sched_getscheduler(task, args)?;
     task.write(address, &0_i32).map(|()| 0)
 }
 

@@ -43,11 +43,14 @@ fn column(kind: u16, family: i32, header: usize, wanted: u16) -> Vec<Option<Vec<
 }
 
 #[test]
-fn a_host_has_two_links_two_addresses_and_a_default_route() {
+fn a_host_has_two_links_their_addresses_and_a_default_route() {
     let some = |bytes: &[u8]| Some(bytes.to_vec());
     assert_eq!(column(RTM_GETLINK, 0, 16, IFLA_IFNAME), [some(b"lo\0"), some(b"eth0\0")]);
-    assert_eq!(column(RTM_GETADDR, 0, 8, IFA_LOCAL), [some(&[127, 0, 0, 1]), some(&[10, 0, 0, 2])]);
-    assert_eq!(column(RTM_GETADDR, AF_INET6, 8, IFA_LOCAL), []);
+    assert_eq!(
+        column(RTM_GETADDR, libc::AF_INET, 8, IFA_LOCAL),
+        [some(&[127, 0, 0, 1]), some(&[10, 0, 0, 2])]
+    );
+    assert_eq!(column(RTM_GETADDR, AF_INET6, 8, libc::IFA_ADDRESS), [some(&1_u128.to_be_bytes())]);
     assert_eq!(column(RTM_GETROUTE, 0, 12, RTA_GATEWAY), [some(&[10, 0, 0, 1]), None]);
     assert_eq!(column(RTM_GETROUTE, 0, 12, RTA_DST), [None, some(&[10, 0, 0, 0])]);
 }

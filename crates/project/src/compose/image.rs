@@ -43,7 +43,9 @@ pub fn read(
         return Ok((None, ImageDefaults::default()));
     }
     if !context.images.contains_key(&wanted) {
-        let fetch = context.choices.fetch.ok_or_else(|| node.expected("`host`"))?;
+        let fetch = context.choices.fetch.ok_or_else(|| {
+            node.error("only `image: host` can be read with no way to fetch images")
+        })?;
         context.images.insert(wanted.clone(), fetch(&wanted).map_err(|cause| node.error(cause))?);
     }
     let found = context.images[&wanted].clone();

@@ -20,7 +20,8 @@ services:
 "#,
         5,
     );
-    let names = "ANTITHESIS_OUTPUT_DIR GREETING PATH PWD";
+    let names = "ANTITHESIS_OUTPUT_DIR ANTITHESIS_SDK_LOCAL_OUTPUT ANTITHESIS_STOP_FAULTS \
+        GREETING HOSTNAME PATH PWD";
     assert_eq!(
         story.lines_of("a"),
         ["alpha", "/made/here", "1234", "56", "10.0.0.3        b", names]
@@ -147,4 +148,66 @@ fn a_deadlock_says_who_waits_for_what() {
         ["a: cat (process 2, thread 2) waits in openat for /tmp/never"]
     );
     assert_eq!(story.outcome.simulated_ns, 10 * SECOND);
+}
+
+#[test]
+fn networks_decide_who_finds_whom_and_where() {
+    let story = tell(
+        r#"
+services:
+  db:
+    image: host
+    command: sleep 1
+    networks: {back: {aliases: [store], ipv4_address: 172.20.0.9, ipv6_address: "fd01::9"}}
+  app:
+    image: host
+    networks: [front, back]
+    command: sh -c 'for base in ahostsv4 ahostsv6; do getent -s dns $$base store | head -c 10 | xargs; done'
+  user: {image: host, networks: [front], command: sh -c 'getent hosts db || echo unknown'}
+networks:
+  front:
+  back: {enable_ipv6: true, ipam: {config: [subnet: 172.20.0.0/24, subnet: "fd01::/64"]}}
+"#,
+        5,
+    );
+    assert_eq!(story.lines_of("app"), ["172.20.0.9", "fd01::9"]);
+    assert_eq!(story.lines_of("user"), ["unknown"]);
+}
+
+#[test]
+fn a_restart_empties_a_tmpfs_and_runs_no_hook() {
+    let story = tell(
+        r#"
+services:
+  a:
+    image: host
+    read_only: true
+    tmpfs: /scratch
+    volumes: [/data]
+    restart: on-failure:1
+    post_start: [command: touch /scratch/hook]
+    command: sh -c 'sleep 1; touch /tmp/no 2>&-; echo $$(ls /scratch /data /tmp); touch /data/kept /scratch/lost; false'
+"#,
+        10,
+    );
+    let expected = ["/data: /scratch: hook /tmp:", "/data: kept /scratch: /tmp:"];
+    assert_eq!(story.lines_of("a"), expected);
+}
+
+#[test]
+fn limits_slow_a_node_and_kill_a_greedy_process() {
+    let story = tell(
+        r#"
+services:
+  fast: {image: host, command: &count perl -le '1 for 1..5e6; print "counted"'}
+  slow: {image: host, command: *count, cpus: 0.1}
+  greedy: {image: host, mem_limit: 20m, command: perl -e '$$_ = "x" x 5e7; 1 for 1..2e7; print "fed"'}
+"#,
+        30,
+    );
+    let [fast, slow] = story.times_of("counted")[..] else { panic!("{:?}", story.log) };
+    assert!(slow > 4.0 * fast, "{fast} and {slow}");
+    assert!(story.times_of("fed").is_empty());
+    let property = &story.outcome.properties["no process comes within 5% of its memory limit"];
+    assert_eq!(property.violation().unwrap().node, "greedy");
 }

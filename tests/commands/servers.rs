@@ -1,0 +1,64 @@
+//! Each of examples/servers boots, serves, survives a kill, branches and repeats exactly.
+
+use serde_json::json;
+
+use crate::desk::{Desk, EXAMPLES, Ran, property};
+
+/// Go asks for multipath TCP, and falls back to plain TCP as on a kernel without it.
+const MULTIPATH_TCP: &str = "IP protocol 262 with socket type 1";
+
+fn example(name: &str) -> String {
+    format!("{}/servers/{name}.yaml", shlex::try_quote(EXAMPLES).unwrap())
+}
+
+fn survives(name: &str, victim: &str, seconds: u32, lacks: &[&str]) {
+    let desk = Desk::new();
+    let kill = format!("{{fault: kill, nodes: [{victim}], at: 500ms, for: 500ms}}");
+    desk.write("kill.yaml", format!("x-elsewhen: {{schedule: [{kill}]}}"));
+    let flags = "-f kill.yaml --seed 1 --jobs 1 --timelines 2 --summary s.json";
+    desk.run(&format!("explore {} {flags} --duration {seconds}s", example(name))).exits(0);
+    let summary = desk.json("s.json");
+    assert_eq!(property(&summary, "a server serves again after an outage")["status"], "passed");
+    // An audit runs a timeline or a branch again from scratch, and compares the digests.
+    assert_eq!([&summary["search"]["branches"], &summary["search"]["audits"]], [1, 2]);
+    assert_eq!(summary["unsupported"], json!(lacks));
+}
+
+#[test]
+fn memcached() {
+    survives("memcached", "cache", 5, &[]);
+}
+
+#[test]
+fn nats() {
+    survives("nats", "nats1", 20, &[MULTIPATH_TCP]);
+}
+
+#[test]
+fn node() {
+    survives("node", "web", 5, &[]);
+}
+
+#[test]
+fn postgres() {
+    survives("postgres", "primary", 13, &[]);
+}
+
+#[test]
+fn sqlite() {
+    survives("sqlite", "db", 5, &[]);
+}
+
+#[test]
+fn zookeeper() {
+    survives("zookeeper", "zk1", 9, &[]);
+}
+
+#[test]
+fn the_bank_loses_updates_only_at_read_committed() {
+    let (desk, run) =
+        (Desk::new(), format!("run {} --faults none --duration 10s", example("postgres-bank")));
+    let at = |level| Ran::from(desk.command(&run).env("ISOLATION", level).output().unwrap());
+    at("read-committed").exits(1).prints("wrong total");
+    at("serializable").exits(0).never_says("not reached");
+}
