@@ -1,4 +1,4 @@
-//! How fast the simulator is: `cargo bench --bench speed [-- programs|etcd]` prints Markdown.
+//! How fast the simulator is: `cargo bench --bench speed [-- PART]` prints Markdown.
 #![allow(clippy::disallowed_methods, reason = "the benchmark measures the simulator from outside")]
 
 #[path = "../common.rs"]
@@ -7,9 +7,14 @@ mod etcd;
 #[path = "../measure.rs"]
 mod measure;
 mod programs;
+mod runtimes;
 
 use common::{ELSEWHEN, ROOT, Result, median, verdict};
 
 fn main() -> std::process::ExitCode {
-    common::main(&[("programs", programs::report), ("etcd", etcd::report)])
+    common::main(&[
+        ("programs", programs::report),
+        ("etcd", etcd::report),
+        ("runtimes", runtimes::report),
+    ])
 }

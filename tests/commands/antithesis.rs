@@ -125,11 +125,11 @@ fn the_example_uses_four_sdks_and_its_bug_is_found() {
     );
     let mut passed = Vec::new();
     for seed in [1, 2] {
-        desk.run(&format!("run {project} --seed {seed} --faults none")).exits(0);
+        let ran = desk.run(&format!("run {project} --seed {seed} --faults none"));
+        // Only the catalogs of Java's classes and Python's files know of these.
+        ran.exits(0).prints("not reached  an audit meets an outage");
+        ran.prints("a command names an unknown check");
         let summary = desk.json("s.json");
-        // Only the catalogs of Python's files and Java's classes know of these.
-        assert_eq!(property(&summary, "an audit meets an outage")["status"], "unreached");
-        property(&summary, "a command names an unknown check");
         let all = summary["properties"].as_array().unwrap().iter();
         passed.extend(all.filter(|it| it["status"] == "passed").map(|it| it["name"].clone()));
     }

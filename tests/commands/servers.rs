@@ -4,14 +4,11 @@ use serde_json::json;
 
 use crate::desk::{Desk, EXAMPLES, Ran, property};
 
-/// Go asks for multipath TCP, and falls back to plain TCP as on a kernel without it.
-const MULTIPATH_TCP: &str = "IP protocol 262 with socket type 1";
-
 fn example(name: &str) -> String {
     format!("{}/servers/{name}.yaml", shlex::try_quote(EXAMPLES).unwrap())
 }
 
-fn survives(name: &str, victim: &str, seconds: u32, lacks: &[&str]) {
+fn survives(name: &str, victim: &str, seconds: u32) {
     let desk = Desk::new();
     let kill = format!("{{fault: kill, nodes: [{victim}], at: 500ms, for: 500ms}}");
     desk.write("kill.yaml", format!("x-elsewhen: {{schedule: [{kill}]}}"));
@@ -21,37 +18,37 @@ fn survives(name: &str, victim: &str, seconds: u32, lacks: &[&str]) {
     assert_eq!(property(&summary, "a server serves again after an outage")["status"], "passed");
     // An audit runs a timeline or a branch again from scratch, and compares the digests.
     assert_eq!([&summary["search"]["branches"], &summary["search"]["audits"]], [1, 2]);
-    assert_eq!(summary["unsupported"], json!(lacks));
+    assert_eq!(summary["unsupported"], json!([]));
 }
 
 #[test]
 fn memcached() {
-    survives("memcached", "cache", 5, &[]);
+    survives("memcached", "cache", 5);
 }
 
 #[test]
 fn nats() {
-    survives("nats", "nats1", 20, &[MULTIPATH_TCP]);
+    survives("nats", "nats1", 20);
 }
 
 #[test]
 fn node() {
-    survives("node", "web", 5, &[]);
+    survives("node", "web", 5);
 }
 
 #[test]
 fn postgres() {
-    survives("postgres", "primary", 13, &[]);
+    survives("postgres", "primary", 13);
 }
 
 #[test]
 fn sqlite() {
-    survives("sqlite", "db", 5, &[]);
+    survives("sqlite", "db", 5);
 }
 
 #[test]
 fn zookeeper() {
-    survives("zookeeper", "zk1", 9, &[]);
+    survives("zookeeper", "zk1", 9);
 }
 
 #[test]
