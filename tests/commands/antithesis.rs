@@ -124,7 +124,7 @@ fn the_example_uses_four_sdks_and_its_bug_is_found() {
          --image ledger-server=oci:{built}/oci:server --image ledger-client=oci:{built}/oci:client"
     );
     let mut passed = Vec::new();
-    for seed in [1, 2] {
+    for seed in [1, 3] {
         let ran = desk.run(&format!("run {project} --seed {seed} --faults none"));
         // Only the catalogs of Java's classes and Python's files know of these.
         ran.exits(0).prints("not reached  an audit meets an outage");

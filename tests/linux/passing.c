@@ -77,8 +77,9 @@ CASE(splice_moves_and_tee_copies) {
     EQ(splice(fd, NULL, first.writer, NULL, 100, 0), 4);
     EQ(tee(first.reader, second.writer, 100, 0), 4);
     SAME(get(second.reader), "text");
-    EQ(splice(first.reader, NULL, fd, &(loff_t){2}, 100, 0), 4);
-    SAME(contents("a"), "tetext");
+    // The pipe refers to the first file's own page, which a write there would change.
+    EQ(splice(first.reader, NULL, file_with("b", "sub"), &(loff_t){2}, 100, 0), 4);
+    SAME(contents("b"), "sutext");
     FAILS(splice(first.reader, NULL, fd, NULL, 1, SPLICE_F_NONBLOCK), EAGAIN);
     FAILS(splice(fd, NULL, fd, NULL, 1, 0), EINVAL);
 }

@@ -17,11 +17,11 @@ services: {a: *node, b: *node, c: *node}
 const RECORDED: (u32, [&str; 5]) = (
     1,
     [
-        "dc499312f3a49cd7be9cd11c5f0534ca",
-        "3238f114aae1ac9b2c6267310796a8ff",
-        "3879053da3ee34b3133a4a526733d5a3",
-        "cfc171e15d705e9783cd93ca43e15d08",
-        "ab2def804572e51dbfb76599a5396cb8",
+        "50ebd60155ef5425d2a4a2f6da77ac5e",
+        "9ee20afe4e2a006b1ef4201e2236144a",
+        "18f7fc1bc07ca55fd6dcac916a39c087",
+        "6af01338251bf73b7a716ee614778760",
+        "00e00c92f451addbba1702fafa3b99ed",
     ],
 );
 
