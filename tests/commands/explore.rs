@@ -41,7 +41,7 @@ fn a_sound_project_passes_and_leaves_no_finding() {
     let summary = desk.json("s.json");
     assert_eq!(property(&summary, BALANCE)["status"], "passed");
     assert_eq!(summary["simulated_seconds"], 240.0);
-    assert_eq!(desk.list("out"), ["run.state.json"]);
+    assert_eq!(desk.list("out"), ["report.html", "run.state.json"]);
 }
 
 #[test]
@@ -73,7 +73,10 @@ fn run_repeats_a_seed_that_explore_tried() {
 fn a_finding_holds_its_log_and_nothing_is_left_half_written() {
     let (desk, path) = Desk::with_finding();
     assert!(desk.json(path)["logs"]["lines"].to_string().contains("balanced: false"));
-    assert_eq!(desk.list("out"), ["inputs", "run.state.json", "the-books-balance.json"]);
+    assert_eq!(
+        desk.list("out"),
+        ["inputs", "report.html", "run.state.json", "the-books-balance.json"]
+    );
 }
 
 #[test]

@@ -23,7 +23,10 @@ fn a_moved_folder_resumes_with_its_findings_and_states() {
     assert_eq!(after["timelines"], 41);
     assert!(after["search"]["states"].as_u64() >= before["search"]["states"].as_u64());
     assert_eq!(after["findings"][0]["first_seen"], before["findings"][0]["first_seen"]);
-    assert_eq!(desk.list("moved"), ["inputs", "run.state.json", "the-books-balance.json"]);
+    assert_eq!(
+        desk.list("moved"),
+        ["inputs", "report.html", "run.state.json", "the-books-balance.json"]
+    );
     desk.paste(&ran)[0].exits(1).tells("The replay is exact");
 }
 

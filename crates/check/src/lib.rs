@@ -29,7 +29,7 @@ mod spec;
 mod verdict;
 
 pub use append::Level;
-pub use history::{History, Malformed, Stamp};
+pub use history::{Excerpted, History, Malformed, Stamp};
 use linear::keyed::Keyed;
 use models::{bank, counter, kv, mutex, register, set, set_full};
 pub use read::{FILE_BYTES_MAX, ReadError};

@@ -162,3 +162,7 @@ fn memory_bytes(text: &str) -> Result<u64, String> {
 fn nanoseconds(text: &str) -> Result<u64, String> {
     Ok(duration(text)?.as_nanos() as u64)
 }
+
+pub fn time_from_zero(text: &str) -> Result<u64, String> {
+    if humantime::parse_duration(text) == Ok(Duration::ZERO) { Ok(0) } else { nanoseconds(text) }
+}

@@ -6,9 +6,11 @@
 compile_error!("Elsewhen needs Linux on an x86-64-v3 processor. A virtual machine will do.");
 
 mod commands;
+mod debugging;
 mod error;
 mod flags;
 mod loading;
+mod report;
 mod searching;
 mod summary;
 mod terminal;

@@ -52,7 +52,11 @@ pub fn time(ns: u64) -> String {
 /// A command for the user to paste, which starts this program the way they did.
 pub fn command(arguments: &[&dyn AsRef<OsStr>]) -> String {
     let program = std::env::args_os().next().unwrap_or_else(|| "elsewhen".into());
-    let words = [program.as_os_str()].into_iter().chain(arguments.iter().map(AsRef::as_ref));
+    command_of(&program, arguments)
+}
+
+pub fn command_of(program: &OsStr, arguments: &[&dyn AsRef<OsStr>]) -> String {
+    let words = [program].into_iter().chain(arguments.iter().map(AsRef::as_ref));
     let words: Vec<_> = words.map(OsStr::to_string_lossy).collect();
     shlex::try_join(words.iter().map(AsRef::as_ref)).expect("arguments and paths hold no NUL")
 }
@@ -63,14 +67,20 @@ pub fn count(number: u64, noun: &str) -> String {
 }
 
 fn printable_line(text: impl Display) -> String {
+    printable(text) + "\n"
+}
+
+/// With an escape in place of each character that would act, or that XML forbids.
+pub fn printable(text: impl Display) -> String {
     let mut line = String::new();
     for character in text.to_string().chars() {
         let reorders_text = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if reorders_text || character.is_control() && character != '\t' {
+        let is_no_character = matches!(character, '\u{fffe}' | '\u{ffff}');
+        if reorders_text || is_no_character || character.is_control() && character != '\t' {
             line.extend(character.escape_default());
         } else {
             line.push(character);
         }
     }
-    line + "\n"
+    line
 }

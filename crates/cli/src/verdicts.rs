@@ -23,7 +23,7 @@ pub enum Status {
 }
 
 impl Status {
-    fn label(self) -> &'static str {
+    pub fn label(self) -> &'static str {
         match self {
             Self::Passed => "passed",
             Self::Failed => "FAILED",
@@ -45,12 +45,17 @@ pub fn in_one_timeline(outcome: &Outcome, name: &str) -> Status {
 
 /// Prints log lines under their simulated time and node.
 pub fn log_printer(project: &Project) -> impl Fn(LogLine) + use<> {
+    marked_printer(project, '|')
+}
+
+/// The mark tells a guest's own lines from others about it.
+pub fn marked_printer(project: &Project, mark: char) -> impl Fn(LogLine) + use<> {
     let names = project.services.iter().map(|service| service.name.chars().count());
     let width = names.max().unwrap_or(0);
     move |line| {
         // No service may be named `*`, so a guest cannot forge the simulator's own notes.
         let node = line.node.as_deref().unwrap_or("*");
-        say(format_args!("{:>11} {node:width$} | {}", time(line.time_ns), line.text));
+        say(format_args!("{:>11} {node:width$} {mark} {}", time(line.time_ns), line.text));
     }
 }
 

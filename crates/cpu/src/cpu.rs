@@ -1,5 +1,6 @@
 //! Runs threads: finds code, enters it, and deals with the reason it left.
 
+use std::collections::BTreeSet;
 use std::io;
 
 use crate::cache::{Arrival, Cache};
@@ -81,6 +82,14 @@ impl Cpu {
         (!fresh.is_empty()).then(|| std::mem::take(fresh))
     }
 
+    /// A run of more than one instruction stops short before each of these, in any process.
+    pub fn set_breakpoints(&mut self, addresses: &BTreeSet<u64>) {
+        if self.cache.breakpoints != *addresses {
+            self.cache.breakpoints.clone_from(addresses);
+            self.cache.flush();
+        }
+    }
+
     /// Runs a thread until it has completed `budget` instructions or needs the kernel.
     pub fn run<L: Clone + PartialEq>(
         &mut self,
@@ -94,7 +103,11 @@ impl Cpu {
         cache.arena.control().string_bytes = 0;
         let mut run =
             Run { cache, context, memory, left: budget, arrival: Arrival::Plain, with_x87: false };
+        let is_debugged = !run.cache.breakpoints.is_empty() || run.memory.has_guards();
         let exit = loop {
+            if is_debugged && budget > 1 && run.must_stop_short() {
+                break Exit::Budget;
+            }
             match run.advance() {
                 Ok(None) => {}
                 Ok(Some(exit)) => break exit,
@@ -118,6 +131,11 @@ struct Run<'a, L> {
 }
 
 impl<L: Clone + PartialEq> Run<'_, L> {
+    #[cold]
+    fn must_stop_short(&self) -> bool {
+        self.memory.is_tripped() || self.cache.breakpoints.contains(&self.context.rip)
+    }
+
     /// Enters translated code once.
     #[inline]
     fn advance(&mut self) -> Result<Option<Exit>, Fault> {
@@ -201,7 +219,10 @@ impl<L: Clone + PartialEq> Run<'_, L> {
         match site.kind {
             SiteKind::Plain => {
                 let stored = faults::stored_address(host, self.memory);
-                if stored.is_some_and(|address| self.cache.allow_store(self.memory, address)) {
+                if stored.is_some_and(|address| {
+                    self.memory.trip(address..address.saturating_add(1))
+                        | self.cache.allow_store(self.memory, address)
+                }) {
                     return Ok(None);
                 }
             }

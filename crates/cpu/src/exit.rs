@@ -12,7 +12,7 @@ pub struct Ran {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Exit {
-    /// Exactly the budgeted number of instructions ran.
+    /// Exactly the budgeted number of instructions ran, unless a breakpoint or a guard came first.
     Budget,
     /// Counted. `rip` is past it; `rcx` and `r11` are set as the hardware sets them.
     Syscall,

@@ -12,7 +12,9 @@ use crate::disk::Journal;
 use crate::file::ClosedFiles;
 use crate::fs::inode::Inode;
 use crate::fs::watch::Watches;
+use crate::inspect::{Probe, Trace};
 use crate::ledger::Ledger;
+use crate::terminal::Terminal;
 use crate::wait::{Key, Waits};
 use crate::{Event, VolumeSource};
 
@@ -34,6 +36,10 @@ pub struct Cluster<'host> {
     pub spaces: Rc<()>,
     pub spaces_made: u64,
     pub last_id: u64,
+    pub keeps_stacks: bool,
+    pub probe: Option<Box<Probe>>,
+    pub trace: Option<Box<Trace>>,
+    pub console: Option<Rc<Terminal>>,
 }
 
 impl<'host> Cluster<'host> {
@@ -54,6 +60,10 @@ impl<'host> Cluster<'host> {
             spaces: Rc::new(()),
             spaces_made: 0,
             last_id: 15,
+            keeps_stacks: false,
+            probe: None,
+            trace: None,
+            console: None,
         }
     }
 

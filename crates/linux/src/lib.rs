@@ -9,12 +9,12 @@
 //! `Task`, which `syscall` hands to a handler. A handler that cannot finish returns a `Wait`, and
 //! runs again from its top when that is over.
 
-mod browse;
 mod clock;
 mod cluster;
 mod disk;
 mod file;
 mod fs;
+mod inspect;
 mod ipc;
 mod kernel;
 mod ledger;
@@ -32,15 +32,20 @@ mod terminal;
 mod timespec;
 mod wait;
 
-pub use browse::{Browser, Found};
 use elsewhen_faults::TriggerEvent;
 pub use elsewhen_net::{Impairment, LinkFault, NAME_SERVER};
+pub use elsewhen_postmortem::Frame;
+pub use inspect::{
+    Browser, Direction, Found, Hit, Position, ProcessEntry, ProcessState, Reason, Scan, Steps,
+    Target, ThreadState, Tracer,
+};
 pub use kernel::Kernel;
 pub use point::Point;
 pub use process::Pid;
 pub use signal::signal_name;
 pub use spec::{Launch, NodeLimits, NodeSpec, Streams, Volume, VolumeSource};
 pub use syscall::table::{Support, system_calls};
+pub use terminal::{Patience, Screen};
 
 /// Where every node has the `elsewhen` binary.
 pub const OWN_PROGRAM_PATH: &str = "/usr/local/bin/elsewhen";
@@ -76,6 +81,8 @@ pub enum Stream {
     Error,
     Report,
     History,
+    VisitorOutput,
+    VisitorError,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -125,6 +132,8 @@ pub enum Event {
         description: String,
         /// The part of the description that is the same whenever this bug strikes.
         signature: String,
+        /// Empty without [`Kernel::keep_stacks`].
+        stack: Vec<Frame>,
     },
     /// A memory limit has chosen a process to die.
     OutOfMemory {

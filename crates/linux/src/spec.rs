@@ -73,4 +73,8 @@ pub enum Streams {
     Logged,
     /// As `Logged`, and input comes from [`crate::Kernel::attach_input`].
     Attached,
+    /// As `Attached`, and its output is told apart from the node's log.
+    Visiting,
+    /// All three are a terminal, for [`crate::Kernel::use_console`].
+    Terminal,
 }

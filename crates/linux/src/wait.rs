@@ -114,6 +114,10 @@ impl Waits {
         self.sleepers.get(&thread).map(Box::as_ref)
     }
 
+    pub fn first_on(&self, key: Key) -> Option<&Wait> {
+        self.of(self.queues.get(&key)?.first()?.0)
+    }
+
     /// Ends a thread's sleep, and says whether it slept.
     pub fn cancel(&mut self, thread: TaskId) -> bool {
         let Some(wait) = self.sleepers.remove(&thread) else { return false };

@@ -47,6 +47,7 @@
 mod address;
 mod ancillary;
 mod calls;
+mod capture;
 mod error;
 mod faults;
 pub mod host;
@@ -66,6 +67,7 @@ mod wire;
 
 pub use address::{Address, UnixAddress};
 pub use ancillary::{Ancillary, Control, Parcel};
+pub use capture::Tap;
 pub use error::{Error, Result};
 pub use host::HostId;
 pub use inbox::Received;

@@ -14,6 +14,8 @@ pub struct Network {
     pub(crate) unix_names: BTreeMap<UnixName, SocketId>,
     pub(crate) wire: Wire,
     advanced_ns: u64,
+    /// Sees each packet that arrives, and changes nothing.
+    pub tap: Option<crate::Tap>,
 }
 
 impl Network {
@@ -27,6 +29,7 @@ impl Network {
             unix_names: BTreeMap::new(),
             wire,
             advanced_ns: 0,
+            tap: None,
         }
     }
 
@@ -105,10 +108,16 @@ impl Network {
         self.wire.wake(id, self.readiness(id));
     }
 
-    fn deliver(&mut self, host: HostId, Packet { flow, payload }: Packet) {
+    fn deliver(&mut self, host: HostId, packet: Packet) {
         if self.wire.unpowered.contains(&host) {
             return;
         }
+        if let Some(tap) = &mut self.tap {
+            crate::capture::encode(&packet)
+                .iter()
+                .for_each(|bytes| tap(self.wire.now_ns, host, bytes));
+        }
+        let Packet { flow, payload } = packet;
         match payload {
             Payload::Tcp(segment) => self.tcp_arrive(host, flow, segment),
             Payload::Udp(header, bytes) => self.udp_arrive(host, flow, header, bytes),

@@ -6,7 +6,7 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use elsewhen_world::{MACHINE_REVISION, Options, Outcome, Timeline};
+use elsewhen_world::{Options, Outcome, Timeline};
 
 use crate::worker::{Goal, Halt, Worker};
 use crate::{Finding, Resources, SearchError, Setup};
@@ -53,16 +53,7 @@ impl<'a> Lab<'a> {
         time: Duration,
         interrupt: Arc<AtomicBool>,
     ) -> Result<Self, SearchError> {
-        if finding.machine_revision != MACHINE_REVISION {
-            return Err(SearchError::Input(format!(
-                "{} is from machine revision {}, and this is revision {MACHINE_REVISION}\n\
-                 `elsewhen replay` looks for the same failure, and writes a new finding",
-                path.display(),
-                finding.machine_revision
-            )));
-        }
-        let recording = Some(finding.recording(path).unsealed());
-        let setup = Setup { project: finding.project.clone(), options, recording };
+        let setup = finding.setup_for_variations(path, options)?;
         let (outcome, stop) = (Outcome::default(), Arc::default());
         let start = |_| Worker::start(&setup, &stop).map_err(interrupted);
         let workers = (0..resources.jobs).map(start).collect::<Result<_, _>>()?;

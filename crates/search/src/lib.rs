@@ -10,12 +10,15 @@
 #![allow(clippy::disallowed_methods, reason = "this crate steers simulations from outside")]
 
 mod cause;
+mod course;
 mod explore;
 mod files;
 mod finding;
 mod guide;
 mod lab;
 mod report;
+mod rewind;
+mod run_folder;
 mod shrink;
 mod snapshots;
 mod steering;
@@ -28,10 +31,13 @@ use elsewhen_world::WorldError;
 use serde::{Deserialize, Serialize};
 
 pub use cause::{Analysis, Cause, Curve, Probe};
+pub use course::{Course, Limb, Sample};
 pub use explore::{Resumption, STATE_FILE, Saved, Search, Until};
 pub use finding::{FailedProperty, Finding, Log, Recording, lost_before};
 pub use lab::{Lab, Work};
 pub use report::{Ending, Failure, Origin, Pace, Report};
+pub use rewind::{Arrival, Entrance, Rewinder, Stops, require_before_end};
+pub use run_folder::{Kept, Run};
 pub use shrink::{Shrunk, shrink};
 pub use snapshots::SnapshotCosts;
 pub use strategy::{Seeds, Strategy};

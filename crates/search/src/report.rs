@@ -9,7 +9,7 @@ use elsewhen_faults::Coverage;
 use elsewhen_world::{Observation, Outcome, Sighting};
 use serde::{Deserialize, Serialize};
 
-use crate::{SearchError, SnapshotCosts};
+use crate::{Course, SearchError, SnapshotCosts};
 
 /// Guests choose the text of warnings, and could fill memory with them over a long search.
 const WARNINGS_MAX: usize = 100;
@@ -45,6 +45,8 @@ pub struct Report {
     pub blocked: Option<(Origin, Vec<String>)>,
     /// By the partitions that took effect. It has no goals if the project has no partitions.
     pub coverage: Coverage,
+    #[serde(default)]
+    pub course: Course,
     /// What became of the workers that died, and so of their timelines.
     #[serde(skip)]
     pub losses: Vec<String>,

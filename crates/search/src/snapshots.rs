@@ -178,6 +178,19 @@ impl Snapshots {
         result
     }
 
+    /// A worker of the caller's own, which has run `timeline` to `point`.
+    pub fn take(
+        &self,
+        root: &mut Worker,
+        timeline: &Arc<Timeline>,
+        point: Point,
+    ) -> Result<Worker, Halt> {
+        match self.reach(root, timeline, point)?.0 {
+            snapshot if snapshot.worker.is_some() => self.copy(&snapshot, timeline),
+            _ => self.replay(root, timeline, point).and_then(|_| root.fork()),
+        }
+    }
+
     fn replay(&self, root: &mut Worker, timeline: &Timeline, to: Point) -> Result<Stride, Halt> {
         self.timed(|| root.begin(timeline).and_then(|()| root.run(Goal::Point(to))))
     }

@@ -64,7 +64,7 @@ impl Machine {
                 Progress::Event(Event::Wrote { stream, bytes, .. }) => match stream {
                     Stream::Output => output.write_all(&bytes).and_then(|()| output.flush()),
                     Stream::Error => error.write_all(&bytes),
-                    Stream::Report | Stream::History => Ok(()),
+                    _ => Ok(()),
                 },
                 Progress::Event(Event::Ended { ending, .. }) => break status_of(ending),
                 Progress::Event(Event::Unrunnable { description, .. }) => {
@@ -112,7 +112,7 @@ fn environment(given: &[Vec<u8>]) -> Vec<Vec<u8>> {
     entries
 }
 
-fn status_of(ending: Ending) -> u8 {
+pub(crate) fn status_of(ending: Ending) -> u8 {
     match ending {
         Ending::Exited(status) => status,
         Ending::Signaled(signal) => SIGNALED_STATUS + signal,

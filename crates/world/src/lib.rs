@@ -5,6 +5,7 @@
 //! sums a timeline up as an [`Outcome`]. A search uses [`Machine::start`], whose [`Simulation`] can
 //! pause at any [`Point`] and take another future.
 
+mod details;
 mod exec;
 mod machine;
 mod moment;
@@ -16,10 +17,15 @@ mod timeline;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use details::{Details, Uptime};
+pub use elsewhen_check::{Excerpted, Stamp};
 pub use elsewhen_cpu::SharedPages;
 use elsewhen_faults::Fault;
+pub use elsewhen_linux::{
+    Browser, Direction, Found, Frame, Hit, NodeId, Patience, Pid, Point, Position, ProcessEntry,
+    ProcessState, Reason, Scan, Steps, Support, Target, ThreadState, system_calls,
+};
 use elsewhen_linux::{Kernel, KernelError};
-pub use elsewhen_linux::{Point, Support, system_calls};
 pub use exec::{Console, Exec};
 pub use machine::{Machine, Options};
 pub use moment::{Past, Timeline, Turn};
@@ -27,7 +33,7 @@ pub use properties::{Observation, PropertyKind, Sighting};
 use serde::{Deserialize, Serialize};
 pub use signals::{Sign, Signal};
 pub use survey::survey;
-pub use timeline::Simulation;
+pub use timeline::{Pipes, Simulation, Visit};
 
 /// Rises whenever a guest could tell the difference. Equal revisions give equal timelines.
 pub const MACHINE_REVISION: u32 = 1;
@@ -78,6 +84,8 @@ pub struct Outcome {
     pub is_over: bool,
     /// Where the timeline last turned. All before that belongs to another timeline too.
     pub inherited: Inherited,
+    /// Empty without [`Simulation::keep_details`].
+    pub details: Details,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

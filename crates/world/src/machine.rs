@@ -55,6 +55,7 @@ impl Machine {
         log: &mut dyn FnMut(LogLine),
     ) -> Result<Outcome, WorldError> {
         let mut simulation = self.start(project, timeline.clone(), log)?;
+        simulation.keep_details();
         simulation.run_to(Point::NEVER)?;
         Ok(simulation.outcome())
     }

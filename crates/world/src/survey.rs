@@ -18,16 +18,16 @@ const CATALOG_FOLDERS_MAX: usize = 100_000;
 pub fn survey(loaded: &mut Loaded) -> Result<(), WorldError> {
     let (project, mut inputs) = (&mut loaded.project, Inputs::live());
     for (index, service) in project.services.iter().enumerate() {
-        let mut look = || {
-            let mut browser = Browser::new(&mut inputs, &nodes::specify(&project.services, index))?;
+        let look = |browser: &mut Browser| {
             if browser.find(FOLDER)?.is_some() {
                 let harness = project.harness.get_or_insert_default();
-                read_templates(&mut browser, &service.name, harness, &mut loaded.warnings)?;
-                read_catalog(&mut browser, harness)?;
+                read_templates(browser, &service.name, harness, &mut loaded.warnings)?;
+                read_catalog(browser, harness)?;
             }
             Ok(())
         };
-        look().map_err(|error| blame(&service.name, error))?;
+        Browser::preview(&mut inputs, &nodes::specify(&project.services, index), look)
+            .map_err(|error| blame(&service.name, error))?;
     }
     if let Some(harness) = &mut project.harness {
         harness.assertions.sort();
@@ -81,7 +81,7 @@ fn read_catalog(browser: &mut Browser, harness: &mut Harness) -> Result<(), Kern
             }
             pending.extend(browser.list(&found)?);
         } else if elsewhen_catalog::can_scan(&found.name)
-            && let Some(bytes) = browser.read(&found)?
+            && let Some(bytes) = browser.read(&found, 0, u64::MAX)?
         {
             let assertions = elsewhen_catalog::scan(&found.name, &bytes).into_iter();
             harness.assertions.extend(assertions.map(|(message, kind)| (message, kind.into())));

@@ -1,6 +1,7 @@
 //! Operations, in the true order of their starts and ends.
 
 mod entry;
+mod excerpt;
 mod operation;
 
 use std::fmt;
@@ -8,15 +9,16 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::Spec;
 use crate::datum::Datum;
 pub(crate) use entry::{Entry, Kind, without_position};
+pub use excerpt::Excerpted;
 pub(crate) use operation::Op;
 
 /// Where an entry stands.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Stamp {
     Line(u64),

@@ -9,7 +9,7 @@ use crate::error::FAILED;
 use crate::flags::Experiment;
 use crate::searching::Ticker;
 use crate::summary::{CauseSummary, Summary, seconds};
-use crate::terminal::{count, note, say, time, warn};
+use crate::terminal::{command, count, note, say, time, warn};
 
 const BAR_WIDTH: usize = 31;
 /// Away from faults and rises, the chart has at most about this many rows.
@@ -51,6 +51,9 @@ pub fn run(Flags { experiment: flags, timelines }: &Flags, options: Options) -> 
         let at = time(cause.time_ns);
         say(format_args!("{at:>11} {before:>6} to {after:>6}  {}", describe(cause)));
     }
+    let folder =
+        flags.finding.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(".".as_ref());
+    note(format_args!("To add this to the report: {}", command(&[&"report", &folder])));
     let causes = Some(causes.iter().flat_map(summarise).collect());
     Ok((FAILED, Summary { causes, ..summary.with_work(work) }))
 }
@@ -89,11 +92,11 @@ fn bar(probe: &Probe) -> String {
     bar.iter().collect()
 }
 
-fn percent(probability: f64) -> String {
+pub fn percent(probability: f64) -> String {
     format!("{:.1}%", 100.0 * probability)
 }
 
-fn describe(cause: &Cause) -> String {
+pub fn describe(cause: &Cause) -> String {
     let list = |faults: &[&Fault]| {
         faults.iter().map(|fault| fault.effect.to_string()).collect::<Vec<_>>().join("; ")
     };

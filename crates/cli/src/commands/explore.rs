@@ -13,6 +13,7 @@ use elsewhen_world::Options;
 use super::Finished;
 use crate::error::Error;
 use crate::flags::{self, Budget, Limits, Subject};
+use crate::report::{self, Baseline, Format, REPORT_FILE};
 use crate::searching::results::{self, Unmet, nearby};
 use crate::searching::{self, CoverageSummary, RunFolder};
 use crate::summary::Summary;
@@ -38,6 +39,9 @@ pub struct Flags {
     /// Favour the faults behind this finding, with their lengths and order
     #[arg(long, value_name = "FINDING")]
     focus: Option<PathBuf>,
+    /// In the report, show what is new or gone since the run in this folder
+    #[arg(long, value_name = "DIR")]
+    baseline: Option<PathBuf>,
     /// Stop at the first new finding
     #[arg(long)]
     until_failure: bool,
@@ -54,6 +58,7 @@ enum StrategyName {
 pub fn run(flags: &Flags, options: Options) -> Finished {
     let project = flags.subject.load()?;
     let focus = flags.focus.as_deref().map(|path| focus(path, &project)).transpose()?;
+    let baseline = flags.baseline.as_deref().map(Baseline::read).transpose()?;
     let interrupt = searching::catch_interrupts()?;
     let folder = RunFolder::create(flags.budget.out.as_deref(), &project.name)?;
     let root = flags.seed.unwrap_or_else(seed_from_clock);
@@ -80,6 +85,12 @@ pub fn run(flags: &Flags, options: Options) -> Finished {
     let report = searching::watch(&search, resume(&search)?, &interrupt);
     if report.timelines > 0 {
         note(format_args!("To search on from here, add --out {}", nearby(&folder.path).display()));
+        let path = folder.path.join(REPORT_FILE);
+        let page = report::render(&folder.path, baseline.as_ref(), Format::Html);
+        match page.and_then(|page| report::write(&path, &page)) {
+            Ok(()) => note(format_args!("The report is {}", nearby(&path).display())),
+            Err(cause) => warn(format_args!("there is no report: {cause}")),
+        }
     }
     let coverage = CoverageSummary::new(&report.coverage).filter(|_| report.timelines > 0);
     coverage.iter().for_each(CoverageSummary::print);

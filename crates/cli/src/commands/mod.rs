@@ -1,12 +1,14 @@
 //! One module for each command.
 
-mod cause;
+pub mod cause;
 mod check;
+mod debug;
 mod demo;
 mod exec;
 mod explore;
 mod plan;
 mod replay;
+mod report;
 mod run;
 mod shrink;
 
@@ -36,6 +38,10 @@ pub enum Command {
     Shrink(Experiment),
     /// Show how likely a finding's failure was over time, and what raised that
     Cause(cause::Flags),
+    /// Go to a moment of a finding: run a command or gdb there, or change what follows
+    Debug(debug::Flags),
+    /// Write the report of a run, as HTML, Markdown or JUnit XML
+    Report(report::Flags),
     /// Check a recorded history against a model
     Check(check::Flags),
     /// Say how many random partitions cover a goal
@@ -57,6 +63,8 @@ impl Command {
             Self::Replay(flags) => replay::run(&flags, options),
             Self::Shrink(flags) => shrink::run(&flags, options),
             Self::Cause(flags) => cause::run(&flags, options),
+            Self::Debug(flags) => debug::run(&flags, options),
+            Self::Report(flags) => report::run(&flags),
             Self::Check(flags) => check::run(&flags),
             Self::Plan(flags) => plan::run(&flags),
             Self::Worker => elsewhen_search::serve().map(|()| (HELD, Summary::default())),

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use elsewhen_project::Project;
 use elsewhen_search::{Finding, Recording, Report, Search, Setup, Strategy, Until};
-use elsewhen_world::{MACHINE_REVISION, Machine, Options};
+use elsewhen_world::{LogLine, MACHINE_REVISION, Machine, Options, Point};
 
 use super::Finished;
+use crate::debugging::capture::Capture;
 use crate::error::{Error, HELD, NO_VERDICT};
 use crate::flags::{self, Budget, Limits};
 use crate::loading::ProjectChoices;
@@ -29,6 +30,12 @@ pub struct Flags {
     /// Test a fix: search around the finding's faults, on this project and today's files
     #[arg(long, value_name = "PROJECT")]
     against: Option<PathBuf>,
+    /// Show every system call among the logs
+    #[arg(long, conflicts_with = "against")]
+    strace: bool,
+    /// Write every packet that arrives to FILE, for Wireshark or tshark
+    #[arg(long, value_name = "FILE", conflicts_with = "against")]
+    pcap: Option<PathBuf>,
     #[command(flatten)]
     budget: Budget,
     #[command(flatten)]
@@ -39,17 +46,37 @@ pub fn run(flags: &Flags, options: Options) -> Finished {
     let finding = Finding::read(&flags.finding)?;
     match &flags.against {
         Some(project) => against(flags, &finding, project, options),
-        None if finding.machine_revision == MACHINE_REVISION => {
-            exactly(&flags.finding, &finding, options)
-        }
+        None if finding.machine_revision == MACHINE_REVISION => exactly(flags, &finding, options),
         None => on_another_revision(flags, &finding, options),
     }
 }
 
-fn exactly(path: &Path, finding: &Finding, options: Options) -> Finished {
+fn exactly(flags: &Flags, finding: &Finding, options: Options) -> Finished {
+    let path = &flags.finding;
     let Finding { project, timeline, property, .. } = finding;
     let mut machine = Machine::new(finding.recording(path).open()?, options)?;
-    let outcome = machine.run(project, timeline, &mut verdicts::log_printer(project))?;
+    let mut log = verdicts::log_printer(project);
+    let mut simulation = machine.start(project, timeline.clone(), &mut log)?;
+    simulation.keep_details();
+    if flags.strace {
+        let (print, services) = (verdicts::marked_printer(project, '>'), project.services.clone());
+        simulation.kernel().set_tracer(Box::new(move |time_ns, node, text| {
+            print(LogLine { time_ns, node: Some(services[node.0].name.clone()), text });
+        }));
+    }
+    if let Some(pcap) =
+        flags.pcap.as_ref().filter(|it| it.canonicalize().ok() == path.canonicalize().ok())
+    {
+        return Err(Error::Input(format!("--pcap {}: that is the finding", pcap.display())));
+    }
+    let capture = flags
+        .pcap
+        .as_ref()
+        .map(|path| Capture::begin(path, project, &mut simulation))
+        .transpose()?;
+    simulation.run_to(Point::NEVER)?;
+    capture.as_ref().map(Capture::flush).transpose()?;
+    let outcome = simulation.outcome();
     finding.require_same(path, &outcome)?;
     let status = verdicts::print_timeline(&outcome);
     note("The replay is exact: its digest is the finding's.");

@@ -78,7 +78,7 @@ pub fn nearby(path: &Path) -> &Path {
     inside.filter(|rest| !rest.to_string_lossy().starts_with('-')).unwrap_or(path)
 }
 
-fn status(report: &Report, name: &str, unmet: Unmet) -> Status {
+pub fn status(report: &Report, name: &str, unmet: Unmet) -> Status {
     if report.failures_of(name).next().is_some() {
         Status::Failed
     } else if report.undecided.contains_key(name) {

@@ -212,7 +212,8 @@ impl Cache {
             && decode_one(memory, rip).is_ok_and(|first| first.next_ip() > start + PAGE_BYTES)
             && self.watch(memory, start + PAGE_BYTES);
         let (len, limit) = if straddles { (2 * PAGE_BYTES, 1) } else { (PAGE_BYTES, limit) };
-        let block = Block::decode(memory.code(start, len), start, false, rip, limit)?;
+        let block =
+            Block::decode(memory.code(start, len), start, false, rip, limit, &self.breakpoints)?;
         let mut lines = [0; 2];
         for line in block.ranges().flat_map(|range| [range.start, range.end - 1]) {
             let line = (line - start) / LINE_BYTES;

@@ -6,6 +6,7 @@ mod images;
 mod linking;
 mod recent;
 
+use std::collections::BTreeSet;
 use std::io;
 use std::ops::Range;
 
@@ -75,6 +76,8 @@ pub(crate) struct Cache {
     pub coverage: Option<Coverage>,
     /// All that guests have completed.
     pub instructions: u64,
+    /// Nothing is linked to these addresses, so control leaves the cache before each.
+    pub breakpoints: BTreeSet<u64>,
     images: Images,
     generated: Generated,
     recent: Recent,
@@ -94,6 +97,7 @@ impl Cache {
             shake,
             coverage: coverage.then(Coverage::default),
             instructions: 0,
+            breakpoints: BTreeSet::new(),
             images: Images::new(),
             generated: Generated::new(),
             recent: Recent::new(),
@@ -278,8 +282,15 @@ impl Cache {
         let limit = if changing && mode == Mode::Careful { 1 } else { self.shake.block_limit() };
         let translated = match origin {
             Origin::Watched => self.translate_watched(memory, image, rip, mode, arrival),
-            _ => Block::decode(memory.code(start, end - start), start, changing, rip, limit)
-                .map(|block| self.emit(&block, image, rip, mode, arrival)),
+            _ => Block::decode(
+                memory.code(start, end - start),
+                start,
+                changing,
+                rip,
+                limit,
+                &self.breakpoints,
+            )
+            .map(|block| self.emit(&block, image, rip, mode, arrival)),
         };
         match translated {
             Ok(entry) => Ok(entry),

@@ -1,6 +1,7 @@
 //! A guest address space. Guest address `a` is host address `base + a`, inside a window of its own.
 
 mod access;
+mod guard;
 mod pages;
 mod region;
 mod watch;
@@ -47,12 +48,20 @@ pub struct Memory<L> {
     id: u64,
     code_stamp: u64,
     watch: Watch,
+    guards: guard::Guards,
 }
 
 impl<L: Clone + PartialEq> Memory<L> {
     pub fn new() -> Result<Self, Exhausted> {
         let (id, watch) = (unique_number(), Watch::default());
-        Ok(Self { window: Window::new()?, mappings: Vec::new(), id, code_stamp: id, watch })
+        Ok(Self {
+            window: Window::new()?,
+            mappings: Vec::new(),
+            id,
+            code_stamp: id,
+            watch,
+            guards: Default::default(),
+        })
     }
 
     /// Maps a region in place of whatever is there.

@@ -34,6 +34,7 @@ impl<L: Clone + PartialEq> Memory<L> {
     /// Ends the watch on the pages that `range` touches, and says whether there was one.
     #[inline]
     pub(crate) fn disturb(&mut self, range: Range<u64>) -> bool {
+        self.trip(range.clone());
         !self.watch.pages.is_empty() && self.disturb_pages(range)
     }
 
@@ -42,14 +43,18 @@ impl<L: Clone + PartialEq> Memory<L> {
         let pages = self.watch.pages.extract_if(start - start % PAGE_BYTES..end, |_| true);
         self.watch.disturbed.extend(pages);
         for &page in &self.watch.disturbed[known..] {
-            let range = page..page + PAGE_BYTES;
-            let region = self.regions(range.clone()).next().expect("a watched page is mapped");
-            if region.protection.contains(Protection::WRITE) {
-                let restored = self.window.protect(&range, region.protection);
-                restored.expect("the host lets a page be written again (see vm.max_map_count)");
-            }
+            self.unseal(page);
         }
         self.watch.disturbed.len() > known
+    }
+
+    pub(super) fn unseal(&self, page: u64) {
+        let range = page..page + PAGE_BYTES;
+        let region = self.regions(range.clone()).next().expect("a sealed page is mapped");
+        if region.protection.contains(Protection::WRITE) {
+            let restored = self.window.protect(&range, region.protection);
+            restored.expect("the host lets a page be written again (see vm.max_map_count)");
+        }
     }
 
     #[inline]

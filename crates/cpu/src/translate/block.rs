@@ -1,5 +1,6 @@
 //! Decodes the guest instructions of one block.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use iced_x86::{
@@ -39,12 +40,14 @@ pub(crate) enum Undecodable {
 
 impl<'a> Block<'a> {
     /// Decodes up to `limit` instructions at `rip`, out of `code`, which starts at `code_start`.
+    /// Only the first may be at a breakpoint.
     pub fn decode(
         code: &'a [u8],
         code_start: u64,
         changing: bool,
         rip: u64,
         limit: u32,
+        breakpoints: &BTreeSet<u64>,
     ) -> Result<Self, Undecodable> {
         let steps = Vec::with_capacity(16);
         let mut block = Self { code, code_start, changing, steps, next: rip };
@@ -62,7 +65,7 @@ impl<'a> Block<'a> {
             };
             let is_last = step.leaves() || changing && !step.keeps_source_valid();
             block.steps.push(step);
-            if is_last {
+            if is_last || breakpoints.contains(&block.next) {
                 break;
             }
         }

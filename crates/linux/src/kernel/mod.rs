@@ -2,6 +2,7 @@
 
 mod branching;
 mod faults;
+mod inspection;
 
 use std::collections::BTreeSet;
 use std::io::Read;
@@ -147,6 +148,9 @@ impl<'host> Kernel<'host> {
 
     #[inline]
     fn step(&mut self, id: NodeId, end_ns: u64, quantum_end_ns: u64) -> Result<(), KernelError> {
+        if let Some(probe) = &mut self.cluster.probe {
+            probe.point = self.point;
+        }
         let stepped = self.nodes[id.0].step(&mut self.cluster, self.cpu, end_ns);
         stepped.map_err(|stop| KernelError::new("run", stop))?;
         let (before, time_ns) = (self.point, self.nodes[id.0].time_ns);

@@ -18,15 +18,22 @@ impl Task<'_, '_> {
         self.node.time_ns += bytes.len() as u64 / BYTES_PER_NS;
     }
 
+    fn note_copy_at(&mut self, address: u64, bytes: &[u8]) {
+        self.note_copy(bytes);
+        if let Some(trace) = &mut self.cluster.trace {
+            trace.note(address, bytes);
+        }
+    }
+
     pub fn read_into(&mut self, address: u64, bytes: &mut [u8]) -> Outcome<()> {
         self.space.borrow().memory.read(address, bytes)?;
-        self.note_copy(bytes);
+        self.note_copy_at(address, bytes);
         Ok(())
     }
 
     pub fn write_bytes(&mut self, address: u64, bytes: &[u8]) -> Outcome<()> {
         self.space.borrow_mut().memory.write(address, bytes)?;
-        self.note_copy(bytes);
+        self.note_copy_at(address, bytes);
         Ok(())
     }
 
@@ -70,7 +77,7 @@ impl Task<'_, '_> {
             }
         }
         text.truncate(len_max);
-        self.note_copy(&text);
+        self.note_copy_at(address, &text);
         Ok(text)
     }
 

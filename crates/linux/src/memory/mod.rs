@@ -60,6 +60,8 @@ pub struct AddressSpace {
     pub heap: Range<u64>,
     pub arguments: Range<u64>,
     pub environment: Range<u64>,
+    /// The vector that its program started with.
+    pub auxiliary: Rc<[u8]>,
     /// Where the dynamic loader lies, if the program has one.
     pub loader: Range<u64>,
     _counted: Rc<()>,
@@ -74,6 +76,7 @@ impl AddressSpace {
             heap: 0..0,
             arguments: 0..0,
             environment: 0..0,
+            auxiliary: Rc::default(),
             loader: 0..0,
             _counted: Rc::clone(&cluster.spaces),
         })
@@ -95,6 +98,7 @@ impl AddressSpace {
             heap: self.heap.clone(),
             arguments: self.arguments.clone(),
             environment: self.environment.clone(),
+            auxiliary: Rc::clone(&self.auxiliary),
             loader: self.loader.clone(),
             _counted: Rc::clone(&cluster.spaces),
         })

@@ -153,6 +153,10 @@ impl Node {
             Ok(()) | Err(Stop::Diverted) => {}
             Err(stop) => return Err(stop),
         }
+        if task.cluster.probe.is_some() {
+            task.probe_end_of_step();
+        }
+        drop(task);
 
         let spent_ns = self.time_ns - start_ns;
         self.busy_ns += spent_ns;
@@ -191,6 +195,9 @@ impl Task<'_, '_> {
             self.take_default_actions()?;
         }
         if let Some(call) = self.thread_mut().call.take() {
+            if self.cluster.probe.is_some() {
+                self.probe_resumed_call()?;
+            }
             return self.resume_call(*call);
         }
         if switched {
@@ -200,8 +207,12 @@ impl Task<'_, '_> {
             self.enter_handlers()?;
         }
 
-        let context = &mut self.node.thread_mut(self.tid).context;
-        let ran = cpu.run(context, &mut self.space.borrow_mut().memory, budget);
+        let ran = if self.cluster.probe.is_some() {
+            self.run_probed(cpu, budget)?
+        } else {
+            let context = &mut self.node.thread_mut(self.tid).context;
+            cpu.run(context, &mut self.space.borrow_mut().memory, budget)
+        };
         self.cluster.instructions += ran.instructions;
         self.node.time_ns += ran.instructions + ran.string_bytes / BYTES_PER_NS;
         match ran.exit {

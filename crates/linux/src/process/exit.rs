@@ -128,6 +128,9 @@ impl Task<'_, '_> {
     pub fn die_of(&mut self, signal: i32) -> Stop {
         use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP};
         if [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP].contains(&signal) {
+            if let Err(stop) = self.probe_crash(signal as u8) {
+                return stop;
+            }
             let thread = self.thread();
             let (name, pid, rip) = (thread.display_name(), self.pid, thread.context.rip);
             let signal_name = signal_name(signal as u8);
@@ -137,8 +140,12 @@ impl Task<'_, '_> {
                 description += &format!(", touching address {address:#x}");
             }
             let signature = format!("{signal_name} at instruction {rip:#x}");
-            let node = self.node.id;
-            self.cluster.events.push_back(Event::Crashed { node, description, signature });
+            let stack = self
+                .cluster
+                .keeps_stacks
+                .then(|| self.node.postmortem(self.tid).stack(&thread.context));
+            let (node, stack) = (self.node.id, stack.unwrap_or_default());
+            self.cluster.events.push_back(Event::Crashed { node, description, signature, stack });
         }
         self.exit_process(Ending::Signaled(signal as u8))
     }

@@ -75,6 +75,15 @@ impl Task<'_, '_> {
             Streams::Attached => {
                 [Kind::Input, Kind::Output(Stream::Output), Kind::Output(Stream::Error)]
             }
+            Streams::Visiting => [
+                Kind::Input,
+                Kind::Output(Stream::VisitorOutput),
+                Kind::Output(Stream::VisitorError),
+            ],
+            Streams::Terminal => {
+                let file = self.open_console()?;
+                return (0..3).try_for_each(|_| self.install(Rc::clone(&file), 0).map(drop));
+            }
         };
         for kind in kinds {
             let file = match kind {

@@ -50,8 +50,10 @@ impl<'a> StackBuilder<'a> {
         let mut words = vec![arguments.len() as u64];
         words.extend(argument_addresses);
         words.extend(environment_addresses);
+        let first_auxiliary = words.len();
         words.extend(auxiliary.iter().flat_map(|&(key, value)| [key, value]));
         words.extend([libc::AT_NULL, 0]);
+        self.space.auxiliary = bytemuck::cast_slice(&words[first_auxiliary..]).into();
         let bytes: &[u8] = bytemuck::cast_slice(&words);
         self.top -= (self.top - bytes.len() as u64) % 16;
         self.push(bytes)

@@ -62,7 +62,13 @@ impl Task<'_, '_> {
             return Ok(());
         }
         self.node.time_ns += CALL_NS;
+        if let Some(trace) = &mut self.cluster.trace {
+            trace.begin_call();
+        }
         let outcome = table::run(self);
+        if self.cluster.trace.is_some() {
+            self.trace_call(&outcome);
+        }
         self.record(&outcome);
         self.reach_trigger(after.filter(|_| outcome.is_ok()));
         let result = match outcome {

@@ -1,11 +1,13 @@
 //! Pseudo-terminals: their two sides here, their settings and sessions in `control`.
 
+mod console;
 mod control;
 mod discipline;
 
 use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
 
+pub use self::console::{Patience, Screen};
 use self::discipline::Discipline;
 use crate::NodeId;
 use crate::file::{FAILED, HUNG_UP, OpenFile, READABLE, WRITABLE};

@@ -33,12 +33,12 @@ pub(crate) enum Control {
 /// Sequence numbers have 64 bits and never wrap.
 #[derive(Clone, Default)]
 pub(crate) struct Segment {
-    control: Control,
-    sequence: u64,
+    pub control: Control,
+    pub sequence: u64,
     /// Absent only from an opening SYN and from some resets.
-    ack: Option<u64>,
+    pub ack: Option<u64>,
     /// How many bytes past `ack` the sender has room for.
-    window: u64,
+    pub window: u64,
     /// All that the sender holds beyond a hole.
     sacked: Vec<Range<u64>>,
     /// Sent before. It is acknowledged at once, as Linux does after a hole or a silence.

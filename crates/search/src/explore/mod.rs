@@ -54,6 +54,11 @@ impl Search {
         let jobs =
             (self.resources.jobs as u64).min(self.timelines_max.unwrap_or(u64::MAX)) as usize;
         let (shared, start) = (Shared::new(self, earlier), Instant::now());
+        let course = |is_whole| {
+            let course = &mut shared.lock().report.course;
+            (course.jobs, course.is_whole) = (jobs, is_whole);
+        };
+        course(false);
         let snapshots = Snapshots::new(self.resources.memory_bytes, jobs);
         // Workers die with the thread that started them, and another job may still need them.
         let all_done = Barrier::new(jobs);
@@ -84,6 +89,8 @@ impl Search {
                 }
             }
         });
+        let is_whole = shared.lock().report.ending.is_none();
+        course(is_whole);
         self.save(&shared);
         let mut report = std::mem::take(&mut shared.lock().report);
         report.snapshots = snapshots.costs();

@@ -25,10 +25,10 @@ const FORMAT: u32 = 1;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Saved {
-    pub(super) project: Option<Project>,
-    pub(super) duration_ns: u64,
+    pub project: Option<Project>,
+    pub duration_ns: u64,
     pub(super) opened: BTreeMap<HostPath, Option<Metadata>>,
-    pub(super) elapsed: Duration,
+    pub elapsed: Duration,
     pub(super) broad_index: u64,
     pub(super) spending: Spending,
     pub report: Report,
@@ -73,19 +73,9 @@ impl Search {
     }
 
     fn accept(&self, text: &str) -> Result<Saved, String> {
-        let damaged = |cause: serde_json::Error| format!("its {STATE_FILE} is damaged: {cause}");
-        let envelope: Envelope = serde_json::from_str(text).map_err(damaged)?;
-        if envelope.format != FORMAT {
-            return Err(format!(
-                "its format is {}, and this version reads {FORMAT}",
-                envelope.format
-            ));
-        } else if envelope.checksum != checksum(envelope.search) {
-            return Err(format!("its {STATE_FILE} was edited or damaged"));
-        }
-        let mut saved: Saved = serde_json::from_str(envelope.search.get()).map_err(damaged)?;
-        if envelope.machine_revision != MACHINE_REVISION {
-            return Err(format!("it is from machine revision {}", envelope.machine_revision));
+        let (mut saved, machine_revision) = Saved::parse(text)?;
+        if machine_revision != MACHINE_REVISION {
+            return Err(format!("it is from machine revision {machine_revision}"));
         } else if saved.project.as_ref() != Some(&self.setup.project) {
             return Err("the project or its faults have changed".into());
         } else if saved.duration_ns != self.strategy.duration_ns() {
@@ -108,6 +98,32 @@ impl Search {
 }
 
 impl Saved {
+    /// To look at, whether or not it can be resumed.
+    pub(crate) fn read(path: &Path) -> Result<Self, SearchError> {
+        let parsed = files::read_text(path)
+            .map_err(|cause| cause.to_string())
+            .and_then(|text| Self::parse(&text));
+        parsed
+            .map(|(saved, _)| saved)
+            .map_err(|cause| SearchError::Input(format!("{}: {cause}", path.display())))
+    }
+
+    /// With its machine revision.
+    fn parse(text: &str) -> Result<(Self, u32), String> {
+        let damaged = |cause: serde_json::Error| format!("its {STATE_FILE} is damaged: {cause}");
+        let envelope: Envelope = serde_json::from_str(text).map_err(damaged)?;
+        if envelope.format != FORMAT {
+            return Err(format!(
+                "its format is {}, and this version reads {FORMAT}",
+                envelope.format
+            ));
+        } else if envelope.checksum != checksum(envelope.search) {
+            return Err(format!("its {STATE_FILE} was edited or damaged"));
+        }
+        let saved = serde_json::from_str(envelope.search.get()).map_err(damaged)?;
+        Ok((saved, envelope.machine_revision))
+    }
+
     pub(super) fn write_in(mut self, folder: &Path) -> io::Result<()> {
         // The folder may be copied or moved.
         for failure in &mut self.report.failures {

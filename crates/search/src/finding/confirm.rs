@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use elsewhen_world::{MACHINE_REVISION, Outcome, Timeline};
+use elsewhen_world::{Details, EXIT_PROPERTY, MACHINE_REVISION, Outcome, Timeline};
 
 use super::{FORMAT, FailedProperty, Finding, INPUTS_FOLDER, Log, Recording, lost_before};
 use crate::worker::{Halt, Worker};
@@ -14,6 +14,7 @@ pub struct Confirmed<'a> {
     outcome: &'a Outcome,
     manifest: String,
     log: Log,
+    details: Details,
 }
 
 impl<'a> Confirmed<'a> {
@@ -37,7 +38,7 @@ impl<'a> Confirmed<'a> {
             worker.audit()?;
             return Err(error.into());
         }
-        Ok(Self { setup, timeline, outcome, manifest, log })
+        Ok(Self { setup, timeline, outcome, manifest, log, details: again.details })
     }
 
     /// # Panics
@@ -54,6 +55,9 @@ impl<'a> Confirmed<'a> {
             inputs: self.manifest.clone(),
             timeline: self.timeline.clone(),
             faults: self.outcome.faults.clone(),
+            stack: if name == EXIT_PROPERTY { self.details.stack.clone() } else { Vec::new() },
+            history: self.details.histories.get(name).cloned().unwrap_or_default(),
+            uptimes: self.details.uptimes.clone(),
             project: self.setup.project.clone(),
             logs: self.log.clone(),
         }

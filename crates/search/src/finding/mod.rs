@@ -12,7 +12,10 @@ use std::sync::atomic::AtomicBool;
 use elsewhen_faults::Fault;
 use elsewhen_inputs::Inputs;
 use elsewhen_project::Project;
-use elsewhen_world::{LostWrite, Options, Outcome, PropertyKind, Sighting, Timeline};
+use elsewhen_world::{
+    Excerpted, Frame, LostWrite, MACHINE_REVISION, Options, Outcome, PropertyKind, Sighting,
+    Timeline, Uptime,
+};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +26,8 @@ pub use log::Log;
 
 pub const FORMAT: u32 = 1;
 pub const INPUTS_FOLDER: &str = "inputs";
+/// Longer than any one step of a node.
+const EVE_NS: u64 = 2_000_000;
 const NAME_LENGTH_MAX: usize = 60;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -40,6 +45,14 @@ pub struct Finding {
     /// What guests wrote before the failure, and faults took away.
     #[serde(default)]
     pub lost_writes: Vec<LostWrite>,
+    /// If the failure is a crash. The innermost call comes first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stack: Vec<Frame>,
+    /// If the failure is in a history: the operations around its witness.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<Excerpted>,
+    #[serde(default)]
+    pub uptimes: Vec<Uptime>,
     pub project: Project,
     pub logs: Log,
 }
@@ -122,6 +135,29 @@ impl Finding {
         let (outcome, log) =
             Worker::start(&setup, cancel).and_then(run).map_err(lab::interrupted)?;
         self.require_same(path, &outcome).map(|()| (outcome, log))
+    }
+
+    /// For its own timeline, and for others that branch from it.
+    pub fn setup_for_variations(
+        &self,
+        path: &Path,
+        options: Options,
+    ) -> Result<Setup, SearchError> {
+        if self.machine_revision != MACHINE_REVISION {
+            return Err(SearchError::Input(format!(
+                "{} is from machine revision {}, and this is revision {MACHINE_REVISION}\n\
+                 `elsewhen replay` looks for the same failure, and writes a new finding",
+                path.display(),
+                self.machine_revision
+            )));
+        }
+        let recording = Some(self.recording(path).unsealed());
+        Ok(Setup { project: self.project.clone(), options, recording })
+    }
+
+    /// A time at which the failure is about to happen, and is sure not to have.
+    pub fn eve_ns(&self) -> u64 {
+        self.property.sighting.time_ns.saturating_sub(EVE_NS)
     }
 
     /// Refuses to pass any other timeline off as this finding's.

@@ -16,7 +16,7 @@ use rustix::io::retry_on_intr;
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, waitpid};
 use serde::de::DeserializeOwned;
 
-use super::{Goal, Request, Setup, Stride, WORKER_COMMAND, Weight, fork, send};
+use super::{Goal, Look, Request, Setup, Stride, WORKER_COMMAND, Weight, fork, send};
 use crate::{Log, SearchError};
 
 /// How soon a wait notices that it was cancelled.
@@ -139,6 +139,10 @@ impl Worker {
     /// Stores all that this worker's guests have read, and returns the hash of its manifest.
     pub fn save_inputs(&mut self, folder: &Path) -> Result<String, Halt> {
         self.ask(&Request::SaveInputs { folder: folder.into() })
+    }
+
+    pub fn look<T: DeserializeOwned>(&mut self, look: Look) -> Result<T, Halt> {
+        self.ask(&Request::Look(look))
     }
 
     pub fn is_alive(&self) -> bool {

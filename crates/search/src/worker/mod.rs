@@ -7,6 +7,7 @@
 mod audit;
 mod fork;
 mod handle;
+mod look;
 mod process;
 
 use std::io::{self, Write};
@@ -20,6 +21,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Recording;
 pub use handle::{Death, Halt, Worker};
+pub use look::Look;
 pub use process::serve;
 
 /// The one argument that a worker is started with.
@@ -47,6 +49,7 @@ enum Request {
     Weigh,
     SaveInputs { folder: PathBuf },
     Audit,
+    Look(Look),
 }
 
 /// Where a run stops, if the timeline does not end first.

@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::audit::{Trace, audit};
-use super::{Goal, Request, Setup, Stride, Weight, fork, send};
+use super::{Goal, Request, Setup, Stride, Weight, fork, look, send};
 use crate::{Log, Recording, SearchError};
 
 /// A goal other than a point is checked after each slice of simulated time.
@@ -124,6 +124,7 @@ fn simulate(
                 link.answer(followed)?;
             }
             Request::Run(goal) => link.answer(run(&mut simulation, &goal))?,
+            Request::Look(look) => link.answer(look::answer(&mut simulation, look))?,
             Request::Outcome => link.answer_with(simulation.outcome())?,
             Request::Weigh => link.answer_with(weigh(simulation.inputs())?)?,
             Request::SaveInputs { folder } => {

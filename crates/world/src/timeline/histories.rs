@@ -89,6 +89,7 @@ impl Simulation<'_> {
                 }
                 let (holds, details, signature) = match verdict {
                     Verdict::Broken(witness) => {
+                        self.details.histories.insert(name.clone(), history.excerpt(witness));
                         let details = format!("{}: {}", witness.anomaly, witness.text);
                         (Some(false), details.into(), Some(witness.anomaly.into()))
                     }

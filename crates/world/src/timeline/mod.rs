@@ -5,9 +5,11 @@ mod composer;
 mod faults;
 mod health;
 mod histories;
+mod inspection;
 mod lines;
 mod reports;
 mod services;
+mod visit;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -20,8 +22,10 @@ use self::histories::Histories;
 use self::lines::LineBuffer;
 use self::services::Container;
 pub(crate) use self::services::blame;
+use self::visit::Visitor;
+pub use self::visit::{Pipes, Visit};
 use crate::signals::{self, Signals};
-use crate::{Inherited, LogLine, Observation, Outcome, Sign, Timeline, WorldError, nodes};
+use crate::{Details, Inherited, LogLine, Observation, Outcome, Sign, Timeline, WorldError, nodes};
 
 /// Beyond this many, warnings only repeat themselves.
 const WARNINGS_MAX: usize = 20;
@@ -73,6 +77,10 @@ pub struct Simulation<'a> {
     paused_at: Point,
     is_over: bool,
     signals: Option<Signals>,
+    details: Details,
+    keeps_details: bool,
+    failure_points: BTreeMap<String, Point>,
+    visitor: Option<Visitor<'a>>,
 }
 
 impl<'a> Simulation<'a> {
@@ -115,6 +123,10 @@ impl<'a> Simulation<'a> {
             paused_at: Point::default(),
             is_over: false,
             signals: searches.then(Signals::default),
+            details: Details::default(),
+            keeps_details: false,
+            failure_points: BTreeMap::new(),
+            visitor: None,
         };
         simulation.declare_properties();
         simulation.declare_checks();
@@ -143,7 +155,9 @@ impl<'a> Simulation<'a> {
 
     fn advance(&mut self, pause: Point) -> Result<Halt, WorldError> {
         let end_ns = self.timeline.duration_ns;
-        while !self.containers.iter().all(Container::is_over) && !self.composer.is_finished() {
+        while !self.containers.iter().all(Container::is_over) && !self.composer.is_finished()
+            || self.visitor.is_some()
+        {
             let next = self.agenda.first().copied().filter(|&(due_ns, _)| due_ns < end_ns);
             let until_ns = next.map_or(end_ns, |(due_ns, _)| due_ns);
             match (self.kernel.run(until_ns, pause)?, next) {
@@ -154,6 +168,7 @@ impl<'a> Simulation<'a> {
                     self.kernel.skip_to(until_ns);
                     self.perform(action)?;
                 }
+                (Progress::Idle, None) if self.visitor.is_some() => return Ok(Halt::Paused),
                 (Progress::Idle, None) => {
                     self.note_blocked_threads();
                     self.kernel.skip_to(end_ns);
@@ -167,6 +182,13 @@ impl<'a> Simulation<'a> {
 
     fn handle(&mut self, event: Event) -> Result<(), WorldError> {
         match event {
+            Event::Wrote {
+                stream: stream @ (Stream::VisitorOutput | Stream::VisitorError),
+                bytes,
+                ..
+            } => {
+                self.pass_to_user(stream, &bytes);
+            }
             Event::Wrote { node, stream, bytes } => {
                 for line in self.unfinished_lines.entry((node, stream)).or_default().add(&bytes) {
                     match stream {
@@ -182,8 +204,8 @@ impl<'a> Simulation<'a> {
             }
             Event::MemoryHigh { node, description } => self.report_memory(node, description),
             Event::Ended { node, pid, ending } => self.process_ended(node, pid, ending)?,
-            Event::Crashed { node, description, signature } => {
-                self.report_crash(node, description, &signature);
+            Event::Crashed { node, description, signature, stack } => {
+                self.report_crash(node, description, &signature, stack);
             }
             Event::OutOfMemory { node, description } => {
                 self.containers[node.0].may_exit = true;
@@ -279,6 +301,7 @@ impl<'a> Simulation<'a> {
             boot_effort: self.boot_effort,
             is_over: self.is_over,
             inherited: self.inherited.clone(),
+            details: self.details(),
             ..Outcome::of(&self.kernel)
         }
     }

@@ -1,6 +1,6 @@
 //! Keeps the first true and the first false sighting of each property.
 
-use elsewhen_linux::NodeId;
+use elsewhen_linux::{Frame, NodeId};
 use elsewhen_project::Ready;
 use serde::Deserialize;
 use serde_json::Value;
@@ -90,10 +90,23 @@ impl Simulation<'_> {
         }
     }
 
-    pub(super) fn report_crash(&mut self, node: NodeId, description: String, signature: &str) {
+    pub(super) fn report_crash(
+        &mut self,
+        node: NodeId,
+        description: String,
+        signature: &str,
+        stack: Vec<Frame>,
+    ) {
         self.flush_lines(node);
         self.note_on(node, &description);
+        for (depth, frame) in stack.iter().enumerate() {
+            self.note_on(node, &format!("  #{depth} {frame}"));
+        }
+        let had_failed = self.has_failed(EXIT_PROPERTY);
         self.fail_exit_property(node, description, signature);
+        if !had_failed && self.has_failed(EXIT_PROPERTY) {
+            self.details.stack = stack;
+        }
     }
 
     pub(super) fn fail_exit_property(&mut self, node: NodeId, description: String, how: &str) {
@@ -140,6 +153,7 @@ impl Simulation<'_> {
             };
             let text = format!("property failed on {node}: {name}{details}");
             self.note(text);
+            self.failure_points.insert(name, self.kernel.point());
         }
     }
 }

@@ -5,7 +5,7 @@ use elsewhen_project::{Condition, Dependency, Hook, Ready, Restart};
 
 use super::health::{Health, Status};
 use super::{Action, Simulation};
-use crate::{WorldError, nodes};
+use crate::{Uptime, WorldError, nodes};
 
 /// Docker doubles the wait before each restart, and forgets that after a steady run.
 const RESTART_DELAY_NS_MIN: u64 = 100_000_000;
@@ -172,6 +172,8 @@ impl Simulation<'_> {
             Err(error) => return Err(blame(&service.name, error)),
         }
         self.note(format!("{} {}", service.name, if again { "restarted" } else { "started" }));
+        let (name, start_ns) = (service.name.clone(), self.kernel.now_ns());
+        self.details.uptimes.push(Uptime { node: name, start_ns, end_ns: None });
         self.begin_checks(node);
         // Compose runs hooks, and it is Docker that restarts.
         for hook in service.post_start.iter().filter(|_| !again) {
@@ -188,6 +190,11 @@ impl Simulation<'_> {
         self.flush_lines(node);
         self.abandon_operations(node);
         self.composer.lose_commands(node);
+        self.lose_visitor(node);
+        let name = &self.project.services[node.0].name;
+        if let Some(uptime) = self.details.uptimes.iter_mut().rfind(|it| it.node == *name) {
+            uptime.end_ns.get_or_insert(self.kernel.now_ns());
+        }
         self.end_checks(node);
         self.cancel(Action::Restart(node));
         self.cancel(Action::EndGrace(node));
@@ -202,7 +209,7 @@ impl Simulation<'_> {
         pid: Pid,
         ending: Ending,
     ) -> Result<(), WorldError> {
-        if self.command_ended(node, pid, ending) {
+        if self.visit_takes_ending(node, pid, ending) || self.command_ended(node, pid, ending) {
             return Ok(());
         }
         if self.containers[node.0].phase != Phase::Running(pid) {

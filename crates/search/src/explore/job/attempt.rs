@@ -12,7 +12,7 @@ use crate::finding::Confirmed;
 use crate::guide::{Account, Discoveries};
 use crate::snapshots::Snapshot;
 use crate::worker::{Goal, Halt, Worker};
-use crate::{Ending, Failure, SearchError};
+use crate::{Ending, Failure, Sample, SearchError};
 
 pub struct Attempt<'a> {
     ticket: Ticket<'a>,
@@ -76,6 +76,10 @@ impl Job<'_> {
             Until::AnyFailure => true,
             Until::FailureOf(name) => failure.property == *name,
         });
+        let (edges, states) = (state.report.edges, state.report.states);
+        let now = Sample { seconds: self.shared.elapsed().as_secs_f64(), edges, states };
+        let failed_ns = failures.first().map(|failure| failure.sighting.time_ns);
+        state.report.course.add(&attempt.timeline, &outcome, failed_ns, now);
         state.report.failures.extend(failures);
         state.report.add(origin, &outcome);
         let is_audit_due = state.is_audit_due(&outcome, !attempt.timeline.turns.is_empty());

@@ -22,7 +22,7 @@ pub struct Injections {
     armed: BTreeMap<usize, Armed>,
     pub lost_writes: Vec<LostWrite>,
     /// A guest has asked for no faults before this.
-    quiet_until_ns: u64,
+    pub quiet_until_ns: u64,
 }
 
 struct Armed {
@@ -83,7 +83,7 @@ impl Simulation<'_> {
     }
 
     /// Ends every fault now, and brings back the services that they took down.
-    pub(super) fn heal(&mut self) -> Result<(), WorldError> {
+    pub fn heal(&mut self) -> Result<(), WorldError> {
         while let Some(&number) = self.faults.active.keys().next() {
             self.cancel(Action::EndFault(number));
             self.faults.applied[number].end_ns = self.kernel.now_ns();
@@ -95,6 +95,15 @@ impl Simulation<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Calls off those of the faults that wait for their triggers which `is_dropped` picks.
+    pub fn disarm(&mut self, is_dropped: impl Fn(&Fault) -> bool) {
+        let dropped =
+            self.faults.armed.extract_if(.., |&index, _| is_dropped(&self.timeline.faults[index]));
+        for (_, Armed { point, .. }) in dropped.collect::<Vec<_>>() {
+            self.update_watch(point);
+        }
     }
 
     pub(super) fn schedule_faults_from(&mut self, first: usize) {

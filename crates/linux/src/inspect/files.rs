@@ -1,4 +1,4 @@
-//! A look at a node's files before anything runs.
+//! A look at a node's files from outside.
 
 use std::rc::Rc;
 
@@ -13,9 +13,9 @@ use crate::{KernelError, NodeSpec};
 
 const LINKS_MAX: u32 = 40;
 
-pub struct Browser<'host> {
-    cluster: Cluster<'host>,
-    mounts: Mounts,
+pub struct Browser<'a, 'host> {
+    pub(crate) cluster: &'a mut Cluster<'host>,
+    pub(crate) mounts: &'a Mounts,
 }
 
 /// What a name leads to, with links followed.
@@ -34,6 +34,11 @@ impl Found {
         self.inode.is_directory()
     }
 
+    /// `None` unless it is a regular file.
+    pub fn size(&self) -> Option<u64> {
+        self.inode.contents().map(|contents| contents.borrow().len())
+    }
+
     pub fn is_executable(&self) -> bool {
         self.inode.contents().is_some() && self.inode.attributes.get().permissions & 0o111 != 0
     }
@@ -49,12 +54,17 @@ fn if_there<T>(outcome: Outcome<T>) -> Result<Option<T>, KernelError> {
     }
 }
 
-impl<'host> Browser<'host> {
-    pub fn new(inputs: &'host mut Inputs, spec: &NodeSpec) -> Result<Self, KernelError> {
-        let mut cluster = Cluster::new(inputs, 0);
-        let mounts = root::build(&mut cluster, spec)
+impl Browser<'_, '_> {
+    /// Shows `look` the files that a node will start with.
+    pub fn preview<T>(
+        inputs: &mut Inputs,
+        spec: &NodeSpec,
+        look: impl FnOnce(&mut Browser) -> Result<T, KernelError>,
+    ) -> Result<T, KernelError> {
+        let cluster = &mut Cluster::new(inputs, 0);
+        let mounts = &root::build(cluster, spec)
             .map_err(|stop| KernelError::new(root::BUILD_FAILURE, stop))?;
-        Ok(Self { cluster, mounts })
+        look(&mut Browser { cluster, mounts })
     }
 
     pub fn find(&mut self, path: &str) -> Result<Option<Found>, KernelError> {
@@ -65,7 +75,7 @@ impl<'host> Browser<'host> {
     /// In the order of their names.
     pub fn list(&mut self, folder: &Found) -> Result<Vec<Found>, KernelError> {
         let mut all = Vec::new();
-        for (name, _) in if_there(folder.inode.children(&mut self.cluster))?.unwrap_or_default() {
+        for (name, _) in if_there(folder.inode.children(self.cluster))?.unwrap_or_default() {
             let inode = if_there(self.walk(Rc::clone(&folder.inode), &name, &mut 0))?;
             all.extend(
                 inode.map(|inode| Found { name: String::from_utf8_lossy(&name).into(), inode }),
@@ -74,11 +84,17 @@ impl<'host> Browser<'host> {
         Ok(all)
     }
 
-    pub fn read(&mut self, file: &Found) -> Result<Option<Vec<u8>>, KernelError> {
+    /// Up to `len` bytes. `None` unless it is a regular file.
+    pub fn read(
+        &mut self,
+        file: &Found,
+        offset: u64,
+        len: u64,
+    ) -> Result<Option<Vec<u8>>, KernelError> {
         let Some(mut contents) = file.inode.contents().map(|it| it.borrow_mut()) else {
             return Ok(None);
         };
-        if_there(contents.load(self.cluster.inputs).map(|()| contents.read(0, u64::MAX)))
+        if_there(contents.load(self.cluster.inputs).map(|()| contents.read(offset, len)))
     }
 
     fn walk(&mut self, start: Rc<Inode>, path: &[u8], links: &mut u32) -> Outcome<Rc<Inode>> {
@@ -86,7 +102,7 @@ impl<'host> Browser<'host> {
         for name in path.split(|&byte| byte == b'/').filter(|name| !matches!(*name, b"" | b".")) {
             let child = match name {
                 b".." => self.mounts.parent_of(&at),
-                _ => self.mounts.uncover(at.child(&mut self.cluster, name)?.ok_or(ENOENT)?),
+                _ => self.mounts.uncover(at.child(self.cluster, name)?.ok_or(ENOENT)?),
             };
             at = match &child.kind {
                 Kind::Symlink(target) => {

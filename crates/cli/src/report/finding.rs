@@ -1,0 +1,66 @@
+//! The section of one finding.
+
+use elsewhen_search::Kept;
+use elsewhen_world::{Excerpted, LostWrite, Stamp};
+use serde_json::{Value, json};
+
+use super::{charts, lanes, log, moment, overview};
+use crate::commands::cause;
+use crate::terminal::time;
+
+const ROWS_MAX: usize = 200;
+
+/// It is one of `sections`, which share the room for logs.
+pub fn describe(kept: &Kept, sections: usize) -> Value {
+    let finding = &kept.finding;
+    let failed_ns = finding.property.sighting.time_ns;
+    let faults: Vec<_> =
+        finding.faults.iter().filter(|fault| fault.start_ns <= failed_ns).collect();
+    let curve = kept.analysis.as_ref().map(|analysis| {
+        let rises: Vec<_> = analysis.causes(finding).iter().map(|it| it.after).collect();
+        charts::curve(&analysis.curve, &rises)
+    });
+    json!({
+        "lanes": lanes::describe(finding),
+        "log": log::describe(finding, sections),
+        "faults": last(&faults).iter().map(|it| overview::fault(it)).collect::<Value>(),
+        "earlier_faults": faults.len().saturating_sub(ROWS_MAX),
+        "history": history(&finding.history),
+        "lost_writes": last(&finding.lost_writes).iter().map(lost_write).collect::<Value>(),
+        "earlier_writes": finding.lost_writes.len().saturating_sub(ROWS_MAX),
+        "curve": curve,
+    })
+}
+
+fn last<T>(rows: &[T]) -> &[T] {
+    &rows[rows.len().saturating_sub(ROWS_MAX)..]
+}
+
+/// The largest rise first.
+pub fn causes(Kept { finding, analysis, .. }: &Kept) -> Value {
+    let causes = analysis.iter().flat_map(|analysis| analysis.causes(finding)).map(|it| {
+        let [before, after] = [it.before, it.after].map(|probe| cause::percent(probe.probability()));
+        json!({"text": cause::describe(&it), "time": moment(it.time_ns), "ns": it.time_ns, "before": before, "after": after})
+    });
+    causes.collect()
+}
+
+fn lost_write(LostWrite { time_ns, node, path, what }: &LostWrite) -> Value {
+    json!({"time": time(*time_ns), "ns": time_ns, "node": node, "path": path, "what": what})
+}
+
+fn history(operations: &[Excerpted]) -> Value {
+    let mut next = operations.first().map_or(0, |first| first.index);
+    let rows = operations.iter().map(|operation| {
+        let skipped = operation
+            .index
+            .saturating_sub(std::mem::replace(&mut next, operation.index.saturating_add(1)));
+        let mut row = json!(operation);
+        row["ns"] = json!(if let Stamp::TimeNs(ns) = operation.start { ns } else { 0 });
+        row["start"] = json!(operation.start.to_string());
+        row["end"] = json!(operation.end.map(|end| end.to_string()));
+        row["skipped"] = json!(skipped);
+        row
+    });
+    rows.collect()
+}

@@ -1,0 +1,184 @@
+//! The first screen: what failed, every property, and what has changed since an earlier run.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
+use std::path::Path;
+
+use elsewhen_faults::{Fault, Unit};
+use elsewhen_search::{Finding, Kept, Run, Saved};
+use elsewhen_world::{Observation, PropertyKind};
+use serde_json::{Value, json};
+
+use super::{finding, moment};
+use crate::error::Error;
+use crate::searching::results::{self, Unmet, nearby};
+use crate::terminal::{command_of, count};
+use crate::verdicts::Status;
+
+const FAULTS_LISTED_MAX: usize = 5;
+
+/// A property, and the signature that tells its failures apart.
+type Identity = (String, Option<String>);
+
+/// The findings that show one failure, the most telling first.
+pub struct Failure<'a>(Vec<&'a Kept>);
+
+impl Failure<'_> {
+    pub fn best(&self) -> &Kept {
+        self.0[0]
+    }
+}
+
+pub struct Baseline {
+    name: String,
+    statuses: BTreeMap<String, Status>,
+    failures: BTreeSet<Identity>,
+}
+
+impl Baseline {
+    pub fn read(folder: &Path) -> Result<Self, Error> {
+        let run = Run::read(folder).map_err(|cause| Error::Input(format!("--baseline {cause}")))?;
+        let statuses =
+            properties(&run).into_iter().map(|(name, (status, _))| (name, status)).collect();
+        let failures = run.findings.iter().map(|kept| identity(&kept.finding)).collect();
+        Ok(Self { name: folder.display().to_string(), statuses, failures })
+    }
+}
+
+fn identity(finding: &Finding) -> Identity {
+    (finding.property.name.clone(), finding.property.sighting.signature.clone())
+}
+
+pub fn distinct_failures(run: &Run) -> Vec<Failure<'_>> {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for kept in &run.findings {
+        groups.entry(identity(&kept.finding)).or_default().push(kept);
+    }
+    for group in groups.values_mut() {
+        group.sort_by_key(|kept| (kept.analysis.is_none(), kept.finding.faults.len()));
+    }
+    groups.into_values().map(Failure).collect()
+}
+
+fn properties(run: &Run) -> BTreeMap<String, (Status, Observation)> {
+    let mut all = BTreeMap::new();
+    if let Some(Saved { report, .. }) = &run.search {
+        let unmet = if report.course.is_whole { Unmet::Fails } else { Unmet::IsOpen };
+        let judge = |(name, seen): (&String, &Observation)| {
+            (name.clone(), (results::status(report, name, unmet), seen.clone()))
+        };
+        all.extend(report.properties.iter().map(judge));
+    }
+    for property in run.findings.iter().map(|kept| &kept.finding.property) {
+        let seen = Observation {
+            first_false: Some(property.sighting.clone()),
+            ..Observation::declared(property.kind)
+        };
+        all.insert(property.name.clone(), (Status::Failed, seen));
+    }
+    all
+}
+
+pub fn describe(run: &Run, failures: &[Failure], baseline: Option<&Baseline>) -> Value {
+    let mut properties: Vec<_> = properties(run).into_iter().collect();
+    properties
+        .sort_by_key(|(_, (status, _))| (*status != Status::Failed, *status == Status::Passed));
+    let failed = properties.iter().filter(|(_, (status, _))| *status == Status::Failed).count();
+    let project = run
+        .search
+        .iter()
+        .flat_map(|it| &it.project)
+        .chain(run.findings.iter().map(|it| &it.finding.project));
+    json!({
+        "project": project.map(|project| &project.name).next(),
+        "failed": failed,
+        "timelines": run.search.as_ref().map(|it| count(it.report.timelines, "timeline")),
+        "seconds": run.search.as_ref().map_or(0.0, |it| it.elapsed.as_secs_f64()),
+        "failures": failures.iter().map(|it| failure(it, run, baseline)).collect::<Value>(),
+        "properties": properties.iter().map(|(name, (status, seen))| property(name, *status, seen, baseline)).collect::<Value>(),
+        "baseline": baseline.map(|baseline| json!({"name": baseline.name, "gone": gone(baseline, run)})),
+        "warnings": run.warnings,
+    })
+}
+
+fn property(name: &str, status: Status, seen: &Observation, baseline: Option<&Baseline>) -> Value {
+    let is_unreached = seen.first_true.is_none() && seen.first_false.is_none();
+    let note = match (status, seen.kind) {
+        (Status::Unknown, _) => "its checker ran out of steps",
+        _ if seen.violation().is_some() => "a timeline broke it",
+        (Status::Passed, PropertyKind::Unreachable | PropertyKind::AlwaysOrUnreachable)
+            if is_unreached =>
+        {
+            "no timeline broke it"
+        }
+        _ if is_unreached => "never reached",
+        (Status::Passed, PropertyKind::Sometimes | PropertyKind::Reachable) => "it happened",
+        (Status::Passed, _) => "it held at every check",
+        _ => "never true",
+    };
+    let change = baseline.and_then(|baseline| match baseline.statuses.get(name) {
+        None => Some("new".into()),
+        Some(earlier) => {
+            (*earlier != status).then(|| format!("was: {}", earlier.label().to_lowercase()))
+        }
+    });
+    let is_unmet = status == Status::Failed && seen.violation().is_none();
+    json!({"name": name, "kind": seen.kind, "status": status.label().to_lowercase(), "note": note, "change": change, "is_unmet": is_unmet})
+}
+
+fn gone(baseline: &Baseline, run: &Run) -> Value {
+    let (now, failures) =
+        (properties(run), run.findings.iter().map(|it| identity(&it.finding)).collect());
+    let failures = baseline.failures.difference(&failures).map(|(name, signature)| {
+        json!({"name": name, "signature": signature, "what": "did not fail in this way"})
+    });
+    let properties = baseline.statuses.keys().filter(|name| !now.contains_key(*name));
+    failures
+        .chain(properties.map(
+            |name| json!({"name": name, "signature": null, "what": "is no longer a property"}),
+        ))
+        .collect()
+}
+
+fn failure(failure: &Failure, run: &Run, baseline: Option<&Baseline>) -> Value {
+    let Kept { path, finding, .. } = failure.best();
+    let (name, sighting) = (&finding.property.name, &finding.property.sighting);
+    let counted = run
+        .search
+        .iter()
+        .flat_map(|it| it.report.failures_of(name))
+        .find(|it| it.sighting.signature == sighting.signature);
+    let command = |verb: &dyn AsRef<OsStr>| command_of("elsewhen".as_ref(), &[verb, &nearby(path)]);
+    let faults: Vec<_> =
+        finding.faults.iter().filter(|fault| fault.start_ns <= sighting.time_ns).collect();
+    let earlier = faults.len().saturating_sub(FAULTS_LISTED_MAX);
+    json!({
+        "name": name,
+        "verb": if finding.property.kind == PropertyKind::Unreachable { "was reached" } else { "was false" },
+        "node": sighting.node,
+        "time": moment(sighting.time_ns),
+        "location": sighting.location,
+        "details": match &sighting.details {
+            Value::Null | Value::String(_) => sighting.details.clone(),
+            other => other.to_string().into(),
+        },
+        "count": counted.map(|it| count(it.count, "timeline")),
+        "is_new": baseline.is_some_and(|it| !it.failures.contains(&identity(finding))),
+        "replay": command(&"replay"),
+        "shrink": command(&"shrink"),
+        "cause": command(&"cause"),
+        "debug": command(&"debug"),
+        "causes": finding::causes(failure.best()),
+        "faults": faults[earlier..].iter().map(|it| fault(it)).collect::<Value>(),
+        "earlier_faults": earlier,
+        "stack": finding.stack.iter().map(ToString::to_string).collect::<Value>(),
+        "others": failure.0[1..].iter().map(|it| it.path.file_name().map(OsStr::to_string_lossy)).collect::<Vec<_>>(),
+    })
+}
+
+pub fn fault(fault: &Fault) -> Value {
+    let length_ns = fault.end_ns.saturating_sub(fault.start_ns);
+    let length =
+        if length_ns < 1_000_000 { Unit::Nanoseconds.show(length_ns) } else { moment(length_ns) };
+    json!({"text": fault.effect.to_string(), "time": moment(fault.start_ns), "length": length, "ns": fault.start_ns})
+}

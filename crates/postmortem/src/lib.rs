@@ -1,0 +1,65 @@
+//! What can be told of a stopped [`Process`]: the stack of a thread, and a core file.
+
+mod core_file;
+mod symbols;
+mod unwind;
+
+use std::fmt;
+use std::ops::Range;
+
+use elsewhen_cpu::{Context, FrozenPages, Protection};
+use serde::{Deserialize, Serialize};
+
+/// Fills the buffer from an address, and says whether it could.
+pub type Reader<'a> = dyn Fn(u64, &mut [u8]) -> bool + 'a;
+
+pub struct Process<'a> {
+    pub pid: i32,
+    pub name: Vec<u8>,
+    /// Where its arguments are.
+    pub arguments: Range<u64>,
+    /// The auxiliary vector that it started with.
+    pub auxiliary: Vec<u8>,
+    pub threads: Vec<(i32, Context)>,
+    /// In order.
+    pub mappings: Vec<Mapping>,
+    pub read: Box<Reader<'a>>,
+}
+
+pub struct Mapping {
+    pub range: Range<u64>,
+    pub protection: Protection,
+    pub file: Option<MappedFile>,
+}
+
+pub struct MappedFile {
+    pub path: Vec<u8>,
+    /// Of the mapping's first byte.
+    pub offset: u64,
+    pub pages: FrozenPages,
+}
+
+/// One call in a stack trace.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Frame {
+    pub address: u64,
+    pub function: Option<String>,
+    /// `FILE:LINE`.
+    pub source: Option<String>,
+    /// The program or library.
+    pub module: Option<String>,
+}
+
+impl fmt::Display for Frame {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.function {
+            Some(function) => write!(f, "{function}")?,
+            None => write!(f, "{:#x}", self.address)?,
+        }
+        match (&self.source, &self.module) {
+            (Some(source), _) => write!(f, " at {source}"),
+            (None, Some(module)) => write!(f, " in {module}"),
+            (None, None) => Ok(()),
+        }
+    }
+}

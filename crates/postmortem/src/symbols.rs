@@ -1,0 +1,87 @@
+//! Names addresses, by a file's debugging information or its tables of symbols.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use addr2line::gimli;
+use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol, SymbolKind};
+
+use crate::{Frame, Mapping};
+
+/// The code of a program or a library.
+pub struct Module {
+    range: Range<u64>,
+    offset: u64,
+    path: String,
+    bytes: Vec<u8>,
+}
+
+impl Module {
+    /// `known` keeps those that have been read.
+    pub fn at<'a>(
+        address: u64,
+        mappings: &[Mapping],
+        known: &'a mut Vec<Self>,
+    ) -> Option<&'a Self> {
+        if let Some(index) = known.iter().position(|it| it.range.contains(&address)) {
+            return Some(&known[index]);
+        }
+        let Mapping { range, file, .. } = mappings.iter().find(|it| it.range.contains(&address))?;
+        let file = file.as_ref()?;
+        let mut bytes = vec![0; file.pages.len() as usize];
+        file.pages.read_at(0, &mut bytes);
+        let path = String::from_utf8_lossy(&file.path).into();
+        known.push(Self { range: range.clone(), offset: file.offset, path, bytes });
+        known.last()
+    }
+
+    /// The file, and its own number for `address`.
+    pub fn open(&self, address: u64) -> Option<(object::File<'_>, u64)> {
+        let file = object::File::parse(&*self.bytes).ok()?;
+        let offset = address - self.range.start + self.offset;
+        let address = file.segments().find_map(|segment| {
+            let (start, len) = segment.file_range();
+            Some(segment.address().wrapping_add(offset.checked_sub(start).filter(|&it| it < len)?))
+        })?;
+        Some((file, address))
+    }
+
+    /// More than one where calls were inlined.
+    pub fn frames(&self, address: u64) -> Option<Vec<Frame>> {
+        let (file, address) = self.open(address)?;
+        let symbol = file.symbols().chain(file.dynamic_symbols()).find(|symbol| {
+            symbol.kind() == SymbolKind::Text
+                && address.wrapping_sub(symbol.address()) < symbol.size()
+        });
+        let name = symbol.and_then(|it| {
+            Some(addr2line::demangle_auto(it.name().ok()?.into(), None).into_owned())
+        });
+        let described = describe(&file, address).ok().filter(|frames| !frames.is_empty());
+        let frames = described.unwrap_or(vec![Frame::default()]).into_iter().map(|frame| Frame {
+            function: frame.function.or(name.clone()),
+            module: Some(self.path.clone()),
+            ..frame
+        });
+        Some(frames.collect())
+    }
+}
+
+fn describe(file: &object::File, address: u64) -> gimli::Result<Vec<Frame>> {
+    let sections = gimli::DwarfSections::load(|id| {
+        let section = file.section_by_name(id.name());
+        Ok::<Cow<[u8]>, gimli::Error>(
+            section.and_then(|it| it.uncompressed_data().ok()).unwrap_or_default(),
+        )
+    })?;
+    let dwarf = sections.borrow(|bytes| gimli::EndianSlice::new(bytes, gimli::LittleEndian));
+    let context = addr2line::Context::from_dwarf(dwarf)?;
+    let (mut found, mut frames) = (context.find_frames(address).skip_all_loads()?, Vec::new());
+    while let Some(frame) = found.next()? {
+        frames.push(Frame {
+            function: frame.function.and_then(|name| Some(name.demangle().ok()?.into())),
+            source: frame.location.and_then(|at| Some(format!("{}:{}", at.file?, at.line?))),
+            ..Frame::default()
+        });
+    }
+    Ok(frames)
+}

@@ -1,0 +1,65 @@
+//! All that a run's folder says of its search, read for a report.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::{Analysis, Finding, STATE_FILE, Saved, SearchError};
+
+pub struct Run {
+    /// Only `explore` leaves one.
+    pub search: Option<Saved>,
+    /// In the order of their names.
+    pub findings: Vec<Kept>,
+    /// Files that should have been read and could not.
+    pub warnings: Vec<String>,
+}
+
+pub struct Kept {
+    pub path: PathBuf,
+    pub finding: Finding,
+    pub analysis: Option<Analysis>,
+}
+
+impl Run {
+    /// One damaged file costs only its own part.
+    pub fn read(folder: &Path) -> Result<Self, SearchError> {
+        let refuse = |cause: &dyn std::fmt::Display| {
+            SearchError::Input(format!("{}: {cause}", folder.display()))
+        };
+        let list = || {
+            fs::read_dir(folder)?
+                .map(|entry| entry.map(|it| it.path()))
+                .collect::<Result<Vec<_>, _>>()
+        };
+        let mut paths = list().map_err(|cause| refuse(&cause))?;
+        paths.sort();
+        let mut run = Self { search: None, findings: Vec::new(), warnings: Vec::new() };
+        for path in paths {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            let is_finding = name.strip_suffix(".json").is_some_and(|stem| !stem.contains('.'));
+            let read = match is_finding {
+                true => run.add_finding(path),
+                false if name == STATE_FILE => {
+                    Saved::read(&path).map(|saved| run.search = Some(saved))
+                }
+                false => Ok(()),
+            };
+            run.warnings.extend(read.err().map(|error| format!("left out: {error}")));
+        }
+        match (&run.search, &run.findings[..], run.warnings.first()) {
+            (None, [], Some(warning)) => {
+                Err(refuse(&format_args!("it holds no search and no finding ({warning})")))
+            }
+            (None, [], None) => Err(refuse(&"it holds no search and no finding")),
+            _ => Ok(run),
+        }
+    }
+
+    fn add_finding(&mut self, path: PathBuf) -> Result<(), SearchError> {
+        let finding = Finding::read(&path)?;
+        let analysis = Analysis::read_beside(&finding, &path);
+        self.findings.push(Kept { path, finding, analysis: None });
+        self.findings.last_mut().expect("it was just added").analysis = analysis?;
+        Ok(())
+    }
+}
