@@ -1,9 +1,12 @@
 //! How fast the simulator is: `cargo bench --bench speed [-- PART]` prints Markdown.
 #![allow(clippy::disallowed_methods, reason = "the benchmark measures the simulator from outside")]
 
+#[path = "../../tests/commands/browser.rs"]
+mod browser;
 #[path = "../common.rs"]
 mod common;
 mod etcd;
+mod findings;
 #[path = "../measure.rs"]
 mod measure;
 mod programs;
@@ -16,5 +19,6 @@ fn main() -> std::process::ExitCode {
         ("programs", programs::report),
         ("etcd", etcd::report),
         ("runtimes", runtimes::report),
+        ("findings", findings::report),
     ])
 }

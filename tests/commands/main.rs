@@ -3,7 +3,9 @@
 
 mod antithesis;
 mod bad_input;
+mod browser;
 mod check;
+mod debug;
 mod demo;
 mod desk;
 mod exec;
@@ -11,13 +13,16 @@ mod explain;
 mod explore;
 mod faults;
 mod gallery;
+mod gdb;
 mod guided;
 mod images;
 mod plan;
 mod processes;
 mod replay;
+mod report;
 mod resume;
 mod run;
 mod sample;
 mod servers;
+mod tutorial;
 mod workloads;

@@ -3,6 +3,7 @@
 
 mod faults;
 mod host;
+mod looking;
 mod properties;
 mod revision;
 mod services;

@@ -14,7 +14,7 @@ pub const SECOND: u64 = 1_000_000_000;
 const SEED: u64 = 2;
 
 /// A process has one machine at a time.
-static MACHINE: Mutex<()> = Mutex::new(());
+pub static MACHINE: Mutex<()> = Mutex::new(());
 
 pub struct Story {
     pub outcome: Outcome,
@@ -31,7 +31,7 @@ pub fn tell_planned(compose: &str, seconds: u64) -> Story {
     try_tell(compose, seconds, read(compose).planner().plan(SEED, seconds * SECOND)).unwrap()
 }
 
-fn read(compose: &str) -> Project {
+pub fn read(compose: &str) -> Project {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/world");
     let loaded = elsewhen_project::parse(compose, "test", &folder, &BTreeMap::new());
     loaded.unwrap_or_else(|error| panic!("{error}")).project

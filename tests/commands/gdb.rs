@@ -1,0 +1,172 @@
+//! Real gdb on findings, live and through a core file; and the stack trace of a crash.
+
+use std::io::{BufRead, BufReader};
+
+use crate::desk::{Desk, Ran, Running};
+
+const FINDING: &str = "out/no-service-crashes-or-exits-non-zero.json";
+const STOCK: &str = "cc -g -O0 -pthread -o app/program crashes/stock.c";
+
+fn with_crash(build: &str) -> Desk {
+    let desk = Desk::with("projects/crashes");
+    desk.shell(&format!("mkdir app; {build}"));
+    desk.write(
+        "compose.yaml",
+        "services: {shop: {image: host, volumes: ['./app:/app'], command: /app/program}}",
+    );
+    desk.run("explore . --seed 1 --timelines 1 --faults none --out out").exits(1);
+    desk
+}
+
+fn run_gdb(desk: &Desk, start: &str, commands: &[&str]) -> Ran {
+    desk.write("commands", commands.join("\n"));
+    let batch = "-batch -nx -iex 'set debuginfod enabled off'";
+    let mut shell = std::process::Command::new("sh");
+    shell.args(["-c", &format!("{start} {batch} -x commands")]).current_dir(desk.path(""));
+    shell.output().unwrap().into()
+}
+
+/// gdb gets the program from the finding, so it is deleted first.
+fn debug(desk: &Desk, flags: &str, commands: &[&str]) -> Ran {
+    desk.shell("rm -rf app");
+    let mut server =
+        Running(desk.command(&format!("debug {FINDING} --gdb {flags}")).spawn().unwrap());
+    let offer = BufReader::new(server.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    assert!(offer.starts_with("gdb -ex 'target remote 127.0.0.1:"));
+    run_gdb(desk, &offer, commands)
+}
+
+#[track_caller]
+fn in_order(ran: &Ran, parts: &[&str]) {
+    let mut rest = &*ran.exits(0).stdout;
+    for part in parts {
+        ran.prints(part);
+        rest = rest
+            .split_once(part)
+            .unwrap_or_else(|| panic!("{part:?} is early in {}", ran.stdout))
+            .1;
+    }
+}
+
+#[test]
+fn gdb_runs_back_from_an_assertion_to_the_write_behind_it() {
+    let desk = with_crash(STOCK);
+    let before = desk.read(FINDING);
+    let commands = [
+        "backtrace",
+        "info threads",
+        "watch store.limit",
+        "reverse-continue",
+        "backtrace",
+        "print store.limit",
+        "stepi",
+        "delete",
+        "reverse-finish",
+        "print round",
+        "next",
+        "next",
+        "next",
+        "print round",
+        "continue",
+        "continue",
+    ];
+    let expected = [
+        "__assert_fail",
+        "audit (round=900)",
+        "main ()",
+        "Thread 1.3",
+        "Old value = -700",
+        "New value = 100",
+        "restock (shelf=4, amount=-700)",
+        "work (",
+        "$1 = 100",
+        "Old value = 100",
+        "New value = -700",
+        "$2 = 700",
+        "$3 = 701",
+        "SIGABRT",
+        "No more reverse-execution history",
+    ];
+    in_order(&debug(&desk, "", &commands), &expected);
+    assert_eq!(desk.read(FINDING), before);
+}
+
+#[test]
+fn breakpoints_stop_both_ways_and_nothing_can_be_written() {
+    let desk = with_crash(STOCK);
+    let commands = [
+        "break restock if shelf == 4",
+        "continue",
+        "delete",
+        "break restock",
+        "reverse-continue",
+        "reverse-continue",
+        "delete",
+        "watch store.shelves[3]",
+        "continue",
+        "delete",
+        "reverse-continue",
+        "continue",
+    ];
+    let expected = [
+        "amount=-700",
+        "amount=-699",
+        "amount=-698",
+        "Old value = -695",
+        "New value = -699",
+        "No more reverse-execution history",
+        "SIGABRT",
+    ];
+    in_order(&debug(&desk, "--at 100ms", &commands), &expected);
+    debug(&desk, "", &["set var store.limit = 1"]).exits(1).tells("Cannot access memory");
+}
+
+#[test]
+fn gdb_shows_the_stack_of_a_go_program() {
+    let desk =
+        with_crash("CGO_ENABLED=0 go build -gcflags='-N -l' -o app/program crashes/orders.go");
+    let ran = debug(&desk, "", &["break runtime.gopanic", "reverse-continue", "backtrace"]);
+    in_order(
+        &ran,
+        &["#0  runtime.gopanic", "main.ship (", "order=2", "orders.go:7", "main.main ()"],
+    );
+}
+
+#[test]
+fn a_crash_has_a_stack_trace_and_a_core_file() {
+    let desk = with_crash(STOCK);
+    let finding = desk.json(FINDING);
+    let frames = finding["stack"].as_array().unwrap().iter();
+    let names: Vec<_> = frames.filter_map(|frame| frame["function"].as_str()).collect();
+    assert!(
+        names.contains(&"abort")
+            && names.windows(3).any(|it| it == ["__assert_fail", "audit", "main"]),
+        "{names:?}"
+    );
+    desk.run(&format!("replay {FINDING}")).exits(1).prints("stock.c:22");
+
+    desk.run(&format!("debug {FINDING} --core core")).exits(0);
+    let ran = run_gdb(
+        &desk,
+        "gdb app/program core",
+        &["thread apply all backtrace", "print store.limit"],
+    );
+    in_order(&ran, &["signal SIGABRT", "work (", "audit (round=900)", "$1 = -700"]);
+    desk.run(&format!("debug {FINDING} --core core")).exits(2).tells("exists");
+    desk.run(&format!("debug {FINDING} --core other --pid 9")).exits(2).tells("it has 2 (program)");
+}
+
+#[test]
+fn a_stack_trace_goes_through_a_signal_handler_and_optimised_code() {
+    let source = "#include <signal.h>
+        #include <stdlib.h>
+        static void report(int signal) { abort(); }
+        __attribute__((noinline)) int peek(volatile int *at) { return *at; }
+        int main(void) { signal(SIGSEGV, report); return 1 + peek(0); }";
+    let desk =
+        with_crash(&format!("cc -O2 -fomit-frame-pointer -xc -o app/program - <<<'{source}'"));
+    let ran = desk.run(&format!("replay {FINDING}"));
+    let stack = ran.exits(1).stdout.split_once("<signal handler called>").unwrap();
+    assert!(stack.0.contains("report in /app/program"), "{}", ran.stdout);
+    assert!(stack.1.split_once("peek in").unwrap().1.contains("main in"), "{}", ran.stdout);
+}

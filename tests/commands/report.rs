@@ -1,0 +1,231 @@
+//! Reports, read by Chromium and by parsers of XML and Markdown.
+
+use serde_json::{Value, json};
+
+use crate::browser::Browser;
+use crate::desk::{BALANCE, Desk, EXAMPLES};
+
+const HOSTILE: &str = "</script><img src=x onerror=alert(1)> ]]> &amp; `` [a](b) **c** \u{1b}[2J \u{202e}\u{ffff}\n# h";
+const SHOWN: &str = r"</script><img src=x onerror=alert(1)> ]]> &amp; `` [a](b) **c** \u{1b}[2J \u{202e}\u{ffff}\n# h";
+
+fn open(desk: &Desk, page: &str) -> Browser {
+    let mut browser = Browser::start();
+    browser.open(&desk.path(page));
+    browser
+}
+
+fn text(browser: &mut Browser, selector: &str) -> String {
+    let all = browser.eval(&format!(
+        "[...document.querySelectorAll({})].map(it => it.textContent).join('\\n')",
+        json!(selector)
+    ));
+    all.as_str().unwrap().into()
+}
+
+#[track_caller]
+fn shows(browser: &mut Browser, selector: &str, expected: &str) {
+    let text = text(browser, selector);
+    assert!(text.contains(expected), "no {expected:?} in {selector}: {text}");
+}
+
+fn press(browser: &mut Browser, key: &str, code: u32, text: &str) {
+    for kind in ["keyDown", "keyUp"] {
+        browser.call(
+            "Input.dispatchKeyEvent",
+            json!({"type": kind, "key": key, "windowsVirtualKeyCode": code, "text": text}),
+        );
+    }
+}
+
+fn tab_to(browser: &mut Browser, selector: &str) {
+    let has_focus = format!("document.activeElement.matches({})", json!(selector));
+    let reached = (0..200).any(|_| {
+        press(browser, "Tab", 9, "");
+        browser.eval(&has_focus) == true
+    });
+    assert!(reached, "the keyboard cannot reach {selector}");
+}
+
+#[track_caller]
+fn is_quiet(browser: &mut Browser) {
+    assert_eq!(browser.complaints(), [Value::Null; 0]);
+}
+
+#[test]
+fn the_browser_notices_errors_and_requests() {
+    let (desk, mut browser) = (Desk::new(), Browser::start());
+    for page in
+        ["<script>nothing()</script>", "<script>console.error(1)</script>", "<img src=beside.png>"]
+    {
+        desk.write("page.html", page);
+        browser.open(&desk.path("page.html"));
+        assert!(!browser.complaints().is_empty(), "{page}");
+    }
+}
+
+#[test]
+fn a_finding_can_be_read_from_the_keyboard_on_any_screen() {
+    let (desk, example) = (Desk::new(), shlex::try_quote(EXAMPLES).unwrap() + "/redis-power");
+    desk.run(&format!("explore {example} --seed 1 --jobs 1 --timelines 12 --duration 20s --out out --summary s.json")).exits(1).tells("out/report.html");
+    desk.run(&format!("cause {} --jobs 1 --timelines 100", desk.finding_in("s.json"))).exits(1);
+    desk.run("report out").exits(0);
+    let browser = &mut open(&desk, "out/report.html");
+    let replay = text(browser, ".card .command code");
+    desk.run(replay.strip_prefix("elsewhen ").unwrap()).exits(1).tells("The replay is exact");
+    for (selector, expected) in [
+        (".bar", "power"),
+        (".track .restart", "↻"),
+        (".lost", "/data/"),
+        (".curve", "100%"),
+        (".tree", "fails"),
+        (".tried", "power"),
+        ("#search", "code edges"),
+        (".log .failure", "property failed"),
+    ] {
+        shows(browser, selector, expected);
+    }
+
+    tab_to(browser, "[type=range]");
+    press(browser, "Home", 36, "");
+    shows(browser, ".log .here", "0.000000s");
+    assert_eq!(
+        browser.eval("document.querySelector('.finding').style.getPropertyValue('--view-from')"),
+        "0%"
+    );
+    tab_to(browser, "[type=search]");
+    browser.call("Input.insertText", json!({"text": "READY TO accept"}));
+    assert!(text(browser, ".log span").lines().all(|line| line.contains("Ready to accept")));
+    shows(browser, ".log mark", "Ready to accept");
+    tab_to(browser, "[aria-label='Show the log of redis']");
+    press(browser, " ", 32, " ");
+    assert!(text(browser, "output").starts_with("0 of "));
+
+    let paper = "getComputedStyle(document.body).backgroundColor";
+    let light = browser.eval(paper);
+    browser.call(
+        "Emulation.setEmulatedMedia",
+        json!({"features": [{"name": "prefers-color-scheme", "value": "dark"}]}),
+    );
+    assert_ne!(browser.eval(paper), light);
+    browser.call(
+        "Emulation.setDeviceMetricsOverride",
+        json!({"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": true}),
+    );
+    assert_eq!(browser.eval("document.documentElement.scrollWidth"), 360);
+    assert_eq!(browser.eval("scrollTo(0, 0), document.querySelector('.command').getBoundingClientRect().bottom < 740"), true);
+    is_quiet(browser);
+}
+
+#[test]
+fn the_impossible_operation_is_marked() {
+    let operation = |kind, f, value| {
+        format!(
+            "echo '{}' >>$ANTITHESIS_OUTPUT_DIR/history.jsonl;",
+            json!({"process": 0, "type": kind, "f": f, "value": value})
+        )
+    };
+    let steps = [("write", 1), ("write", 2), ("read", 1)];
+    let desk = Desk::with_script(
+        &steps
+            .map(|(f, value)| operation("invoke", f, value) + &operation("ok", f, value))
+            .concat(),
+    );
+    desk.write("check.yaml", "x-elsewhen: {check: [cas-register]}");
+    desk.run("explore . -f check.yaml --timelines 1 --faults none --out out").exits(1);
+    let browser = &mut open(&desk, "out/report.html");
+    shows(browser, ".impossible", "read");
+    shows(browser, ".cited", "write  2");
+    is_quiet(browser);
+}
+
+#[test]
+fn hostile_text_stays_text_in_every_format() {
+    let report = json!({"antithesis_assert": {"message": HOSTILE, "display_type": "Always", "condition": false, "details": HOSTILE}});
+    let desk = Desk::new();
+    desk.write("line", format!("{report}\n"));
+    desk.write("log", [HOSTILE.as_bytes(), b"\xff\0<!--<script>\n"].concat());
+    desk.write("compose.yaml", "services: {one: {image: host, volumes: ['.:/src'], command: sh -c 'cat /src/log; cat /src/line >>/run/elsewhen/sdk.jsonl'}}");
+    desk.run("explore . --timelines 1 --faults none --out out").exits(1).never_says("\u{1b}");
+    let browser = &mut open(&desk, "out/report.html");
+    for selector in [".card h2", "blockquote", "#properties td", ".log"] {
+        shows(browser, selector, SHOWN);
+    }
+    shows(browser, ".log", "# h\u{fffd}\\u{0}<!--<script>");
+    assert_eq!(browser.eval("document.images.length"), 0);
+    is_quiet(browser);
+
+    let junit = json!(desk.run("report out --format junit").exits(0).stdout);
+    let parsed = format!("new DOMParser().parseFromString({junit}, 'text/xml')");
+    assert_eq!(
+        browser.eval(&format!("{parsed}.querySelector('parsererror')?.textContent")),
+        Value::Null
+    );
+    assert_eq!(
+        browser
+            .eval(&format!("{parsed}.querySelector('failure').parentElement.getAttribute('name')")),
+        SHOWN
+    );
+
+    desk.run("report out --format markdown --output report.md").exits(0);
+    let (markdown, mut spans) = (desk.read("report.md"), Vec::new());
+    for event in pulldown_cmark::Parser::new(&markdown) {
+        match event {
+            pulldown_cmark::Event::Code(code) => spans.push(code.to_string()),
+            other => assert!(!format!("{other:?}").contains("img"), "{markdown}"),
+        }
+    }
+    assert_eq!(spans.iter().filter(|span| *span == SHOWN).count(), 3, "{markdown}");
+}
+
+#[test]
+fn a_baseline_shows_what_is_new_and_what_is_gone() {
+    let (desk, _) = Desk::with_finding();
+    desk.run("explore ledger --faults none --timelines 1 --duration 5s --out calm --baseline out")
+        .exits(0);
+    let browser = &mut open(&desk, "calm/report.html");
+    shows(browser, "#gone", BALANCE);
+    shows(browser, ".tag", "was: failed");
+    desk.run("report out --baseline calm --format markdown")
+        .exits(0)
+        .prints("`the books balance` was false (new)");
+    desk.run("report out --baseline ledger").exits(2).tells("it holds no search");
+    desk.run("report nowhere").exits(2).tells("nowhere");
+}
+
+#[test]
+fn a_property_that_is_never_reached_is_listed() {
+    let declared = json!({"antithesis_assert": {"message": "far off", "display_type": "Reachable", "hit": false}});
+    let desk = Desk::with_script(&format!("echo '{declared}' >>$ANTITHESIS_OUTPUT_DIR/sdk.jsonl"));
+    desk.run("explore . --timelines 1 --faults none --out out").exits(1);
+    shows(&mut open(&desk, "out/report.html"), ".card", "“far off” was never reached");
+    desk.run("report out --format junit")
+        .exits(0)
+        .prints(r#"<failure type="Reachable" message="never reached">"#);
+}
+
+#[test]
+fn a_stored_or_damaged_run_still_has_a_report() {
+    let desk = Desk::with("samples/format-1");
+    desk.run("report format-1").exits(0).never_says("warning");
+    let browser = &mut open(&desk, "format-1/report.html");
+    shows(browser, ".curve", "100%");
+    is_quiet(browser);
+    desk.write("format-1/run.state.json", "{");
+    desk.run("report format-1 --format markdown")
+        .exits(0)
+        .tells("run.state.json is damaged")
+        .prints("no service crashes");
+}
+
+#[test]
+fn a_million_lines_give_a_small_page_that_scrolls() {
+    let desk = Desk::with_script("seq -f '<<<<<<<< line %.0f >>>>>>>>' 1000000; exit 1");
+    desk.run("explore . --timelines 1 --faults none --out out").exits(1);
+    assert!(desk.read("out/report.html").len() < 20_000_000);
+    let browser = &mut open(&desk, "out/report.html");
+    shows(browser, ".log", "line 1000000 ");
+    shows(browser, ".finding", "earlier and 0 later lines did not fit");
+    browser.eval("(async () => { for (let n = 0; n < 10; n++) { document.querySelector('.log').scrollTop = 0; await new Promise(requestAnimationFrame); await new Promise(requestAnimationFrame); } })()");
+    assert!(!text(browser, ".log").contains("line 999500 "));
+    is_quiet(browser);
+}
