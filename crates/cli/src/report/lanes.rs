@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use elsewhen_faults::Fault;
+use elsewhen_faults::{Effect, Fault};
 use elsewhen_search::Finding;
 use serde_json::{Value, json};
 
@@ -40,7 +40,7 @@ pub fn describe(finding: &Finding) -> Value {
         let touches = |nodes: Vec<&str>| nodes.is_empty() || nodes.contains(&&*service.name);
         let faults = finding.faults.iter().filter(|it| it.start_ns < scale.span_ns && touches(it.effect.nodes()));
         let faults: Vec<_> = faults.collect();
-        let (bars, rows) = bars(&faults[faults.len().saturating_sub(room)..], &scale);
+        let (bars, rows) = bars(&faults[faults.len().saturating_sub(room)..], &service.name, &scale);
         let uptimes = finding.uptimes.iter().filter(|it| it.node == service.name && it.start_ns < scale.span_ns);
         let uptimes = uptimes.enumerate().map(|(starts, it)| {
             let [from, to] = [it.start_ns, it.end_ns.unwrap_or(u64::MAX)].map(|ns| scale.place(ns));
@@ -65,7 +65,7 @@ pub fn describe(finding: &Finding) -> Value {
 }
 
 /// Faults that overlap go in different rows. Returns how many rows that takes, too.
-fn bars(faults: &[&Fault], scale: &Scale) -> (Value, usize) {
+fn bars(faults: &[&Fault], node: &String, scale: &Scale) -> (Value, usize) {
     const WIDTH_MIN: f64 = 1.0;
     let mut row_ends = Vec::<f64>::new();
     let bars = faults.iter().map(|fault| {
@@ -80,7 +80,11 @@ fn bars(faults: &[&Fault], scale: &Scale) -> (Value, usize) {
             name if name.starts_with("disk") || name == "bit-rot" => "disk",
             _ => "node",
         };
-        json!({"fault": overview::fault(fault), "kind": kind.name(), "group": group, "from": from, "to": to, "row": row})
+        let side = match &fault.effect {
+            Effect::Partition { groups, .. } => groups.iter().position(|it| it.contains(node)).map(|it| it + 1),
+            _ => None,
+        };
+        json!({"fault": overview::fault(fault), "kind": kind.name(), "side": side, "group": group, "from": from, "to": to, "row": row})
     });
     (bars.collect(), row_ends.len())
 }

@@ -158,10 +158,7 @@ fn failure(failure: &Failure, run: &Run, baseline: Option<&Baseline>) -> Value {
         "node": sighting.node,
         "time": moment(sighting.time_ns),
         "location": sighting.location,
-        "details": match &sighting.details {
-            Value::Null | Value::String(_) => sighting.details.clone(),
-            other => other.to_string().into(),
-        },
+        "details": plain(&sighting.details),
         "count": counted.map(|it| count(it.count, "timeline")),
         "is_new": baseline.is_some_and(|it| !it.failures.contains(&identity(finding))),
         "replay": command(&"replay"),
@@ -174,6 +171,20 @@ fn failure(failure: &Failure, run: &Run, baseline: Option<&Baseline>) -> Value {
         "stack": finding.stack.iter().map(ToString::to_string).collect::<Value>(),
         "others": failure.0[1..].iter().map(|it| it.path.file_name().map(OsStr::to_string_lossy)).collect::<Vec<_>>(),
     })
+}
+
+/// An object's fields read better without their braces and quotes.
+fn plain(details: &Value) -> String {
+    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+    match details {
+        Value::Null => String::new(),
+        Value::Object(fields) => {
+            let fields: Vec<_> =
+                fields.iter().map(|(name, value)| format!("{name}: {}", text(value))).collect();
+            fields.join("; ")
+        }
+        other => text(other),
+    }
 }
 
 pub fn fault(fault: &Fault) -> Value {

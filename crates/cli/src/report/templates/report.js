@@ -37,7 +37,7 @@ class Log {
     [this.search] = all(section, "[type=search]", HTMLInputElement);
     [this.slider] = all(section, "[type=range]", HTMLInputElement);
     [this.count] = all(section, "output", HTMLElement);
-    this.boxes = all(section, "[type=checkbox]", HTMLInputElement);
+    this.boxes = all(section, ".lanes [type=checkbox]", HTMLInputElement);
     this.names = new Map(this.boxes.map((box) => [Number(box.value), box.parentElement?.textContent ?? ""]));
     /** @type {Line[]} */
     this.lines = JSON.parse(all(section, "script", HTMLElement)[0].textContent ?? "");
@@ -134,10 +134,6 @@ class Log {
 }
 
 all(document, ".finding", HTMLElement).forEach((section) => new Log(section));
-
-for (const row of all(document, ".impossible", HTMLElement)) {
-  row.closest(".scroll")?.scrollTo(0, row.offsetTop - 200);
-}
 
 for (const button of all(document, "[data-copy]", HTMLElement)) {
   button.addEventListener("click", async () => {
