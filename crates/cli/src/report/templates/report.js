@@ -12,9 +12,10 @@ const MARGIN = 300;
  * @param {ParentNode} parent
  * @param {string} selector
  * @param {new () => T} type
+ * @returns {T[]}
  */
 function all(parent, selector, type) {
-  return [...parent.querySelectorAll(selector)].filter((it) => it instanceof type);
+  return [...parent.querySelectorAll(selector)].flatMap((it) => (it instanceof type ? [it] : []));
 }
 
 /**
@@ -33,10 +34,10 @@ class Log {
     this.section = section;
     this.span = Number(section.dataset.span) / 1000;
     this.failure = Math.floor(Number(section.dataset.failure) / 1000);
-    [this.view] = all(section, ".log", HTMLElement);
-    [this.search] = all(section, "[type=search]", HTMLInputElement);
-    [this.slider] = all(section, "[type=range]", HTMLInputElement);
-    [this.count] = all(section, "output", HTMLElement);
+    this.view = all(section, ".log", HTMLElement)[0];
+    this.search = all(section, "[type=search]", HTMLInputElement)[0];
+    this.slider = all(section, "[type=range]", HTMLInputElement)[0];
+    this.count = all(section, "output", HTMLElement)[0];
     this.boxes = all(section, ".lanes [type=checkbox]", HTMLInputElement);
     this.names = new Map(this.boxes.map((box) => [Number(box.value), box.parentElement?.textContent ?? ""]));
     /** @type {Line[]} */
