@@ -143,7 +143,7 @@ pub fn require_services(project: &Project, place: &str, faults: &[Fault]) -> Res
     }
 }
 
-fn duration(text: &str) -> Result<Duration, String> {
+pub fn duration(text: &str) -> Result<Duration, String> {
     match humantime::parse_duration(text) {
         Ok(Duration::ZERO) => Err("it must be longer than zero".into()),
         Ok(duration) if duration > DURATION_MAX => Err("the limit is 365 days".into()),

@@ -8,11 +8,11 @@ use elsewhen_project::{Choices, Project};
 use crate::error::Error;
 use crate::terminal;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct ProjectChoices {
     /// Merge another compose file over the project's
     #[arg(short = 'f', long = "file", value_name = "FILE")]
-    files: Vec<PathBuf>,
+    pub files: Vec<PathBuf>,
     /// Also run the services of this profile
     #[arg(long = "profile", value_name = "NAME")]
     profiles: Vec<String>,
@@ -31,6 +31,11 @@ fn swap(text: &str) -> Result<(String, String), &'static str> {
 
 impl ProjectChoices {
     pub fn load(&self, path: &Path) -> Result<Project, Error> {
+        self.load_with(path, Vec::new())
+    }
+
+    /// `more` variables win over the environment's.
+    pub fn load_with(&self, path: &Path, more: Vec<(String, String)>) -> Result<Project, Error> {
         let variables = std::env::vars_os().filter_map(|(name, value)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         });
@@ -39,8 +44,9 @@ impl ProjectChoices {
             elsewhen_images::fetch(wanted, &Cache::of_user(), &|line| terminal::note(line))
         };
         let choices = Choices { files, profiles, swaps, fetch: Some(&fetch) };
-        let mut loaded = elsewhen_project::load_with(path, &variables.collect(), choices)
-            .map_err(|error| Error::Input(error.to_string()))?;
+        let mut loaded =
+            elsewhen_project::load_with(path, &variables.chain(more).collect(), choices)
+                .map_err(|error| Error::Input(error.to_string()))?;
         let surveyed = elsewhen_world::survey(&mut loaded);
         loaded.warnings.iter().for_each(terminal::warn);
         Ok(surveyed.map(|()| loaded.project)?)

@@ -11,6 +11,7 @@ mod error;
 mod flags;
 mod loading;
 mod report;
+mod scenarios;
 mod searching;
 mod summary;
 mod terminal;

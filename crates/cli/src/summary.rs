@@ -178,15 +178,7 @@ pub struct SummaryFile(PathBuf);
 impl SummaryFile {
     /// Refuses a hopeless path before the work. It creates nothing yet, as guests could see that.
     pub fn new(path: PathBuf) -> Result<Self, Error> {
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
-        let cause = if path.is_dir() {
-            "it is a folder"
-        } else if folder.is_some_and(|folder| !folder.is_dir()) {
-            "its folder does not exist"
-        } else {
-            return Ok(Self(path));
-        };
-        Err(Error::Input(format!("--summary {}: {cause}", path.display())))
+        require_place_for("--summary", &path).map(|()| Self(path))
     }
 
     pub fn write(&self, summary: &Summary) -> Result<(), Error> {
@@ -194,4 +186,16 @@ impl SummaryFile {
         text.and_then(|text| fs::write(&self.0, text + "\n"))
             .map_err(|cause| Error::Input(format!("--summary {}: {cause}", self.0.display())))
     }
+}
+
+pub fn require_place_for(what: &str, path: &Path) -> Result<(), Error> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+    let cause = if path.is_dir() {
+        "it is a folder"
+    } else if folder.is_some_and(|folder| !folder.is_dir()) {
+        "its folder does not exist"
+    } else {
+        return Ok(());
+    };
+    Err(Error::Input(format!("{what} {}: {cause}", path.display())))
 }

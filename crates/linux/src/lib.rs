@@ -81,6 +81,7 @@ pub enum Stream {
     Error,
     Report,
     History,
+    Captured,
     VisitorOutput,
     VisitorError,
 }

@@ -73,6 +73,8 @@ pub enum Streams {
     Logged,
     /// As `Logged`, and input comes from [`crate::Kernel::attach_input`].
     Attached,
+    /// Both outputs become [`crate::Stream::Captured`].
+    Captured,
     /// As `Attached`, and its output is told apart from the node's log.
     Visiting,
     /// All three are a terminal, for [`crate::Kernel::use_console`].

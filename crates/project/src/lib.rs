@@ -18,6 +18,7 @@ mod harness;
 mod image;
 mod limits;
 mod model;
+mod script;
 mod syntax;
 mod warnings;
 
@@ -31,6 +32,7 @@ pub use model::{
     Attachment, Condition, Dependency, Healthcheck, Hook, Image, Loaded, Project, Ready, Restart,
     Service, Source, Volume,
 };
+pub use script::{Act, COMMAND_NS_MAX, Cue, Expected};
 
 use compose::Context;
 
@@ -86,4 +88,18 @@ pub fn parse(
         &[(name.into(), text.into())],
         Context::new(folder, variables, Choices::default())?,
     )
+}
+
+/// Reads one entry of a `schedule` for this project. The error has no place.
+pub fn parse_scheduled(
+    entry: &str,
+    project: &Project,
+) -> Result<elsewhen_faults::Scheduled, String> {
+    let node = syntax::yaml::parse(entry, "", &mut |text| Ok(text.into()));
+    node.and_then(|node| compose::faults::scheduled(&node, &project.planner())).map_err(|error| {
+        match error {
+            ProjectError::Invalid { cause, .. } => cause,
+            other => other.to_string(),
+        }
+    })
 }

@@ -43,6 +43,9 @@ pub struct Project {
     /// What its nodes have under /opt/antithesis, if any has that folder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub harness: Option<Harness>,
+    /// The steps of a scenario. A timeline ends when they do.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub script: Vec<crate::Cue>,
 }
 
 impl Project {
@@ -59,6 +62,7 @@ impl Project {
             down_max: None,
             checks: Vec::new(),
             harness: None,
+            script: Vec::new(),
         }
     }
 

@@ -15,6 +15,8 @@ pub const SEED_SHIFT: u32 = 16;
 #[derive(Clone, Debug)]
 pub enum Strategy {
     Random(Seeds),
+    /// The same, but timelines share their boot if that is slow.
+    Booted(Seeds),
     /// The same, and branches from the interesting states in them.
     Guided(Seeds),
     /// This timeline, then others with its faults moved a little.
@@ -45,26 +47,28 @@ impl Strategy {
         steering: &mut Steering,
     ) -> Timeline {
         match self {
-            Self::Random(seeds) | Self::Guided(seeds) => seeds.timeline(project, index, steering),
+            Self::Random(seeds) | Self::Booted(seeds) | Self::Guided(seeds) => {
+                seeds.timeline(project, index, steering)
+            }
             Self::Near(original) if index == 0 => original.clone(),
             Self::Near(original) => near(project, original, index),
         }
     }
 
     pub(crate) fn branches(&self) -> bool {
-        matches!(self, Self::Guided(_))
+        matches!(self, Self::Booted(_) | Self::Guided(_))
     }
 
     pub(crate) fn seed(&self) -> u64 {
         match self {
-            Self::Random(seeds) | Self::Guided(seeds) => seeds.root,
+            Self::Random(seeds) | Self::Booted(seeds) | Self::Guided(seeds) => seeds.root,
             Self::Near(original) => original.seed,
         }
     }
 
     pub(crate) fn duration_ns(&self) -> u64 {
         match self {
-            Self::Random(seeds) | Self::Guided(seeds) => seeds.duration_ns,
+            Self::Random(seeds) | Self::Booted(seeds) | Self::Guided(seeds) => seeds.duration_ns,
             Self::Near(original) => original.duration_ns,
         }
     }

@@ -33,7 +33,7 @@ pub use properties::{Observation, PropertyKind, Sighting};
 use serde::{Deserialize, Serialize};
 pub use signals::{Sign, Signal};
 pub use survey::survey;
-pub use timeline::{Pipes, Simulation, Visit};
+pub use timeline::{Pipes, STEP_NOTE, Simulation, Visit};
 
 /// Rises whenever a guest could tell the difference. Equal revisions give equal timelines.
 pub const MACHINE_REVISION: u32 = 1;

@@ -11,6 +11,8 @@ mod replay;
 mod report;
 mod run;
 mod shrink;
+mod test;
+mod xds;
 
 use elsewhen_workloads::Workload;
 use elsewhen_world::Options;
@@ -42,6 +44,10 @@ pub enum Command {
     Debug(debug::Flags),
     /// Write the report of a run, as HTML, Markdown or JUnit XML
     Report(report::Flags),
+    /// Run reliability cases written in Gherkin, each under many seeds
+    Test(test::Flags),
+    /// Test the xDS transport of a control plane
+    Xds(xds::Flags),
     /// Check a recorded history against a model
     Check(check::Flags),
     /// Say how many random partitions cover a goal
@@ -65,6 +71,8 @@ impl Command {
             Self::Cause(flags) => cause::run(&flags, options),
             Self::Debug(flags) => debug::run(&flags, options),
             Self::Report(flags) => report::run(&flags),
+            Self::Test(flags) => test::run(&flags, &options),
+            Self::Xds(flags) => xds::run(&flags),
             Self::Check(flags) => check::run(&flags),
             Self::Plan(flags) => plan::run(&flags),
             Self::Worker => elsewhen_search::serve().map(|()| (HELD, Summary::default())),

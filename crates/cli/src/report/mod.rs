@@ -24,7 +24,8 @@ const SECTIONS_MAX: usize = 20;
 /// Of any one text of a guest's.
 const CHARACTERS_MAX: usize = 2_000;
 
-const TEMPLATES: [(&str, &str); 7] = [
+const TEMPLATES: [(&str, &str); 8] = [
+    ("scenarios.xml", include_str!("templates/scenarios.xml")),
     ("report.html", include_str!("templates/report.html")),
     ("finding.html", include_str!("templates/finding.html")),
     ("search.html", include_str!("templates/search.html")),
@@ -57,8 +58,12 @@ pub fn render(folder: &Path, baseline: Option<&Baseline>, format: Format) -> Res
         Format::Markdown => "report.md",
         Format::Junit => "junit.xml",
     };
+    fill(name, &view)
+}
+
+pub fn fill(template: &str, view: &serde_json::Value) -> Result<String, Error> {
     let rendered =
-        environment().and_then(|it| it.get_template(name)?.render(Value::from(Serde(&view))));
+        environment().and_then(|it| it.get_template(template)?.render(Value::from(Serde(view))));
     rendered
         .map(|text| text + "\n")
         .map_err(|cause| Error::Internal(format!("cannot make the report: {cause:#}")))

@@ -36,6 +36,12 @@ impl RunFolder {
         Ok(folder)
     }
 
+    /// Lets it be removed again, though the caller named it.
+    pub fn until_used(mut self) -> Self {
+        self.ours = true;
+        self
+    }
+
     /// The folder that a finding and its inputs are in.
     pub fn around(finding: &Path) -> Result<Self, Error> {
         let refuse =

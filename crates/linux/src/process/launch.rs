@@ -75,6 +75,9 @@ impl Task<'_, '_> {
             Streams::Attached => {
                 [Kind::Input, Kind::Output(Stream::Output), Kind::Output(Stream::Error)]
             }
+            Streams::Captured => {
+                [null(), Kind::Output(Stream::Captured), Kind::Output(Stream::Captured)]
+            }
             Streams::Visiting => [
                 Kind::Input,
                 Kind::Output(Stream::VisitorOutput),

@@ -4,7 +4,7 @@ mod checks;
 mod dependencies;
 mod environment;
 mod extension;
-mod faults;
+pub mod faults;
 mod health;
 mod image;
 mod keys;

@@ -104,7 +104,7 @@ impl Guide {
             pause_share: pause_weight / weights.sum::<f64>().max(1.0),
             archive,
             spending,
-            branches: strategy.branches(),
+            branches: matches!(strategy, Strategy::Guided(_)),
             survey,
             usual_edges: 0.0,
             duration_ns,

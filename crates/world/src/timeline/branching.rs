@@ -25,6 +25,7 @@ impl Simulation<'_> {
         self.turns_taken += 1;
         self.kernel.reseed(turn.seed);
         self.composer.reseed(turn.seed);
+        self.script.reseed(turn.seed);
         self.kernel.vary_schedules();
         self.signals.iter_mut().for_each(|signals| signals.turn());
         let failed = self.properties.iter().filter(|(_, seen)| seen.violation().is_some());

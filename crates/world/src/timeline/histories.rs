@@ -31,6 +31,16 @@ impl Histories {
         }
     }
 
+    /// Why the history so far does not show that one of the checks holds.
+    pub fn objection(&self, check: usize) -> Option<&'static str> {
+        match self.checks.get(check).filter(|(history, _)| !history.is_empty()) {
+            None => Some("no program has recorded an operation"),
+            Some((_, checker)) => {
+                matches!(checker.verdict(), Verdict::Broken(_)).then_some("it has failed")
+            }
+        }
+    }
+
     pub fn undecided(&self) -> BTreeSet<String> {
         let checkers = self.checks.iter().filter(|(_, checker)| checker.has_run_out());
         checkers.map(|(_, checker)| checker.properties()[0].0.clone()).collect()

@@ -8,6 +8,7 @@ mod histories;
 mod inspection;
 mod lines;
 mod reports;
+mod script;
 mod services;
 mod visit;
 
@@ -20,6 +21,8 @@ use self::composer::Composer;
 use self::faults::Injections;
 use self::histories::Histories;
 use self::lines::LineBuffer;
+use self::script::Performance;
+pub use self::script::STEP_NOTE;
 use self::services::Container;
 pub(crate) use self::services::blame;
 use self::visit::Visitor;
@@ -45,6 +48,7 @@ enum Action {
     StartCheck(NodeId),
     /// A command of the test template may start.
     Compose,
+    PlayScript,
 }
 
 enum Halt {
@@ -66,6 +70,7 @@ pub struct Simulation<'a> {
     pub(crate) histories: Histories,
     faults: Injections,
     composer: Composer<'a>,
+    script: Performance,
     logged_bytes: u64,
     ready_ns: Option<u64>,
     boot_effort: u64,
@@ -105,6 +110,7 @@ impl<'a> Simulation<'a> {
             kernel,
             project,
             composer: Composer::new(project, timeline.seed),
+            script: Performance::new(timeline.seed),
             logged_bytes: 0,
             timeline,
             log,
@@ -131,6 +137,9 @@ impl<'a> Simulation<'a> {
         simulation.declare_properties();
         simulation.declare_checks();
         simulation.start_waiting_services()?;
+        if !project.script.is_empty() {
+            simulation.schedule(0, Action::PlayScript);
+        }
         Ok(simulation)
     }
 
@@ -155,9 +164,7 @@ impl<'a> Simulation<'a> {
 
     fn advance(&mut self, pause: Point) -> Result<Halt, WorldError> {
         let end_ns = self.timeline.duration_ns;
-        while !self.containers.iter().all(Container::is_over) && !self.composer.is_finished()
-            || self.visitor.is_some()
-        {
+        while !self.is_spent() || self.visitor.is_some() {
             let next = self.agenda.first().copied().filter(|&(due_ns, _)| due_ns < end_ns);
             let until_ns = next.map_or(end_ns, |(due_ns, _)| due_ns);
             match (self.kernel.run(until_ns, pause)?, next) {
@@ -180,6 +187,14 @@ impl<'a> Simulation<'a> {
         Ok(Halt::Over)
     }
 
+    /// A script goes on to its verdict even if every service has ended.
+    fn is_spent(&self) -> bool {
+        match self.project.script.is_empty() {
+            true => self.containers.iter().all(Container::is_over) || self.composer.is_finished(),
+            false => self.script.is_over,
+        }
+    }
+
     fn handle(&mut self, event: Event) -> Result<(), WorldError> {
         match event {
             Event::Wrote {
@@ -190,6 +205,9 @@ impl<'a> Simulation<'a> {
                 self.pass_to_user(stream, &bytes);
             }
             Event::Wrote { node, stream, bytes } => {
+                if stream == Stream::Captured {
+                    self.script.hear(&bytes);
+                }
                 for line in self.unfinished_lines.entry((node, stream)).or_default().add(&bytes) {
                     match stream {
                         Stream::History => self.take_operation(node, line)?,
@@ -227,6 +245,7 @@ impl<'a> Simulation<'a> {
             Action::StartCheck(node) => self.start_check(node),
             Action::AbandonCheck(node) => self.abandon_check(node),
             Action::Compose => self.compose(),
+            Action::PlayScript => self.play_script(),
         }
     }
 
@@ -237,6 +256,9 @@ impl<'a> Simulation<'a> {
         if stream == Stream::Error {
             self.containers[node.0].last_error.clone_from(&text);
         }
+        if stream != Stream::Captured {
+            self.script_reads_line(node, &text);
+        }
         self.count_logged(node, text.len());
         self.signal(node, || Sign::Line(signals::line_kind(&text)));
         let node = Some(self.name_of(node).to_owned());
@@ -245,7 +267,7 @@ impl<'a> Simulation<'a> {
 
     /// Ends the lines that a node's processes left open.
     fn flush_lines(&mut self, node: NodeId) {
-        for stream in [Stream::Output, Stream::Error, Stream::Report] {
+        for stream in [Stream::Output, Stream::Error, Stream::Captured, Stream::Report] {
             let buffer = self.unfinished_lines.remove(&(node, stream));
             if let Some(line) = buffer.and_then(LineBuffer::rest) {
                 self.take_line(node, stream, line);

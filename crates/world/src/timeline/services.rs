@@ -191,6 +191,7 @@ impl Simulation<'_> {
         self.abandon_operations(node);
         self.composer.lose_commands(node);
         self.lose_visitor(node);
+        self.script.lose_command(node);
         let name = &self.project.services[node.0].name;
         if let Some(uptime) = self.details.uptimes.iter_mut().rfind(|it| it.node == *name) {
             uptime.end_ns.get_or_insert(self.kernel.now_ns());
@@ -209,7 +210,10 @@ impl Simulation<'_> {
         pid: Pid,
         ending: Ending,
     ) -> Result<(), WorldError> {
-        if self.visit_takes_ending(node, pid, ending) || self.command_ended(node, pid, ending) {
+        if self.visit_takes_ending(node, pid, ending)
+            || self.script_takes_ending(node, pid, ending)
+            || self.command_ended(node, pid, ending)
+        {
             return Ok(());
         }
         if self.containers[node.0].phase != Phase::Running(pid) {

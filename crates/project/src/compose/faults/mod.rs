@@ -65,7 +65,7 @@ pub fn schedule(node: &Node, planner: &Planner) -> Result<Vec<Scheduled>> {
     items.iter().map(|item| scheduled(item, planner)).collect()
 }
 
-fn scheduled(item: &Node, planner: &Planner) -> Result<Scheduled> {
+pub fn scheduled(item: &Node, planner: &Planner) -> Result<Scheduled> {
     let name = item.entries()?.into_iter().find(|entry| &*entry.key == "fault");
     let name = name.ok_or_else(|| item.error("`fault` is missing"))?.node;
     let kind = name.text()?.parse().map_err(|cause| name.error(cause))?;

@@ -12,6 +12,9 @@ use elsewhen_project::Project;
 use super::{Action, Simulation};
 use crate::{LostWrite, Timeline, WorldError};
 
+/// Stands for the index of a fault that a script, and not the timeline, asks for.
+pub const SCRIPTED: usize = usize::MAX;
+
 #[derive(Default)]
 pub struct Injections {
     /// The faults that have started, with the times at which they really start and end.
@@ -26,11 +29,16 @@ pub struct Injections {
 }
 
 struct Armed {
+    fault: Fault,
     point: (NodeId, TriggerEvent),
     skip: u32,
 }
 
 impl Injections {
+    pub fn is_armed(&self, index: usize) -> bool {
+        self.armed.contains_key(&index)
+    }
+
     fn active_on(&self, node: NodeId) -> impl Iterator<Item = &Fault> {
         let active = self.active.iter().filter(move |(_, nodes)| nodes.contains(&node));
         active.map(|(&index, _)| &self.applied[index])
@@ -84,13 +92,22 @@ impl Simulation<'_> {
 
     /// Ends every fault now, and brings back the services that they took down.
     pub fn heal(&mut self) -> Result<(), WorldError> {
-        while let Some(&number) = self.faults.active.keys().next() {
+        self.heal_where(|_| true)
+    }
+
+    /// `is_meant` is given the nodes that a fault touches.
+    pub(super) fn heal_where(
+        &mut self,
+        is_meant: impl Fn(&[NodeId]) -> bool,
+    ) -> Result<(), WorldError> {
+        while let Some((&number, _)) = self.faults.active.iter().find(|(_, nodes)| is_meant(nodes))
+        {
             self.cancel(Action::EndFault(number));
             self.faults.applied[number].end_ns = self.kernel.now_ns();
             self.end_fault(number)?;
         }
         for node in self.nodes() {
-            if self.containers[node.0].is_stopping {
+            if self.containers[node.0].is_stopping && is_meant(&[node]) {
                 self.end_grace(node)?;
             }
         }
@@ -99,8 +116,7 @@ impl Simulation<'_> {
 
     /// Calls off those of the faults that wait for their triggers which `is_dropped` picks.
     pub fn disarm(&mut self, is_dropped: impl Fn(&Fault) -> bool) {
-        let dropped =
-            self.faults.armed.extract_if(.., |&index, _| is_dropped(&self.timeline.faults[index]));
+        let dropped = self.faults.armed.extract_if(.., |_, armed| is_dropped(&armed.fault));
         for (_, Armed { point, .. }) in dropped.collect::<Vec<_>>() {
             self.update_watch(point);
         }
@@ -120,23 +136,28 @@ impl Simulation<'_> {
     }
 
     pub(super) fn fault_is_due(&mut self, index: usize) -> Result<(), WorldError> {
-        let fault = &self.timeline.faults[index];
-        let Some(Trigger { node, event, skip }) = &fault.trigger else {
-            return self.start_fault(index, false);
+        self.launch_fault(index, self.timeline.faults[index].clone())
+    }
+
+    pub(super) fn launch_fault(&mut self, index: usize, fault: Fault) -> Result<(), WorldError> {
+        let Some(Trigger { node, event, skip }) = fault.trigger.clone() else {
+            return self.start_fault(&fault, false);
         };
-        let node = self.target(node);
-        self.faults.armed.insert(index, Armed { point: (node, *event), skip: *skip });
-        self.kernel.watch(node, *event, true);
+        let node = self.target(&node);
         if !fault.fixed {
             self.schedule(TRIGGER_PATIENCE_NS, Action::StopWaiting(index));
         }
+        self.faults.armed.insert(index, Armed { fault, point: (node, event), skip });
+        self.kernel.watch(node, event, true);
         Ok(())
     }
 
     pub(super) fn stop_waiting(&mut self, index: usize) -> Result<(), WorldError> {
-        let Some(Armed { point, .. }) = self.faults.armed.remove(&index) else { return Ok(()) };
+        let Some(Armed { fault, point, .. }) = self.faults.armed.remove(&index) else {
+            return Ok(());
+        };
         self.update_watch(point);
-        self.start_fault(index, false)
+        self.start_fault(&fault, false)
     }
 
     fn update_watch(&mut self, point @ (node, event): (NodeId, TriggerEvent)) {
@@ -148,17 +169,16 @@ impl Simulation<'_> {
         node: NodeId,
         event: TriggerEvent,
     ) -> Result<(), WorldError> {
-        let due = self.faults.armed.extract_if(.., |_, Armed { point, skip }| {
+        let due = self.faults.armed.extract_if(.., |_, Armed { point, skip, .. }| {
             *point == (node, event) && skip.checked_sub(1).map(|left| *skip = left).is_none()
         });
-        let due: Vec<_> = due.map(|(index, _)| index).collect();
+        let due: Vec<_> = due.map(|(_, armed)| armed.fault).collect();
         self.update_watch((node, event));
-        due.into_iter().try_for_each(|index| self.start_fault(index, true))
+        due.iter().try_for_each(|fault| self.start_fault(fault, true))
     }
 
     /// A fault does not happen if it has nothing to hit, or no time before the quiet period.
-    fn start_fault(&mut self, index: usize, is_triggered: bool) -> Result<(), WorldError> {
-        let planned = &self.timeline.faults[index].clone();
+    fn start_fault(&mut self, planned: &Fault, is_triggered: bool) -> Result<(), WorldError> {
         let start_ns = self.kernel.now_ns();
         let mut end_ns = start_ns.saturating_add(planned.end_ns.saturating_sub(planned.start_ns));
         if !planned.fixed {

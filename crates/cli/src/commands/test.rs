@@ -1,0 +1,173 @@
+//! `elsewhen test`: reliability cases, each under many seeds.
+
+use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
+use std::time::Instant;
+
+use elsewhen_project::{Act, Cue};
+use elsewhen_scenarios::Scenario;
+use elsewhen_search::{Ending, Finding, Report, Search, Seeds, Setup, Strategy, Until};
+use elsewhen_world::{Options, STEP_NOTE};
+
+use super::Finished;
+use crate::error::{Error, FAILED, HELD};
+use crate::flags::Host;
+use crate::loading::ProjectChoices;
+use crate::report::{self, Format, REPORT_FILE};
+use crate::scenarios::cases::{self, Case, VOCABULARY};
+use crate::scenarios::{Features, Played, Stopped};
+use crate::searching::results::{self, nearby};
+use crate::searching::{self, RunFolder};
+use crate::summary::Summary;
+use crate::terminal::{command, count, note, say};
+use crate::verdicts;
+
+const SEEDS: u64 = 20;
+
+#[derive(clap::Args)]
+pub struct Flags {
+    #[command(flatten)]
+    features: Features,
+    /// Timelines for each scenario [default: its tag @seeds=N, or else 20]
+    #[arg(long, visible_alias = "timelines", value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    seeds: Option<u64>,
+    /// The seed that they are drawn from
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// The folder for findings [default: a new one in ./elsewhen-runs]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    host: Host,
+    #[command(flatten)]
+    choices: ProjectChoices,
+}
+
+pub fn run(flags: &Flags, options: &Options) -> Finished {
+    if flags.features.steps {
+        VOCABULARY.patterns().for_each(say);
+        return Ok((HELD, Summary::default()));
+    }
+    let scenarios = flags.features.read(&[])?;
+    let meanings = scenarios.iter().map(cases::understand).collect::<Result<Vec<_>, _>>()?;
+    let compile = |(scenario, meanings): (&Scenario, &Vec<_>)| {
+        Ok((cases::compile(scenario, meanings, &flags.choices)?, flags.seeds_for(scenario)?))
+    };
+    let cases = scenarios.iter().zip(&meanings).map(compile).collect::<Result<Vec<_>, Error>>()?;
+    let (interrupt, folder) =
+        (searching::catch_interrupts()?, RunFolder::create(flags.out.as_deref(), "test")?);
+    let (mut all, mut summary, mut ended) = (Vec::new(), Summary::default(), Ok(()));
+    for (number, (scenario, (Case { project, duration_ns }, seeds))) in
+        (1..).zip(scenarios.into_iter().zip(cases))
+    {
+        note(format_args!("Testing \"{}\" under {}.", scenario.name, count(seeds, "seed")));
+        let search = Search {
+            setup: Setup { project, options: options.clone(), recording: None },
+            strategy: Strategy::Booted(Seeds { root: flags.seed, duration_ns, focus: Vec::new() }),
+            resources: flags.host.resources(),
+            timelines_max: Some(seeds),
+            time_max: None,
+            until: Until::AnyFailure,
+            folder: folder.path.join(format!("scenario-{number}")),
+            is_resumable: false,
+        };
+        match play(scenario, &search, &interrupt, &mut summary) {
+            Ok(played) => all.push(played),
+            Err(error) => {
+                ended = Err(error);
+                break;
+            }
+        }
+    }
+    flags.features.write_results(&all)?;
+    ended?;
+    let failed = all.iter().filter(|it| it.has_failed()).count();
+    say(format_args!("{failed} of {} failed.", count(all.len() as u64, "scenario")));
+    summary.properties = all.iter().filter_map(Played::summary).collect();
+    Ok((if failed > 0 { FAILED } else { HELD }, summary))
+}
+
+fn play(
+    scenario: Scenario,
+    search: &Search,
+    interrupt: &AtomicBool,
+    summary: &mut Summary,
+) -> Result<Played, Error> {
+    let (start, folder) =
+        (Instant::now(), RunFolder::create(Some(&search.folder), "")?.until_used());
+    let report = searching::watch(search, None, interrupt);
+    results::print_warnings(&report);
+    summary.timelines += report.timelines;
+    summary.instructions += report.instructions;
+    summary.simulated_seconds += report.simulated_seconds;
+    summary.unsupported.extend(report.unsupported.clone());
+    let mut played = Played { scenario, stopped: None, took: start.elapsed(), finding: None };
+    match report.failures.iter().min_by_key(|failure| failure.sighting.time_ns) {
+        None => require_verdict(&report)?,
+        Some(failure) => {
+            let (finding, page) = (Finding::read(&failure.finding)?, folder.path.join(REPORT_FILE));
+            report::write(&page, &report::render(&folder.path, None, Format::Html)?)?;
+            let (step, name) = (blamed_step(&finding), &failure.property);
+            let what = if *name == finding.project.script[step].text {
+                String::new()
+            } else {
+                format!("\"{name}\" failed ")
+            };
+            let lines = vec![
+                what + &verdicts::describe(&failure.sighting),
+                command(&[&"replay", &nearby(&failure.finding)]),
+                format!("The report is {}", nearby(&page).display()),
+            ];
+            played.stopped = Some(Stopped { step, is_skipped: false, lines });
+            played.finding = Some(failure.finding.clone());
+        }
+    }
+    played.print();
+    Ok(played)
+}
+
+fn require_verdict(report: &Report) -> Result<(), Error> {
+    let cause = match (&report.ending, report.losses.first(), report.undecided.keys().next()) {
+        (Some(Ending::Error(error)), ..) => return Err(error.clone()),
+        (Some(_), ..) => "interrupted".into(),
+        (_, Some(loss), _) => loss.clone(),
+        (.., Some(name)) => format!("the checker of \"{name}\" ran out of steps"),
+        _ => return Ok(()),
+    };
+    Err(Error::Internal(format!("no verdict: {cause}")))
+}
+
+/// The next step that asks for what failed, or else the one that was under way.
+fn blamed_step(Finding { project, property, logs, history, .. }: &Finding) -> usize {
+    let notes = logs
+        .lines
+        .iter()
+        .filter(|line| line.node.is_none() && line.time_ns <= property.sighting.time_ns);
+    let begun = notes.rev().find_map(|line| {
+        line.text.strip_prefix(STEP_NOTE)?.split_once(':')?.0.parse::<usize>().ok()
+    });
+    let is_own = |cue: &Cue| {
+        cue.text == property.name && Some(&cue.place) == property.sighting.location.as_ref()
+    };
+    let asks = |cue: &Cue| match &cue.act {
+        Act::Holds { property: name, .. } => *name == property.name,
+        Act::Model { .. } => !history.is_empty(),
+        _ => false,
+    };
+    let (script, under_way) = (&project.script, begun.unwrap_or(1) - 1);
+    let asking = || {
+        (under_way..script.len()).chain((0..under_way).rev()).find(|&index| asks(&script[index]))
+    };
+    script.iter().position(is_own).or_else(asking).unwrap_or(under_way)
+}
+
+impl Flags {
+    fn seeds_for(&self, scenario: &Scenario) -> Result<u64, Error> {
+        let tagged = scenario.tags.iter().rev().find_map(|tag| tag.strip_prefix("seeds="));
+        let tagged = tagged.map(str::parse::<std::num::NonZeroU64>).transpose();
+        let tagged = tagged.map_err(|_| {
+            Error::Input(scenario.error(scenario.line, "@seeds= needs a number above zero"))
+        })?;
+        Ok(self.seeds.or(tagged.map(u64::from)).unwrap_or(SEEDS))
+    }
+}
