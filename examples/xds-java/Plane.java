@@ -27,69 +27,78 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.BiFunction;
 
 /** java-control-plane's simple cache, with an adapter for {@code elsewhen xds}. */
 final class Plane {
-  // Every node is in the group of this number. The cache cannot clear one that has open watches.
-  private volatile int group;
-  private final SimpleCache<Integer> cache = new SimpleCache<>(node -> group);
-  // Each by type: the version of each resource, and the version of all.
-  private final Map<String, Map<String, String>> resources = new HashMap<>();
-  private final Map<String, String> versions = new HashMap<>();
+  // Each state is a group. The cache cannot clear one that has open watches, so it is replaced.
+  private final Map<String, State> nodes = new ConcurrentHashMap<>();
+  private final SimpleCache<State> cache = new SimpleCache<>(node -> state(node.getId()));
+
+  private static final class State {
+    // Each by type: the version of each resource, and the version of all.
+    private final Map<String, Map<String, String>> resources = new HashMap<>();
+    private final Map<String, String> versions = new HashMap<>();
+
+    private Map<String, String> change(String type, String version) {
+      versions.put(type, version);
+      return resources.computeIfAbsent(type, absent -> new TreeMap<>());
+    }
+
+    private <T extends Message> List<T> invent(String type, BiFunction<String, String, T> make) {
+      return resources.getOrDefault(type, Map.of()).entrySet().stream()
+          .map(entry -> make.apply(entry.getKey(), entry.getValue())).toList();
+    }
+
+    private Snapshot snapshot() {
+      return Snapshot.create(
+          invent(V3.CLUSTER_TYPE_URL, (name, version) ->
+              Cluster.newBuilder().setName(name).setAltStatName(version).build()),
+          versions.getOrDefault(V3.CLUSTER_TYPE_URL, ""),
+          invent(V3.ENDPOINT_TYPE_URL, (name, version) -> ClusterLoadAssignment.newBuilder()
+              .setClusterName(name).putNamedEndpoints(version, Endpoint.getDefaultInstance())
+              .build()),
+          versions.getOrDefault(V3.ENDPOINT_TYPE_URL, ""),
+          invent(V3.LISTENER_TYPE_URL, (name, version) ->
+              Listener.newBuilder().setName(name).setStatPrefix(version).build()),
+          versions.getOrDefault(V3.LISTENER_TYPE_URL, ""),
+          invent(V3.ROUTE_TYPE_URL, (name, version) ->
+              RouteConfiguration.newBuilder().setName(name).addInternalOnlyHeaders(version).build()),
+          versions.getOrDefault(V3.ROUTE_TYPE_URL, ""),
+          List.of(),
+          "");
+    }
+  }
+
+  private State state(String node) {
+    return nodes.computeIfAbsent(node, absent -> new State());
+  }
 
   /** Reads a field of adapter.proto by its number, which spares the example protoc. */
   private static String text(UnknownFieldSet fields, int number) {
     return fields.getField(number).getLengthDelimitedList().get(0).toStringUtf8();
   }
 
-  private Map<String, String> change(String type, String version) {
-    versions.put(type, version);
-    return resources.computeIfAbsent(type, absent -> new TreeMap<>());
-  }
-
   private synchronized void call(String method, UnknownFieldSet request)
       throws InvalidProtocolBufferException {
+    State state = state(text(request, 1));
     if (method.equals("ClearState")) {
-      cache.clearSnapshot(group++);
+      cache.clearSnapshot(nodes.remove(text(request, 1)));
       return;
     } else if (method.equals("SetState")) {
-      resources.clear();
+      state.resources.clear();
       for (ByteString bytes : request.getField(3).getLengthDelimitedList()) {
         Any packed = Any.parseFrom(bytes);
         String name = text(UnknownFieldSet.parseFrom(packed.getValue()), 1);
-        change(packed.getTypeUrl(), text(request, 2)).put(name, text(request, 2));
+        state.change(packed.getTypeUrl(), text(request, 2)).put(name, text(request, 2));
       }
     } else if (method.equals("RemoveResource")) {
-      change(text(request, 2), text(request, 4)).remove(text(request, 3));
+      state.change(text(request, 2), text(request, 4)).remove(text(request, 3));
     } else {
-      change(text(request, 2), text(request, 4)).put(text(request, 3), text(request, 4));
+      state.change(text(request, 2), text(request, 4)).put(text(request, 3), text(request, 4));
     }
-    cache.setSnapshot(group, snapshot());
-  }
-
-  private <T extends Message> List<T> invent(String type, BiFunction<String, String, T> make) {
-    return resources.getOrDefault(type, Map.of()).entrySet().stream()
-        .map(entry -> make.apply(entry.getKey(), entry.getValue())).toList();
-  }
-
-  private Snapshot snapshot() {
-    return Snapshot.create(
-        invent(V3.CLUSTER_TYPE_URL, (name, version) ->
-            Cluster.newBuilder().setName(name).setAltStatName(version).build()),
-        versions.getOrDefault(V3.CLUSTER_TYPE_URL, ""),
-        invent(V3.ENDPOINT_TYPE_URL, (name, version) -> ClusterLoadAssignment.newBuilder()
-            .setClusterName(name).putNamedEndpoints(version, Endpoint.getDefaultInstance())
-            .build()),
-        versions.getOrDefault(V3.ENDPOINT_TYPE_URL, ""),
-        invent(V3.LISTENER_TYPE_URL, (name, version) ->
-            Listener.newBuilder().setName(name).setStatPrefix(version).build()),
-        versions.getOrDefault(V3.LISTENER_TYPE_URL, ""),
-        invent(V3.ROUTE_TYPE_URL, (name, version) ->
-            RouteConfiguration.newBuilder().setName(name).addInternalOnlyHeaders(version).build()),
-        versions.getOrDefault(V3.ROUTE_TYPE_URL, ""),
-        List.of(),
-        "");
+    cache.setSnapshot(state, state.snapshot());
   }
 
   private ServerServiceDefinition adapter() {

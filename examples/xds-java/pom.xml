@@ -9,5 +9,10 @@
       <artifactId>server</artifactId>
       <version>1.0.49</version>
     </dependency>
+    <dependency>
+      <groupId>io.grpc</groupId>
+      <artifactId>grpc-netty</artifactId>
+      <version>1.62.2</version>
+    </dependency>
   </dependencies>
 </project>

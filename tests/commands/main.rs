@@ -4,6 +4,7 @@
 mod antithesis;
 mod bad_input;
 mod browser;
+mod cases;
 mod check;
 mod debug;
 mod demo;
@@ -26,3 +27,4 @@ mod sample;
 mod servers;
 mod tutorial;
 mod workloads;
+mod xds;

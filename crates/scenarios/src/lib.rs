@@ -3,16 +3,25 @@
 //!
 //! Every error is a whole message that starts with its file and line.
 
+mod strays;
 mod tags;
 mod vocabulary;
 
+use std::sync::LazyLock;
+
 use gherkin::{Background, Feature, GherkinEnv, StepType};
+use regex::Regex;
 pub use tags::Filter;
 pub use vocabulary::{Arguments, Vocabulary};
 
 pub const FILE_BYTES_MAX: usize = 1 << 20;
 const STEPS_MAX: usize = 100_000;
 const STEP_BYTES_MAX: usize = 16 << 10;
+
+/// The parser wants a plain space there.
+static AFTER_KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?m)^([ \t]*(?:Given|When|Then|And|But|\*))[\t\u{a0}]").expect("it is valid")
+});
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Scenario {
@@ -52,20 +61,18 @@ pub fn read(file: &str, text: &str) -> Result<Vec<Scenario>, String> {
         return Err(format!("{file}: a feature file is at most {} MiB", FILE_BYTES_MAX >> 20));
     }
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+    let text = AFTER_KEYWORD.replace_all(&text, "$1 ");
     let feature = Feature::parse(&text, GherkinEnv::default()).map_err(|error| {
         // The parser tells its line only in its message.
         let line =
             error.to_string().split([' ', ':']).find_map(|word| word.parse().ok()).unwrap_or(1);
-        let written = text.lines().nth(line - 1).unwrap_or("the end of the file").trim();
+        let (line, written) = strays::blame(&text, line);
         format!("{file}:{line}: this is not Gherkin here: {written:.200}")
     })?;
-    let mut reader = Reader {
-        file,
-        lines: text.lines().collect(),
-        feature: &feature,
-        scenarios: Vec::new(),
-        steps: 0,
-    };
+    if let Some((line, written)) = strays::find(&text, &feature) {
+        return Err(format!("{file}:{line}: this is not Gherkin here: {written:.200}"));
+    }
+    let mut reader = Reader { file, feature: &feature, scenarios: Vec::new(), steps: 0 };
     for scenario in &feature.scenarios {
         reader.expand(scenario, &None, &[])?;
     }
@@ -81,7 +88,6 @@ pub fn read(file: &str, text: &str) -> Result<Vec<Scenario>, String> {
 
 struct Reader<'a> {
     file: &'a str,
-    lines: Vec<&'a str>,
     feature: &'a Feature,
     scenarios: Vec<Scenario>,
     steps: usize,
@@ -106,7 +112,6 @@ impl Reader<'_> {
         if written.steps.is_empty() {
             return Err(plain.error(plain.line, "this scenario has no steps"));
         }
-        self.refuse_mistyped_step(&plain, written.steps[0].position.line)?;
         for step in backgrounds.chain(&written.steps) {
             if step.table.is_some() {
                 return Err(plain.error(step.position.line, "no step takes a table"));
@@ -136,26 +141,6 @@ impl Reader<'_> {
                 filled.tags.extend(examples.tags.clone());
                 filled.steps.iter_mut().for_each(|step| step.text = fill(&step.text, heads, row));
                 self.add(filled)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Before the first step, one with a mistyped keyword would pass for a description.
-    fn refuse_mistyped_step(&self, scenario: &Scenario, first_step: usize) -> Result<(), String> {
-        let is_near = |word: &&str| {
-            ["Given", "When", "Then"]
-                .iter()
-                .any(|it| word.len() >= it.len() && strsim::osa_distance(word, it) == 1)
-        };
-        for line in scenario.line + 1..first_step {
-            if let Some(word) = self.lines[line - 1]
-                .split_whitespace()
-                .next()
-                .filter(is_near)
-                .filter(|it| !["They", "Them"].contains(it))
-            {
-                return Err(scenario.error(line, format_args!("unknown keyword: {word}")));
             }
         }
         Ok(())

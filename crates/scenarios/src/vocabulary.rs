@@ -75,14 +75,35 @@ impl<T: Copy> Vocabulary<T> {
         let words = |text: &str, marks: &[char]| {
             text.split(marks).step_by(2).collect::<String>().to_lowercase()
         };
-        let written = words(text, &['"']);
-        let likeness = |pattern: &String| {
-            let [whole, least] = [pattern.clone(), words(pattern, &['[', ']'])]
-                .map(|it| strsim::sorensen_dice(&written, &words(&it, &['{', '}'])));
-            whole.max(least)
-        };
-        self.patterns().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or_default()
+        let written: String = words(text, &['"']).chars().take(300).collect();
+        let forms = self.0.iter().flat_map(|(pattern, ..)| forms(&mut pattern.chars()));
+        forms
+            .min_by_key(|form| strsim::osa_distance(&written, &words(form, &['{', '}'])))
+            .unwrap_or_default()
     }
+}
+
+/// Every way to write a pattern, up to the bracket that closes it.
+fn forms(pattern: &mut std::str::Chars) -> Vec<String> {
+    let (mut finished, mut growing) = (Vec::new(), vec![String::new()]);
+    while let Some(character) = pattern.next().filter(|it| !matches!(it, ')' | ']')) {
+        let endings = match character {
+            '|' => {
+                finished.append(&mut growing);
+                growing.push(String::new());
+                continue;
+            }
+            '(' => forms(pattern),
+            '[' => [vec![String::new()], forms(pattern)].concat(),
+            '\\' => vec![pattern.next().into_iter().collect()],
+            plain => vec![plain.into()],
+        };
+        growing = growing
+            .iter()
+            .flat_map(|start| endings.iter().map(move |end| format!("{start}{end}")))
+            .collect();
+    }
+    [finished, growing].concat()
 }
 
 fn compile(pattern: &str) -> Regex {

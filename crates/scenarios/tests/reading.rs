@@ -90,13 +90,20 @@ fn a_mistake_is_given_with_its_line() {
     let error = vocabulary().understand(scenario, &scenario.steps[1]).unwrap_err();
     assert!(
         error.starts_with("f:11: unknown step")
-            && error.ends_with("{who} buys {what}[ within {time}]"),
+            && error.ends_with("{who} buys {what} within {time}"),
         "{error}"
     );
     for (from, to, expected) in [
-        ("Then it", "Thne it", "f:13: this is not Gherkin here: Thne it says"),
-        (r#"When "cy""#, r#"Wehn "cy""#, "f:28: this scenario has no steps"),
-        (r#"When "<who>""#, r#"Wehn "<who>""#, "f:11: unknown keyword: Wehn"),
+        ("Then it", "Thne it", "f:13: this is not Gherkin here: Thne"),
+        ("Given a receipt", "Gvien a receipt", "f:25: this is not Gherkin here: Gvien a receipt"),
+        (r#"When "<who>""#, r#"Wehn "<who>""#, "f:11: this is not Gherkin here: Wehn"),
+        ("b\" c\"\n", "b\" c\"\nAdn more\n", "f:30: this is not Gherkin"),
+        (
+            "  Background:\n    Given a shop",
+            "  Backgrond:\n    Given a shop",
+            "f:6: this is not Gherkin",
+        ),
+        (r#"When "cy""#, "# ", "f:28: this scenario has no steps"),
         ("Feature:", "Faeture:", "f:3: this is not Gherkin"),
     ] {
         let error = read("f", &FEATURE.replace(from, to)).unwrap_err();

@@ -9,8 +9,9 @@ Feature: Rules for aggregated streams, and for TTLs
     And the Client subscribes to "A" for "LDS"
     Then the Client is sent "A" for "LDS"
     When the Client rejects the response for "LDS"
-    And the Client subscribes to "B" for "CDS"
-    Then the Client is sent "B" for "CDS"
+    Then the server has had time to answer
+    When the resource "A" is updated
+    Then the Client is sent the change to "A"
     When the resource "A" is updated
     Then the Client is sent the change to "A"
 

@@ -58,8 +58,6 @@ Feature: Rules for the delta protocol
     Then the Client is sent "A,B"
     When the resource "B" is removed
     Then the Client learns that "B" is gone
-    When the resource "B" is added
-    Then the Client is sent "B"
 
     Examples:
       | service |

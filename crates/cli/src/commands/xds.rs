@@ -1,6 +1,10 @@
 //! `elsewhen xds`: the conformance of a control plane's transport.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use elsewhen_scenarios::Scenario;
@@ -40,6 +44,9 @@ pub struct Flags {
     /// How long a silence must last to count as no response
     #[arg(long, value_name = "TIME", default_value = "100ms", value_parser = duration)]
     quiet: Duration,
+    /// Scenarios to play at once. Each job after the first has a node of its own: ID-2, ID-3 and so on
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=64))]
+    jobs: u8,
     /// Show the steps and the messages of every scenario
     #[arg(short = 'D', long)]
     debug: bool,
@@ -76,20 +83,19 @@ pub fn run(flags: &Flags) -> Finished {
     if cases.is_empty() {
         return Err(Error::Input("no scenario suits these variants".into()));
     }
-    let (tester, mut ticker, mut all) =
-        (Tester::connect(settings).map_err(Error::Input)?, Ticker::new(), Vec::new());
-    for &(scenario, plan, variant) in &cases {
-        ticker.show(|| format!("{} of {}", all.len(), count(cases.len() as u64, "scenario")));
-        let (played, messages) =
-            play(&tester, scenario, plan, variant).inspect_err(|_| ticker.clear())?;
+    let mut ticker = Ticker::new();
+    let show =
+        |done| ticker.show(|| format!("{done} of {}", count(cases.len() as u64, "scenario")));
+    let played = play_all(&cases, &settings, flags.jobs, show);
+    ticker.clear();
+    let mut all = Vec::new();
+    for (played, messages) in played? {
         if played.has_failed() || flags.testwriting || flags.debug {
-            ticker.clear();
             played.print();
         }
         messages.iter().filter(|_| flags.debug && !played.has_failed()).for_each(say);
         all.push(played);
     }
-    ticker.clear();
     rules::print(&variants, &cases.iter().map(|case| case.2).zip(&all).collect::<Vec<_>>());
     flags.features.write_results(&all)?;
     Ok((
@@ -101,12 +107,45 @@ pub fn run(flags: &Flags) -> Finished {
     ))
 }
 
-fn play(
-    tester: &Tester,
-    scenario: &Scenario,
-    plan: &Plan,
-    variant: Variant,
-) -> Result<(Played, Vec<String>), Error> {
+type Case<'a> = (&'a Scenario, &'a Plan, Variant);
+/// With the messages that were exchanged.
+type Record = (Played, Vec<String>);
+
+/// The records are in the order of the cases.
+fn play_all(
+    cases: &[Case],
+    settings: &Settings,
+    jobs: u8,
+    mut progress: impl FnMut(usize),
+) -> Result<Vec<Record>, Error> {
+    let connect = |job| {
+        let node =
+            if job == 1 { settings.node.clone() } else { format!("{}-{job}", settings.node) };
+        Tester::connect(Settings { node, ..settings.clone() }).map_err(Error::Input)
+    };
+    let testers = (1..=jobs).map(connect).collect::<Result<Vec<_>, _>>()?;
+    let (next, (sender, results)) = (AtomicUsize::new(0), mpsc::sync_channel(0));
+    thread::scope(|scope| {
+        for tester in testers {
+            let (next, sender) = (&next, sender.clone());
+            scope.spawn(move || {
+                while let index = next.fetch_add(1, Relaxed)
+                    && let Some(&case) = cases.get(index)
+                    && sender.send((index, play(&tester, case))).is_ok()
+                {}
+            });
+        }
+        drop(sender);
+        let mut records = BTreeMap::new();
+        for (index, record) in results {
+            records.insert(index, record?);
+            progress(records.len());
+        }
+        Ok(records.into_values().collect())
+    })
+}
+
+fn play(tester: &Tester, (scenario, plan, variant): Case) -> Result<Record, Error> {
     let start = Instant::now();
     let (verdict, messages) = tester.play(plan, variant).map_err(Error::Input)?;
     let stopped = match verdict {

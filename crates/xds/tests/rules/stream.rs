@@ -135,7 +135,8 @@ impl Stream {
         let breaks = |rule| broken == rule;
         if breaks(4) && ask.node.is_none()
             || breaks(21) && ask.type_url.is_empty()
-            || breaks(14) && self.number == 2
+            || breaks(14)
+                && (self.number == 2 || ask.names.as_ref().unwrap_or(&ask.subscribe).len() > 1)
         {
             return Err(Status::invalid_argument("refused"));
         }
@@ -187,6 +188,9 @@ impl Stream {
         let (broken, is_delta, watch) =
             (self.broken, self.variant.is_delta, self.watches.get_mut(&service)?);
         let breaks = |rule| broken == rule;
+        if breaks(9) {
+            watch.names.retain(|name| state.resources.contains_key(&(service, name.clone())));
+        }
         let is_wanted = |name: &str, stored: &Stored| {
             watch.names.contains(name)
                 || watch.names.contains("*") && !breaks(10)
@@ -288,7 +292,7 @@ impl Watch {
             self.sent.retain(|sent, _| is_covered || self.names.contains(sent));
         }
         let added = ask.subscribe.iter().filter(|name| !breaks(9) || version(name).is_some());
-        for name in added.take(if breaks(14) { 1 } else { usize::MAX }) {
+        for name in added {
             let is_new = self.names.insert(name.clone());
             let is_taken_as_held =
                 breaks(8) && !is_first || (breaks(20) || breaks(29)) && ask.is_resuming && is_first;
