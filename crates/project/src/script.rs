@@ -59,7 +59,7 @@ pub enum Act {
         property: String,
         within_ns: u64,
     },
-    /// The history has operations, and has not broken the project's check with this index.
+    /// The history of the project's check with this index has operations.
     Model {
         check: usize,
     },

@@ -31,14 +31,8 @@ impl Histories {
         }
     }
 
-    /// Why the history so far does not show that one of the checks holds.
-    pub fn objection(&self, check: usize) -> Option<&'static str> {
-        match self.checks.get(check).filter(|(history, _)| !history.is_empty()) {
-            None => Some("no program has recorded an operation"),
-            Some((_, checker)) => {
-                matches!(checker.verdict(), Verdict::Broken(_)).then_some("it has failed")
-            }
-        }
+    pub fn is_empty(&self, check: usize) -> bool {
+        self.checks.get(check).is_none_or(|(history, _)| history.is_empty())
     }
 
     pub fn undecided(&self) -> BTreeSet<String> {

@@ -154,6 +154,7 @@ impl Simulation<'_> {
             let text = format!("property failed on {node}: {name}{details}");
             self.note(text);
             self.failure_points.insert(name, self.kernel.point());
+            self.script.is_over = true;
         }
     }
 }

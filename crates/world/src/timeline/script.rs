@@ -43,6 +43,7 @@ pub struct Performance {
     is_armed: bool,
     /// The steps whose line has been logged.
     sighted: BTreeSet<usize>,
+    /// Its last step has passed, or any property has failed.
     pub is_over: bool,
 }
 
@@ -206,16 +207,14 @@ impl Simulation<'_> {
             Act::Log { is_wanted: false, .. } => {
                 self.unless(is_sighted.then_some("such a line came"), Failed)
             }
-            Act::Holds { property, .. } => match self.properties.get(property) {
-                Some(seen) if seen.violation().is_some() => {
-                    self.unless(Some("it has failed"), Failed)
-                }
-                seen => self.unless(
-                    seen.is_none_or(|it| !it.passes()).then_some("no program has reported it true"),
-                    NotYet,
-                ),
-            },
-            Act::Model { check } => self.unless(self.histories.objection(*check), Failed),
+            Act::Holds { property, .. } => {
+                let holds = self.properties.get(property).is_some_and(|seen| seen.passes());
+                self.unless((!holds).then_some("no program has reported it true"), NotYet)
+            }
+            Act::Model { check } => {
+                let is_empty = self.histories.is_empty(*check);
+                self.unless(is_empty.then_some("no program has recorded an operation"), Failed)
+            }
         })
     }
 
