@@ -206,6 +206,7 @@ fn a_property_that_is_never_reached_is_listed() {
 #[test]
 fn a_stored_or_damaged_run_still_has_a_report() {
     let desk = Desk::with("samples/format-1");
+    desk.write("format-1/summary.json", "{}");
     desk.run("report format-1").exits(0).never_says("warning");
     let browser = &mut open(&desk, "format-1/report.html");
     shows(browser, ".curve", "100%");

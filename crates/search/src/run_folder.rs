@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::{Analysis, Finding, STATE_FILE, Saved, SearchError};
+use crate::{Analysis, Finding, STATE_FILE, Saved, SearchError, files};
 
 pub struct Run {
     /// Only `explore` leaves one.
@@ -56,10 +56,19 @@ impl Run {
     }
 
     fn add_finding(&mut self, path: PathBuf) -> Result<(), SearchError> {
-        let finding = Finding::read(&path)?;
+        let finding = match Finding::read(&path) {
+            Err(_) if is_other_json(&path) => return Ok(()),
+            read => read?,
+        };
         let analysis = Analysis::read_beside(&finding, &path);
         self.findings.push(Kept { path, finding, analysis: None });
         self.findings.last_mut().expect("it was just added").analysis = analysis?;
         Ok(())
     }
+}
+
+/// Such as a summary that was written into the folder.
+fn is_other_json(path: &Path) -> bool {
+    let value = files::read_text(path).ok().and_then(|text| text.parse::<serde_json::Value>().ok());
+    value.is_some_and(|it| it.get("format").is_none())
 }
