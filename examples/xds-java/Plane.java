@@ -30,7 +30,7 @@ import java.util.TreeMap;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.BiFunction;
 
-/** java-control-plane's simple cache, with an adapter for {@code elsewhen xds}. */
+/** java-control-plane's simple cache, with an adapter for Elsewhen's xDS tests. */
 final class Plane {
   // Each state is a group. The cache cannot clear one that has open watches, so it is replaced.
   private final Map<String, State> nodes = new ConcurrentHashMap<>();
@@ -64,7 +64,8 @@ final class Plane {
               Listener.newBuilder().setName(name).setStatPrefix(version).build()),
           versions.getOrDefault(V3.LISTENER_TYPE_URL, ""),
           invent(V3.ROUTE_TYPE_URL, (name, version) ->
-              RouteConfiguration.newBuilder().setName(name).addInternalOnlyHeaders(version).build()),
+              RouteConfiguration.newBuilder().setName(name).addInternalOnlyHeaders(version)
+                  .build()),
           versions.getOrDefault(V3.ROUTE_TYPE_URL, ""),
           List.of(),
           "");
