@@ -7,6 +7,7 @@ mod common;
 mod etcd;
 mod explain;
 mod memory;
+mod shards;
 mod trial;
 
 use common::{ELSEWHEN, ROOT, Result, median, verdict};
@@ -21,6 +22,7 @@ fn main() -> std::process::ExitCode {
         ("explain", explain::report),
         ("edges", etcd::report_edges),
         ("workers", etcd::report_workers),
+        ("shards", shards::report),
         ("memory", memory::report),
     ])
 }

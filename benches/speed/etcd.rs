@@ -6,8 +6,8 @@ use tempfile::TempDir;
 use crate::measure::{Measured, RUNS, measure};
 use crate::{ELSEWHEN, ROOT, Result, median, verdict};
 
-const IDLE_SPEED_MIN: f64 = 50.0;
-const BUSY_SPEED_MIN: f64 = 5.0;
+const IDLE_SPEED_MIN: f64 = 150.0;
+const BUSY_SPEED_MIN: f64 = 12.0;
 const FAULTY_SPEED_RATIO_MIN: f64 = 0.7;
 const WORKER_MEGABYTES_MAX: f64 = 400.0;
 
@@ -106,7 +106,7 @@ fn worker_megabytes() -> Result<f64> {
     Ok(run.peak_megabytes)
 }
 
-fn elsewhen(arguments: &[&str], codes: &[i32]) -> Result<(Measured, Value)> {
+pub fn elsewhen(arguments: &[&str], codes: &[i32]) -> Result<(Measured, Value)> {
     let folder = TempDir::new()?;
     let command = [&[ELSEWHEN], arguments, &["--seed", "1", "--summary", "summary.json"]].concat();
     let run = measure(folder.path(), &command, codes)?;

@@ -11,6 +11,7 @@ mod findings;
 mod measure;
 mod programs;
 mod runtimes;
+mod scaling;
 
 use common::{ELSEWHEN, ROOT, Result, median, verdict};
 
@@ -19,6 +20,7 @@ fn main() -> std::process::ExitCode {
         ("programs", programs::report),
         ("etcd", etcd::report),
         ("runtimes", runtimes::report),
+        ("scaling", scaling::report),
         ("findings", findings::report),
     ])
 }

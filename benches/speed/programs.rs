@@ -8,7 +8,8 @@ use tempfile::TempDir;
 use crate::measure::{RUNS, measure};
 use crate::{ELSEWHEN, ROOT, Result, median, verdict};
 
-const SLOWDOWN_MAX: f64 = 2.5;
+const SLOWDOWN_MAX: f64 = 1.6;
+const LEAD_OVER_QEMU_MIN: f64 = 5.0;
 const TEXT_BYTES: usize = 16 << 20;
 
 const PROGRAMS: [(&str, &[&str]); 4] = [
@@ -39,10 +40,13 @@ pub fn report() -> Result<()> {
         products = [products[0] * ratios[0], products[1] * ratios[1]];
     }
     let [simulated, qemu] = products.map(|product| product.powf(1.0 / PROGRAMS.len() as f64));
-    let verdict = verdict(simulated <= SLOWDOWN_MAX);
+    let met = verdict(simulated <= SLOWDOWN_MAX);
     println!(
-        "| Geometric mean | | | | {simulated:.2}x (target {SLOWDOWN_MAX}x: {verdict}) | {qemu:.2}x |"
+        "| Geometric mean | | | | {simulated:.2}x (target {SLOWDOWN_MAX}x: {met}) | {qemu:.2}x |"
     );
+    let lead = qemu / simulated;
+    let met = verdict(lead >= LEAD_OVER_QEMU_MIN);
+    println!("\nThat is {lead:.2}x as fast as qemu-user (target {LEAD_OVER_QEMU_MIN}x: {met}).");
     Ok(())
 }
 

@@ -5,7 +5,7 @@ use tempfile::TempDir;
 use crate::measure::{RUNS, measure};
 use crate::{ELSEWHEN, ROOT, Result, median, verdict};
 
-const SLOWDOWN_MAX: f64 = 4.0;
+const SLOWDOWN_MAX: f64 = 3.0;
 const ROUNDS: [&str; 2] = ["100", "300"];
 
 const IDLE_SPEED_MIN: f64 = 10.0;

@@ -203,3 +203,16 @@ fn a_stale_cache_is_caught_and_mended() {
 fn a_lossy_backup_is_caught_and_mended() {
     is_caught_and_mended("postgres-recovery");
 }
+
+#[test]
+fn a_line_of_the_boot_is_no_answer_to_a_later_step() {
+    let shows = r#"Then the log of "one" shows "booting""#;
+    let desk = with_feature(&[shows, &format!("When 1s passes\n{shows}")]);
+    let service = "image: host, command: sh -c 'echo booting; sleep 1; touch /up; sleep 99'";
+    let healthcheck = "{test: test -f /up, interval: 1s}";
+    desk.write(
+        "compose.yaml",
+        format!("services: {{one: {{{service}, healthcheck: {healthcheck}}}}}"),
+    );
+    test(&desk, "").exits(1).prints("no such line came").prints("1 of 2 scenarios failed");
+}

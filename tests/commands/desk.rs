@@ -190,3 +190,24 @@ pub fn property<'a>(summary: &'a Value, name: &str) -> &'a Value {
     let mut properties = summary["properties"].as_array().unwrap().iter();
     properties.find(|entry| entry["name"] == name).unwrap_or_else(|| panic!("no {name}: {summary}"))
 }
+
+/// A program that scripts/install-tools took from conda-forge.
+pub fn tool(name: &str) -> Command {
+    let mut command = Command::new(Path::new(ROOT).join("target/tools/bin").join(name));
+    command.env_clear().stdin(Stdio::null());
+    command
+}
+
+/// Ports of the loopback address that were free just now.
+pub fn free_ports<const N: usize>() -> [u16; N] {
+    let listeners = [(); N].map(|()| std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    listeners.map(|listener| listener.local_addr().unwrap().port())
+}
+
+/// The deadline is only there to end a test that would hang.
+#[track_caller]
+pub fn eventually(mut holds: impl FnMut() -> bool) {
+    let mut tries =
+        (0..1_200).inspect(|_| std::thread::sleep(std::time::Duration::from_millis(100)));
+    assert!(tries.any(|_| holds()), "it never happened");
+}

@@ -79,10 +79,19 @@ fn two_searches_never_share_a_folder() {
 }
 
 #[test]
-fn workers_die_with_their_coordinator() {
+fn workers_are_confined_and_die_with_their_coordinator() {
     let desk = Desk::with("projects/ledger");
-    let mut searching = Searching::start(&desk, "--for 5m");
+    let mut searching = Searching::start(&desk, "--for 5m --strategy random --out out");
+    let filters = |pid: Pid| {
+        let status = fs::read_to_string(format!("/proc/{}/status", pid.as_raw_nonzero())).unwrap();
+        let line = status.lines().find_map(|line| line.strip_prefix("Seccomp_filters:"));
+        line.unwrap().trim().parse::<u32>().unwrap()
+    };
+    let added = filters(searching.workers[0]) - filters(Pid::from_child(&searching.child));
     searching.child.kill().unwrap();
     // A worker that lived to see its socket close would complain of that.
     searching.finish().never_says("error");
+    assert_eq!(added, 1);
+    desk.run("replay out/the-books-balance.json").exits(1).tells("The replay is exact");
+    desk.run("report out").exits(0).never_says("left out");
 }

@@ -13,7 +13,7 @@ use crate::loading::ProjectChoices;
 use crate::{searching, terminal};
 
 const DURATION_MAX: Duration = Duration::from_nanos(elsewhen_search::DURATION_NS_MAX);
-const JOBS_MAX: i64 = 1024;
+pub const JOBS_MAX: i64 = 1024;
 const MEMORY_BYTES: u64 = 4_000_000_000;
 
 /// What to simulate.
@@ -152,14 +152,14 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     }
 }
 
-fn memory_bytes(text: &str) -> Result<u64, String> {
+pub fn memory_bytes(text: &str) -> Result<u64, String> {
     match text.parse::<bytesize::ByteSize>() {
         Ok(size) if size.as_u64() >= 1_000_000 => Ok(size.as_u64()),
         _ => Err("write a size of 1MB or more, such as 500MB or 4GiB".into()),
     }
 }
 
-fn nanoseconds(text: &str) -> Result<u64, String> {
+pub fn nanoseconds(text: &str) -> Result<u64, String> {
     Ok(duration(text)?.as_nanos() as u64)
 }
 

@@ -9,6 +9,7 @@ mod commands;
 mod debugging;
 mod error;
 mod flags;
+mod host;
 mod loading;
 mod report;
 mod scenarios;
@@ -57,8 +58,15 @@ struct Arguments {
 fn main() -> ExitCode {
     let arguments = Arguments::try_parse().unwrap_or_else(|error| refuse_flags(&error));
     let passes_status_through = matches!(arguments.command, Command::Exec(_));
-    if !matches!(arguments.command, Command::Workload(_)) {
-        exit_on_panic(if passes_status_through { EXEC_ERROR } else { NO_VERDICT });
+    let own_error = if passes_status_through { EXEC_ERROR } else { NO_VERDICT };
+    match arguments.command {
+        Command::Workload(_) => {}
+        // A worker must stay a single thread, to be copied. The others have no guests.
+        Command::Worker | Command::Check(_) | Command::Xds(_) => exit_on_panic(own_error),
+        _ => {
+            exit_on_panic(own_error);
+            host::guard_memory(own_error);
+        }
     }
     ExitCode::from(run(arguments).unwrap_or_else(|error| {
         terminal::complain("error", &error);

@@ -2,7 +2,7 @@
 //!
 //! A [`Memory`] is one process's address space and a [`Context`] one thread's registers.
 //! [`Cpu::run`] runs a thread for an exact number of instructions, or until it needs the kernel.
-//! `docs/translator.md` explains how.
+//! `docs/architecture.md` explains how.
 
 #![allow(unsafe_code, reason = "this crate maps guest memory and runs generated code")]
 

@@ -70,6 +70,8 @@ fn write_object(folder: &Path, bytes: &[u8], public: bool) -> io::Result<String>
     let permissions = Permissions::from_mode(if public { 0o644 } else { 0o600 });
     let mut file = tempfile::Builder::new().permissions(permissions).tempfile_in(folder)?;
     file.write_all(bytes)?;
+    // A finding that outlives a power cut needs its inputs to.
+    file.as_file().sync_all()?;
     file.persist(folder.join(&hash))?;
     Ok(hash)
 }

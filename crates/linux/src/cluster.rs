@@ -11,6 +11,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use crate::disk::Journal;
 use crate::file::ClosedFiles;
 use crate::fs::inode::Inode;
+use crate::fs::quota::Quota;
 use crate::fs::watch::Watches;
 use crate::inspect::{Probe, Trace};
 use crate::ledger::Ledger;
@@ -28,6 +29,7 @@ pub struct Cluster<'host> {
     pub watches: Watches,
     pub volumes: BTreeMap<VolumeSource, Rc<Inode>>,
     pub journal: Journal,
+    pub quota: Quota,
     pub events: VecDeque<Event>,
     pub unsupported: BTreeSet<String>,
     pub ledger: Ledger,
@@ -53,6 +55,7 @@ impl<'host> Cluster<'host> {
             watches: Default::default(),
             volumes: BTreeMap::new(),
             journal: Journal::default(),
+            quota: Quota::new(),
             events: VecDeque::new(),
             unsupported: BTreeSet::new(),
             ledger: Ledger::default(),

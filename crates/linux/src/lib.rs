@@ -121,6 +121,11 @@ pub enum Event {
         node: NodeId,
         description: String,
     },
+    /// A thread has computed for so long without a system call that it seems to loop for ever.
+    Spinning {
+        node: NodeId,
+        description: String,
+    },
     /// A launched process ended, other than through [`Kernel::kill_all`].
     Ended {
         node: NodeId,
@@ -139,6 +144,8 @@ pub enum Event {
     /// A memory limit has chosen a process to die.
     OutOfMemory {
         node: NodeId,
+        /// If not, it passed its node's own limit.
+        by_fault: bool,
         description: String,
     },
     /// A thread pause has caught a thread.

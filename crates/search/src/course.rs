@@ -42,6 +42,25 @@ pub struct Sample {
 }
 
 impl Course {
+    /// Adds another shard's. Shards share what they reach, so the longest growth stands for all.
+    pub(crate) fn absorb(&mut self, other: Self) {
+        for (key, limb) in other.tree {
+            let ours = self.tree.entry(key).or_insert(Limb { descendants: 0, ..limb });
+            ours.until_ns = ours.until_ns.max(limb.until_ns);
+            ours.descendants += limb.descendants;
+            ours.has_finding |= limb.has_finding;
+        }
+        let end = |growth: &[Sample]| growth.last().map(|sample| sample.seconds);
+        if end(&other.growth) > end(&self.growth) {
+            self.growth = other.growth;
+        }
+        for (kind, count) in other.faults {
+            *self.faults.entry(kind).or_default() += count;
+        }
+        self.jobs += other.jobs;
+        self.is_whole |= other.is_whole;
+    }
+
     /// `failed_ns` is given if the timeline has a finding.
     pub(crate) fn add(
         &mut self,

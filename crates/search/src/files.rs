@@ -35,9 +35,10 @@ pub fn write_new(folder: &Path, stem: &str, bytes: &[u8]) -> io::Result<PathBuf>
     Ok(path)
 }
 
-/// `path` must be absolute.
+/// The file holds what it held or else `bytes`, whatever happens meanwhile.
 pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    draft(path.parent().unwrap_or(path), bytes)?.persist(path)?;
+    let path = std::path::absolute(path)?;
+    draft(path.parent().unwrap_or(&path), bytes)?.persist(&path)?;
     Ok(())
 }
 

@@ -32,16 +32,17 @@ use serde::{Deserialize, Serialize};
 
 pub use cause::{Analysis, Cause, Curve, Probe};
 pub use course::{Course, Limb, Sample};
-pub use explore::{Resumption, STATE_FILE, Saved, Search, Until};
-pub use finding::{FailedProperty, Finding, Log, Recording, lost_before};
+pub use explore::{Fellowship, Resumption, STATE_FILE, Saved, Search, Until};
+pub use files::replace;
+pub use finding::{FailedProperty, Finding, INPUTS_FOLDER, Log, Recording, lost_before};
 pub use lab::{Lab, Work};
 pub use report::{Ending, Failure, Origin, Pace, Report};
 pub use rewind::{Arrival, Entrance, Rewinder, Stops, require_before_end};
-pub use run_folder::{Kept, Run};
+pub use run_folder::{Kept, Run, SHARDS_FOLDER};
 pub use shrink::{Shrunk, shrink};
 pub use snapshots::SnapshotCosts;
 pub use strategy::{Seeds, Strategy};
-pub use worker::{Setup, WORKER_COMMAND, serve};
+pub use worker::{Setup, WORKER_COMMAND, serve, try_worker};
 
 /// The longest timeline: a year.
 pub const DURATION_NS_MAX: u64 = 365 * 24 * 3600 * 1_000_000_000;

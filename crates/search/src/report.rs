@@ -161,6 +161,33 @@ impl Report {
         }
     }
 
+    /// Adds what another shard has seen.
+    pub(crate) fn absorb(&mut self, other: Self) {
+        self.timelines += other.timelines;
+        self.branches += other.branches;
+        self.audits += other.audits;
+        self.instructions += other.instructions;
+        self.simulated_seconds += other.simulated_seconds;
+        self.never_ready += other.never_ready;
+        for (name, seen) in other.properties {
+            self.properties.entry(name).and_modify(|merged| merged.merge(&seen)).or_insert(seen);
+        }
+        for theirs in other.failures {
+            match self.failures.iter_mut().find(|it| it.is(&theirs.property, &theirs.sighting)) {
+                Some(ours) => ours.count += theirs.count,
+                None => self.failures.push(theirs),
+            }
+        }
+        for (name, count) in other.undecided {
+            *self.undecided.entry(name).or_default() += count;
+        }
+        self.unsupported.extend(other.unsupported);
+        self.warnings.extend(other.warnings);
+        self.blocked = self.blocked.take().or(other.blocked);
+        self.coverage.absorb(&other.coverage);
+        self.course.absorb(other.course);
+    }
+
     pub fn failures_of<'a>(&'a self, property: &'a str) -> impl Iterator<Item = &'a Failure> {
         self.failures.iter().filter(move |failure| failure.property == property)
     }

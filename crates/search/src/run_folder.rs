@@ -1,12 +1,15 @@
 //! All that a run's folder says of its search, read for a report.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use crate::{Analysis, Finding, STATE_FILE, Saved, SearchError, files};
 
+/// A store is a run's folder, with a state for each shard in here.
+pub const SHARDS_FOLDER: &str = "shards";
+
 pub struct Run {
-    /// Only `explore` leaves one.
+    /// Only `explore` leaves one. In a store, it is the sum of the shards.
     pub search: Option<Saved>,
     /// In the order of their names.
     pub findings: Vec<Kept>,
@@ -26,22 +29,16 @@ impl Run {
         let refuse = |cause: &dyn std::fmt::Display| {
             SearchError::Input(format!("{}: {cause}", folder.display()))
         };
-        let list = || {
-            fs::read_dir(folder)?
-                .map(|entry| entry.map(|it| it.path()))
-                .collect::<Result<Vec<_>, _>>()
-        };
-        let mut paths = list().map_err(|cause| refuse(&cause))?;
-        paths.sort();
+        let paths = list(folder).map_err(|cause| refuse(&cause))?;
         let mut run = Self { search: None, findings: Vec::new(), warnings: Vec::new() };
         for path in paths {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
-            let is_finding = name.strip_suffix(".json").is_some_and(|stem| !stem.contains('.'));
-            let read = match is_finding {
+            let read = match Finding::may_be_named(&name) {
                 true => run.add_finding(path),
                 false if name == STATE_FILE => {
                     Saved::read(&path).map(|saved| run.search = Some(saved))
                 }
+                false if name == SHARDS_FOLDER => run.add_shards(&path),
                 false => Ok(()),
             };
             run.warnings.extend(read.err().map(|error| format!("left out: {error}")));
@@ -55,6 +52,25 @@ impl Run {
         }
     }
 
+    fn add_shards(&mut self, folder: &Path) -> Result<(), SearchError> {
+        let refuse = |cause| SearchError::Input(format!("{}: {cause}", folder.display()));
+        let mut paths = list(folder).map_err(refuse)?;
+        paths.retain(|path| path.extension().is_some_and(|it| it == "json"));
+        for path in paths {
+            match (Saved::read(&path), &mut self.search) {
+                (Err(error), _) => self.warnings.push(format!("left out: {error}")),
+                (Ok(saved), None) => self.search = Some(saved),
+                (Ok(saved), Some(sum)) => {
+                    if !sum.absorb(saved) {
+                        let path = path.display();
+                        self.warnings.push(format!("left out: {path}: it is another search's"));
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
     fn add_finding(&mut self, path: PathBuf) -> Result<(), SearchError> {
         let finding = match Finding::read(&path) {
             Err(_) if is_other_json(&path) => return Ok(()),
@@ -65,6 +81,13 @@ impl Run {
         self.findings.last_mut().expect("it was just added").analysis = analysis?;
         Ok(())
     }
+}
+
+fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let paths = fs::read_dir(folder)?.map(|entry| entry.map(|it| it.path()));
+    let mut paths = paths.collect::<io::Result<Vec<_>>>()?;
+    paths.sort();
+    Ok(paths)
 }
 
 /// Such as a summary that was written into the folder.

@@ -80,6 +80,11 @@ impl Strategy {
 }
 
 impl Seeds {
+    /// Those of one shard, which shares none with another.
+    pub fn of_shard(self, index: u32) -> Self {
+        Self { root: derive(!self.root, index.into()), ..self }
+    }
+
     fn timeline(&self, project: &Project, index: u64, steering: &mut Steering) -> Timeline {
         let mut timeline = steering.choose(index, |candidate| {
             let first = derive(self.root, index);

@@ -46,6 +46,7 @@ pub fn run(flags: &Flags, options: Options) -> Finished {
         until: Until::FailureOf(DEMO_PROPERTY.into()),
         folder: folder.path.clone(),
         is_resumable: false,
+        fellowship: None,
     };
     paragraph(&format!(
         "1. Find. Three copies of a small store and one client run on a simulated cluster, while \
@@ -76,7 +77,7 @@ pub fn run(flags: &Flags, options: Options) -> Finished {
     Ok((HELD, results::summary(&report, Unmet::IsOpen)))
 }
 
-fn project() -> Result<Project, Error> {
+pub fn project() -> Result<Project, Error> {
     let loaded =
         elsewhen_project::parse(&demo_compose(false), "demo", "/".as_ref(), &BTreeMap::new());
     let loaded = loaded.map_err(|error| Error::Internal(error.to_string()))?;

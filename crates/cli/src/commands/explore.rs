@@ -6,18 +6,18 @@ use std::time::{Duration, SystemTime};
 use elsewhen_faults::Fault;
 use elsewhen_project::Project;
 use elsewhen_search::{
-    Analysis, Finding, Resumption, Saved, Search, Seeds, Setup, Strategy, Until,
+    Analysis, Finding, Resumption, Run, Saved, Search, Seeds, Setup, Strategy, Until,
 };
 use elsewhen_world::Options;
 
 use super::Finished;
-use crate::error::Error;
+use crate::error::{self, Error};
 use crate::flags::{self, Budget, Limits, Subject};
 use crate::report::{self, Baseline, Format, REPORT_FILE};
 use crate::searching::results::{self, Unmet, nearby};
-use crate::searching::{self, CoverageSummary, RunFolder};
+use crate::searching::{self, CoverageSummary, RunFolder, Sharding};
 use crate::summary::Summary;
-use crate::terminal::{count, note, warn};
+use crate::terminal::{complain, count, note, warn};
 
 const LIMITS: Limits = (Some(Duration::from_secs(600)), None);
 
@@ -30,6 +30,8 @@ pub struct Flags {
     subject: Subject,
     #[command(flatten)]
     budget: Budget,
+    #[command(flatten)]
+    sharding: Sharding,
     /// Seeds the search [default: a new one each time]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
@@ -68,7 +70,8 @@ pub fn run(flags: &Flags, options: Options) -> Finished {
     note(format_args!("Exploring {} from --seed {root}, with {workers}.", project.name));
     let duration_ns = flags.subject.duration_ns;
     let seeds = Seeds { root, duration_ns, focus: focus.unwrap_or_default() };
-    let search = Search {
+    let seeds = flags.sharding.divide(seeds);
+    let mut search = Search {
         setup: Setup { project, options, recording: None },
         strategy: match flags.strategy {
             StrategyName::Guided => Strategy::Guided(seeds),
@@ -80,13 +83,18 @@ pub fn run(flags: &Flags, options: Options) -> Finished {
         until: if flags.until_failure { Until::AnyFailure } else { Until::BudgetSpent },
         folder: folder.path.clone(),
         is_resumable: true,
+        fellowship: None,
     };
     let _lock = folder.lock()?;
-    let report = searching::watch(&search, resume(&search)?, &interrupt);
+    let earlier = resume(&search)?;
+    let courier = flags.sharding.join(&mut search)?;
+    let report = searching::watch(&search, earlier, &interrupt);
+    let delivered = courier.map_or(Ok(()), |courier| flags.sharding.leave(courier, &interrupt));
     if report.timelines > 0 {
         note(format_args!("To search on from here, add --out {}", nearby(&folder.path).display()));
         let path = folder.path.join(REPORT_FILE);
-        let page = report::render(&folder.path, baseline.as_ref(), Format::Html);
+        let page = Run::read(&folder.path)
+            .and_then(|run| report::render(&run, baseline.as_ref(), Format::Html));
         match page.and_then(|page| report::write(&path, &page)) {
             Ok(()) => note(format_args!("The report is {}", nearby(&path).display())),
             Err(cause) => warn(format_args!("there is no report: {cause}")),
@@ -94,7 +102,12 @@ pub fn run(flags: &Flags, options: Options) -> Finished {
     }
     let coverage = CoverageSummary::new(&report.coverage).filter(|_| report.timelines > 0);
     coverage.iter().for_each(CoverageSummary::print);
-    let (status, summary) = results::conclude(&report, Unmet::Fails)?;
+    let unmet = if flags.sharding.is_one_of_many() { Unmet::IsOpen } else { Unmet::Fails };
+    let (mut status, summary) = results::conclude(&report, unmet)?;
+    if let Err(error) = delivered {
+        complain("error", &error);
+        status = error::status(&error);
+    }
     Ok((status, Summary { coverage, ..summary }))
 }
 

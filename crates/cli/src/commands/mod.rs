@@ -4,8 +4,10 @@ pub mod cause;
 mod check;
 mod debug;
 mod demo;
+mod doctor;
 mod exec;
 mod explore;
+mod launch;
 mod plan;
 mod replay;
 mod report;
@@ -14,12 +16,14 @@ mod shrink;
 mod test;
 mod xds;
 
+use clap::CommandFactory;
 use elsewhen_workloads::Workload;
 use elsewhen_world::Options;
 
 use crate::error::{Error, HELD};
 use crate::flags::Experiment;
 use crate::summary::Summary;
+use crate::terminal::say;
 
 /// The exit status, and what `--summary` writes.
 type Finished = Result<(u8, Summary), Error>;
@@ -34,6 +38,8 @@ pub enum Command {
     Run(run::Flags),
     /// Run many timelines of a project, and keep those that fail
     Explore(explore::Flags),
+    /// Write or create a Kubernetes Job that searches on many machines
+    Launch(launch::Flags),
     /// Run a finding's timeline again, or test a fix against it
     Replay(replay::Flags),
     /// Find the fewest and shortest faults with which a finding still fails
@@ -52,6 +58,10 @@ pub enum Command {
     Check(check::Flags),
     /// Say how many random partitions cover a goal
     Plan(plan::Flags),
+    /// Check this machine, and boot a project once to say what would stop it
+    Doctor(doctor::Flags),
+    /// Print the completions for a shell
+    Completions { shell: clap_complete::Shell },
     /// Run a built-in client, as a service's command
     #[command(subcommand)]
     Workload(Workload),
@@ -75,6 +85,9 @@ impl Command {
             Self::Xds(flags) => xds::run(&flags),
             Self::Check(flags) => check::run(&flags),
             Self::Plan(flags) => plan::run(&flags),
+            Self::Launch(flags) => launch::run(flags),
+            Self::Doctor(flags) => doctor::run(&flags, options),
+            Self::Completions { shell } => completions(shell),
             Self::Worker => elsewhen_search::serve().map(|()| (HELD, Summary::default())),
             Self::Workload(workload) => match elsewhen_workloads::run(workload) {
                 Ok(()) => Ok((HELD, Summary::default())),
@@ -82,4 +95,11 @@ impl Command {
             },
         }
     }
+}
+
+fn completions(shell: clap_complete::Shell) -> Finished {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut crate::Arguments::command(), "elsewhen", &mut script);
+    String::from_utf8_lossy(&script).lines().for_each(say);
+    Ok((HELD, Summary::default()))
 }

@@ -156,6 +156,7 @@ fn search_near(
         until: Until::FailureOf(finding.property.name.clone()),
         folder: folder.path.clone(),
         is_resumable: false,
+        fellowship: None,
     };
     Ok(searching::watch(&search, None, &interrupt))
 }

@@ -1,18 +1,27 @@
 //! `elsewhen report`: what a run's folder holds, for people and for CI.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use elsewhen_search::{FailedProperty, Kept, Run};
+use elsewhen_shards::{Address, Store};
 
 use super::Finished;
-use crate::error::HELD;
+use crate::error::{Error, HELD};
 use crate::report::{self, Baseline, Format, REPORT_FILE};
+use crate::searching::RunFolder;
+use crate::searching::results::{self, Unmet, nearby};
 use crate::summary::Summary;
 use crate::terminal::say;
 
 #[derive(clap::Args)]
 pub struct Flags {
-    /// The folder of a run
+    /// The folder of a run, or the store of its shards
     #[arg(value_name = "DIR")]
-    folder: PathBuf,
+    source: PathBuf,
+    /// Copy the store to this folder, where its findings replay [default for a bucket: a new one
+    /// in ./elsewhen-runs]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
     #[arg(long, value_enum, default_value_t = Format::Html)]
     format: Format,
     /// Where it goes [default: DIR/report.html for html, and otherwise standard output]
@@ -23,12 +32,42 @@ pub struct Flags {
     baseline: Option<PathBuf>,
 }
 
-pub fn run(Flags { folder, format, output, baseline }: &Flags) -> Finished {
+pub fn run(Flags { source, out, format, output, baseline }: &Flags) -> Finished {
     let baseline = baseline.as_deref().map(Baseline::read).transpose()?;
-    let text = report::render(folder, baseline.as_ref(), *format)?;
+    let folder = &fetch(source, out.as_deref())?;
+    let run = Run::read(folder)?;
+    let text = report::render(&run, baseline.as_ref(), *format)?;
     match output.clone().or((*format == Format::Html).then(|| folder.join(REPORT_FILE))) {
         Some(path) => report::write(&path, &text).map(|()| say(path.display()))?,
         None => text.lines().for_each(say),
     }
-    Ok((HELD, Summary::default()))
+    Ok((HELD, summary(&run)))
+}
+
+fn fetch(source: &Path, out: Option<&Path>) -> Result<PathBuf, Error> {
+    let refuse = |cause| Error::Input(format!("{}: {cause}", source.display()));
+    let address = source.to_str().map_or(Ok(Address::Folder(source.into())), str::parse);
+    match address.map_err(refuse)? {
+        Address::Folder(folder) if out.is_none() || !folder.is_dir() => Ok(folder),
+        address => {
+            let (store, folder) = (Store::open(&address)?, RunFolder::create(out, "store")?);
+            store.copy_to(&folder.path).map(|()| nearby(&folder.path).into())
+        }
+    }
+}
+
+fn summary(run: &Run) -> Summary {
+    let Some(mut report) = run.search.as_ref().map(|saved| saved.report.clone()) else {
+        return Summary::default();
+    };
+    // A state names its findings as they were in the folder of its own shard.
+    for failure in &mut report.failures {
+        let shows_it = |kept: &&Kept| {
+            let FailedProperty { name, sighting, .. } = &kept.finding.property;
+            (name, &sighting.signature) == (&failure.property, &failure.sighting.signature)
+        };
+        let path = run.findings.iter().find(shows_it).and_then(|it| it.path.canonicalize().ok());
+        failure.finding = path.unwrap_or_default();
+    }
+    results::summary(&report, if report.course.is_whole { Unmet::Fails } else { Unmet::IsOpen })
 }

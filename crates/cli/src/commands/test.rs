@@ -70,6 +70,7 @@ pub fn run(flags: &Flags, options: &Options) -> Finished {
             until: Until::AnyFailure,
             folder: folder.path.join(format!("scenario-{number}")),
             is_resumable: false,
+            fellowship: None,
         };
         match play(scenario, &search, &interrupt, &mut summary) {
             Ok(played) => all.push(played),
@@ -106,7 +107,10 @@ fn play(
         None => require_verdict(&report)?,
         Some(failure) => {
             let (finding, page) = (Finding::read(&failure.finding)?, folder.path.join(REPORT_FILE));
-            report::write(&page, &report::render(&folder.path, None, Format::Html)?)?;
+            report::write(
+                &page,
+                &report::render(&elsewhen_search::Run::read(&folder.path)?, None, Format::Html)?,
+            )?;
             let (step, name) = (blamed_step(&finding), &failure.property);
             let what = if *name == finding.project.script[step].text {
                 String::new()

@@ -42,11 +42,10 @@ pub enum Format {
     Junit,
 }
 
-pub fn render(folder: &Path, baseline: Option<&Baseline>, format: Format) -> Result<String, Error> {
-    let run = Run::read(folder)?;
+pub fn render(run: &Run, baseline: Option<&Baseline>, format: Format) -> Result<String, Error> {
     run.warnings.iter().for_each(warn);
-    let failures = overview::distinct_failures(&run);
-    let mut view = overview::describe(&run, &failures, baseline);
+    let failures = overview::distinct_failures(run);
+    let mut view = overview::describe(run, &failures, baseline);
     if format == Format::Html {
         let shown = &failures[..failures.len().min(SECTIONS_MAX)];
         view["sections"] =
@@ -70,7 +69,12 @@ pub fn fill(template: &str, view: &serde_json::Value) -> Result<String, Error> {
 }
 
 pub fn write(path: &Path, text: &str) -> Result<(), Error> {
-    std::fs::write(path, text).map_err(|cause| Error::Input(format!("{}: {cause}", path.display())))
+    // A link, a pipe or a device is written through, and not replaced.
+    let written = match path.symlink_metadata() {
+        Ok(found) if !found.is_file() => std::fs::write(path, text),
+        _ => elsewhen_search::replace(path, text.as_bytes()),
+    };
+    written.map_err(|cause| Error::Input(format!("{}: {cause}", path.display())))
 }
 
 /// Every string is escaped for its format, unless a template marks it as safe.

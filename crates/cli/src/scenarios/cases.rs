@@ -119,7 +119,10 @@ pub fn compile(
     };
     let settings = meanings.iter().take_while(|it| is_setting(it.0)).count();
     for (index, (step, (meaning, arguments))) in scenario.steps.iter().zip(meanings).enumerate() {
-        if !step.is_outcome && index > 0 && scenario.steps[index - 1].is_outcome {
+        if !step.is_outcome
+            && index > 0
+            && (index == settings || scenario.steps[index - 1].is_outcome)
+        {
             since = index;
         }
         let act = match is_setting(*meaning) {

@@ -4,6 +4,7 @@ mod coverage;
 mod folder;
 mod progress;
 pub mod results;
+mod sharding;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -17,6 +18,7 @@ pub use coverage::CoverageSummary;
 pub use folder::RunFolder;
 use progress::Progress;
 pub use progress::Ticker;
+pub use sharding::Sharding;
 
 /// A flag that Ctrl-C sets. From here on this process may not own a machine.
 pub fn catch_interrupts() -> Result<Arc<AtomicBool>, Error> {

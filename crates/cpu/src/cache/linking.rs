@@ -74,7 +74,7 @@ impl Cache {
 
     /// Starts the assembler on a landing for `rip`, at the head of its chain.
     pub(super) fn start_landing(&mut self, image: Image, rip: u64) {
-        let head = &mut self.arena.targets()[usize::from(rip as u16)];
+        let head = &mut self.arena.targets(self.images.table)[usize::from(rip as u16)];
         let next = std::mem::replace(head, self.assembler.here().into()) as u32;
         emit_landing(&mut self.assembler, image.number, (rip - image.range.start) as u32, next);
     }

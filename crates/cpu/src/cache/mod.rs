@@ -20,8 +20,8 @@ use crate::host::{Arena, layout};
 use crate::memory::{CodeRange, Origin};
 use crate::shake::Shake;
 use crate::translate::{
-    Assembler, Block, Edge, Emitter, Entry, INDIRECT_PLACE, INDIRECT_STUB, Mode, Site, Stub,
-    StubKind, Tables, Undecodable, decode_one, jump_bytes, stub_address,
+    Assembler, Block, Edge, Emitter, Entry, INDIRECT_PLACE, Mode, Site, Stub, StubKind, Tables,
+    Undecodable, decode_one, jump_bytes, stub_address,
 };
 use crate::{Access, Fault, Memory, Statistics};
 
@@ -115,7 +115,7 @@ impl Cache {
     fn start_empty(&mut self) {
         self.tables.stubs.push(Stub { kind: StubKind::Indirect, place: INDIRECT_PLACE });
         self.write_stubs();
-        self.arena.targets().fill(stub_address(INDIRECT_STUB).into());
+        self.images.select_table(&mut self.arena);
     }
 
     /// Forgets every translation, and with them every stub that an [`Arrival`] names.
@@ -248,6 +248,7 @@ impl Cache {
     #[inline]
     fn reuse(&mut self, image: Image, rip: u64, mode: Mode, arrival: Arrival) -> Option<u32> {
         let margin = self.margin(arrival, image, mode);
+        let landing = 1 << self.images.table;
         let entry = self.area(mode).entries.get_mut(&image.key(rip))?;
         let host = entry.host;
         match arrival {
@@ -255,9 +256,9 @@ impl Cache {
             Arrival::Stale | Arrival::Door(_) => return None,
             Arrival::Edge(_) if margin < entry.margin => return None,
             Arrival::Edge(_) => self.link(arrival, image, mode, host),
-            Arrival::Indirect if mode == Mode::Careful || entry.has_landing => {}
+            Arrival::Indirect if mode == Mode::Careful || entry.landings & landing != 0 => {}
             Arrival::Indirect => {
-                entry.has_landing = true;
+                entry.landings |= landing;
                 self.assembler.start_at(self.fast.cursor);
                 self.start_landing(image, rip);
                 self.assembler.jump(host);
@@ -326,7 +327,8 @@ impl Cache {
         if has_landing {
             self.start_landing(image, rip);
         }
-        let start = self.assembler.here();
+        let (start, landings) =
+            (self.assembler.here(), u32::from(has_landing) << self.images.table);
         let area = if mode == Mode::Fast { &mut self.fast } else { &mut self.careful };
         let (code, tables) = (&mut self.assembler, &mut self.tables);
         let mut emitter =
@@ -338,7 +340,7 @@ impl Cache {
         }
         emitter.emit(|address, entry| {
             let host = if address == rip { start } else { entry.host };
-            area.entries.entry(image.key(address)).or_insert(Entry { host, has_landing, ..entry });
+            area.entries.entry(image.key(address)).or_insert(Entry { host, landings, ..entry });
         });
         // Whatever led to a stale translation now leads on to this one.
         let first = area.entries[&key].host;

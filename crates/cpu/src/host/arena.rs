@@ -8,13 +8,14 @@ pub(crate) mod layout {
     use std::ops::Range;
 
     const MEBIBYTE: u32 = 1 << 20;
-    pub const CONTROL: u32 = 0x7000_0000;
-    /// Where an indirect branch goes, by the low 16 bits of its target.
+    pub const CONTROL: u32 = 0x6000_0000;
+    /// Tables of where an indirect branch goes, by the low 16 bits of its target.
     pub const TARGETS: u32 = CONTROL + MEBIBYTE;
     pub const TARGET_COUNT: u32 = 1 << 16;
-    pub const FAST: Range<u32> = CONTROL + 2 * MEBIBYTE..CONTROL + 66 * MEBIBYTE;
-    pub const CAREFUL: Range<u32> = FAST.end..FAST.end + 32 * MEBIBYTE;
-    pub const STUBS: Range<u32> = CAREFUL.end..CAREFUL.end + 32 * MEBIBYTE;
+    pub const TABLES: u8 = 32;
+    pub const FAST: Range<u32> = CONTROL + 18 * MEBIBYTE..CONTROL + 210 * MEBIBYTE;
+    pub const CAREFUL: Range<u32> = FAST.end..FAST.end + 64 * MEBIBYTE;
+    pub const STUBS: Range<u32> = CAREFUL.end..CAREFUL.end + 96 * MEBIBYTE;
     pub const ALL: Range<u32> = CONTROL..STUBS.end;
     pub const IMAGES_MAX: usize = 1 << 14;
 }
@@ -30,6 +31,8 @@ pub(crate) struct Control {
     pub base: u64,
     pub negated_base: u64,
     pub string_bytes: u64,
+    /// The index of the first target in the running process's table.
+    pub table_start: u64,
     /// Not zero if the host's x87 unit holds the guest's state.
     pub x87_loaded: u64,
     /// The number of the stub through which the code left.
@@ -102,9 +105,11 @@ impl Arena {
         unsafe { &mut *self.0 }
     }
 
-    pub fn targets(&mut self) -> &mut [u64; layout::TARGET_COUNT as usize] {
-        // SAFETY: the table is inside the mapping, and aligned.
-        unsafe { &mut *(layout::TARGETS as usize as *mut _) }
+    pub fn targets(&mut self, table: u8) -> &mut [u64; layout::TARGET_COUNT as usize] {
+        assert!(table < layout::TABLES);
+        let address = layout::TARGETS + 8 * layout::TARGET_COUNT * u32::from(table);
+        // SAFETY: the tables are inside the mapping, and aligned.
+        unsafe { &mut *(address as usize as *mut _) }
     }
 
     pub fn code(&mut self, range: Range<u32>) -> &mut [u8] {

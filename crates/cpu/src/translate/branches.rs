@@ -103,7 +103,8 @@ impl Emitter<'_> {
 }
 
 fn jump_to_landings(code: &mut Assembler, budget_low: Option<Forward>) {
-    code.emit(Instruction::with2(Code::Movzx_r32_rm16, Register::ECX, Register::R10W));
+    code.load(Register::RCX, variable(slot!(table_start)));
+    code.emit(Instruction::with2(Code::Mov_r16_rm16, Register::CX, Register::R10W));
     let entry =
         MemoryOperand::with_index_scale_displ_size(Register::RCX, 8, layout::TARGETS.into(), 8);
     code.emit(Instruction::with1(Code::Jmp_rm64, entry));

@@ -66,7 +66,7 @@ impl<'a> Emitter<'a> {
                 self.x87_checked = false;
                 let rest_of_block = if index == 0 { 0 } else { (steps.len() - index) as u8 };
                 let host = self.code.here();
-                on_entry(self.place.rip, Entry { host, margin, rest_of_block, has_landing: false });
+                on_entry(self.place.rip, Entry { host, margin, rest_of_block, landings: 0 });
             }
             if index == 0 && self.block.changing {
                 self.check_source();

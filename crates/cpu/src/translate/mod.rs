@@ -46,7 +46,8 @@ pub(crate) struct Entry {
     pub margin: u8,
     /// For an entry inside a careful block, the instructions up to its end. Otherwise zero.
     pub rest_of_block: u8,
-    pub has_landing: bool,
+    /// A bit for each table of targets that leads here.
+    pub landings: u32,
 }
 
 /// A host instruction that can fault.

@@ -52,6 +52,15 @@ impl Coverage {
         }
     }
 
+    /// Adds what another search of the same nodes has covered.
+    pub fn absorb(&mut self, other: &Self) {
+        self.partitions += other.partitions;
+        for (ours, theirs) in self.families.iter_mut().zip(&other.families) {
+            let still_open: std::collections::BTreeSet<_> = theirs.open.iter().collect();
+            ours.open.retain(|nodes| still_open.contains(nodes));
+        }
+    }
+
     /// How many more goals these faults would cover.
     pub fn gain(&self, faults: &[Fault]) -> usize {
         let cuts = self.cuts(faults);

@@ -68,6 +68,7 @@ impl Task<'_, '_> {
         let (inode, size) = (&file.inode, file.inode.size());
         let mut end = offset.saturating_add(bytes.len() as u64);
         require(end <= FILE_BYTES_MAX, EFBIG)?;
+        self.cluster.quota.require_room()?;
         if end > size && inode.is_on_disk() {
             let grows_from = size.max(offset);
             end = end.min(grows_from.saturating_add(self.node.free_disk_bytes(&file.path)));

@@ -33,6 +33,21 @@ impl Directory {
     }
 }
 
+/// A guest may nest folders more deeply than the host's stack could follow.
+impl Drop for Directory {
+    fn drop(&mut self) {
+        let mut doomed: Vec<_> =
+            std::mem::take(&mut self.entries).into_values().flatten().collect();
+        while let Some(inode) = doomed.pop() {
+            if let (1, Ok(directory)) = (Rc::strong_count(&inode), inode.directory()) {
+                doomed.extend(
+                    std::mem::take(&mut directory.borrow_mut().entries).into_values().flatten(),
+                );
+            }
+        }
+    }
+}
+
 impl Inode {
     pub fn child(self: &Rc<Self>, cluster: &mut Cluster, name: &[u8]) -> Outcome<Option<Rc<Self>>> {
         let path = {

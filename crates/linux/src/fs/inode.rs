@@ -11,6 +11,7 @@ use super::contents::Contents;
 use super::directory::{Directory, Origin};
 use super::locks::Locks;
 use super::procfs::ProcFile;
+use super::quota::{INODES, Token};
 use super::watch::Inotify;
 use crate::Stream;
 use crate::file::device::Device;
@@ -89,6 +90,7 @@ pub struct Inode {
     /// The directory in which it last got a name, and that name.
     pub home: RefCell<(Weak<Inode>, Vec<u8>)>,
     pub extended_attributes: RefCell<BTreeMap<Vec<u8>, Vec<u8>>>,
+    _token: Token<INODES>,
 }
 
 impl Inode {
@@ -102,6 +104,7 @@ impl Inode {
             sync_errors: Cell::new(0),
             home: RefCell::default(),
             extended_attributes: RefCell::default(),
+            _token: Token::default(),
         })
     }
 

@@ -5,6 +5,8 @@ use std::ops::Range;
 
 use elsewhen_cpu::{FrozenPages, PAGE_BYTES};
 
+use super::quota::{PAGES, Token};
+
 const PAGE: usize = PAGE_BYTES as usize;
 
 /// Written pages over the first `base_len` bytes of an image file; all else is zero.
@@ -12,7 +14,7 @@ const PAGE: usize = PAGE_BYTES as usize;
 pub struct Layers {
     base: Option<FrozenPages>,
     base_len: u64,
-    written: BTreeMap<u64, Box<[u8; PAGE]>>,
+    written: BTreeMap<u64, (Box<[u8; PAGE]>, Token<PAGES>)>,
 }
 
 impl Layers {
@@ -44,7 +46,7 @@ impl Layers {
     pub fn read(&self, offset: u64, bytes: &mut [u8]) {
         self.read_base(offset, bytes);
         let range = offset..offset + bytes.len() as u64;
-        for (&index, page) in self.written.range(pages_of(&range)) {
+        for (&index, (page, _)) in self.written.range(pages_of(&range)) {
             let (in_page, in_range) = overlap(index, &range);
             bytes[in_range].copy_from_slice(&page[in_page]);
         }
@@ -54,9 +56,9 @@ impl Layers {
         if !self.written.contains_key(&index) {
             let mut page = Box::new([0; PAGE]);
             self.read_base(index * PAGE_BYTES, &mut page[..]);
-            self.written.insert(index, page);
+            self.written.insert(index, (page, Token::default()));
         }
-        self.written.get_mut(&index).expect("just inserted")
+        &mut self.written.get_mut(&index).expect("just inserted").0
     }
 
     pub fn write(&mut self, offset: u64, bytes: &[u8]) {
@@ -71,7 +73,7 @@ impl Layers {
         for index in pages_of(&(range.start..range.end.min(self.base_len))) {
             self.page_mut(index);
         }
-        for (&index, page) in self.written.range_mut(pages_of(&range)) {
+        for (&index, (page, _)) in self.written.range_mut(pages_of(&range)) {
             page[overlap(index, &range).0].fill(0);
         }
     }

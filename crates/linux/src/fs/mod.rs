@@ -7,6 +7,7 @@ pub mod layers;
 pub mod locks;
 pub mod mounts;
 pub mod procfs;
+pub mod quota;
 pub mod root;
 pub mod walk;
 pub mod watch;

@@ -156,6 +156,7 @@ impl Task<'_, '_> {
         make: impl FnOnce(u64) -> Kind,
     ) -> Outcome<Rc<Inode>> {
         self.check_creatable(place)?;
+        self.cluster.quota.require_inode()?;
         let inode = self.new_inode(place.parent.device, permissions, make);
         let parent = place.parent.attributes.get();
         if parent.permissions & libc::S_ISGID != 0 {

@@ -22,6 +22,8 @@ use crate::{Ending, KernelError, Launch, NewCode, NodeId, NodeSpec, Pid, Point, 
 const SHARED_QUANTUM_NS: u64 = 50_000;
 /// A node that is alone needs fewer stops.
 const LONE_QUANTUM_NS: u64 = 1_000_000;
+/// So does one that has not rested for this long. Each switch of node leaves the host's caches cold.
+const TOIL_NS: u64 = 100_000_000;
 
 pub struct Kernel<'host> {
     cpu: &'host mut Cpu,
@@ -135,7 +137,8 @@ impl<'host> Kernel<'host> {
 
     fn begin_quantum(&mut self, id: NodeId, due_ns: Option<u64>) -> Result<(), KernelError> {
         let start_ns = self.nodes[id.0].time_ns;
-        let shared_end_ns = start_ns + SHARED_QUANTUM_NS;
+        let is_toiling = start_ns - self.nodes[id.0].woke_ns > TOIL_NS;
+        let shared_end_ns = start_ns + if is_toiling { LONE_QUANTUM_NS } else { SHARED_QUANTUM_NS };
         let alone = self.nodes.iter().all(|node| node.id == id || !node.has_work());
         let mut end_ns = shared_end_ns;
         if alone {

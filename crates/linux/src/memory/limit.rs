@@ -47,36 +47,36 @@ impl Node {
     }
 
     /// Refuses more memory, or grants it and kills the largest process, if a limit says so.
-    pub fn claim_memory(
-        &mut self,
-        cluster: &mut Cluster,
-        wanted: impl FnOnce(&Self) -> u64,
-    ) -> Outcome<()> {
+    pub fn claim_memory(&mut self, cluster: &mut Cluster, wanted: u64) -> Outcome<()> {
         if self.memory_limits().next().is_none() {
             return Ok(());
         }
-        let wanted = wanted(self);
         let total = self.memory_in_use().saturating_add(wanted);
         let exceeds = |kills| self.memory_limits().any(|limit| total > limit.0 && limit.1 == kills);
         require(wanted == 0 || !exceeds(false), ENOMEM)?;
         if exceeds(true)
             && let Some((thread, _)) = self.memory_users().max_by_key(|&(_, bytes)| bytes)
         {
-            self.kill_for_memory(cluster, thread.pid);
+            self.kill_for_memory(cluster, thread.pid, true);
         }
         Ok(())
     }
 
-    fn kill_for_memory(&mut self, cluster: &mut Cluster, pid: Pid) {
+    fn kill_for_memory(&mut self, cluster: &mut Cluster, pid: Pid, by_fault: bool) {
         let name = self.threads[&self.processes[&pid].threads[0]].display_name();
         let description = format!("{name} (process {pid}) was killed for lack of memory");
-        cluster.events.push_back(Event::OutOfMemory { node: self.id, description });
+        cluster.events.push_back(Event::OutOfMemory { node: self.id, description, by_fault });
         self.signal_process(cluster, pid, SignalInfo::from_kernel(libc::SIGKILL));
+    }
+
+    fn memory_bytes(&self) -> u64 {
+        self.spec.limits.memory_bytes.unwrap_or(MEMORY_BYTES)
     }
 
     /// Reports each process that is close to the node's limit, and kills those beyond it.
     pub fn weigh_processes(&mut self, cluster: &mut Cluster) -> Outcome<()> {
-        let limit_bytes = self.spec.limits.memory_bytes.unwrap_or(MEMORY_BYTES);
+        let limit_bytes = self.memory_bytes();
+        self.unweighed_bytes = 0;
         let (high_bytes, mut doomed) = (limit_bytes / 100 * HIGH_PERCENT, Vec::new());
         for (thread, _) in self.memory_users().filter(|&(_, charged)| charged > high_bytes) {
             let bytes = thread.space.borrow().memory.filled_bytes()?;
@@ -88,14 +88,19 @@ impl Node {
             }
             doomed.extend((bytes > limit_bytes).then_some(thread.pid));
         }
-        doomed.into_iter().for_each(|pid| self.kill_for_memory(cluster, pid));
+        doomed.into_iter().for_each(|pid| self.kill_for_memory(cluster, pid, false));
         Ok(())
     }
 }
 
 impl Task<'_, '_> {
-    /// `wanted` is asked only under a limit.
     pub fn claim_memory(&mut self, wanted: impl FnOnce(&AddressSpace) -> u64) -> Outcome<()> {
-        self.node.claim_memory(self.cluster, |_| wanted(&self.space.borrow()))
+        let wanted = wanted(&self.space.borrow());
+        // A leak can fill the host long before the next weighing is due by time.
+        self.node.unweighed_bytes = self.node.unweighed_bytes.saturating_add(wanted);
+        if self.node.unweighed_bytes > self.node.memory_bytes() / 4 {
+            self.node.weigh_processes(self.cluster)?;
+        }
+        self.node.claim_memory(self.cluster, wanted)
     }
 }

@@ -34,7 +34,7 @@ impl Node {
         self.faults.push((id, effect));
         self.follow_faults(cluster);
         // A node that is already past its limit has nothing to refuse, but may lose a process.
-        let _ = self.claim_memory(cluster, |_| 0);
+        let _ = self.claim_memory(cluster, 0);
     }
 
     pub fn end_fault(&mut self, cluster: &mut Cluster, id: FaultId) {

@@ -37,7 +37,11 @@ pub struct Node {
     last_pid: Pid,
     /// Stands still while the node is idle, and catches up when it wakes.
     pub time_ns: u64,
+    /// When it was last idle.
+    pub woke_ns: u64,
     pub busy_ns: u64,
+    /// Mapped since its processes were last weighed.
+    pub unweighed_bytes: u64,
     pub clocks: Clocks,
     faults: Vec<(FaultId, Effect)>,
     /// A paused node runs no thread, while its clocks and its network stack go on.
@@ -74,7 +78,9 @@ impl Node {
             ipc: Ipc::default(),
             last_pid: INIT,
             time_ns: 0,
+            woke_ns: 0,
             busy_ns: 0,
+            unweighed_bytes: 0,
             clocks: Clocks::default(),
             faults: Vec::new(),
             paused: false,
@@ -99,6 +105,7 @@ impl Node {
     pub fn catch_up(&mut self, now_ns: u64) {
         if !self.has_work() {
             self.time_ns = self.time_ns.max(now_ns);
+            self.woke_ns = self.time_ns;
         }
     }
 

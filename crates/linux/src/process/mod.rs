@@ -187,6 +187,8 @@ pub struct Thread {
     /// A bit for each processor that it may use.
     pub affinity: u8,
     pub processor_ns: u64,
+    /// What that was at its last system call.
+    pub called_at_ns: u64,
 }
 
 impl Thread {
@@ -208,6 +210,7 @@ impl Thread {
             robust_list: 0,
             rseq: None,
             affinity: (1 << crate::node::identity::PROCESSORS) - 1,
+            called_at_ns: 0,
             processor_ns: 0,
         }
     }

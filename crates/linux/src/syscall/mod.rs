@@ -43,7 +43,9 @@ const SYSCALL_INSTRUCTION_BYTES: u64 = 2;
 
 impl Task<'_, '_> {
     pub fn begin_call(&mut self) -> Outcome<()> {
-        let context = &self.thread().context;
+        let thread = self.thread_mut();
+        thread.called_at_ns = thread.processor_ns;
+        let context = &thread.context;
         let args = [context.rdi, context.rsi, context.rdx, context.r10, context.r8, context.r9];
         let number = u64::from(context.rax as u32);
         self.call = Call { number, args, started_ns: self.node.monotonic_ns(), ..Call::default() };

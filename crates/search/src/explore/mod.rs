@@ -1,5 +1,6 @@
 //! A search. A thread minds each job; the caller's thread watches the clock.
 
+mod fellowship;
 mod job;
 mod saved;
 mod shared;
@@ -12,12 +13,15 @@ use std::time::{Duration, Instant};
 
 use crate::snapshots::Snapshots;
 use crate::{Ending, Report, Resources, Setup, Strategy};
+pub use fellowship::Fellowship;
 use job::Job;
 pub use saved::{Resumption, STATE_FILE, Saved};
 use shared::Shared;
 
 const TICK: Duration = Duration::from_millis(5);
 const SAVE_PERIOD: Duration = Duration::from_secs(30);
+/// Other shards learn only from what is saved.
+const SHARD_SAVE_PERIOD: Duration = Duration::from_secs(5);
 /// `timeout` and some CI runners send one request to stop as two signals.
 const INTERRUPT_ECHO: Duration = Duration::from_millis(500);
 
@@ -33,6 +37,8 @@ pub struct Search {
     pub folder: PathBuf,
     /// Keeps a state in the folder, from which a later search can [resume](Self::resume).
     pub is_resumable: bool,
+    /// If it is one shard of a larger search.
+    pub fellowship: Option<Fellowship>,
 }
 
 /// What ends a search before its budget does.
@@ -63,6 +69,8 @@ impl Search {
         // Workers die with the thread that started them, and another job may still need them.
         let all_done = Barrier::new(jobs);
         let (mut interrupted_at, mut saved_at, mut saved_findings) = (None, start, 0);
+        let save_period = if self.fellowship.is_some() { SHARD_SAVE_PERIOD } else { SAVE_PERIOD };
+        self.hear_fellows(&shared);
         thread::scope(|scope| {
             let work = || {
                 Job::work(self, &shared, &snapshots);
@@ -79,11 +87,12 @@ impl Search {
                 if self.time_max.is_some_and(|limit| start.elapsed() >= limit) {
                     shared.stop.store(true, Relaxed);
                 }
+                self.hear_fellows(&shared);
                 let state = shared.lock();
                 progress(&state.report);
                 let findings = state.report.failures.len();
                 drop(state);
-                if saved_at.elapsed() > SAVE_PERIOD || findings > saved_findings {
+                if saved_at.elapsed() > save_period || findings > saved_findings {
                     self.save(&shared);
                     (saved_at, saved_findings) = (Instant::now(), findings);
                 }

@@ -27,6 +27,11 @@ const FORMAT: u32 = 1;
 pub struct Saved {
     pub project: Option<Project>,
     pub duration_ns: u64,
+    /// Tells a search from others in one store. It stays the same when the search is resumed.
+    #[serde(default)]
+    pub id: u64,
+    #[serde(default)]
+    pub(super) seed: u64,
     pub(super) opened: BTreeMap<HostPath, Option<Metadata>>,
     pub elapsed: Duration,
     pub(super) broad_index: u64,
@@ -106,6 +111,14 @@ impl Saved {
         parsed
             .map(|(saved, _)| saved)
             .map_err(|cause| SearchError::Input(format!("{}: {cause}", path.display())))
+    }
+
+    /// One that a search of this machine revision can learn from.
+    pub fn of_fellow(bytes: &[u8]) -> Result<Self, String> {
+        match Self::parse(str::from_utf8(bytes).map_err(|cause| cause.to_string())?)? {
+            (saved, MACHINE_REVISION) => Ok(saved),
+            (_, other) => Err(format!("it is from machine revision {other}")),
+        }
     }
 
     /// With its machine revision.

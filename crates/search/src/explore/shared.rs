@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use elsewhen_faults::Coverage;
 use elsewhen_inputs::{HostPath, Metadata};
@@ -16,6 +16,8 @@ use crate::{Ending, Report, lock};
 
 /// The share of effort that goes to running timelines a second time.
 const AUDIT_PERCENT: u64 = 3;
+/// An audit may be run before it is earned, unless it takes more than this: about half a minute.
+const AUDIT_ADVANCE_MAX: u64 = 30_000_000_000;
 
 pub struct Shared {
     state: Mutex<State>,
@@ -24,6 +26,7 @@ pub struct Shared {
     pub stop: Arc<AtomicBool>,
     /// Abandons confirmations too.
     pub abort: Arc<AtomicBool>,
+    id: u64,
     index_end: u64,
     start: Instant,
     elapsed_before: Duration,
@@ -72,7 +75,7 @@ impl Shared {
             }
             saved
         });
-        let Saved { report, archive, spending, broad_index, opened, elapsed, .. } = saved;
+        let Saved { report, archive, spending, broad_index, opened, elapsed, id, .. } = saved;
         let state = State {
             guide: Guide::new(project, &search.strategy, archive, spending),
             steering: Steering::new(project),
@@ -83,7 +86,9 @@ impl Shared {
             audits: Default::default(),
             report,
         };
+        let now_ns = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
         Self {
+            id: if id == 0 { now_ns ^ search.strategy.seed() } else { id },
             index_end: state.next_index.saturating_add(search.timelines_max.unwrap_or(u64::MAX)),
             state: Mutex::new(state),
             timeline_ended: Condvar::new(),
@@ -100,6 +105,8 @@ impl Shared {
         (state.report.timelines > 0).then(|| Saved {
             project: Some(search.setup.project.clone()),
             duration_ns: search.strategy.duration_ns(),
+            id: self.id,
+            seed: search.strategy.seed(),
             opened: state.opened.clone(),
             elapsed: self.elapsed(),
             broad_index: state.broad_index,
@@ -147,11 +154,18 @@ impl Shared {
 }
 
 impl State {
-    /// Whether to run this timeline again from scratch. The first of each sort always is.
+    pub fn count_archive(&mut self) {
+        let archive = &self.guide.archive;
+        (self.report.edges, self.report.states) =
+            (archive.edges.len() as u64, archive.len() as u64);
+    }
+
+    /// Whether to run this timeline again from scratch. The first of each sort is, unless it is huge.
     pub fn is_audit_due(&mut self, outcome: &Outcome, is_branch: bool) -> bool {
         let audits = &mut self.audits[usize::from(is_branch)];
         audits.earned += (outcome.effort - outcome.inherited.effort) / 100 * AUDIT_PERCENT;
-        let is_due = audits.earned >= audits.spent;
+        let is_due =
+            audits.earned >= audits.spent + outcome.effort.saturating_sub(AUDIT_ADVANCE_MAX);
         if is_due {
             audits.spent += outcome.effort;
         }

@@ -104,6 +104,11 @@ struct Header {
 }
 
 impl Finding {
+    /// The other JSON files of a run have a second dot in their names.
+    pub fn may_be_named(name: &str) -> bool {
+        name.strip_suffix(".json").is_some_and(|stem| !stem.contains('.'))
+    }
+
     pub fn read(path: &Path) -> Result<Self, SearchError> {
         let refuse = |cause: String| SearchError::Input(format!("{}: {cause}", path.display()));
         if path.is_dir() {

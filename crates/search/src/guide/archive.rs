@@ -44,9 +44,11 @@ impl Run<'_> {
     }
 }
 
+type Families = BTreeMap<Family, BTreeMap<u64, State>>;
+
 #[derive(Clone, Default)]
 pub struct Archive {
-    pub families: BTreeMap<Family, BTreeMap<u64, State>>,
+    pub families: Families,
     pub edges: BTreeSet<u64>,
     pub favour: Favour,
 }
@@ -167,10 +169,10 @@ impl Archive {
         mut found: Vec<(u64, Facts)>,
         random: &mut Pcg64Mcg,
     ) {
-        let (new_max, kept_max) = match family {
-            Family::Edges => (NEW_EDGE_STATES_PER_RUN_MAX, STATES_PER_FAMILY_MAX),
-            Family::Score(_) => (1, SCORES_KEPT),
-            _ => (NEW_STATES_PER_RUN_MAX, STATES_PER_FAMILY_MAX),
+        let new_max = match family {
+            Family::Edges => NEW_EDGE_STATES_PER_RUN_MAX,
+            Family::Score(_) => 1,
+            _ => NEW_STATES_PER_RUN_MAX,
         };
         // The last has all the others behind it, so it is always kept.
         found.reverse();
@@ -182,10 +184,37 @@ impl Archive {
             let facts = Facts { siblings, ..facts };
             states.insert(name, State { timeline: run.timeline.clone(), facts });
         }
+        self.prune(family, run.scale);
+    }
+
+    /// Adds the states that are new here, from a search that has run `broad_timelines`.
+    pub fn adopt(&mut self, families: Families, broad_timelines: u64, scale: Scale) {
+        // A state is as rare here as it was there.
+        let rescale = |count: u64| {
+            count.saturating_mul(scale.broad_timelines + 1).div_ceil(broad_timelines + 1)
+        };
+        for (family, found) in families {
+            if self.families.len() >= FAMILIES_MAX && !self.families.contains_key(&family) {
+                continue;
+            }
+            let states = self.families.entry(family).or_default();
+            for (name, mut state) in found {
+                state.facts.hits = rescale(state.facts.hits);
+                let known = &mut states.entry(name).or_insert(state.clone()).facts;
+                known.spent = known.spent.max(state.facts.spent);
+            }
+            self.prune(family, scale);
+        }
+    }
+
+    fn prune(&mut self, family: Family, scale: Scale) {
+        let is_score = matches!(family, Family::Score(_));
+        let kept_max = if is_score { SCORES_KEPT } else { STATES_PER_FAMILY_MAX };
+        let states = self.families.entry(family).or_default();
         if states.len() > kept_max {
             let worth = |state: &State| match family {
                 Family::Score(_) => state.facts.score,
-                _ => state.facts.weight(family, run.scale),
+                _ => state.facts.weight(family, scale),
             };
             let mut ranked: Vec<_> = states.iter().map(|(&name, it)| (worth(it), name)).collect();
             ranked.sort_by(|a, b| b.0.total_cmp(&a.0));

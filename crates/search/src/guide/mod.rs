@@ -163,6 +163,14 @@ impl Guide {
         new.is_some_and(|family| family != Family::Edges || !is_trickle)
     }
 
+    /// Takes in what another shard has seen.
+    pub fn adopt(&mut self, archive: Archive, spending: Spending) {
+        if self.branches {
+            self.archive.adopt(archive.families, spending.broad_timelines, self.scale());
+        }
+        self.archive.edges.extend(archive.edges);
+    }
+
     pub fn spend(&mut self, account: Account, effort: u64) {
         let Spending { on_broad, on_branches, rehearsal_credit, .. } = &mut self.spending;
         match account {

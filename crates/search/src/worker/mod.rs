@@ -5,6 +5,7 @@
 //! is a worker like any other, with a socket of its own and the coordinator for its parent.
 
 mod audit;
+mod confine;
 mod fork;
 mod handle;
 mod look;
@@ -92,4 +93,9 @@ fn send(mut socket: &UnixStream, message: &impl Serialize) -> io::Result<()> {
     let mut line = serde_json::to_vec(message)?;
     line.push(b'\n');
     socket.write_all(&line)
+}
+
+/// Whether this host lets a worker start.
+pub fn try_worker(setup: &Setup) -> Result<(), crate::SearchError> {
+    Worker::start(setup, &Default::default()).map(drop).map_err(crate::lab::interrupted)
 }

@@ -12,6 +12,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::audit::{Trace, audit};
+use super::confine::confine;
 use super::{Goal, Request, Setup, Stride, Weight, fork, look, send};
 use crate::{Log, Recording, SearchError};
 
@@ -78,7 +79,11 @@ fn answer_requests() -> io::Result<()> {
     link.coordinator = Pid::from_raw(coordinator);
     link.die_with_coordinator()?;
     let inputs = setup.recording.as_ref().map_or(Ok(Inputs::live()), Recording::open);
-    let machine = inputs.and_then(|inputs| Ok(Machine::for_search(inputs, setup.options.clone())?));
+    let machine = inputs.and_then(|inputs| {
+        let refuse = |cause| format!("cannot put a worker under a seccomp filter: {cause}");
+        confine().map_err(|cause| SearchError::Internal(refuse(cause)))?;
+        Ok(Machine::for_search(inputs, setup.options.clone())?)
+    });
     link.answer(machine.as_ref().map(drop).map_err(Clone::clone))?;
     let Ok(mut machine) = machine else { return link.receive() };
     let mut request = link.receive()?;

@@ -8,6 +8,7 @@ mod histories;
 mod inspection;
 mod lines;
 mod reports;
+mod runaway;
 mod script;
 mod services;
 mod visit;
@@ -72,6 +73,8 @@ pub struct Simulation<'a> {
     composer: Composer<'a>,
     script: Performance,
     logged_bytes: u64,
+    output: runaway::Output,
+    has_run_away: bool,
     ready_ns: Option<u64>,
     boot_effort: u64,
     blocked: Vec<String>,
@@ -112,6 +115,8 @@ impl<'a> Simulation<'a> {
             composer: Composer::new(project, timeline.seed),
             script: Performance::new(timeline.seed),
             logged_bytes: 0,
+            output: runaway::Output::default(),
+            has_run_away: false,
             timeline,
             log,
             containers: project.services.iter().map(|_| Container::default()).collect(),
@@ -190,6 +195,7 @@ impl<'a> Simulation<'a> {
     /// A script goes on to its verdict even if every service has ended.
     fn is_spent(&self) -> bool {
         match self.project.script.is_empty() {
+            _ if self.has_run_away => true,
             true => self.containers.iter().all(Container::is_over) || self.composer.is_finished(),
             false => self.script.is_over,
         }
@@ -205,6 +211,9 @@ impl<'a> Simulation<'a> {
                 self.pass_to_user(stream, &bytes);
             }
             Event::Wrote { node, stream, bytes } => {
+                if !self.count_output(node, &bytes) {
+                    return Ok(());
+                }
                 if stream == Stream::Captured {
                     self.script.hear(&bytes);
                 }
@@ -215,7 +224,12 @@ impl<'a> Simulation<'a> {
                     }
                 }
             }
-            Event::Reported { node, text } => self.take_report(node, &text),
+            Event::Reported { node, text } => {
+                if self.count_output(node, text.as_bytes()) {
+                    self.take_report(node, &text);
+                }
+            }
+            Event::Spinning { node, description } => self.stop_runaway(node, description, "loop"),
             Event::QuietWanted { node, length_ns } => self.grant_quiet(node, length_ns)?,
             Event::Unrunnable { node, description } => {
                 return Err(blame(self.name_of(node), KernelError::Refused(description)));
@@ -225,8 +239,8 @@ impl<'a> Simulation<'a> {
             Event::Crashed { node, description, signature, stack } => {
                 self.report_crash(node, description, &signature, stack);
             }
-            Event::OutOfMemory { node, description } => {
-                self.containers[node.0].may_exit = true;
+            Event::OutOfMemory { node, description, by_fault } => {
+                self.containers[node.0].may_exit |= by_fault;
                 self.note_on(node, &description);
             }
             Event::ThreadHeld { node, description } => self.note_on(node, &description),

@@ -44,7 +44,13 @@ impl Simulation<'_> {
         }
     }
 
-    fn fail(&mut self, node: NodeId, name: &str, description: String, signature: Option<String>) {
+    pub(super) fn fail(
+        &mut self,
+        node: NodeId,
+        name: &str,
+        description: String,
+        signature: Option<String>,
+    ) {
         let (name, kind, details) =
             (name.into(), PropertyKind::AlwaysOrUnreachable, description.into());
         self.observe(

@@ -108,8 +108,7 @@ impl Job<'_> {
             state.opened.extend(stride.opened);
             let Attempt { timeline, account, .. } = &*attempt;
             let is_new = state.guide.learn(timeline, *account, stride.signals, &mut discoveries);
-            (state.report.edges, state.report.states) =
-                (state.guide.archive.edges.len() as u64, state.guide.archive.len() as u64);
+            state.count_archive();
             drop(state);
             goal = attempt.encore.clone();
             if stride.is_over || !is_new {

@@ -1,0 +1,60 @@
+//! A search that is one shard of many.
+
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use elsewhen_search::{Fellowship, Search, Seeds};
+use elsewhen_shards::{Address, Courier, News, Shard};
+
+use crate::error::Error;
+use crate::flags;
+use crate::terminal::{note, warn};
+
+#[derive(clap::Args)]
+pub struct Sharding {
+    /// Be shard I of N, counting from 0 or from 1
+    #[arg(long, value_name = "I/N", requires = "store")]
+    shard: Option<Shard>,
+    /// Share moments, coverage and findings through this folder or s3://BUCKET/PREFIX
+    #[arg(long, value_name = "URL")]
+    store: Option<Address>,
+    /// At the end, wait this long for a store that is away
+    #[arg(long, value_name = "TIME", default_value = "10m", value_parser = flags::duration)]
+    store_wait: Duration,
+}
+
+impl Sharding {
+    /// If so, another shard may reach what this one does not.
+    pub fn is_one_of_many(&self) -> bool {
+        self.shard.is_some_and(|shard| shard.count > 1)
+    }
+
+    pub fn divide(&self, seeds: Seeds) -> Seeds {
+        match self.shard {
+            Some(shard) => seeds.of_shard(shard.index),
+            None => seeds,
+        }
+    }
+
+    pub fn join(&self, search: &mut Search) -> Result<Option<Courier>, Error> {
+        let Some(store) = &self.store else { return Ok(None) };
+        let fellowship = search.fellowship.insert(Fellowship::default()).clone();
+        let shard = self.shard.unwrap_or(Shard::ONLY);
+        let courier = Courier::start(store, shard, &search.folder, fellowship, tell)?;
+        note(format_args!("This is shard {shard} of the search in {store}."));
+        Ok(Some(courier))
+    }
+
+    pub fn leave(&self, courier: Courier, interrupt: &AtomicBool) -> Result<(), Error> {
+        courier.finish(self.store_wait, interrupt)
+    }
+}
+
+fn tell(news: News) {
+    match news {
+        News::Away(cause) => warn(format_args!("{cause}\nresults wait here until it is back")),
+        News::Back => note("The store is back."),
+        News::Ignored(name, cause) => warn(format_args!("the store's {name} is ignored: {cause}")),
+        News::Found(name) => note(format_args!("The store has a failure of \"{name}\".")),
+    }
+}

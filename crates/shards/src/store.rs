@@ -1,0 +1,168 @@
+//! A folder or an S3-compatible bucket, whose files each appear whole or not at all.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::time::Duration;
+use std::{env, fmt, fs};
+
+use elsewhen_search::{Finding, INPUTS_FOLDER, SHARDS_FOLDER, SearchError, replace};
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
+use object_store::client::ClientConfigKey;
+use object_store::local::LocalFileSystem;
+use object_store::path::Path as Key;
+use object_store::prefix::PrefixStore;
+use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig};
+use tokio::runtime::Runtime;
+use url::Url;
+
+/// Without one of these, the client would wait on a cloud's metadata service that may not be there.
+const CREDENTIAL_VARIABLES: [&str; 6] = [
+    "AWS_ACCESS_KEY_ID",
+    "AWS_WEB_IDENTITY_TOKEN_FILE",
+    "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
+    "AWS_CONTAINER_CREDENTIALS_FULL_URI",
+    "AWS_METADATA_ENDPOINT",
+    "AWS_SKIP_SIGNATURE",
+];
+/// For anything but an input, which may be a program of any size.
+const PATIENCE: Duration = Duration::from_secs(30);
+const INPUT_PATIENCE: &str = "30m";
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Address {
+    Folder(PathBuf),
+    Bucket(Url),
+}
+
+impl FromStr for Address {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if !text.contains("://") {
+            return Ok(Self::Folder(text.into()));
+        }
+        let url = Url::parse(text).map_err(|cause| cause.to_string())?;
+        match (url.scheme(), url.to_file_path()) {
+            ("file", Ok(path)) => Ok(Self::Folder(path)),
+            ("s3", _) if url.has_host() && url.username().is_empty() && url.port().is_none() => {
+                Ok(Self::Bucket(url))
+            }
+            _ => Err("write a folder, file:///PATH or s3://BUCKET/PREFIX; \
+                      AWS_ENDPOINT_URL names a server other than Amazon's"
+                .into()),
+        }
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Folder(path) => path.display().fmt(f),
+            Self::Bucket(url) => url.fmt(f),
+        }
+    }
+}
+
+pub struct Store {
+    pub address: Address,
+    objects: Box<dyn ObjectStore>,
+    runtime: Runtime,
+}
+
+impl Store {
+    /// A folder is made if it is missing. A bucket is not asked anything yet.
+    pub fn open(address: &Address) -> Result<Self, SearchError> {
+        let open = || -> Result<_, Box<dyn std::error::Error>> {
+            let objects: Box<dyn ObjectStore> = match address {
+                Address::Folder(path) => {
+                    fs::create_dir_all(path)?;
+                    Box::new(LocalFileSystem::new_with_prefix(path)?.with_fsync(true))
+                }
+                Address::Bucket(url) => bucket(url)?,
+            };
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+            Ok(Self { address: address.clone(), objects, runtime })
+        };
+        open().map_err(|cause| SearchError::Input(format!("the store {address}: {cause}")))
+    }
+
+    /// The files directly in a folder, by name. The top one is `""`.
+    pub(crate) fn list(&self, folder: &str) -> Result<BTreeMap<String, ObjectMeta>, SearchError> {
+        let listing = self.ask("", self.objects.list_with_delimiter(Some(&folder.into())))?;
+        let named = |file: ObjectMeta| Some((file.location.filename()?.to_owned(), file));
+        Ok(listing.objects.into_iter().filter_map(named).collect())
+    }
+
+    pub(crate) fn get(&self, folder: &str, name: &str) -> Result<Vec<u8>, SearchError> {
+        let get = async { self.objects.get(&key(folder, name)).await?.bytes().await };
+        self.ask(folder, get).map(Vec::from)
+    }
+
+    pub(crate) fn put(&self, folder: &str, name: &str, bytes: Vec<u8>) -> Result<(), SearchError> {
+        self.ask(folder, self.objects.put(&key(folder, name), bytes.into())).map(drop)
+    }
+
+    fn ask<T>(
+        &self,
+        folder: &str,
+        request: impl Future<Output = object_store::Result<T>>,
+    ) -> Result<T, SearchError> {
+        let patience = if folder == INPUTS_FOLDER { Duration::MAX } else { PATIENCE };
+        let cause =
+            match self.runtime.block_on(async { tokio::time::timeout(patience, request).await }) {
+                Ok(Ok(answer)) => return Ok(answer),
+                Ok(Err(cause)) => cause.to_string(),
+                Err(_) => format!("no answer in {} s", PATIENCE.as_secs()),
+            };
+        Err(SearchError::Internal(format!("the store {}: {cause}", self.address)))
+    }
+
+    /// Brings a copy of the store up to date. A finding never arrives before its inputs.
+    pub fn copy_to(&self, target: &Path) -> Result<(), SearchError> {
+        let shards = self.list(SHARDS_FOLDER)?;
+        let mut findings = self.list("")?;
+        findings.retain(|name, _| Finding::may_be_named(name));
+        let inputs = self.list(INPUTS_FOLDER)?;
+        if shards.is_empty() && findings.is_empty() {
+            let address = &self.address;
+            return Err(SearchError::Input(format!("{address} holds no search and no finding")));
+        }
+        for (folder, files) in [(INPUTS_FOLDER, inputs), ("", findings), (SHARDS_FOLDER, shards)] {
+            let place = target.join(folder);
+            let refuse = |cause| SearchError::Input(format!("{}: {cause}", place.display()));
+            fs::create_dir_all(&place).map_err(refuse)?;
+            // Only a shard's state ever changes.
+            let is_wanted = |name: &String| folder == SHARDS_FOLDER || !place.join(name).exists();
+            for name in files.into_keys().filter(is_wanted) {
+                replace(&place.join(&name), &self.get(folder, &name)?).map_err(refuse)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn key(folder: &str, name: &str) -> Key {
+    Key::from_iter([folder, name])
+}
+
+fn bucket(url: &Url) -> Result<Box<dyn ObjectStore>, Box<dyn std::error::Error>> {
+    if !CREDENTIAL_VARIABLES.iter().any(|name| env::var_os(name).is_some()) {
+        return Err(
+            "there are no credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY".into()
+        );
+    }
+    // It fails only if a pull of an image has done it.
+    #[allow(deprecated, reason = "the other provider is a large C build")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let client = AmazonS3ConfigKey::Client;
+    // The courier tries again itself, and says so.
+    let retries = RetryConfig { max_retries: 2, ..RetryConfig::default() };
+    let bucket = AmazonS3Builder::from_env()
+        .with_bucket_name(url.host_str().unwrap_or_default())
+        .with_config(client(ClientConfigKey::AllowHttp), "true")
+        .with_config(client(ClientConfigKey::Timeout), INPUT_PATIENCE)
+        .with_retry(retries)
+        .build()?;
+    Ok(Box::new(PrefixStore::new(bucket, Key::from_url_path(url.path())?)))
+}
