@@ -43,8 +43,8 @@ fn system_calls_with_random_arguments() {
     desk.shell("cc -O1 -static -o calls fuzz/calls.c");
     for batch in batches() {
         let ran = survives(&desk, &format!("exec -- ./calls {} 200", 200 * batch));
-        let whole = ran.exits(0).stdout.split(' ').next().unwrap().parse::<u32>().unwrap();
-        assert!(whole >= 20, "only {whole} rounds got far");
+        let calls = ran.exits(0).stdout.split(' ').next().unwrap().parse::<u32>().unwrap();
+        assert!(calls >= 20_000, "only {calls} calls were made");
     }
 }
 

@@ -17,10 +17,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { CALLS = 1000, NUMBERS = 460, WORDS = 512, PATIENCE_US = 2000, LIFE_US = 500000 };
+enum { CALLS = 500, NUMBERS = 460, WORDS = 512, PATIENCE_US = 2000, LIFE_US = 500000 };
 
 static uint64_t state;
 static uint64_t *words;
+// Shared by all rounds, many of which end early by their own calls.
+static long *made;
 
 static uint64_t draw(uint64_t bound) {
     state = state * 6364136223846793005U + 1442695040888963407U;
@@ -49,10 +51,12 @@ static uint64_t argument(void) {
     }
 }
 
-// These would only end the round early, or reach beyond it.
+// These would only end the round early, or end its parent.
 static int is_spared(long number) {
     return number == SYS_exit || number == SYS_exit_group || number == SYS_kill ||
-           number == SYS_fork || number == SYS_vfork || number == SYS_rt_sigreturn;
+           number == SYS_tkill || number == SYS_tgkill || number == SYS_prlimit64 ||
+           number == SYS_rt_sigqueueinfo || number == SYS_rt_tgsigqueueinfo || number == SYS_fork ||
+           number == SYS_vfork || number == SYS_rt_sigreturn;
 }
 
 static void ignore(int signal) { (void)signal; }
@@ -62,6 +66,8 @@ static void round_of_calls(void) {
     words = mmap(NULL, WORDS * sizeof *words, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
                  -1, 0);
     close_range(0, ~0U, 0);
+    unlink("new");
+    unlink("file");
     open("file", O_RDWR | O_CREAT, 0600);
     open(".", O_RDONLY);
     open("/dev/ptmx", O_RDWR);
@@ -82,6 +88,7 @@ static void round_of_calls(void) {
             words[word] = argument();
         long number = (long)draw(NUMBERS);
         uint64_t all[6];
+        ++*made;
         for (int index = 0; index < 6; index++)
             all[index] = argument();
         if (!is_spared(number))
@@ -96,7 +103,9 @@ int main(int count, char **arguments) {
     if (count != 3 || uname(&system) != 0 || !strstr(system.release, "elsewhen"))
         return 2;
     long first = strtol(arguments[1], NULL, 10);
-    long whole = 0;
+    // Far from the other mappings, which random calls write over.
+    made = mmap((void *)0x712345000, sizeof *made, PROT_READ | PROT_WRITE,
+                MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     for (long seed = first; seed < first + strtol(arguments[2], NULL, 10); seed++) {
         state = (uint64_t)seed * 0x9e3779b97f4a7c15U;
         pid_t child = fork();
@@ -105,12 +114,10 @@ int main(int count, char **arguments) {
             round_of_calls();
         }
         usleep(LIFE_US);
-        int status = -1;
         kill(child, SIGKILL);
         kill(-child, SIGKILL);
-        waitpid(child, &status, 0);
-        whole += status == 0;
+        waitpid(child, NULL, 0);
     }
-    printf("%ld rounds ran to their end\n", whole);
+    printf("%ld calls\n", *made);
     return 0;
 }
