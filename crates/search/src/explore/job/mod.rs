@@ -110,6 +110,9 @@ impl<'a> Job<'a> {
         booted: &Arc<Timeline>,
         ready_ns: u64,
     ) -> Result<(), Halt> {
+        if self.shared.is_spent(&self.shared.lock()) {
+            return Ok(());
+        }
         let (snapshot, cost) = self.snapshots.reach(root, booted, Point::at(ready_ns))?;
         self.shared.lock().guide.spend(Account::Broad, cost);
         let mut spent = 0;
