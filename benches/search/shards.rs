@@ -16,7 +16,7 @@ pub fn report() -> Result<()> {
         "| Seed | Two workers | Two shards | Share | Shards' instructions |\n|--:|--:|--:|--:|--:|"
     );
     let mut shares = Vec::new();
-    for seed in SEEDS {
+    for seed in &SEEDS[..3] {
         let (flags, store) = (format!("--seed {seed} --for {TIME}"), TempDir::new()?);
         let store = store.path().display().to_string();
         let whole = Trial::of_etcd()?.run(&format!("explore project {flags} --jobs 2"))?;

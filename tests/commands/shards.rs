@@ -31,6 +31,9 @@ fn a_report_adds_up_the_shards_and_each_finding_replays_from_the_store() {
     let count = |summary: &serde_json::Value| summary["findings"][0]["count"].as_u64().unwrap();
     assert_eq!(count(&sum), count(&first) + count(&second));
     assert_eq!(property(&sum, BALANCE)["status"], "failed");
+    desk.shell("rm -r store/shards");
+    desk.run("report store --summary bare.json").exits(0);
+    assert_eq!(property(&desk.json("bare.json"), BALANCE)["status"], "failed");
     let findings = findings(&desk, "store");
     assert_eq!(findings.len(), 2);
     for finding in findings.iter().chain([&desk.finding_in("sum.json")]) {

@@ -80,7 +80,7 @@ pub struct Failure {
 }
 
 impl Failure {
-    fn is(&self, property: &str, sighting: &Sighting) -> bool {
+    pub fn is(&self, property: &str, sighting: &Sighting) -> bool {
         self.property == property && self.sighting.signature == sighting.signature
     }
 }

@@ -1,9 +1,11 @@
 //! `elsewhen report`: what a run's folder holds, for people and for CI.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use elsewhen_search::{FailedProperty, Kept, Run};
+use elsewhen_search::{FailedProperty, Failure, Kept, Run};
 use elsewhen_shards::{Address, Store};
+use elsewhen_world::Observation;
 
 use super::Finished;
 use crate::error::{Error, HELD};
@@ -56,18 +58,28 @@ fn fetch(source: &Path, out: Option<&Path>) -> Result<PathBuf, Error> {
     }
 }
 
+/// The findings decide what failed. A shard that was killed may have delivered one and no state.
 fn summary(run: &Run) -> Summary {
-    let Some(mut report) = run.search.as_ref().map(|saved| saved.report.clone()) else {
-        return Summary::default();
-    };
-    // A state names its findings as they were in the folder of its own shard.
-    for failure in &mut report.failures {
-        let shows_it = |kept: &&Kept| {
-            let FailedProperty { name, sighting, .. } = &kept.finding.property;
-            (name, &sighting.signature) == (&failure.property, &failure.sighting.signature)
-        };
-        let path = run.findings.iter().find(shows_it).and_then(|it| it.path.canonicalize().ok());
-        failure.finding = path.unwrap_or_default();
+    let mut report = run.search.as_ref().map(|saved| saved.report.clone()).unwrap_or_default();
+    let counted = std::mem::take(&mut report.failures);
+    for Kept { path, finding, .. } in &run.findings {
+        let FailedProperty { name, kind, sighting } = finding.property.clone();
+        let is_same = |it: &&Failure| it.is(&name, &sighting);
+        if report.failures.iter().any(|it| is_same(&it)) {
+            continue;
+        }
+        let known = counted.iter().find(is_same);
+        let (count, first_seen) = known.map_or((1, Duration::ZERO), |it| (it.count, it.first_seen));
+        let finding = path.canonicalize().unwrap_or_else(|_| path.clone());
+        report.properties.entry(name.clone()).or_insert(Observation::declared(kind));
+        report.failures.push(Failure {
+            property: name,
+            sighting,
+            finding,
+            timeline_index: 0,
+            first_seen,
+            count,
+        });
     }
     results::summary(&report, if report.course.is_whole { Unmet::Fails } else { Unmet::IsOpen })
 }

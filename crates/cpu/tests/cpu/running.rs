@@ -104,7 +104,7 @@ fn different_programs_share_an_address() {
 fn a_full_cache_flushes_itself() {
     let _turn = take_turn();
     let mut cpu = new_cpu(None);
-    let blocks = 1_200_000;
+    let blocks = 3_600_000;
     let mut code = code!("inc rax; jz 2f; 2:").repeat(blocks);
     code.extend(code!("syscall"));
     let mut guest = Guest::at(DATA.end * 2, &FrozenPages::from_bytes(&code).unwrap());

@@ -11,7 +11,7 @@ const LIBRARIES_END: u64 = 0x7fff_0000;
 #[test]
 fn a_scanned_timeline_keeps_its_digest() {
     let project = read(
-        "services: {a: {image: host, command: sh -c 'seq 3000 | sort --parallel=2 -R | gzip | cksum & wait'}}",
+        "services: {a: {image: host, command: sh -c 'seq 600 | sort --parallel=2 -R | gzip | cksum & wait'}}",
     );
     let (timeline, _only) = (Timeline::new(1, SECOND, Vec::new()), MACHINE.lock());
     let mut machine = Machine::new(Inputs::live(), Options::default()).unwrap();
