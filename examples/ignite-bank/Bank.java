@@ -7,26 +7,32 @@ import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.util.Objects;
 import java.util.Random;
+import java.util.TreeSet;
 import java.util.concurrent.locks.ReadWriteLock;
 import java.util.concurrent.locks.ReentrantReadWriteLock;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.apache.ignite.Ignition;
 import org.apache.ignite.client.ClientCache;
 import org.apache.ignite.client.ClientException;
 import org.apache.ignite.client.ClientTransaction;
 import org.apache.ignite.client.IgniteClient;
+import org.apache.ignite.cluster.ClusterState;
 import org.apache.ignite.configuration.ClientConfiguration;
 import org.apache.ignite.transactions.TransactionConcurrency;
 import org.apache.ignite.transactions.TransactionIsolation;
 
-/** Ten accounts of 100, tellers that move money between them, and an audit of the total. */
+/** Accounts that hold 1000 in all, tellers that move money between them, and an audit. */
 final class Bank {
-  private static final int ACCOUNTS = 10;
+  private static final int ACCOUNTS = Integer.parseInt(System.getenv("ACCOUNTS"));
+  private static final int OPENING_BALANCE = 1000 / ACCOUNTS;
+  private static final int SERVERS = Integer.parseInt(System.getenv("SERVERS"));
   private static final int TELLERS = 3;
+  private static final boolean IS_ATOMIC = System.getenv("ATOMICITY").equals("ATOMIC");
 
   private final IgniteClient client;
   private final ClientCache<Integer, Integer> accounts;
-  // An audit stops the tellers, so it needs no isolation of its own.
+  // An audit stops the tellers, so that it is sound on an ATOMIC cache too.
   private final ReadWriteLock doors = new ReentrantReadWriteLock(true);
 
   private Bank(IgniteClient client) {
@@ -57,7 +63,7 @@ final class Bank {
   }
 
   private void transfer(int from, int to, int amount) {
-    if (System.getenv("ATOMICITY").equals("ATOMIC")) {
+    if (IS_ATOMIC) {
       move(from, to, amount);
       return;
     }
@@ -76,7 +82,8 @@ final class Bank {
       pause(250 - System.currentTimeMillis() % 250);
       doors.readLock().lock();
       try {
-        transfer(random.nextInt(ACCOUNTS), random.nextInt(ACCOUNTS), 1 + random.nextInt(20));
+        int amount = 1 + random.nextInt(OPENING_BALANCE / 5);
+        transfer(random.nextInt(ACCOUNTS), random.nextInt(ACCOUNTS), amount);
       } catch (ClientException refused) {
         // A conflict or an outage is no loss.
         continue;
@@ -86,10 +93,28 @@ final class Bank {
     }
   }
 
+  private int sum() {
+    var all = IntStream.range(0, ACCOUNTS).boxed().collect(Collectors.toCollection(TreeSet::new));
+    return accounts.getAll(all).values().stream().mapToInt(Integer::intValue).sum();
+  }
+
+  /** A transfer whose answer was lost may still be under way, so the sum needs a transaction. */
+  private int total() {
+    if (IS_ATOMIC) {
+      return sum();
+    }
+    try (ClientTransaction transaction = client.transactions()
+        .txStart(TransactionConcurrency.OPTIMISTIC, TransactionIsolation.SERIALIZABLE)) {
+      int total = sum();
+      transaction.commit();
+      return total;
+    }
+  }
+
   private void audit() {
     doors.writeLock().lock();
     try {
-      int total = IntStream.range(0, ACCOUNTS).map(this::balance).sum();
+      int total = total();
       int servers = client.cluster().forServers().nodes().size();
       report("{\"antithesis_assert\": {\"message\": \"the total stays 1000\", \"display_type\": "
           + "\"Always\", \"condition\": " + (total == 1000) + ", \"details\": " + total + "}}");
@@ -111,12 +136,15 @@ final class Bank {
 
   private static IgniteClient connect(String[] servers) {
     var configuration = new ClientConfiguration().setAddresses(servers)
+        .setHandshakeTimeout(5000).setRequestTimeout(5000)
         .setPartitionAwarenessEnabled(false).setClusterDiscoveryEnabled(false);
     while (true) {
       pause(1000);
       try {
         IgniteClient client = Ignition.startClient(configuration);
-        if (client.cluster().forServers().nodes().size() == servers.length) {
+        if (client.cluster().forServers().nodes().size() == SERVERS) {
+          // With persistence, a cluster waits to be told that it is whole.
+          client.cluster().state(ClusterState.ACTIVE);
           return client;
         }
         client.close();
@@ -126,12 +154,12 @@ final class Bank {
     }
   }
 
-  /** The arguments are all the servers. */
+  /** The arguments are the servers that it may talk to. */
   public static void main(String[] servers) {
     Bank bank = new Bank(connect(servers));
     // A server that has just joined may still be taking its share of the partitions.
     pause(3000);
-    IntStream.range(0, ACCOUNTS).forEach(account -> bank.accounts.put(account, 100));
+    IntStream.range(0, ACCOUNTS).forEach(account -> bank.accounts.put(account, OPENING_BALANCE));
     report("{\"antithesis_setup\": {\"status\": \"complete\"}}");
     IntStream.range(0, TELLERS).forEach(teller -> new Thread(bank::serve).start());
     while (true) {

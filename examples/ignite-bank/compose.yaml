@@ -1,13 +1,17 @@
 x-node: &node
   image: host
-  entrypoint: [java, "@/src/java.options"]
+  working_dir: /jars
+  entrypoint: [java, "@java.options", -XX:+UseSerialGC]
   environment:
     ATOMICITY: ${ATOMICITY:-TRANSACTIONAL}
     CONCURRENCY: ${CONCURRENCY:-OPTIMISTIC}
     ISOLATION: ${ISOLATION:-SERIALIZABLE}
     BACKUPS: ${BACKUPS:-1}
-    CLASSPATH: /jars/*
-  volumes: [".:/src:ro", "${JARS:-./target}:/jars:ro", /data]
+    SERVERS: 2
+    ACCOUNTS: 10
+    PARTITIONS: 32
+    PATIENCE_SECONDS: 10
+  volumes: ["${JARS:-./target}:/jars:ro", /data]
   command: example.Server server1 server2
 
 services:
