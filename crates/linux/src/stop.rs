@@ -28,6 +28,7 @@ pub fn unsupported(what: impl Into<Box<str>>, errno: Stop) -> Stop {
 }
 
 /// Fails with `otherwise` unless `condition` holds.
+#[inline]
 pub fn require(condition: bool, otherwise: Stop) -> Outcome<()> {
     if condition { Ok(()) } else { Err(otherwise) }
 }

@@ -7,6 +7,7 @@ mod region;
 mod watch;
 mod window;
 
+use std::cell::Cell;
 use std::io;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -47,6 +48,8 @@ pub struct Memory<L> {
     mappings: Vec<Mapping<L>>,
     id: u64,
     code_stamp: u64,
+    /// Where the last search of `mappings` ended. A thread's calls mostly name its stack.
+    last_found: Cell<usize>,
     watch: Watch,
     guards: guard::Guards,
 }
@@ -59,6 +62,7 @@ impl<L: Clone + PartialEq> Memory<L> {
             mappings: Vec::new(),
             id,
             code_stamp: id,
+            last_found: Cell::new(0),
             watch,
             guards: Default::default(),
         })
@@ -200,7 +204,11 @@ impl<L: Clone + PartialEq> Memory<L> {
     }
 
     fn first_ending_after(&self, address: u64) -> usize {
-        self.mappings.partition_point(|mapping| mapping.region.end <= address)
+        let last = self.mappings.get(self.last_found.get());
+        if !last.is_some_and(|last| last.region.range().contains(&address)) {
+            self.last_found.set(self.mappings.partition_point(|it| it.region.end <= address));
+        }
+        self.last_found.get()
     }
 
     fn overlapping(&self, range: &Range<u64>) -> Range<usize> {

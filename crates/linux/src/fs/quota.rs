@@ -49,8 +49,10 @@ impl Quota {
     }
 
     pub fn require_room(&self) -> Outcome<()> {
-        let has_room = self.used(PAGES) * PAGE_BYTES < BYTES_MAX;
-        require(has_room, unsupported("over 2 GiB of written files in one cluster", ENOSPC))
+        if self.used(PAGES) * PAGE_BYTES >= BYTES_MAX {
+            return Err(unsupported("over 2 GiB of written files in one cluster", ENOSPC));
+        }
+        Ok(())
     }
 
     pub fn require_inode(&self) -> Outcome<()> {

@@ -12,7 +12,7 @@ use crate::wait::Key;
 
 pub fn describe(cluster: &Cluster, node: &Node) -> Vec<String> {
     let mut lines = Vec::new();
-    for (&tid, thread) in &node.threads {
+    for (&tid, thread) in node.threads.iter() {
         let who = format!("{} (process {}, thread {tid})", thread.display_name(), thread.pid);
         let process = &node.processes[&thread.pid];
         if process.stopped {

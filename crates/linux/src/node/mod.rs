@@ -3,13 +3,15 @@
 pub mod blocked;
 pub mod faults;
 pub mod identity;
+mod pid_map;
 mod schedule;
 mod style;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use elsewhen_faults::{Effect, TriggerEvent};
 use elsewhen_net::HostId;
+use pid_map::PidMap;
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -31,8 +33,8 @@ pub struct Node {
     pub hostname: String,
     pub spec: NodeSpec,
     pub mounts: Mounts,
-    pub processes: BTreeMap<Pid, Process>,
-    pub threads: BTreeMap<Pid, Thread>,
+    pub processes: PidMap<Process>,
+    pub threads: PidMap<Thread>,
     pub ipc: Ipc,
     last_pid: Pid,
     /// Stands still while the node is idle, and catches up when it wakes.
@@ -73,8 +75,8 @@ impl Node {
             speed_percent: spec.limits.speed_percent(),
             spec,
             mounts,
-            processes: BTreeMap::new(),
-            threads: BTreeMap::new(),
+            processes: PidMap::new(),
+            threads: PidMap::new(),
             ipc: Ipc::default(),
             last_pid: INIT,
             time_ns: 0,

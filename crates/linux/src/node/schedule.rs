@@ -149,16 +149,18 @@ impl Node {
         let budget = affordable_ns.min(slice_ns).min(next_pause.map_or(u64::MAX, |it| it.0));
         let instructions_before = cluster.instructions;
 
-        let mut task = Task::new(cluster, self, tid);
-        let pid = task.pid;
-        match task.step(cpu, budget, switched) {
-            Ok(()) | Err(Stop::Diverted) => {}
-            Err(stop) => return Err(stop),
-        }
-        if task.cluster.probe.is_some() {
-            task.probe_end_of_step();
-        }
-        drop(task);
+        let pid = {
+            let mut task = Task::new(cluster, self, tid);
+            let pid = task.pid;
+            match task.step(cpu, budget, switched) {
+                Ok(()) | Err(Stop::Diverted) => {}
+                Err(stop) => return Err(stop),
+            }
+            if task.cluster.probe.is_some() {
+                task.probe_end_of_step();
+            }
+            pid
+        };
 
         let spent_ns = self.time_ns - start_ns;
         self.busy_ns += spent_ns;

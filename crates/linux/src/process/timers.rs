@@ -48,7 +48,7 @@ impl Node {
     /// Stops every timer on the node, and returns when each was due.
     pub fn disarm_timers(&mut self, cluster: &mut Cluster) -> Vec<(Pid, i32, Due)> {
         let mut armed = Vec::new();
-        for (&pid, process) in &self.processes {
+        for (&pid, process) in self.processes.iter() {
             armed.extend(process.timers.iter().filter_map(|(&id, it)| Some((pid, id, it.due?))));
         }
         for &(pid, id, _) in &armed {
