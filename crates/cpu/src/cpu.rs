@@ -72,6 +72,7 @@ impl Cpu {
     /// Starts a new timeline or branch, in which rare edges show again.
     pub fn next_epoch(&mut self) {
         self.cache.coverage.iter_mut().for_each(|coverage| coverage.epoch += 1);
+        self.cache.epoch_start = self.cache.instructions;
     }
 
     /// The edges taken since the last call that are new to this host process, or rare and new to
@@ -161,8 +162,11 @@ impl<L: Clone + PartialEq> Run<'_, L> {
         match stub.kind {
             StubKind::Budget => {}
             StubKind::Edge(_) => self.arrival = Arrival::Edge(number),
-            StubKind::Indirect => {
-                (self.context.rip, self.arrival) = (indirect_target, Arrival::Indirect)
+            StubKind::Indirect => self.branch_to(indirect_target, Arrival::Indirect),
+            StubKind::Unguessed(_) => self.branch_to(indirect_target, Arrival::Unguessed(number)),
+            StubKind::WrongGuess(host) => {
+                self.cache.stop_guessing(host);
+                self.branch_to(indirect_target, Arrival::Indirect);
             }
             StubKind::Stale => self.arrival = Arrival::Stale,
             StubKind::Door(door) => self.arrival = Arrival::Door(door),
@@ -178,6 +182,10 @@ impl<L: Clone + PartialEq> Run<'_, L> {
             }
         }
         Ok(None)
+    }
+
+    fn branch_to(&mut self, target: u64, arrival: Arrival) {
+        (self.context.rip, self.arrival) = (target, arrival);
     }
 
     /// Turns the host's registers at `place` into the guest's, and books what was run.

@@ -26,6 +26,10 @@ impl Shake {
         Self(random.map(|random| Shaking { random, instructions: 0, life: 0, life_per_stub: 0 }))
     }
 
+    pub fn is_on(&self) -> bool {
+        self.0.is_some()
+    }
+
     pub fn block_limit(&mut self) -> u32 {
         let Some(Shaking { random, .. }) = &mut self.0 else { return BLOCK_MAX };
         let most = if random.random_ratio(1, 3) { 4 } else { BLOCK_MAX };

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use crate::host::{Arena, layout};
 use crate::memory::{CodeRange, Origin, PIECE_BYTES};
-use crate::translate::{INACTIVE_BIAS, INDIRECT_STUB, stub_address};
+use crate::translate::INACTIVE_BIAS;
 use crate::{Memory, WINDOWS_MAX};
 
 #[derive(Clone, Copy)]
@@ -35,23 +35,12 @@ pub(super) struct Images {
     /// By window.
     spaces: Vec<Space>,
     running: usize,
-    /// The running process's table of targets.
-    pub table: u8,
-    /// A bit for each table that has been made ready since the last flush.
-    tables_in_use: u32,
 }
 
 impl Images {
     pub fn new() -> Self {
         let spaces = vec![Space::default(); WINDOWS_MAX];
-        Self {
-            numbers: FxHashMap::default(),
-            count: 0,
-            spaces,
-            running: 0,
-            table: 0,
-            tables_in_use: 0,
-        }
+        Self { numbers: FxHashMap::default(), count: 0, spaces, running: 0 }
     }
 
     /// One look-up can add three images.
@@ -61,7 +50,7 @@ impl Images {
 
     pub fn clear(&mut self) {
         self.numbers.clear();
-        (self.count, self.tables_in_use) = (0, 0);
+        self.count = 0;
         for space in &mut self.spaces {
             space.ranges.iter_mut().for_each(|(_, number)| *number = None);
             space.watched.clear();
@@ -86,19 +75,6 @@ impl Images {
         }
         for Image { number, range } in space.images() {
             biases[number as usize] = range.start.wrapping_neg();
-        }
-        self.select_table(arena);
-    }
-
-    /// Copies of one runtime generate code at the same addresses. In one table, each of their
-    /// indirect branches would pass the landings of all the others.
-    pub fn select_table(&mut self, arena: &mut Arena) {
-        let own = 1 + self.running % usize::from(layout::TABLES - 1);
-        self.table = if self.spaces[self.running].watched.is_empty() { 0 } else { own as u8 };
-        arena.control().table_start = u64::from(layout::TARGET_COUNT * u32::from(self.table));
-        if self.tables_in_use & 1 << self.table == 0 {
-            self.tables_in_use |= 1 << self.table;
-            arena.targets(self.table).fill(stub_address(INDIRECT_STUB).into());
         }
     }
 
@@ -135,7 +111,6 @@ impl Images {
         self.count += 1;
         watched.push(image);
         arena.control().biases[image.number as usize] = start.wrapping_neg();
-        self.select_table(arena);
         image
     }
 

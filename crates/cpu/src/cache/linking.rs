@@ -34,7 +34,7 @@ impl Cache {
         self.linkable(arrival, image, mode).map_or(MARGIN_MAX, |(_, edge)| edge.margin)
     }
 
-    fn aim(&mut self, edge: Edge, target: u32) {
+    pub(super) fn aim(&mut self, edge: Edge, target: u32) {
         self.arena.write_code(edge.jump_end - 4, &target.wrapping_sub(edge.jump_end).to_le_bytes());
     }
 
@@ -74,7 +74,7 @@ impl Cache {
 
     /// Starts the assembler on a landing for `rip`, at the head of its chain.
     pub(super) fn start_landing(&mut self, image: Image, rip: u64) {
-        let head = &mut self.arena.targets(self.images.table)[usize::from(rip as u16)];
+        let head = &mut self.arena.targets()[usize::from(rip as u16)];
         let next = std::mem::replace(head, self.assembler.here().into()) as u32;
         emit_landing(&mut self.assembler, image.number, (rip - image.range.start) as u32, next);
     }

@@ -2,6 +2,7 @@
 
 mod coverage;
 mod generated;
+mod guessing;
 mod images;
 mod linking;
 mod recent;
@@ -20,13 +21,17 @@ use crate::host::{Arena, layout};
 use crate::memory::{CodeRange, Origin};
 use crate::shake::Shake;
 use crate::translate::{
-    Assembler, Block, Edge, Emitter, Entry, INDIRECT_PLACE, Mode, Site, Stub, StubKind, Tables,
-    Undecodable, decode_one, jump_bytes, stub_address,
+    Assembler, Block, Edge, Emitter, Entry, INDIRECT_PLACE, INDIRECT_STUB, Mode, Site, Stub,
+    StubKind, Tables, Undecodable, decode_one, jump_bytes, stub_address,
 };
 use crate::{Access, Fault, Memory, Statistics};
 
 /// More than one block adds to any area.
 const BLOCK_BYTES_MAX: u32 = 16 * 1024;
+/// Instructions run for each block translated, which take about five times as long as that did.
+const RIPE_RUNS: u64 = 16_384;
+/// So little code runs as fast wherever it lies.
+const RIPE_BLOCKS_MIN: u64 = 1_000;
 
 /// How control came to the address that is looked up.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,6 +41,8 @@ pub(crate) enum Arrival {
     /// Through this stub.
     Edge(u32),
     Indirect,
+    /// Through this stub of an indirect branch that has no guess yet.
+    Unguessed(u32),
     /// From the address's own translation, whose bytes have changed.
     Stale,
     /// At this door, which is shut.
@@ -76,6 +83,8 @@ pub(crate) struct Cache {
     pub coverage: Option<Coverage>,
     /// All that guests have completed.
     pub instructions: u64,
+    /// What that was when this timeline or branch began.
+    pub epoch_start: u64,
     /// Nothing is linked to these addresses, so control leaves the cache before each.
     pub breakpoints: BTreeSet<u64>,
     images: Images,
@@ -97,6 +106,7 @@ impl Cache {
             shake,
             coverage: coverage.then(Coverage::default),
             instructions: 0,
+            epoch_start: 0,
             breakpoints: BTreeSet::new(),
             images: Images::new(),
             generated: Generated::new(),
@@ -115,13 +125,14 @@ impl Cache {
     fn start_empty(&mut self) {
         self.tables.stubs.push(Stub { kind: StubKind::Indirect, place: INDIRECT_PLACE });
         self.write_stubs();
-        self.images.select_table(&mut self.arena);
+        self.arena.targets().fill(stub_address(INDIRECT_STUB).into());
     }
 
     /// Forgets every translation, and with them every stub that an [`Arrival`] names.
     pub fn flush(&mut self) {
         self.statistics.flushes += 1;
         self.shake.start_life();
+        self.assembler.has_fast_loop ^= self.shake.is_on();
         self.images.clear();
         self.generated.clear();
         self.recent.clear();
@@ -135,6 +146,14 @@ impl Cache {
             || self.fast.is_full()
             || self.careful.is_full()
             || self.images.is_full()
+    }
+
+    /// Code lies in the order first run, so a program's start scatters what it runs from then on.
+    /// One flush gathers that. A short branch would not win back the cost, so each counts alone.
+    fn is_ripe(&self) -> bool {
+        let Statistics { blocks, flushes, .. } = self.statistics;
+        flushes == 0
+            && self.instructions - self.epoch_start > RIPE_RUNS * blocks.max(RIPE_BLOCKS_MIN)
     }
 
     fn area(&mut self, mode: Mode) -> &mut Area {
@@ -192,7 +211,7 @@ impl Cache {
         if self.keeps_probe(rip, arrival) {
             arrival = Arrival::Plain;
         }
-        if self.is_full() || self.shake.is_due(self.tables.stubs.len()) {
+        if self.is_full() || self.is_ripe() || self.shake.is_due(self.tables.stubs.len()) {
             self.flush();
             arrival = Arrival::Plain;
         }
@@ -210,6 +229,9 @@ impl Cache {
             } else if let Some(entry) = self.reopen(memory, door, rip) {
                 return Ok((entry, mode, budget));
             }
+        }
+        if let Arrival::Unguessed(stub) = arrival {
+            arrival = self.guess(stub, image, rip, mode);
         }
         self.bridge(arrival, image, rip);
         if let Some(entry) = self.reuse(image, rip, mode, arrival) {
@@ -233,7 +255,7 @@ impl Cache {
     fn keeps_probe(&mut self, rip: u64, arrival: Arrival) -> bool {
         let Some(coverage) = &mut self.coverage else { return false };
         let distance = match arrival {
-            Arrival::Indirect => None,
+            Arrival::Indirect | Arrival::Unguessed(_) => None,
             Arrival::Edge(stub) => match self.tables.stubs[stub as usize].kind {
                 StubKind::Edge(Edge { distance: distance @ Some(_), .. }) => distance,
                 _ => return false,
@@ -248,17 +270,16 @@ impl Cache {
     #[inline]
     fn reuse(&mut self, image: Image, rip: u64, mode: Mode, arrival: Arrival) -> Option<u32> {
         let margin = self.margin(arrival, image, mode);
-        let landing = 1 << self.images.table;
         let entry = self.area(mode).entries.get_mut(&image.key(rip))?;
         let host = entry.host;
         match arrival {
-            Arrival::Plain => {}
+            Arrival::Plain | Arrival::Unguessed(_) => {}
             Arrival::Stale | Arrival::Door(_) => return None,
             Arrival::Edge(_) if margin < entry.margin => return None,
             Arrival::Edge(_) => self.link(arrival, image, mode, host),
-            Arrival::Indirect if mode == Mode::Careful || entry.landings & landing != 0 => {}
+            Arrival::Indirect if mode == Mode::Careful || entry.has_landing => {}
             Arrival::Indirect => {
-                entry.landings |= landing;
+                entry.has_landing = true;
                 self.assembler.start_at(self.fast.cursor);
                 self.start_landing(image, rip);
                 self.assembler.jump(host);
@@ -327,8 +348,7 @@ impl Cache {
         if has_landing {
             self.start_landing(image, rip);
         }
-        let (start, landings) =
-            (self.assembler.here(), u32::from(has_landing) << self.images.table);
+        let start = self.assembler.here();
         let area = if mode == Mode::Fast { &mut self.fast } else { &mut self.careful };
         let (code, tables) = (&mut self.assembler, &mut self.tables);
         let mut emitter =
@@ -340,7 +360,7 @@ impl Cache {
         }
         emitter.emit(|address, entry| {
             let host = if address == rip { start } else { entry.host };
-            area.entries.entry(image.key(address)).or_insert(Entry { host, landings, ..entry });
+            area.entries.entry(image.key(address)).or_insert(Entry { host, has_landing, ..entry });
         });
         // Whatever led to a stale translation now leads on to this one.
         let first = area.entries[&key].host;

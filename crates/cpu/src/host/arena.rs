@@ -9,11 +9,10 @@ pub(crate) mod layout {
 
     const MEBIBYTE: u32 = 1 << 20;
     pub const CONTROL: u32 = 0x6000_0000;
-    /// Tables of where an indirect branch goes, by the low 16 bits of its target.
+    /// The table of where an indirect branch goes, by the low 16 bits of its target.
     pub const TARGETS: u32 = CONTROL + MEBIBYTE;
     pub const TARGET_COUNT: u32 = 1 << 16;
-    pub const TABLES: u8 = 32;
-    pub const FAST: Range<u32> = CONTROL + 18 * MEBIBYTE..CONTROL + 210 * MEBIBYTE;
+    pub const FAST: Range<u32> = CONTROL + 2 * MEBIBYTE..CONTROL + 194 * MEBIBYTE;
     pub const CAREFUL: Range<u32> = FAST.end..FAST.end + 64 * MEBIBYTE;
     pub const STUBS: Range<u32> = CAREFUL.end..CAREFUL.end + 96 * MEBIBYTE;
     pub const ALL: Range<u32> = CONTROL..STUBS.end;
@@ -31,8 +30,6 @@ pub(crate) struct Control {
     pub base: u64,
     pub negated_base: u64,
     pub string_bytes: u64,
-    /// The index of the first target in the running process's table.
-    pub table_start: u64,
     /// Not zero if the host's x87 unit holds the guest's state.
     pub x87_loaded: u64,
     /// The number of the stub through which the code left.
@@ -100,16 +97,15 @@ impl Arena {
         Ok(arena)
     }
 
+    #[inline]
     pub fn control(&mut self) -> &mut Control {
         // SAFETY: the mapping starts with a `Control`, for which any bytes are valid.
         unsafe { &mut *self.0 }
     }
 
-    pub fn targets(&mut self, table: u8) -> &mut [u64; layout::TARGET_COUNT as usize] {
-        assert!(table < layout::TABLES);
-        let address = layout::TARGETS + 8 * layout::TARGET_COUNT * u32::from(table);
-        // SAFETY: the tables are inside the mapping, and aligned.
-        unsafe { &mut *(address as usize as *mut _) }
+    pub fn targets(&mut self) -> &mut [u64; layout::TARGET_COUNT as usize] {
+        // SAFETY: the table is inside the mapping, and aligned.
+        unsafe { &mut *(layout::TARGETS as usize as *mut _) }
     }
 
     pub fn code(&mut self, range: Range<u32>) -> &mut [u8] {

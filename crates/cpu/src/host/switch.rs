@@ -125,6 +125,7 @@ pub(super) fn exit_routine() -> u64 {
 
 impl Arena {
     /// Makes `gs:` operands reach the window at `base`.
+    #[inline]
     pub fn select_window(&mut self, base: u64) {
         let control = self.control();
         if control.base != base {

@@ -21,6 +21,8 @@ pub(crate) struct Assembler {
     encoder: Encoder,
     origin: u32,
     bytes: Vec<u8>,
+    /// Whether `loop` costs no more than another branch, so that checks can use it.
+    pub has_fast_loop: bool,
 }
 
 /// A short jump whose target is yet to come.
@@ -29,7 +31,9 @@ pub(super) struct Forward(usize);
 
 impl Assembler {
     pub fn new() -> Self {
-        Self { encoder: Encoder::new(64), origin: 0, bytes: Vec::new() }
+        // Only AMD's designs have this extension.
+        let has_fast_loop = is_x86_feature_detected!("sse4a");
+        Self { encoder: Encoder::new(64), origin: 0, bytes: Vec::new(), has_fast_loop }
     }
 
     pub fn start_at(&mut self, origin: u32) {
@@ -142,6 +146,27 @@ impl Assembler {
     pub(super) fn jump_if(&mut self, condition: u8, target: u32) {
         self.raw(&[0x0f, 0x80 | condition]);
         self.raw(&target.wrapping_sub(self.here() + 4).to_le_bytes());
+    }
+
+    /// A far jump on the condition of a short one. The `jmp` hides in the operand of a `nop`, so
+    /// that the usual way takes no branch.
+    pub(super) fn rarely(&mut self, short_opcode: u8, target: u32) {
+        const NOP_START: [u8; 3] = [0x0f, 0x1f, 0x84];
+        self.raw(&[short_opcode, NOP_START.len() as u8]);
+        self.raw(&NOP_START);
+        self.jump(target);
+    }
+
+    /// Jumps unless `at` adds up to zero. This takes `rcx`, and keeps the flags.
+    pub(super) fn jump_unless_zero(&mut self, at: MemoryOperand, target: u32) {
+        if self.has_fast_loop {
+            self.lea(Register::RCX, MemoryOperand { displacement: at.displacement + 1, ..at });
+            self.rarely(LOOP, target);
+        } else {
+            self.lea(Register::RCX, at);
+            self.raw(&[JRCXZ, JUMP_BYTES as u8]);
+            self.jump(target);
+        }
     }
 
     pub(super) fn forward(&mut self, opcode: u8) -> Forward {

@@ -1,14 +1,15 @@
 //! The ends of blocks.
 //!
-//! An indirect branch jumps through a table to a chain of landings. Each landing belongs to one
-//! block, and enters it if the target is its address and the running process maps its image.
+//! An indirect branch either guesses its target, or jumps through a table to a chain of landings.
+//! Each landing belongs to one block, and enters it if the target is its address and the running
+//! process maps its image.
 
 use iced_x86::{Code, ConditionCode, Instruction, MemoryOperand, Register};
 
-use super::assembler::{Forward, JRCXZ, JUMP_SHORT, spill_slot, sum, variable};
+use super::assembler::{JUMP_SHORT, spill_slot, sum, variable};
 use super::block::Step;
 use super::classify::Class;
-use super::counting::{COUNTER, Check, jump_if_budget_is_low};
+use super::counting::{COUNTER, Check, leave_if_budget_is_low};
 use super::emitter::bit;
 use super::{
     Assembler, Edge, Emitter, INDIRECT_STUB, JUMP_BYTES, Jump, Mode, Place, StubKind, stub_address,
@@ -97,21 +98,39 @@ impl Emitter<'_> {
         if self.mode == Mode::Careful {
             return self.code.jump(stub_address(INDIRECT_STUB));
         }
-        let budget_low = (check == Check::InBranch).then(|| self.count_in_branch());
-        jump_to_landings(self.code, budget_low);
+        if check == Check::InBranch {
+            self.count_without_check();
+            leave_if_budget_is_low(self.code, stub_address(INDIRECT_STUB));
+        }
+        let Self { image, mode, margin, .. } = *self;
+        let jump_end = self.code.here() + JUMP_BYTES;
+        self.place = INDIRECT_PLACE;
+        let edge = Edge { image, jump_end, jump: Jump::Always, mode, margin, distance: None };
+        self.leave_through(StubKind::Unguessed(edge));
     }
 }
 
-fn jump_to_landings(code: &mut Assembler, budget_low: Option<Forward>) {
-    code.load(Register::RCX, variable(slot!(table_start)));
-    code.emit(Instruction::with2(Code::Mov_r16_rm16, Register::CX, Register::R10W));
+pub(crate) fn emit_table_jump(code: &mut Assembler) {
+    code.emit(Instruction::with2(Code::Movzx_r32_rm16, Register::ECX, Register::R10W));
     let entry =
         MemoryOperand::with_index_scale_displ_size(Register::RCX, 8, layout::TARGETS.into(), 8);
     code.emit(Instruction::with1(Code::Jmp_rm64, entry));
-    if let Some(budget_low) = budget_low {
-        code.arrive(budget_low);
-        code.jump(stub_address(INDIRECT_STUB));
+}
+
+/// Falls through if an indirect branch goes to `target`, and goes to `wrong` if not.
+pub(crate) fn emit_guess(code: &mut Assembler, target: u64, wrong: u32) {
+    if target < 1 << 31 {
+        code.jump_unless_zero(sum(TARGET, -(target as i64)), wrong);
+    } else {
+        code.constant(Register::RCX, target.wrapping_neg());
+        code.jump_unless_zero(MemoryOperand::with_base_index(Register::RCX, TARGET), wrong);
     }
+    restore_after_branch(code);
+}
+
+fn restore_after_branch(code: &mut Assembler) {
+    code.load(Register::RCX, spill_slot(Register::RCX));
+    code.load(TARGET, spill_slot(TARGET));
 }
 
 /// Goes on from a direct branch as an indirect one would.
@@ -119,21 +138,16 @@ pub(crate) fn emit_bridge(code: &mut Assembler, target: u64) {
     code.store(spill_slot(TARGET), TARGET);
     code.store(spill_slot(Register::RCX), Register::RCX);
     code.constant(TARGET, target);
-    let budget_low = jump_if_budget_is_low(code);
-    jump_to_landings(code, Some(budget_low));
+    leave_if_budget_is_low(code, stub_address(INDIRECT_STUB));
+    emit_table_jump(code);
 }
 
 /// Falls through if the target is `offset` bytes into `image`, and goes on to `next` if not.
 pub(crate) fn emit_landing(code: &mut Assembler, image: u32, offset: u32, next: u32) {
     let rcx = Register::RCX;
     code.load(rcx, variable(slot!(biases) + 8 * image));
-    code.lea(
-        rcx,
-        MemoryOperand::with_base_index_scale_displ_size(rcx, TARGET, 1, -i64::from(offset), 1),
-    );
-    let matches = code.forward(JRCXZ);
-    code.jump(next);
-    code.arrive(matches);
-    code.load(rcx, spill_slot(rcx));
-    code.load(TARGET, spill_slot(TARGET));
+    let distance =
+        MemoryOperand::with_base_index_scale_displ_size(rcx, TARGET, 1, -i64::from(offset), 1);
+    code.jump_unless_zero(distance, next);
+    restore_after_branch(code);
 }

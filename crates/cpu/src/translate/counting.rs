@@ -6,7 +6,7 @@
 
 use iced_x86::{Code, Instruction, Mnemonic, Register};
 
-use super::assembler::{ADDRESS_SIZE_PREFIX, Forward, JRCXZ, LOOP, sum};
+use super::assembler::{ADDRESS_SIZE_PREFIX, JRCXZ, LOOP, sum};
 use super::block::Step;
 use super::classify::{Class, accesses_memory};
 use super::{Assembler, BLOCK_MAX, Emitter, StubKind};
@@ -96,10 +96,10 @@ fn load_sign(code: &mut Assembler) {
 }
 
 /// `rcx` must be free.
-pub(super) fn jump_if_budget_is_low(code: &mut Assembler) -> Forward {
+pub(super) fn leave_if_budget_is_low(code: &mut Assembler, stub: u32) {
     load_sign(code);
     code.raw(&[ADDRESS_SIZE_PREFIX]);
-    code.forward(JRCXZ)
+    code.rarely(JRCXZ, stub);
 }
 
 impl Emitter<'_> {
@@ -148,18 +148,9 @@ impl Emitter<'_> {
     pub(super) fn count_keeping_flags(&mut self) {
         self.spill(Register::RCX);
         self.count_without_check();
-        load_sign(self.code);
-        self.code.lea(Register::ECX, sum(Register::RCX, 1));
-        let affordable = self.code.forward(JRCXZ);
-        self.leave_through(StubKind::Budget);
-        self.code.arrive(affordable);
+        let stub = self.stub(StubKind::Budget);
+        leave_if_budget_is_low(self.code, stub);
         self.restore(Register::RCX);
-    }
-
-    /// The jump that is taken when the budget runs low. `rcx` must be free.
-    pub(super) fn count_in_branch(&mut self) -> Forward {
-        self.count_without_check();
-        jump_if_budget_is_low(self.code)
     }
 
     pub(super) fn count_one(&mut self) {

@@ -39,8 +39,7 @@ impl<'a> Emitter<'a> {
         mode: Mode,
         margin: u8,
     ) -> Self {
-        let rip = block.steps[0].instruction.ip();
-        let place = Place { rip, refund: 0, stack_offset: 0, spilled: bit(COUNTER) };
+        let place = Place::settled(block.steps[0].instruction.ip());
         Self { code, tables, sites, block, image, mode, place, margin, x87_checked: false }
     }
 
@@ -66,7 +65,7 @@ impl<'a> Emitter<'a> {
                 self.x87_checked = false;
                 let rest_of_block = if index == 0 { 0 } else { (steps.len() - index) as u8 };
                 let host = self.code.here();
-                on_entry(self.place.rip, Entry { host, margin, rest_of_block, landings: 0 });
+                on_entry(self.place.rip, Entry { host, margin, rest_of_block, has_landing: false });
             }
             if index == 0 && self.block.changing {
                 self.check_source();

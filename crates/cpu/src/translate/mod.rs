@@ -19,7 +19,9 @@ use iced_x86::Instruction;
 
 pub(crate) use assembler::{Assembler, JUMP_BYTES, NO_OPERATION, jump_bytes};
 pub(crate) use block::{BLOCK_MAX, Block, INSTRUCTION_BYTES_MAX, Undecodable, decode_one};
-pub(crate) use branches::{INACTIVE_BIAS, INDIRECT_PLACE, emit_bridge, emit_landing};
+pub(crate) use branches::{
+    INACTIVE_BIAS, INDIRECT_PLACE, emit_bridge, emit_guess, emit_landing, emit_table_jump,
+};
 pub(crate) use counting::{MARGIN_MAX, Mode};
 pub(crate) use emitter::Emitter;
 
@@ -38,6 +40,13 @@ pub(crate) struct Place {
     pub spilled: u16,
 }
 
+impl Place {
+    /// The state that every block starts from.
+    pub const fn settled(rip: u64) -> Self {
+        Self { rip, refund: 0, stack_offset: 0, spilled: emitter::bit(counting::COUNTER) }
+    }
+}
+
 /// A way into translated code.
 #[derive(Clone, Copy)]
 pub(crate) struct Entry {
@@ -46,8 +55,8 @@ pub(crate) struct Entry {
     pub margin: u8,
     /// For an entry inside a careful block, the instructions up to its end. Otherwise zero.
     pub rest_of_block: u8,
-    /// A bit for each table of targets that leads here.
-    pub landings: u32,
+    /// Whether the table of targets leads here.
+    pub has_landing: bool,
 }
 
 /// A host instruction that can fault.
@@ -82,6 +91,10 @@ pub(crate) enum StubKind {
     Edge(Edge),
     /// An indirect branch whose target is not in the table. The target is in `r10`.
     Indirect,
+    /// The same, taken for the first time.
+    Unguessed(Edge),
+    /// The same, with another target than the guess at this host address.
+    WrongGuess(u32),
     /// The budget is spent, or too nearly so for fast code.
     Budget,
     /// The next instruction uses the x87 unit.

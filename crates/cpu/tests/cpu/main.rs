@@ -10,6 +10,7 @@ mod changing_code;
 mod faults;
 mod generator;
 mod hardware;
+mod indirect;
 mod model;
 mod native;
 mod running;

@@ -31,6 +31,8 @@ fn stops_do_not_grow_the_cache() {
     let _turn = take_turn();
     let mut cpu = new_cpu(None);
     let mut guest = Guest::new(code!("2:", ".rept 100", "add rax, rbx", ".endr", "jmp 2b"));
+    // Past the one flush that lays code out anew.
+    guest.run(&mut cpu, 20_000_000);
     let mut blocks_after = |budgets: std::ops::Range<u64>| {
         budgets.for_each(|budget| assert_eq!(guest.run(&mut cpu, budget).exit, Exit::Budget));
         cpu.statistics().blocks
@@ -111,6 +113,20 @@ fn a_full_cache_flushes_itself() {
     let ran = guest.run(&mut cpu, u64::MAX);
     assert_eq!((ran.instructions, guest.context.rax), (2 * blocks as u64 + 1, blocks as u64));
     assert!(cpu.statistics().flushes > 0);
+}
+
+#[test]
+fn a_long_timeline_lays_its_code_out_anew_once_and_short_branches_never() {
+    let _turn = take_turn();
+    let (mut cpu, mut guest) = (new_cpu(None), Guest::new(code!("2: inc rax; jmp 2b")));
+    for (budget, flushes) in [(10_000_000, 0), (100_000_000, 1)] {
+        for _ in 0..3 {
+            cpu.next_epoch();
+            guest.run(&mut cpu, budget);
+        }
+        assert_eq!(cpu.statistics().flushes, flushes);
+    }
+    assert_eq!(guest.context.rax, 165_000_000);
 }
 
 #[test]
