@@ -139,8 +139,10 @@ fn the_example_uses_four_sdks_and_its_bug_is_found() {
         assert!(passed.contains(&name.into()), "`{name}` is not among {passed:?}");
     }
 
-    desk.run(&format!("explore {project} --seed 1 --jobs 1 --timelines 200 --until-failure"))
-        .exits(1);
+    // With the default faults this takes from two timelines to hundreds, and no seed fixes how
+    // many: each build of the images is another input.
+    let search = "--seed 1 --jobs 1 --timelines 200 --until-failure";
+    desk.run(&format!("explore {project} -f {example}/aimed-kills.yaml {search}")).exits(1);
     let finding = desk.finding_in("s.json");
     assert_eq!(desk.json(&finding)["property"]["name"], "each deposit counts once");
     assert_eq!(property(&desk.json("s.json"), "the journal is whole")["status"], "passed");
