@@ -12,7 +12,7 @@ use super::classify::{Class, classify};
 use crate::{Access, Fault, Memory};
 
 /// The most instructions that a block holds.
-pub(crate) const BLOCK_MAX: u32 = 32;
+pub(crate) const BLOCK_MAX: u32 = 20;
 pub(crate) const INSTRUCTION_BYTES_MAX: u64 = 15;
 
 pub(super) struct Step {

@@ -16,7 +16,7 @@ pub(super) const COUNTER: Register = Register::R11;
 const NOT_NEGATIVE: u8 = 0x9;
 
 /// The margin after a check. A larger one saves checks, and leaves more for careful code to run.
-pub(crate) const MARGIN_MAX: u8 = 48;
+pub(crate) const MARGIN_MAX: u8 = 28;
 /// The least budget that is left after a block whose check passes.
 const RESERVE: u64 = BLOCK_MAX as u64 + MARGIN_MAX as u64;
 
