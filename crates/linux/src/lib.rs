@@ -60,7 +60,7 @@ pub const REPORT_PATH: &str = "/run/elsewhen/sdk.jsonl";
 const HISTORY_PATH: &str = "/run/elsewhen/history.jsonl";
 
 /// Nodes are numbered from 0, in the order in which they were added.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct NodeId(pub usize);
 
 /// The caller's name for a fault, for as long as it holds.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::rc::{Rc, Weak};
 
 use elsewhen_net::SocketId;
+use rustc_hash::FxHashMap;
 
 use crate::NodeId;
 use crate::file::epoll::{Epoll, InterestKey};
@@ -14,13 +15,13 @@ pub const NEVER_NS: u64 = 1 << 62;
 pub const ANY: u32 = u32::MAX;
 
 /// A thread or a process, anywhere in the cluster.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TaskId {
     pub node: NodeId,
     pub id: Pid,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Key {
     Futex {
         space: u64,
@@ -84,12 +85,13 @@ struct Watcher {
     interest: InterestKey,
 }
 
+/// Nothing walks the hash maps, so their order reaches no guest.
 #[derive(Default)]
 pub struct Waits {
-    sleepers: BTreeMap<TaskId, Box<Wait>>,
+    sleepers: FxHashMap<TaskId, Box<Wait>>,
     /// First come, first woken.
-    queues: BTreeMap<Key, Vec<(TaskId, u32)>>,
-    watchers: BTreeMap<Key, Vec<Watcher>>,
+    queues: FxHashMap<Key, Vec<(TaskId, u32)>>,
+    watchers: FxHashMap<Key, Vec<Watcher>>,
     pub alarms: BTreeSet<(u64, Alarm)>,
     /// Threads that a key has woken and the scheduler has yet to hear of.
     pub woken: VecDeque<TaskId>,

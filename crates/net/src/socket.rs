@@ -14,7 +14,7 @@ use crate::udp::Udp;
 use crate::unix::Unix;
 
 /// Names a socket. No id is used twice.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SocketId(pub(crate) u64);
 
 impl SocketId {
