@@ -42,7 +42,7 @@ impl Kernel<'_> {
             KernelError::Host(format!("cannot copy the guests' shared memory: {cause}"))
         };
         SharedPages::copy_all().map_err(|cause| failed(&cause))?;
-        for node in &self.nodes {
+        for node in self.nodes.iter() {
             for thread in node.processes.values().filter_map(|process| process.threads.first()) {
                 let mut space = node.threads[thread].space.borrow_mut();
                 space.memory.remap_shared().map_err(|cause| failed(&cause))?;

@@ -21,14 +21,14 @@ impl Kernel<'_> {
 
     /// Replaces all faults on one direction of a link.
     pub fn set_link_faults(&mut self, from: NodeId, to: NodeId, faults: Vec<LinkFault>) {
-        let (from, to) = (self.nodes[from.0].host, self.nodes[to.0].host);
+        let (from, to) = (self.nodes[from].host, self.nodes[to].host);
         self.cluster.network.set_link_faults(self.now_ns, from, to, faults);
         self.settle(self.now_ns);
     }
 
     /// Brings a node up to the present, so that nothing is done to it in its past.
     fn present_of(&mut self, node: NodeId) -> u64 {
-        let node = &mut self.nodes[node.0];
+        let node = &mut self.nodes[node];
         node.time_ns = node.time_ns.max(self.now_ns);
         node.time_ns
     }
@@ -36,19 +36,19 @@ impl Kernel<'_> {
     /// Starts a fault that changes how a running node behaves. Others have no effect here.
     pub fn begin_fault(&mut self, node: NodeId, id: FaultId, effect: &Effect) {
         let now_ns = self.present_of(node);
-        self.nodes[node.0].begin_fault(&mut self.cluster, id, effect.clone());
+        self.nodes[node].begin_fault(&mut self.cluster, id, effect.clone());
         self.settle(now_ns);
     }
 
     pub fn end_fault(&mut self, node: NodeId, id: FaultId) {
         let now_ns = self.present_of(node);
-        self.nodes[node.0].end_fault(&mut self.cluster, id);
+        self.nodes[node].end_fault(&mut self.cluster, id);
         self.settle(now_ns);
     }
 
     /// Asks for one [`crate::Event::Triggered`], or withdraws the request.
     pub fn watch(&mut self, node: NodeId, event: TriggerEvent, wanted: bool) {
-        let watched = &mut self.nodes[node.0].watched;
+        let watched = &mut self.nodes[node].watched;
         _ = if wanted { watched.insert(event) } else { watched.remove(&event) };
     }
 
@@ -56,8 +56,8 @@ impl Kernel<'_> {
     pub fn signal(&mut self, node: NodeId, pid: Pid, signal: u8) {
         let now_ns = self.present_of(node);
         let info = SignalInfo::from_process(signal.into(), libc::SI_USER, crate::process::INIT, 0);
-        if self.nodes[node.0].processes.contains_key(&pid) {
-            self.nodes[node.0].signal_process(&mut self.cluster, pid, info);
+        if self.nodes[node].processes.contains_key(&pid) {
+            self.nodes[node].signal_process(&mut self.cluster, pid, info);
         }
         self.settle(now_ns);
     }
@@ -65,27 +65,27 @@ impl Kernel<'_> {
     /// Ends every process with no word to any peer, and takes back some of what is not durable.
     pub fn cut_power(&mut self, node: NodeId) -> Result<Vec<Loss>, KernelError> {
         let now_ns = self.present_of(node);
-        self.cluster.network.power_off(now_ns, self.nodes[node.0].host);
+        self.cluster.network.power_off(now_ns, self.nodes[node].host);
         self.kill_all(node)?;
-        let node = &mut self.nodes[node.0];
+        let node = &mut self.nodes[node];
         node.boot_id = node.disk.random();
         self.cluster.journal.cut(node).map_err(disk_failure)
     }
 
     pub fn restore_power(&mut self, node: NodeId) {
         let now_ns = self.present_of(node);
-        self.cluster.network.power_on(now_ns, self.nodes[node.0].host);
+        self.cluster.network.power_on(now_ns, self.nodes[node].host);
     }
 
     /// Gives a node that is down its first files again. Volumes that `others` mount are spared.
     pub fn replace_disk(&mut self, node: NodeId, others: &[NodeId]) -> Result<(), KernelError> {
-        for volume in &self.nodes[node.0].spec.volumes {
-            let mut theirs = others.iter().flat_map(|other| &self.nodes[other.0].spec.volumes);
+        for volume in &self.nodes[node].spec.volumes {
+            let mut theirs = others.iter().flat_map(|&other| &self.nodes[other].spec.volumes);
             if !theirs.any(|other| other.source == volume.source) {
                 self.cluster.volumes.remove(&volume.source);
             }
         }
-        let node = &mut self.nodes[node.0];
+        let node = &mut self.nodes[node];
         node.mounts = root::build(&mut self.cluster, &node.spec).map_err(disk_failure)?;
         Ok(())
     }
@@ -93,7 +93,7 @@ impl Kernel<'_> {
     /// Flips bits in files under `path` that guests wrote.
     pub fn rot(&mut self, node: NodeId, path: &str, bits: u32) -> Result<Vec<Loss>, KernelError> {
         self.present_of(node);
-        rot::flip_bits(&mut self.nodes[node.0], path, bits).map_err(disk_failure)
+        rot::flip_bits(&mut self.nodes[node], path, bits).map_err(disk_failure)
     }
 
     /// Drops from the cache the pages that failed syncs left unwritten, so that reads show the disk.

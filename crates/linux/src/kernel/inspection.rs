@@ -36,25 +36,25 @@ impl<'host> Kernel<'host> {
     }
 
     pub fn browse(&mut self, node: NodeId) -> Browser<'_, 'host> {
-        Browser { cluster: &mut self.cluster, mounts: &self.nodes[node.0].mounts }
+        Browser { cluster: &mut self.cluster, mounts: &self.nodes[node].mounts }
     }
 
     pub fn processes(&self, node: NodeId) -> Vec<ProcessEntry> {
-        self.nodes[node.0].list_processes()
+        self.nodes[node].list_processes()
     }
 
     /// # Panics
     /// Unless the process lives. So do the next two.
     pub fn process_state(&self, node: NodeId, pid: Pid) -> ProcessState {
-        self.nodes[node.0].process_state(pid)
+        self.nodes[node].process_state(pid)
     }
 
     pub fn read_memory(&self, node: NodeId, pid: Pid, address: u64, len: u64) -> Vec<u8> {
-        self.nodes[node.0].read_memory(pid, address, len)
+        self.nodes[node].read_memory(pid, address, len)
     }
 
     pub fn postmortem(&self, node: NodeId, tid: Pid) -> Process<'_> {
-        self.nodes[node.0].postmortem(tid)
+        self.nodes[node].postmortem(tid)
     }
 
     /// Types on the terminal of [`crate::Streams::Terminal`], and takes what it shows. Keys that do

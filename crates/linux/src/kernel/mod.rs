@@ -3,12 +3,14 @@
 mod branching;
 mod faults;
 mod inspection;
+mod nodes;
 
 use std::collections::BTreeSet;
 use std::io::Read;
 
 use elsewhen_cpu::Cpu;
 use elsewhen_inputs::Inputs;
+use nodes::Nodes;
 
 use crate::cluster::Cluster;
 use crate::file::READABLE;
@@ -28,7 +30,7 @@ const TOIL_NS: u64 = 100_000_000;
 pub struct Kernel<'host> {
     cpu: &'host mut Cpu,
     cluster: Cluster<'host>,
-    nodes: Vec<Node>,
+    nodes: Nodes,
     seed: u64,
     /// Never goes back. A node's own time may be a quantum either side of it.
     now_ns: u64,
@@ -43,7 +45,7 @@ impl<'host> Kernel<'host> {
     pub fn new(cpu: &'host mut Cpu, inputs: &'host mut Inputs, seed: u64) -> Self {
         let cluster = Cluster::new(inputs, seed);
         cpu.next_epoch();
-        let (nodes, new_code, point) = (Vec::new(), Vec::new(), Point::default());
+        let (nodes, new_code, point) = (Nodes::default(), Vec::new(), Point::default());
         Self { cpu, cluster, nodes, seed, now_ns: 0, point, steps: 0, quantum: None, new_code }
     }
 
@@ -58,7 +60,7 @@ impl<'host> Kernel<'host> {
     }
 
     pub fn add_node(&mut self, spec: NodeSpec) -> Result<NodeId, KernelError> {
-        let id = NodeId(self.nodes.len());
+        let id = self.nodes.next_id();
         let mounts = root::build(&mut self.cluster, &spec)
             .map_err(|stop| KernelError::new(root::BUILD_FAILURE, stop))?;
         let host = self.cluster.network.add_host(&spec.networks, spec.names.clone());
@@ -67,15 +69,15 @@ impl<'host> Kernel<'host> {
     }
 
     pub fn launch(&mut self, node: NodeId, launch: &Launch) -> Result<Pid, KernelError> {
-        self.nodes[node.0].catch_up(self.now_ns);
-        let launched = launch::launch(&mut self.cluster, &mut self.nodes[node.0], launch);
+        self.nodes[node].catch_up(self.now_ns);
+        let launched = launch::launch(&mut self.cluster, &mut self.nodes[node], launch);
         self.settle(self.now_ns);
         launched
     }
 
     /// Kills a launched process and all else in its session.
     pub fn kill_session(&mut self, node: NodeId, session: Pid) {
-        let node = &mut self.nodes[node.0];
+        let node = &mut self.nodes[node];
         let members = node.processes.values().filter(|process| process.session == session);
         for pid in members.map(|process| process.pid).collect::<Vec<_>>() {
             node.end_process(&mut self.cluster, pid, Ending::Signaled(libc::SIGKILL as u8));
@@ -85,7 +87,7 @@ impl<'host> Kernel<'host> {
 
     /// Ends every process on a node at once. Its files stay, and its sockets close as usual.
     pub fn kill_all(&mut self, node: NodeId) -> Result<(), KernelError> {
-        let node = &mut self.nodes[node.0];
+        let node = &mut self.nodes[node];
         node.discard_processes(&mut self.cluster);
         let cleared = root::clear_memory(&mut self.cluster, &mut node.mounts, &node.spec);
         let now_ns = self.now_ns.max(node.time_ns);
@@ -103,7 +105,7 @@ impl<'host> Kernel<'host> {
                 return Ok(Progress::Paused);
             }
             if let Some((node, end_ns)) = self.quantum.take()
-                && self.nodes[node.0].time_ns < until_ns
+                && self.nodes[node].time_ns < until_ns
             {
                 self.step(node, end_ns, end_ns)?;
                 continue;
@@ -111,12 +113,13 @@ impl<'host> Kernel<'host> {
             self.cluster.journal.sweep(self.now_ns);
             let alarm_ns = self.cluster.waits.alarms.first().map(|&(due_ns, _)| due_ns);
             let due_ns = alarm_ns.into_iter().chain(self.cluster.network.next_due_ns()).min();
-            let busy = self.nodes.iter().filter(|node| node.has_work());
+            let busy = self.nodes.busy();
+            let is_alone = busy.len() == 1;
             let behind = busy.map(|node| (node.time_ns, node.id)).min();
             let next_ns = until_ns.min(due_ns.unwrap_or(u64::MAX));
             match (behind, due_ns) {
                 (Some((time_ns, node)), _) if time_ns < next_ns => {
-                    self.begin_quantum(node, due_ns)?;
+                    self.begin_quantum(node, is_alone, due_ns)?;
                 }
                 _ if Point::at(next_ns) >= pause => return Ok(Progress::Paused),
                 (_, Some(due_ns)) if due_ns <= until_ns => self.fire(due_ns),
@@ -135,13 +138,17 @@ impl<'host> Kernel<'host> {
         self.point.advance(time_ns);
     }
 
-    fn begin_quantum(&mut self, id: NodeId, due_ns: Option<u64>) -> Result<(), KernelError> {
-        let start_ns = self.nodes[id.0].time_ns;
-        let is_toiling = start_ns - self.nodes[id.0].woke_ns > TOIL_NS;
+    fn begin_quantum(
+        &mut self,
+        id: NodeId,
+        is_alone: bool,
+        due_ns: Option<u64>,
+    ) -> Result<(), KernelError> {
+        let start_ns = self.nodes[id].time_ns;
+        let is_toiling = start_ns - self.nodes[id].woke_ns > TOIL_NS;
         let shared_end_ns = start_ns + if is_toiling { LONE_QUANTUM_NS } else { SHARED_QUANTUM_NS };
-        let alone = self.nodes.iter().all(|node| node.id == id || !node.has_work());
         let mut end_ns = shared_end_ns;
-        if alone {
+        if is_alone {
             end_ns = due_ns.unwrap_or(u64::MAX).clamp(shared_end_ns, start_ns + LONE_QUANTUM_NS);
         }
         self.now_ns = self.now_ns.max(start_ns);
@@ -154,9 +161,9 @@ impl<'host> Kernel<'host> {
         if let Some(probe) = &mut self.cluster.probe {
             probe.point = self.point;
         }
-        let stepped = self.nodes[id.0].step(&mut self.cluster, self.cpu, end_ns);
+        let stepped = self.nodes[id].step(&mut self.cluster, self.cpu, end_ns);
         stepped.map_err(|stop| KernelError::new("run", stop))?;
-        let (before, time_ns) = (self.point, self.nodes[id.0].time_ns);
+        let (before, time_ns) = (self.point, self.nodes[id].time_ns);
         self.settle(time_ns);
         self.point.advance(time_ns);
         self.steps += 1;
@@ -165,7 +172,7 @@ impl<'host> Kernel<'host> {
         }
         if !self.cluster.events.is_empty() {
             self.now_ns = self.now_ns.max(time_ns);
-        } else if time_ns < quantum_end_ns && self.nodes[id.0].has_work() {
+        } else if time_ns < quantum_end_ns && self.nodes[id].has_work() {
             self.quantum = Some((id, quantum_end_ns));
         }
         Ok(())
@@ -181,17 +188,17 @@ impl<'host> Kernel<'host> {
             match alarm {
                 Alarm::Thread(thread) => {
                     self.cluster.waits.cancel(thread);
-                    let node = &mut self.nodes[thread.node.0];
+                    let node = &mut self.nodes[thread.node];
                     node.catch_up(due_ns);
                     node.make_runnable(thread.id);
                 }
                 Alarm::Starved(thread) => {
-                    let node = &mut self.nodes[thread.node.0];
+                    let node = &mut self.nodes[thread.node];
                     node.catch_up(due_ns);
                     node.queue.feed(thread.id);
                 }
                 Alarm::Timer { process, timer } => {
-                    let node = &mut self.nodes[process.node.0];
+                    let node = &mut self.nodes[process.node];
                     node.catch_up(due_ns);
                     node.expire_timer(&mut self.cluster, process.id, timer);
                 }
@@ -205,12 +212,12 @@ impl<'host> Kernel<'host> {
     fn settle(&mut self, now_ns: u64) {
         self.cluster.settle(now_ns);
         while let Some((target, signal)) = self.cluster.waits.signals.pop_front() {
-            let node = &mut self.nodes[target.node.0];
+            let node = &mut self.nodes[target.node];
             node.catch_up(now_ns);
             node.signal_from_kernel(&mut self.cluster, target.id, signal);
         }
         while let Some(thread) = self.cluster.waits.woken.pop_front() {
-            let node = &mut self.nodes[thread.node.0];
+            let node = &mut self.nodes[thread.node];
             node.catch_up(now_ns);
             node.wake(thread.id);
         }
@@ -236,6 +243,6 @@ impl<'host> Kernel<'host> {
 
     /// For each thread on a node that cannot run, who it is and what it waits for.
     pub fn blocked_threads(&self, node: NodeId) -> Vec<String> {
-        blocked::describe(&self.cluster, &self.nodes[node.0])
+        blocked::describe(&self.cluster, &self.nodes[node])
     }
 }
