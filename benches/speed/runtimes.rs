@@ -1,4 +1,4 @@
-//! The JVM and Node. Each figure is a long run less a short one, which leaves out the warm-up.
+//! The JVM and Node. Each ratio is of a long run less a short one, which leaves out the warm-up.
 
 use tempfile::TempDir;
 
@@ -9,7 +9,7 @@ const SLOWDOWN_MAX: f64 = 3.0;
 const ROUNDS: [&str; 2] = ["100", "300"];
 
 const IDLE_SPEED_MIN: f64 = 10.0;
-const SIMULATED_SECONDS: [f64; 2] = [60.0, 660.0];
+const SIMULATED_SECONDS: f64 = 660.0;
 
 pub fn report() -> Result<()> {
     let folder = TempDir::new()?;
@@ -32,13 +32,12 @@ pub fn report() -> Result<()> {
         );
     }
 
-    let ([short, long], [start, end]) =
-        (SIMULATED_SECONDS.map(|it| zookeeper(&folder, it)), SIMULATED_SECONDS);
-    let (short, long) = (short?, long?);
-    let speed = (end - start) / (long - short);
+    // The boot stays in: its time varies by more than ten idle minutes take.
+    let seconds = zookeeper(&folder)?;
+    let speed = SIMULATED_SECONDS / seconds;
     println!(
-        "\nThree ZooKeeper members take {short:.1} processor seconds for their first {start} s. Until \
-         {end} s they then idle at {speed:.1} times real time (target {IDLE_SPEED_MIN}: {}).",
+        "\nThree idle ZooKeeper members take {seconds:.1} processor seconds for {SIMULATED_SECONDS} s, \
+         boot included: {speed:.1} times real time (target {IDLE_SPEED_MIN}: {}).",
         verdict(speed >= IDLE_SPEED_MIN)
     );
     Ok(())
@@ -65,9 +64,9 @@ fn warm_seconds(folder: &TempDir, command: &[&str]) -> Result<[f64; 2]> {
     Ok(seconds.map(median))
 }
 
-fn zookeeper(folder: &TempDir, simulated_seconds: f64) -> Result<f64> {
+fn zookeeper(folder: &TempDir) -> Result<f64> {
     let (project, duration) =
-        (format!("{ROOT}/benches/zookeeper.yaml"), format!("{simulated_seconds}s"));
+        (format!("{ROOT}/benches/zookeeper.yaml"), format!("{SIMULATED_SECONDS}s"));
     let command = [ELSEWHEN, "run", &project, "--seed=1", "--faults=none", "--duration", &duration];
     let mut seconds = Vec::new();
     for _ in 0..RUNS {
