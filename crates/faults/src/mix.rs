@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{FaultKind, ParseFaultError, Settings};
+use crate::{Fault, FaultKind, Parameter, ParseFaultError, Settings};
 
 /// The kinds that the planner may draw, each with its settings.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -59,6 +59,16 @@ impl Mix {
     /// Zero for a kind that is not allowed.
     pub fn weight(&self, kind: FaultKind) -> u32 {
         self.0.get(&kind).map_or(0, |settings| settings.weight)
+    }
+
+    /// How long `fault` may be made. A failure that needs more is not one that the user asked about.
+    pub fn length_ns_max(&self, fault: &Fault) -> u64 {
+        let length_ns = fault.end_ns.saturating_sub(fault.start_ns);
+        match self.0.get(&fault.effect.kind()).filter(|_| !fault.fixed) {
+            Some(settings) => (settings.span(Parameter::LengthNs))
+                .map_or(u64::MAX, |span| span.max.unsigned_abs().max(length_ns)),
+            None => length_ns,
+        }
     }
 
     /// The kinds that are allowed.

@@ -29,6 +29,7 @@ impl Planner<'_> {
             let (earliest_ns, latest_ns) = self.room(&varied, index, duration_ns);
             let fault = &mut varied[index];
             let length_ns = fault.end_ns.saturating_sub(fault.start_ns);
+            let length_ns_max = self.mix.length_ns_max(fault);
             let start_ns_min = fault.start_ns.saturating_sub(reach_ns).max(earliest_ns);
             // Never so late that most of the fault is cut off.
             let start_ns_max =
@@ -36,7 +37,8 @@ impl Planner<'_> {
             fault.start_ns = dice.random_range(start_ns_min..=start_ns_max);
             let mut stretch =
                 |n: u64| n.saturating_mul(dice.random_range(percents.clone())).div_ceil(100);
-            fault.end_ns = fault.start_ns.saturating_add(stretch(length_ns)).min(latest_ns);
+            let length_ns = stretch(length_ns).min(length_ns_max);
+            fault.end_ns = fault.start_ns.saturating_add(length_ns).min(latest_ns);
             // The same place in a changed program is another number of instructions away.
             if let Effect::ThreadPause { after_instructions: count, .. } = &mut fault.effect {
                 *count = stretch(*count).min(Parameter::AfterInstructions.limits().max as u64);

@@ -208,3 +208,20 @@ fn a_variation_moves_faults_of_every_kind_and_keeps_them() {
     }
     assert_eq!(moved, FaultKind::ALL.into());
 }
+
+#[test]
+fn a_variation_is_no_longer_than_the_project_allows() {
+    let longest_ns = |settings| {
+        let mut mix = Mix::none();
+        mix.set(FaultKind::Pause, settings);
+        let planner = Planner::new(&mix, cluster(3, 0));
+        let effect = planner.plan(1, MINUTE).remove(0).effect;
+        let faults = [Fault::new(effect, 10 * SECOND, 12 * SECOND)];
+        let varied = (0..200).flat_map(|seed| planner.vary(&faults, seed, MINUTE));
+        varied.map(|fault| fault.end_ns - fault.start_ns).max().unwrap()
+    };
+    let mut settings = Settings::weighing(1);
+    assert!(longest_ns(settings.clone()) > 3 * SECOND);
+    settings.parameters.insert(Parameter::LengthNs, Span::new(SECOND, 3 * SECOND));
+    assert_eq!(longest_ns(settings), 3 * SECOND);
+}
