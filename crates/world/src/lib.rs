@@ -36,7 +36,7 @@ pub use survey::survey;
 pub use timeline::{Pipes, STEP_NOTE, Simulation, Visit};
 
 /// Rises whenever a guest could tell the difference. Equal revisions give equal timelines.
-pub const MACHINE_REVISION: u32 = 1;
+pub const MACHINE_REVISION: u32 = 2;
 
 /// The property that every project has.
 pub const EXIT_PROPERTY: &str = "no service crashes or exits non-zero";

@@ -76,8 +76,8 @@ pub enum Impairment {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LinkFault {
-    /// Names the fault for as long as it holds, on every link that it touches. It seeds the choice
-    /// of connections, so that both directions choose the same ones.
+    /// Names the fault for as long as it holds, on every link that it touches. It seeds the fault's
+    /// draws and its choice of connections, so that both directions choose the same ones.
     pub id: u64,
     pub connections: Connections,
     pub impairment: Impairment,

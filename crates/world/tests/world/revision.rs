@@ -15,10 +15,10 @@ services: {a: *node, b: *node, c: *node}
 ";
 
 const RECORDED: (u32, [&str; 5]) = (
-    1,
+    2,
     [
-        "50ebd60155ef5425d2a4a2f6da77ac5e",
-        "9ee20afe4e2a006b1ef4201e2236144a",
+        "55fa7181b892bffc1b8ee64139bf2fb6",
+        "79be8905dbcd5431ffb2218d01f95be3",
         "18f7fc1bc07ca55fd6dcac916a39c087",
         "6af01338251bf73b7a716ee614778760",
         "00e00c92f451addbba1702fafa3b99ed",

@@ -2,6 +2,7 @@
 
 use elsewhen_faults::{Connections, Effect};
 use elsewhen_linux::{Impairment, LinkFault, NodeId};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::timeline::Simulation;
 
@@ -36,6 +37,14 @@ impl Simulation<'_> {
         ends
     }
 
+    /// It seeds the fault's draws, so it must stay the same when `shrink` drops an earlier fault.
+    fn link_fault_id(&self, number: usize) -> u64 {
+        let start_ns = self.faults.applied[number].start_ns;
+        let earlier = self.faults.applied[..number].iter().rev();
+        let rank = earlier.take_while(|fault| fault.start_ns == start_ns).count();
+        xxh3_64_with_seed(&start_ns.to_le_bytes(), rank as u64)
+    }
+
     /// Tells the network what now holds on the links of a fault that has just started or ended.
     pub(super) fn update_links(&mut self, changed: usize) {
         for (from, to) in self.links_of(&self.faults.applied[changed].effect) {
@@ -44,7 +53,7 @@ impl Simulation<'_> {
                 let connections = effect.traffic().map_or(Connections::ALL, |it| it.connections);
                 let impairment = impairment_of(effect)
                     .filter(|_| effect.touches_link(self.name_of(from), self.name_of(to)))?;
-                Some(LinkFault { id: number as u64, connections, impairment })
+                Some(LinkFault { id: self.link_fault_id(number), connections, impairment })
             });
             self.kernel.set_link_faults(from, to, faults.collect());
         }

@@ -67,6 +67,13 @@ fn loss_takes_some_datagrams() {
 }
 
 #[test]
+fn what_a_fault_takes_does_not_depend_on_earlier_faults() {
+    let loss = "loss, nodes: [a], probability: 50%, burst: 1";
+    let earlier = "delay, nodes: [a], port: 1, at: 1ms, for: 1ms";
+    assert_eq!(numbers(&format!("{earlier}}}, {{fault: {loss}")), numbers(loss));
+}
+
+#[test]
 fn duplicates_arrive_twice() {
     let mut arrived = numbers("duplicate, nodes: [a], probability: 1");
     arrived.sort();
