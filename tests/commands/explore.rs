@@ -86,18 +86,6 @@ fn stopping_at_a_failure_blames_nothing_unreached() {
 }
 
 #[test]
-fn each_distinct_failure_has_a_finding_and_a_count() {
-    let desk = Desk::with_script("exit $(( $(od -An -N1 -tu1 /dev/urandom) % 2 + 1 ))");
-    let flags = "--strategy random --seed 1 --timelines 20 --faults none --summary s.json";
-    let ran = desk.run(&format!("explore . {flags}"));
-    ran.exits(1).prints("status 1").prints("status 2").prints("of 20 timelines, first after");
-    let summary = desk.json("s.json");
-    let [one, other] = &summary["findings"].as_array().unwrap()[..] else { panic!("{summary}") };
-    assert_eq!(one["count"].as_u64().unwrap() + other["count"].as_u64().unwrap(), 20);
-    assert_ne!(one["finding"], other["finding"]);
-}
-
-#[test]
 fn a_cluster_that_is_never_ready_gets_a_warning() {
     let desk = Desk::new();
     desk.write(

@@ -9,6 +9,7 @@ mod check;
 mod debug;
 mod demo;
 mod desk;
+mod distinct;
 mod doctor;
 mod exec;
 mod explain;

@@ -131,6 +131,8 @@ pub enum Event {
         node: NodeId,
         pid: Pid,
         ending: Ending,
+        /// A hash of its stack, with [`Launch::traces_exit`].
+        call_path: Option<u64>,
     },
     /// Any process died of a fault in its own code.
     Crashed {
@@ -138,6 +140,8 @@ pub enum Event {
         description: String,
         /// The part of the description that is the same whenever this bug strikes.
         signature: String,
+        /// A hash of its stack.
+        call_path: u64,
         /// Empty without [`Kernel::keep_stacks`].
         stack: Vec<Frame>,
     },

@@ -62,6 +62,8 @@ pub struct Launch {
     /// In place of the node's.
     pub working_directory: Option<Vec<u8>>,
     pub streams: Streams,
+    /// If it exits with an error, its stack is walked, which takes some milliseconds.
+    pub traces_exit: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]

@@ -35,10 +35,14 @@ impl Module {
         known.last()
     }
 
+    pub fn offset_of(&self, address: u64) -> u64 {
+        address - self.range.start + self.offset
+    }
+
     /// The file, and its own number for `address`.
     pub fn open(&self, address: u64) -> Option<(object::File<'_>, u64)> {
         let file = object::File::parse(&*self.bytes).ok()?;
-        let offset = address - self.range.start + self.offset;
+        let offset = self.offset_of(address);
         let address = file.segments().find_map(|segment| {
             let (start, len) = segment.file_range();
             Some(segment.address().wrapping_add(offset.checked_sub(start).filter(|&it| it < len)?))

@@ -1,8 +1,11 @@
 //! Walks a stack: by each file's call frame information, or else by frame pointers.
 
+use std::collections::BTreeSet;
+
 use addr2line::gimli::{self, CfaRule, Register, RegisterRule, UnwindSection};
-use elsewhen_cpu::Context;
+use elsewhen_cpu::{Context, Protection};
 use object::{Object, ObjectSection};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::symbols::Module;
 use crate::{Frame, Process};
@@ -20,40 +23,66 @@ const SIGNAL_RETURN: [u8; 9] = [0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05];
 /// Where a `ucontext_t` has each of the [`Registers`], in words.
 const SIGNAL_SLOTS: [u64; 17] = [18, 17, 19, 16, 14, 13, 15, 20, 5, 6, 7, 8, 9, 10, 11, 12, 21];
 
+/// One frame, before it is named.
+struct Call {
+    address: u64,
+    /// An address within the instruction. `None` where a signal handler was called.
+    inside: Option<u64>,
+}
+
 impl Process<'_> {
     /// The innermost call comes first.
     pub fn stack(&self, thread: &Context) -> Vec<Frame> {
+        let (mut frames, mut modules) = (Vec::new(), Vec::new());
+        for Call { address, inside } in self.calls(thread, &mut modules) {
+            let named = match inside {
+                Some(inside) => Module::at(inside, &self.mappings, &mut modules)
+                    .and_then(|module| module.frames(inside)),
+                None => {
+                    let function = Some("<signal handler called>".into());
+                    Some(vec![Frame { function, ..Frame::default() }])
+                }
+            };
+            let named = named.unwrap_or(vec![Frame::default()]);
+            frames.extend(named.into_iter().map(|it| Frame { address, ..it }));
+        }
+        frames.truncate(FRAMES_MAX);
+        frames
+    }
+
+    /// A hash of the places in the stack, whatever their order and however often they recur. It
+    /// stops at a signal handler or at generated code, since what lies beyond varies by chance.
+    pub fn call_path(&self, thread: &Context) -> u64 {
+        let mut modules = Vec::new();
+        let places = self.calls(thread, &mut modules).into_iter().map_while(|call| {
+            let inside = call.inside?;
+            Some(Module::at(inside, &self.mappings, &mut modules)?.offset_of(inside))
+        });
+        xxh3_64(bytemuck::cast_slice(&Vec::from_iter(places.collect::<BTreeSet<_>>())))
+    }
+
+    fn calls(&self, thread: &Context, modules: &mut Vec<Module>) -> Vec<Call> {
         let mut registers = [thread.rip; 17];
         for (register, encoded) in
             registers.iter_mut().zip([0, 2, 1, 3, 6, 7, 5, 4].into_iter().chain(8..16))
         {
             *register = thread.registers()[encoded];
         }
-        let (mut frames, mut modules) = (Vec::new(), Vec::<Module>::new());
+        let mut calls = Vec::new();
         // A return address lies after its call, perhaps in the next function.
         let mut is_exact = true;
-        while frames.len() < FRAMES_MAX {
+        while calls.len() < FRAMES_MAX {
             let (address, mut code) = (registers[RIP], [0; SIGNAL_RETURN.len()]);
             let is_mapped = (self.read)(address, &mut code[..1]);
             let caller = if (self.read)(address, &mut code) && code == SIGNAL_RETURN {
-                frames.push(Frame {
-                    address,
-                    function: Some("<signal handler called>".into()),
-                    ..Frame::default()
-                });
+                calls.push(Call { address, inside: None });
                 is_exact = true;
                 self.interrupted(&registers)
             } else {
                 let was_exact = std::mem::take(&mut is_exact);
                 let inside = address.wrapping_sub(u64::from(!was_exact));
-                let module = Module::at(inside, &self.mappings, &mut modules);
-                let named = module.and_then(|module| module.frames(inside));
-                frames.extend(
-                    named
-                        .unwrap_or(vec![Frame::default()])
-                        .into_iter()
-                        .map(|it| Frame { address, ..it }),
-                );
+                calls.push(Call { address, inside: Some(inside) });
+                let module = Module::at(inside, &self.mappings, modules);
                 match module.and_then(|module| self.by_table(module, inside, &registers)) {
                     Some(caller) => caller,
                     // A call through a bad pointer has pushed nothing else.
@@ -68,7 +97,7 @@ impl Process<'_> {
                 _ => break,
             }
         }
-        frames
+        calls
     }
 
     fn word(&self, address: u64) -> Option<u64> {
@@ -84,11 +113,13 @@ impl Process<'_> {
     /// After a return through the address at `slot`.
     fn returned(&self, mut registers: Registers, slot: u64) -> Option<Registers> {
         (registers[RIP], registers[RSP]) = (self.word(slot)?, slot + 8);
-        self.mappings.iter().any(|it| it.range.contains(&registers[RIP])).then_some(registers)
+        let mapping = self.mappings.iter().find(|it| it.range.contains(&registers[RIP]))?;
+        mapping.protection.contains(Protection::EXECUTE).then_some(registers)
     }
 
+    /// The caller's frame may lie anywhere, since a runtime may have switched stacks.
     fn by_frame_pointer(&self, mut registers: Registers) -> Option<Registers> {
-        let frame = Some(registers[RBP]).filter(|&frame| frame >= registers[RSP])?;
+        let frame = registers[RBP];
         registers[RBP] = self.word(frame)?;
         self.returned(registers, frame + 8)
     }

@@ -81,7 +81,7 @@ pub struct Failure {
 
 impl Failure {
     pub fn is(&self, property: &str, sighting: &Sighting) -> bool {
-        self.property == property && self.sighting.signature == sighting.signature
+        self.property == property && self.sighting.is_like(sighting)
     }
 }
 

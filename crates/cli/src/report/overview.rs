@@ -17,7 +17,7 @@ use crate::verdicts::Status;
 
 const FAULTS_LISTED_MAX: usize = 5;
 
-/// A property, and the signature that tells its failures apart.
+/// A property, and the signature that tells its failures apart from one build to the next.
 type Identity = (String, Option<String>);
 
 /// The findings that show one failure, the most telling first.
@@ -52,7 +52,8 @@ fn identity(finding: &Finding) -> Identity {
 pub fn distinct_failures(run: &Run) -> Vec<Failure<'_>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for kept in &run.findings {
-        groups.entry(identity(&kept.finding)).or_default().push(kept);
+        let call_path = &kept.finding.property.sighting.call_path;
+        groups.entry((identity(&kept.finding), call_path)).or_default().push(kept);
     }
     for group in groups.values_mut() {
         group.sort_by_key(|kept| (kept.analysis.is_none(), kept.finding.faults.len()));
@@ -147,7 +148,7 @@ fn failure(failure: &Failure, run: &Run, baseline: Option<&Baseline>) -> Value {
         .search
         .iter()
         .flat_map(|it| it.report.failures_of(name))
-        .find(|it| it.sighting.signature == sighting.signature);
+        .find(|it| it.sighting.is_like(sighting));
     let command = |verb: &dyn AsRef<OsStr>| command_of("elsewhen".as_ref(), &[verb, &nearby(path)]);
     let faults: Vec<_> =
         finding.faults.iter().filter(|fault| fault.start_ns <= sighting.time_ns).collect();

@@ -49,7 +49,8 @@ impl Node {
         let process = self.process_mut(pid);
         (process.holds_parent, process.stopped) = (false, false);
         if process.launched {
-            cluster.events.push_back(Event::Ended { node: self.id, pid, ending });
+            let call_path = process.exit_call_path;
+            cluster.events.push_back(Event::Ended { node: self.id, pid, ending, call_path });
         }
         self.tell_parent(cluster, pid, Change::Ended(ending));
     }
@@ -112,6 +113,10 @@ impl Task<'_, '_> {
     }
 
     pub fn exit_process(&mut self, ending: Ending) -> Stop {
+        if self.process().traces_exit && matches!(ending, Ending::Exited(1..)) {
+            let call_path = self.node.postmortem(self.tid).call_path(&self.thread().context);
+            self.node.process_mut(self.pid).exit_call_path = Some(call_path);
+        }
         self.node.end_process(self.cluster, self.pid, ending);
         Stop::Diverted
     }
@@ -140,12 +145,12 @@ impl Task<'_, '_> {
                 description += &format!(", touching address {address:#x}");
             }
             let signature = format!("{signal_name} at instruction {rip:#x}");
-            let stack = self
-                .cluster
-                .keeps_stacks
-                .then(|| self.node.postmortem(self.tid).stack(&thread.context));
-            let (node, stack) = (self.node.id, stack.unwrap_or_default());
-            self.cluster.events.push_back(Event::Crashed { node, description, signature, stack });
+            let (node, process) = (self.node.id, self.node.postmortem(self.tid));
+            let call_path = process.call_path(&thread.context);
+            let stack = self.cluster.keeps_stacks.then(|| process.stack(&thread.context));
+            let stack = stack.unwrap_or_default();
+            let crash = Event::Crashed { node, description, signature, call_path, stack };
+            self.cluster.events.push_back(crash);
         }
         self.exit_process(Ending::Signaled(signal as u8))
     }

@@ -25,7 +25,10 @@ pub fn launch(cluster: &mut Cluster, node: &mut Node, launch: &Launch) -> Result
     node.add_thread(pid, Thread::new(pid, space));
     let started = Task::new(cluster, node, pid).start_program(launch);
     match started {
-        Ok(()) => node.process_mut(pid).launched = true,
+        Ok(()) => {
+            let process = node.process_mut(pid);
+            (process.launched, process.traces_exit) = (true, launch.traces_exit);
+        }
         Err(_) => node.end_process(cluster, pid, Ending::NotLoaded),
     }
     started.map(|()| pid)

@@ -61,6 +61,9 @@ pub struct Process {
     pub is_subreaper: bool,
     /// Started by the kernel's caller, who hears of its end.
     pub launched: bool,
+    /// As in [`crate::Launch`].
+    pub traces_exit: bool,
+    pub exit_call_path: Option<u64>,
     /// Its parent sleeps in `vfork` until it ends or runs a program.
     pub holds_parent: bool,
     pub has_run_exec: bool,
@@ -148,6 +151,8 @@ impl Process {
             parent_death_signal: 0,
             is_subreaper: false,
             launched: false,
+            traces_exit: false,
+            exit_call_path: None,
             holds_parent: false,
             has_run_exec: false,
             awaited_lock_holder: None,

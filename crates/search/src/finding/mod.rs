@@ -186,8 +186,8 @@ impl Finding {
     /// When a timeline showed this same failure, if it did.
     pub(crate) fn failure_in(&self, outcome: &Outcome) -> Option<u64> {
         let sighting = outcome.properties.get(&self.property.name)?.violation()?;
-        let signature = &self.property.sighting.signature;
-        (signature.is_none() || sighting.signature == *signature).then_some(sighting.time_ns)
+        let own = &self.property.sighting;
+        (own.signature.is_none() || own.is_like(sighting)).then_some(sighting.time_ns)
     }
 
     /// Where this finding, read from `path`, keeps its inputs. A link to it is followed.

@@ -31,6 +31,17 @@ pub struct Sighting {
     /// Tells apart failures of one property that have different causes, such as two crashes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub signature: Option<String>,
+    /// A hash of the stack at a crash or an exit. It tells them apart further, within one build.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call_path: Option<String>,
+}
+
+impl Sighting {
+    /// Whether two sightings of one property show the same failure.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let paths = self.call_path.as_ref().zip(other.call_path.as_ref());
+        self.signature == other.signature && paths.is_none_or(|(ours, theirs)| ours == theirs)
+    }
 }
 
 /// Reaching a `Reachable` counts as true, and reaching an `Unreachable` as false. A property that
@@ -82,7 +93,7 @@ mod tests {
     fn seen(kind: PropertyKind, held: bool, failed: bool) -> Observation {
         let details = serde_json::Value::Null;
         let (node, location, signature) = ("a".into(), None, None);
-        let sighting = Sighting { time_ns: 1, node, details, location, signature };
+        let sighting = Sighting { time_ns: 1, node, details, location, signature, call_path: None };
         let first_true = held.then(|| sighting.clone());
         Observation { kind, first_true, first_false: failed.then_some(sighting) }
     }

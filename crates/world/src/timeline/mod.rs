@@ -235,9 +235,11 @@ impl<'a> Simulation<'a> {
                 return Err(blame(self.name_of(node), KernelError::Refused(description)));
             }
             Event::MemoryHigh { node, description } => self.report_memory(node, description),
-            Event::Ended { node, pid, ending } => self.process_ended(node, pid, ending)?,
-            Event::Crashed { node, description, signature, stack } => {
-                self.report_crash(node, description, &signature, stack);
+            Event::Ended { node, pid, ending, call_path } => {
+                self.process_ended(node, pid, ending, call_path)?
+            }
+            Event::Crashed { node, description, signature, call_path, stack } => {
+                self.report_crash(node, description, &signature, call_path, stack);
             }
             Event::OutOfMemory { node, description, by_fault } => {
                 self.containers[node.0].may_exit |= by_fault;

@@ -101,6 +101,7 @@ impl Simulation<'_> {
         node: NodeId,
         description: String,
         signature: &str,
+        call_path: u64,
         stack: Vec<Frame>,
     ) {
         self.flush_lines(node);
@@ -109,19 +110,27 @@ impl Simulation<'_> {
             self.note_on(node, &format!("  #{depth} {frame}"));
         }
         let had_failed = self.has_failed(EXIT_PROPERTY);
-        self.fail_exit_property(node, description, signature);
+        self.fail_exit_property(node, description, signature, Some(call_path));
         if !had_failed && self.has_failed(EXIT_PROPERTY) {
             self.details.stack = stack;
         }
     }
 
-    pub(super) fn fail_exit_property(&mut self, node: NodeId, description: String, how: &str) {
-        if self.containers[node.0].is_excused() {
+    pub(super) fn fail_exit_property(
+        &mut self,
+        node: NodeId,
+        description: String,
+        how: &str,
+        call_path: Option<u64>,
+    ) {
+        if self.containers[node.0].is_excused() || self.has_failed(EXIT_PROPERTY) {
             return;
         }
         // Replicas, such as db1 and db2, fail alike.
         let service = self.name_of(node).trim_end_matches(|c: char| c.is_ascii_digit());
         self.fail(node, EXIT_PROPERTY, description, Some(format!("{service}: {how}")));
+        let seen = self.properties.get_mut(EXIT_PROPERTY).and_then(|it| it.first_false.as_mut());
+        seen.expect("it has just failed").call_path = call_path.map(|hash| format!("{hash:016x}"));
     }
 
     pub(super) fn observe(
@@ -148,7 +157,7 @@ impl Simulation<'_> {
         if first.is_some() {
             return;
         }
-        *first = Some(Sighting { time_ns, node, details, location, signature });
+        *first = Some(Sighting { time_ns, node, details, location, signature, call_path: None });
         if let Some(Sighting { node, details, .. }) = observation.violation()
             && holds == Some(false)
         {

@@ -145,10 +145,8 @@ impl Simulation<'_> {
         streams: Streams,
     ) -> Result<Pid, KernelError> {
         let command = Hook { argv: argv.to_vec(), ..Hook::default() };
-        self.kernel.launch(
-            node,
-            &Launch { streams, ..nodes::launch(&self.project.services[node.0], &command) },
-        )
+        let launch = nodes::launch(&self.project.services[node.0], &command);
+        self.kernel.launch(node, &Launch { streams, ..launch })
     }
 
     pub(super) fn start(&mut self, node: NodeId) -> Result<(), WorldError> {
@@ -159,7 +157,9 @@ impl Simulation<'_> {
         container.starts += 1;
         container.started_ns = self.kernel.now_ns();
         let again = container.starts > 1;
-        match self.launch(node, &service.argv, Streams::Logged) {
+        let command = Hook { argv: service.argv.clone(), ..Hook::default() };
+        let launch = Launch { traces_exit: true, ..nodes::launch(service, &command) };
+        match self.kernel.launch(node, &launch) {
             Ok(pid) => self.containers[node.0].phase = Phase::Running(pid),
             // It started once, so the cluster itself has removed something that it needs.
             Err(KernelError::Refused(cause)) if again => {
@@ -167,6 +167,7 @@ impl Simulation<'_> {
                     node,
                     Ending::NotLoaded,
                     format!("could not restart: {cause}"),
+                    None,
                 );
             }
             Err(error) => return Err(blame(&service.name, error)),
@@ -209,6 +210,7 @@ impl Simulation<'_> {
         node: NodeId,
         pid: Pid,
         ending: Ending,
+        call_path: Option<u64>,
     ) -> Result<(), WorldError> {
         if self.visit_takes_ending(node, pid, ending)
             || self.script_takes_ending(node, pid, ending)
@@ -229,7 +231,7 @@ impl Simulation<'_> {
             Ending::NotLoaded => format!("could not restart: {}", container.last_error),
             other => describe(other),
         };
-        self.service_ended(node, ending, description)
+        self.service_ended(node, ending, description, call_path)
     }
 
     fn service_ended(
@@ -237,6 +239,7 @@ impl Simulation<'_> {
         node: NodeId,
         ending: Ending,
         how: String,
+        call_path: Option<u64>,
     ) -> Result<(), WorldError> {
         let succeeded = ending == Ending::Exited(0);
         let description = format!("{} {how}", self.name_of(node));
@@ -249,7 +252,7 @@ impl Simulation<'_> {
         // Antithesis allows the statuses of SIGKILL and SIGTERM.
         let was_told_to = matches!(ending, Ending::Exited(137 | 143) | Ending::Signaled(9 | 15));
         if !(succeeded || was_told_to && self.project.harness.is_some()) {
-            self.fail_exit_property(node, description, &how);
+            self.fail_exit_property(node, description, &how, call_path);
         }
         let container = &mut self.containers[node.0];
         let restarts = match self.project.services[node.0].restart {
