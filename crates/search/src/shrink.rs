@@ -1,6 +1,5 @@
 //! Looks for the fewest and shortest faults with which a finding's property still fails.
 
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -15,8 +14,6 @@ use crate::{Finding, SearchError};
 /// A change moves all that follows it, so a smaller timeline may need some luck to fail as well.
 /// Each round gives a change this many tries.
 const TRIES: [u64; 4] = [1, 4, 16, 64];
-/// A loosened timeline keeps none of the finding's luck, so fewer tries would be wasted.
-const LOOSE_TRIES_MIN: u64 = 16;
 /// A fault is short enough once an eighth off its length is too much.
 const CUTS: [(u64, u64); 4] = [(1, 1_000), (1, 16), (1, 2), (7, 8)];
 const LENGTH_NS_MIN: u64 = 1_000;
@@ -39,7 +36,6 @@ struct Shrinker<'a, 'b> {
     best: Timeline,
     /// Of `best`.
     ready_ns: u64,
-    failed_ns: u64,
     tries: u64,
     work: Work,
     progress: &'a mut dyn FnMut(&Timeline),
@@ -53,15 +49,11 @@ pub fn shrink(
 ) -> Result<Shrunk, SearchError> {
     let (original, outcome) = (lab.finding, lab.outcome().clone());
     let (best, work) = (original.timeline.clone(), Work::default());
-    let mut shrinker =
-        Shrinker { lab: &mut lab, best, ready_ns: 0, failed_ns: 0, tries: 0, work, progress };
+    let mut shrinker = Shrinker { lab: &mut lab, best, ready_ns: 0, tries: 0, work, progress };
     shrinker.adopt(original.timeline.clone(), &outcome);
     for tries in TRIES {
         shrinker.tries = tries;
         while shrinker.drop_faults()? | shrinker.drop_turns()? {}
-        if tries >= LOOSE_TRIES_MIN {
-            shrinker.drop_faults_loosely()?;
-        }
         shrinker.shorten_faults()?;
     }
     let Shrinker { best, work, .. } = shrinker;
@@ -98,33 +90,16 @@ impl Shrinker<'_, '_> {
         timeline.faults.truncate(faults);
         timeline.turns.truncate(turns);
         (self.best, self.ready_ns) = (timeline, outcome.ready_ns.unwrap_or(0));
-        self.failed_ns = failed_ns;
         (self.progress)(&self.best);
     }
 
     fn drop_faults(&mut self) -> Result<bool, SearchError> {
-        self.drop_parts(|timeline| timeline.faults.len(), Self::without_faults)
-    }
-
-    fn without_faults(&self, part: Range<usize>) -> Change {
-        let mut smaller = self.best.clone();
-        let first = smaller.faults.drain(part).next().expect("the part is not empty");
-        (smaller, Some(self.ready_ns + first.start_ns))
-    }
-
-    /// A fault may seem needed when it only sets the timing that a later turn or a brief last fault
-    /// relies on. So those turns go too, and the last fault holds on towards the failure.
-    fn drop_faults_loosely(&mut self) -> Result<bool, SearchError> {
         self.drop_parts(
-            |timeline| timeline.faults.len().saturating_sub(1),
-            |this, part| {
-                let (mut smaller, changed_ns) = this.without_faults(part);
-                smaller.turns.retain(|turn| Some(turn.at.time_ns) < changed_ns);
-                let last = smaller.faults.last_mut().expect("no part holds the last fault");
-                let length_ns = (this.failed_ns.saturating_sub(this.ready_ns + last.start_ns))
-                    .min(this.lab.finding.project.faults.length_ns_max(last));
-                last.end_ns = last.end_ns.max(last.start_ns + length_ns);
-                (smaller, changed_ns)
+            |timeline| timeline.faults.len(),
+            |best, part, ready_ns| {
+                let mut smaller = best.clone();
+                let first = smaller.faults.drain(part).next().expect("the part is not empty");
+                (smaller, Some(ready_ns + first.start_ns))
             },
         )
     }
@@ -133,8 +108,8 @@ impl Shrinker<'_, '_> {
     fn drop_turns(&mut self) -> Result<bool, SearchError> {
         self.drop_parts(
             |timeline| timeline.turns.len(),
-            |this, part| {
-                let mut smaller = this.best.clone();
+            |best, part, _| {
+                let mut smaller = best.clone();
                 smaller.turns.drain(part);
                 (smaller, None)
             },
@@ -145,14 +120,14 @@ impl Shrinker<'_, '_> {
     fn drop_parts(
         &mut self,
         count: fn(&Timeline) -> usize,
-        without: fn(&Self, Range<usize>) -> Change,
+        without: fn(&Timeline, std::ops::Range<usize>, u64) -> Change,
     ) -> Result<bool, SearchError> {
         let before = count(&self.best);
         let mut size = before;
         while size > 0 {
             let total = count(&self.best);
             let parts = (0..total).step_by(size).map(|first| first..total.min(first + size));
-            let changes = parts.map(|part| without(self, part)).collect();
+            let changes = parts.map(|part| without(&self.best, part, self.ready_ns)).collect();
             if !self.try_changes(changes)? {
                 size = if size == 1 { 0 } else { size.div_ceil(2) };
             }
