@@ -43,7 +43,8 @@ fn print_row(seed: u64) -> Result<f64> {
     let plain = rate(PLAIN_TIMELINES, "")?;
     let focused = rate(FOCUSED_TIMELINES, &format!(" --focus out/{}", shrunk.finding()?))?;
     let entries = causes.0["causes"].as_array().into_iter().flatten();
-    let named: Vec<_> = entries.map(|entry| entry["fault"].as_str().unwrap_or("chance")).collect();
+    let mut named: Vec<_> = entries.map(name_of).collect();
+    named.dedup();
     println!(
         "| {seed} | {before} | {} | {} | {:.2}% | {:.1}% |",
         shrunk.texts("faults", "name").join(", "),
@@ -52,6 +53,14 @@ fn print_row(seed: u64) -> Result<f64> {
         100.0 * focused
     );
     Ok(focused / plain.max(1.0 / PLAIN_TIMELINES))
+}
+
+fn name_of(cause: &Value) -> String {
+    match (cause["fault"].as_str(), cause["during"][0].as_str()) {
+        (Some(fault), _) => fault.into(),
+        (None, Some(fault)) => format!("chance during {fault}"),
+        (None, None) => "chance".into(),
+    }
 }
 
 /// Returns how many branches deep the finding is.

@@ -135,7 +135,11 @@ fn focus(path: &Path, project: &Project) -> Result<Vec<Fault>, Error> {
     let finding = Finding::read(path)?;
     let analysis = Analysis::read_beside(&finding, path)?;
     let causes = analysis.as_ref().map(|it| it.causes(&finding)).unwrap_or_default();
-    let mut faults: Vec<_> = causes.into_iter().flat_map(|it| it.faults).cloned().collect();
+    let is_named = |fault: &&Fault| {
+        let was_playing_out = |other: &&Fault| other.effect == fault.effect;
+        causes.iter().any(|it| it.faults.contains(fault) || it.during.iter().any(was_playing_out))
+    };
+    let mut faults: Vec<_> = finding.timeline.faults.iter().filter(is_named).cloned().collect();
     if faults.is_empty() {
         faults.clone_from(&finding.timeline.faults);
         faults.retain(|fault| fault.start_ns <= finding.property.sighting.time_ns);

@@ -8,7 +8,7 @@ const Z: f64 = 1.96;
 const FIRST_SAMPLES: u64 = 4;
 const SAMPLES_MAX: u64 = 2_000;
 /// A rise with no fault in it is narrowed down to this span, and no further.
-const SPAN_NS_MIN: u64 = 100_000;
+pub(super) const SPAN_NS_MIN: u64 = 100_000;
 const PROBES_MAX: usize = 400;
 
 /// The futures that were tried from one point.
@@ -59,13 +59,16 @@ impl Curve {
         for (index, pair) in self.0.windows(2).enumerate() {
             let (low, high) = (pair[0].interval().0, pair[1].interval().1);
             let seen = (pair[1].probability() - pair[0].probability()).max(0.0);
-            // A rise that is plain already needs only a better measure.
-            let doubt = if pair[0].rises_to(&pair[1]) { 0.25 } else { 1.0 };
-            let suspicion = if pair[1].faults.is_empty() { 1.0 } else { 4.0 };
+            // A rise that is plain already needs only a better measure, or to be narrowed down.
+            let weight = match (pair[0].rises_to(&pair[1]), pair[1].faults.is_empty()) {
+                (true, _) => 0.25,
+                (false, true) => 1.0,
+                (false, false) => 4.0,
+            };
             // By ratio too, as a step from 0.1% to 3% matters.
             let promise = ((high - low).max(0.0) + 4.0 * seen) / (high + 0.02).sqrt();
             for need in &mut needs[index..index + 2] {
-                *need = need.max(promise * doubt * suspicion);
+                *need = need.max(promise * weight);
             }
         }
         let urgency = |&index: &usize| match self.0[index].samples {
@@ -96,12 +99,19 @@ impl Curve {
         }
     }
 
-    /// Pairs of neighbouring probes, in order of time.
+    /// In order of time. A gradual rise spans several probes, and is no fault's.
     pub fn rises(&self) -> Vec<(&Probe, &Probe)> {
         let probes: Vec<_> =
             self.0.iter().filter(|it| it.samples > 0 || !it.faults.is_empty()).collect();
-        let pairs = probes.windows(2).map(|pair| (pair[0], pair[1]));
-        pairs.filter(|(before, after)| before.rises_to(after)).collect()
+        let (mut rises, mut last_rise) = (Vec::new(), 0);
+        for (index, &after) in probes.iter().enumerate().skip(1) {
+            let first = if after.faults.is_empty() { last_rise } else { index - 1 };
+            if let Some(&before) = probes[first..index].iter().rfind(|it| it.rises_to(after)) {
+                rises.push((before, after));
+                last_rise = index;
+            }
+        }
+        rises
     }
 }
 
@@ -126,6 +136,14 @@ mod tests {
     fn noise_is_no_rise() {
         assert!(Curve(vec![probe(0, 2, 20), probe(1, 6, 20)]).rises().is_empty());
         assert_eq!(Curve(vec![probe(0, 20, 200), probe(1, 60, 200)]).rises().len(), 1);
+    }
+
+    #[test]
+    fn a_gradual_rise_shows_and_blames_no_fault() {
+        let mut curve = Curve((0..3).map(|at| probe(at, 10 + 15 * at, 200)).collect());
+        assert_eq!(curve.rises(), [(&curve.0[0], &curve.0[2])]);
+        curve.0[2].faults.push(0);
+        assert!(curve.rises().is_empty());
     }
 
     #[test]

@@ -17,6 +17,7 @@ use crate::snapshots::Snapshots;
 use crate::strategy::derive;
 use crate::worker::{Halt, Worker};
 use crate::{Finding, SearchError, files, lock};
+use curve::SPAN_NS_MIN;
 pub use curve::{Curve, Probe};
 
 const FORMAT: u32 = 1;
@@ -49,6 +50,14 @@ pub struct Cause<'a> {
 }
 
 impl Cause<'_> {
+    /// Whether both are parts of one slope, which no single moment explains.
+    fn goes_on_from(&self, last: &Self) -> bool {
+        let is_slope = |it: &Self| {
+            it.faults.is_empty() && it.time_ns.abs_diff(it.before.point.time_ns) > SPAN_NS_MIN
+        };
+        is_slope(self) && is_slope(last) && self.during == last.during
+    }
+
     fn lasts_until(&self, probe: &Probe) -> bool {
         let lengths = self.faults.iter().map(|fault| fault.latest_end_ns() - fault.start_ns);
         lengths.max().is_some_and(|ns| probe.point.time_ns <= self.time_ns + with_aftermath(ns))
@@ -127,7 +136,11 @@ impl Analysis {
                         age_ns.is_some_and(|ns| ns < with_aftermath(fault.end_ns - fault.start_ns))
                     };
                     let during = finding.faults.iter().filter(plays_out).collect();
-                    causes.push(Cause { time_ns, before, after, faults, during, line });
+                    let mut cause = Cause { time_ns, before, after, faults, during, line };
+                    if let Some(last) = causes.pop_if(|last| cause.goes_on_from(last)) {
+                        cause.before = last.before;
+                    }
+                    causes.push(cause);
                 }
             }
         }
