@@ -29,6 +29,7 @@ mod spec;
 mod verdict;
 
 pub use append::Level;
+use history::Op;
 pub use history::{Excerpted, History, Malformed, Stamp};
 use linear::keyed::Keyed;
 use models::{bank, counter, kv, mutex, register, set, set_full};
@@ -43,6 +44,19 @@ trait Rules {
 
     /// Reads on in the history that it was given before.
     fn advance(&mut self, history: &History, judge: &mut Judge) -> Result<(), Malformed>;
+}
+
+/// Whether an operation that is done has changed the state.
+fn is_write(model: ModelName, op: Op) -> bool {
+    match model {
+        ModelName::CasRegister => matches!(op.f(), "write" | "cas"),
+        ModelName::Kv => matches!(op.f(), "put" | "append"),
+        ModelName::Mutex => matches!(op.f(), "acquire" | "release"),
+        ModelName::Etcd => etcd::changes_keys(op),
+        ModelName::Bank => op.f() == "transfer",
+        ModelName::Set | ModelName::SetFull | ModelName::Counter => op.f() == "add",
+        ModelName::ListAppend => append::has_append(op),
+    }
 }
 
 pub struct Checker {
@@ -78,7 +92,17 @@ impl Checker {
 
     /// Always give it the same history. Some rules judge only once that is closed.
     pub fn advance(&mut self, history: &History) -> Result<(), Malformed> {
-        if self.judge.is_open(0) { self.rules.advance(history, &mut self.judge) } else { Ok(()) }
+        if self.judge.is_open(0) {
+            self.rules.advance(history, &mut self.judge)?;
+        }
+        // Any system at all could have given no answer.
+        if history.is_closed() && !history.has_success() && self.judge.is_open(0) {
+            self.judge.give_up_all(match history.is_empty() {
+                true => "the history has no operation for this model",
+                false => "no operation of the history succeeded",
+            });
+        }
+        Ok(())
     }
 
     /// Each property of the model, and its verdict so far. Once the first fails, checking ends.

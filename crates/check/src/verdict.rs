@@ -90,7 +90,11 @@ impl Judge {
         }
     }
 
+    pub fn give_up_all(&mut self, reason: &str) {
+        (0..self.properties.len()).for_each(|property| self.give_up(property, reason));
+    }
+
     pub fn run_out(&mut self) {
-        (0..self.properties.len()).for_each(|property| self.give_up(property, OUT_OF_STEPS));
+        self.give_up_all(OUT_OF_STEPS);
     }
 }

@@ -11,13 +11,18 @@ mod transaction;
 
 use rustc_hash::FxHashMap;
 
-use crate::history::{Event, Fate, Process};
+use crate::history::{Event, Fate, Op, Process};
 use crate::verdict::Judge;
 use crate::{History, Malformed, Rules};
 use graph::Reason;
 pub use level::Level;
 use level::Order;
 use lists::Lists;
+use transaction::Step;
+
+pub fn has_append(op: Op) -> bool {
+    op.input::<Vec<Step>>().is_ok_and(|steps| steps.iter().any(|step| step.appended().is_some()))
+}
 
 pub struct ListAppend {
     lists: Lists,

@@ -127,6 +127,11 @@ impl Call {
         self.steps().zip(results.chain(std::iter::repeat(&EMPTY)))
     }
 
+    /// Of an answered call.
+    pub fn changes_keys(&self) -> bool {
+        self.results().any(|(step, result)| matches!(step, Step::Put(_)) || result.deleted > 0)
+    }
+
     /// Such as `put "a" = "1" at revision 5`.
     pub fn deed(&self) -> String {
         let deed = match &self.request {

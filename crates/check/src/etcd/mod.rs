@@ -57,6 +57,11 @@ const PROPERTIES: [&str; 11] = [
 
 type Failure = (Property, Witness);
 
+/// Whether an operation that is done has put or deleted a key.
+pub(crate) fn changes_keys(op: Op) -> bool {
+    Call::parse(op).is_ok_and(|call| call.changes_keys())
+}
+
 pub(crate) struct Etcd {
     store: Store,
     answers: Answers,

@@ -205,9 +205,7 @@ impl Model for Store {
     fn is_read(&self, call: &Call) -> bool {
         match (&call.request, &call.response) {
             (Request::Txn(_), None) => call.steps().all(|step| matches!(step, Step::Range(_))),
-            (Request::Txn(_), Some(_)) => {
-                call.results().all(|(step, it)| !matches!(step, Step::Put(_)) && it.deleted == 0)
-            }
+            (Request::Txn(_), Some(_)) => !call.changes_keys(),
             (Request::Compact(_), Some(response)) => response.refused.is_some(),
             (request, _) => matches!(request, Request::Defragment),
         }

@@ -62,6 +62,17 @@ pub(crate) enum Event {
     Note,
 }
 
+/// How a history came to its end, which tells what may be expected of its last operations.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Ending {
+    /// It is the file of a whole test, with whatever final reads the test makes.
+    Complete,
+    /// Its run is over, though clients may have been at work until the last moment.
+    Closed,
+    /// Its run was stopped midway, and could have gone on.
+    CutOff,
+}
+
 /// Each node numbers its own processes.
 pub(crate) type Process = (Option<Rc<str>>, Datum);
 
@@ -87,15 +98,25 @@ pub struct History {
     pending: FxHashMap<Process, u32>,
     /// No earlier operation is pending.
     oldest_pending: usize,
-    is_closed: bool,
+    ending: Option<Ending>,
+    has_success: bool,
+    has_successful_write: bool,
 }
 
 impl History {
     /// It keeps the entries that are for this model.
     pub fn new(spec: &Spec) -> Self {
-        let (operations, events, text, pending) = Default::default();
-        let spec = spec.clone();
-        Self { spec, operations, events, text, pending, oldest_pending: 0, is_closed: false }
+        Self {
+            spec: spec.clone(),
+            operations: Vec::new(),
+            events: Vec::new(),
+            text: String::new(),
+            pending: FxHashMap::default(),
+            oldest_pending: 0,
+            ending: None,
+            has_success: false,
+            has_successful_write: false,
+        }
     }
 
     /// Adds a line of JSON that a program on `node` has just written. A second invocation by one
@@ -125,10 +146,29 @@ impl History {
 
     /// Says that nothing more will come.
     pub fn close(&mut self) {
+        self.finish(Ending::Closed);
+    }
+
+    /// Says that the run was stopped midway. A checker then judges all that was recorded, and
+    /// fails only what no later operation could have mended.
+    pub fn cut_off(&mut self) {
+        self.finish(Ending::CutOff);
+    }
+
+    pub(crate) fn finish(&mut self, ending: Ending) {
         for (_, id) in std::mem::take(&mut self.pending) {
             self.settle(id, Fate::Unknown);
         }
-        self.is_closed = true;
+        self.ending = Some(ending);
+    }
+
+    /// Whether an operation that changes the state has ended `ok`.
+    pub fn has_successful_write(&self) -> bool {
+        self.has_successful_write
+    }
+
+    pub(crate) fn has_success(&self) -> bool {
+        self.has_success
     }
 
     pub fn len(&self) -> usize {
@@ -204,8 +244,12 @@ impl History {
         if fate == Fate::Done {
             operation.span.end = self.events.len();
             self.events.push((Event::Return, id));
+            self.has_success = true;
         }
         self.settle(id, fate);
+        if fate == Fate::Done && !self.has_successful_write {
+            self.has_successful_write = crate::is_write(self.spec.model, self.op(id));
+        }
     }
 
     pub(crate) fn note(&mut self, process: Process, f: &str, value: &str, at: Stamp) {
@@ -227,7 +271,11 @@ impl History {
     }
 
     pub(crate) fn is_closed(&self) -> bool {
-        self.is_closed
+        self.ending.is_some()
+    }
+
+    pub(crate) fn ending(&self) -> Option<Ending> {
+        self.ending
     }
 
     pub(crate) fn op(&self, id: u32) -> Op<'_> {

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::datum::Datum;
-use crate::history::{Event, Fate, Op};
+use crate::history::{Ending, Event, Fate, Op};
 use crate::verdict::{Judge, brief};
 use crate::{History, Malformed, Rules, Witness};
 
-pub const NO_READ: &str = "the set was never read";
+const NO_READ: &str = "the set was never read";
+const NO_FINAL_READ: &str = "the run was cut off before the set's last read";
 
 #[derive(Default)]
 pub struct Set {
@@ -36,15 +37,45 @@ pub fn lost(read: Op, element: &Datum, earlier: Op, others: usize) -> Witness {
     let missed = read.did(format!("read a set without {element}"));
     let known = earlier.did(format!("{} it", if earlier.f() == "add" { "added" } else { "saw" }));
     let others = if others > 0 { format!(". {others} more are lost") } else { String::new() };
-    Witness::new("lost element", format!("{missed}, after {known}{others}"), [read, earlier])
+    let text = match earlier.precedes(read) {
+        true => format!("{missed}, after {known}{others}"),
+        false => format!(
+            "{missed}, and {known}{others}. That is the last read, and it must have every \
+             acknowledged add. For reads that are not final, use the model set-full"
+        ),
+    };
+    Witness::new("lost element", text, [read, earlier])
+}
+
+/// Gives the verdict of the last read, once the history has ended.
+pub fn judge_last_read(
+    history: &History,
+    last_read: Option<u32>,
+    judge: &mut Judge,
+    find_flaw: impl FnOnce(Op) -> Result<Option<Witness>, Malformed>,
+) -> Result<(), Malformed> {
+    match (history.ending(), last_read) {
+        (None, _) => {}
+        (Some(_), None) => judge.give_up(0, NO_READ),
+        (Some(ending), Some(id)) => match find_flaw(history.op(id))? {
+            // A later read would have taken the place of this one.
+            Some(_) if ending == Ending::CutOff => judge.give_up(0, NO_FINAL_READ),
+            Some(witness) => judge.fail(0, witness),
+            None => {}
+        },
+    }
+    Ok(())
 }
 
 impl Set {
     fn judge(&self, history: &History, read: Op) -> Result<Option<Witness>, Malformed> {
         let seen: BTreeSet<_> = elements(read)?.into_iter().collect();
         let adds = self.adds.iter().map(|(element, &id)| (element, history.op(id)));
-        let mut missing =
-            adds.filter(|(element, add)| add.precedes(read) && !seen.contains(element));
+        // A whole test ends with a final read, as Jepsen's checker assumes. A timeline may end
+        // while its clients still add.
+        let is_final = history.ending() == Some(Ending::Complete);
+        let is_due = |add: Op| add.precedes(read) || is_final && add.is_done();
+        let mut missing = adds.filter(|&(element, add)| is_due(add) && !seen.contains(element));
         Ok(match missing.next() {
             Some((element, add)) => Some(lost(read, element, add, missing.count())),
             None => {
@@ -73,11 +104,6 @@ impl Rules for Set {
                 _ => return Err(op.unexpected("add and read")),
             }
         }
-        match self.last_read {
-            _ if !history.is_closed() => {}
-            Some(id) => self.judge(history, history.op(id))?.map_or((), |it| judge.fail(0, it)),
-            None => judge.give_up(0, NO_READ),
-        }
-        Ok(())
+        judge_last_read(history, self.last_read, judge, |read| self.judge(history, read))
     }
 }

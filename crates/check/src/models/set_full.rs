@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::set::{NO_READ, elements, lost, unexpected};
+use super::set::{elements, judge_last_read, lost, unexpected};
 use crate::datum::Datum;
 use crate::history::{Event, Fate, Op};
 use crate::verdict::{Judge, brief};
@@ -73,12 +73,9 @@ impl Rules for SetFull {
                 _ => return Err(op.unexpected("add and read")),
             }
         }
-        let last_read = self.last_read.filter(|_| history.is_closed()).map(|id| history.op(id));
-        match stray.or_else(|| self.find_loss(history, last_read?)) {
-            Some(witness) => judge.fail(0, witness),
-            None if history.is_closed() && last_read.is_none() => judge.give_up(0, NO_READ),
-            None => {}
+        if let Some(witness) = stray {
+            judge.fail(0, witness);
         }
-        Ok(())
+        judge_last_read(history, self.last_read, judge, |read| Ok(self.find_loss(history, read)))
     }
 }

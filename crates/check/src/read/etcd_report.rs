@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{ReadError, line_ends, text_of};
 use crate::datum::Datum;
 use crate::etcd::wire::end_of_prefix;
-use crate::history::{Fate, without_position};
+use crate::history::{Ending, Fate, without_position};
 use crate::{History, Stamp};
 
 /// At equal times, in this order.
@@ -149,7 +149,7 @@ impl Report {
                 }
             }
         }
-        history.close();
+        history.finish(Ending::Complete);
         history
     }
 }

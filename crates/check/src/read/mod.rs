@@ -8,7 +8,7 @@ mod scan;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use crate::history::Entry;
+use crate::history::{Ending, Entry};
 use crate::{History, Malformed, Spec, Stamp};
 
 pub const FILE_BYTES_MAX: u64 = 2 << 30;
@@ -45,7 +45,7 @@ impl History {
             Some(syntax) => scan::entries(text, syntax, &mut add)?,
             None => log::entries(text, &mut add)?,
         }
-        history.close();
+        history.finish(Ending::Complete);
         Ok(history)
     }
 }

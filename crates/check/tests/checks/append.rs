@@ -41,6 +41,11 @@ fn verdicts_agree_with_brute_force() {
     Level::ALL.iter().for_each(|&(_, level)| brute::accept_long::<Lists>(&spec(level), 1_000));
 }
 
+#[test]
+fn a_sound_run_may_be_cut_off_anywhere() {
+    Level::ALL.iter().for_each(|&(_, level)| brute::accept_cut_off::<Lists>(&spec(level)));
+}
+
 /// Transactions such as `x+1 y=12`, which appends 1 to x and reads [1, 2] at y. A first word of `!`
 /// makes it fail. Those between two `;` run at the same time, each on its own process.
 fn story(text: &str) -> Story {

@@ -114,6 +114,14 @@ pub fn compare<S: Subject>(spec: &Spec, keeps_time: bool) {
     assert!(counts.iter().all(|&count| count > 150), "{counts:?}");
 }
 
+/// Requires histories of a sound subject not to fail, wherever they are cut off.
+pub fn accept_cut_off<S: Subject>(spec: &Spec) {
+    for seed in 0..12 {
+        let (ops, _) = run::<S>(&mut Pcg64Mcg::seed_from_u64(seed), 30, 0);
+        story(&ops).accept_prefixes(spec, 1);
+    }
+}
+
 /// Requires long histories of a sound subject to be valid.
 pub fn accept_long<S: Subject>(spec: &Spec, count: usize) {
     for seed in 0..5 {

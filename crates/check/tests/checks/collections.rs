@@ -1,7 +1,10 @@
 use elsewhen_check::ModelName::{Bank, Counter, Set, SetFull};
 use elsewhen_check::{Spec, Verdict};
+use rand::Rng;
+use rand_pcg::Pcg64Mcg;
 use serde_json::{Value, json};
 
+use crate::brute::{self, Request, Subject};
 use crate::story::Story;
 
 fn read(story: Story, value: Value) -> Story {
@@ -59,9 +62,71 @@ fn sets_keep_what_was_added_and_nothing_else() {
 }
 
 #[test]
-fn a_set_owes_nothing_to_a_later_add_and_needs_a_read() {
+fn a_set_needs_a_read() {
     for model in [Set, SetFull] {
-        assert_eq!(read(adds(), json!([1])).ok("add", json!(8), json!(8)).anomaly(model), None);
         assert!(matches!(adds().check_whole(&Spec::of(model)).verdict(), Verdict::Unknown(_)));
     }
+}
+
+#[test]
+fn only_the_last_read_of_a_whole_test_must_have_later_adds() {
+    let story = read(adds(), json!([1])).ok("add", json!(8), json!(8));
+    let whole = story.check_whole(&Spec::of(Set));
+    assert!(matches!(whole.verdict(), Verdict::Broken(it) if it.text.contains("without 8")));
+    assert_eq!(*story.check_growing(&Spec::of(Set)).verdict(), Verdict::Holds);
+    assert_eq!(*story.check_cut_off(&Spec::of(Set)).verdict(), Verdict::Holds);
+    assert_eq!(story.anomaly(SetFull), None);
+}
+
+#[test]
+fn an_element_may_still_come_after_a_cut() {
+    for spec in [Set, SetFull].map(Spec::of) {
+        let late = read(adds(), json!([]));
+        assert!(matches!(late.check_growing(&spec).verdict(), Verdict::Broken(_)));
+        assert!(matches!(late.check_cut_off(&spec).verdict(), Verdict::Unknown(_)));
+        assert_eq!(*read(late, json!([1])).check_cut_off(&spec).verdict(), Verdict::Holds);
+    }
+}
+
+/// The numbers that were added. It is read as a counter if `SUMS`, and otherwise as a set.
+#[derive(Clone, Default)]
+struct Added<const SUMS: bool>(Vec<i64>);
+
+impl<const SUMS: bool> Subject for Added<SUMS> {
+    fn draw(&self, random: &mut Pcg64Mcg, unique: usize) -> Request {
+        if random.random() { ("add", json!(unique as i64 - 10)) } else { ("read", Value::Null) }
+    }
+
+    fn apply(&mut self, (f, input): &Request) -> Option<Value> {
+        self.0.extend(input.as_i64());
+        Some(match *f {
+            "add" => input.clone(),
+            _ if SUMS => json!(self.0.iter().sum::<i64>()),
+            _ => json!(self.0),
+        })
+    }
+}
+
+/// How much has moved from the first of two accounts to the second.
+#[derive(Clone, Default)]
+struct Moved(i64);
+
+impl Subject for Moved {
+    fn draw(&self, random: &mut Pcg64Mcg, _: usize) -> Request {
+        let amount = random.random_range(-5..=5);
+        if amount % 2 == 0 { ("read", Value::Null) } else { ("transfer", json!(amount)) }
+    }
+
+    fn apply(&mut self, (_, amount): &Request) -> Option<Value> {
+        self.0 = Some(self.0 + amount.as_i64().unwrap_or(0)).filter(|it| (0..=9).contains(it))?;
+        Some(json!([9 - self.0, self.0]))
+    }
+}
+
+#[test]
+fn a_sound_run_may_be_cut_off_anywhere() {
+    brute::accept_cut_off::<Added<true>>(&Spec::of(Counter));
+    brute::accept_cut_off::<Added<false>>(&Spec::of(Set));
+    brute::accept_cut_off::<Added<false>>(&Spec::of(SetFull));
+    brute::accept_cut_off::<Moved>(&Spec::of(Bank));
 }

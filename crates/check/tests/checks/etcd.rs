@@ -159,28 +159,36 @@ fn verdicts_agree_with_brute_force() {
     brute::compare::<Store<false>>(&Spec::of(Etcd), true);
 }
 
+/// A sound run with a watch, which stays `lag` revisions behind the answers.
+fn watched_run(seed: u64, count: usize, lag: usize) -> Story {
+    let (ops, store) = brute::run::<Store<true>>(&mut Pcg64Mcg::seed_from_u64(seed), count, 0);
+    let all_keys = json!({"key": "", "end": "\0", "revision": 1});
+    let (mut story, mut heard) = (Story::default().add(9_000, "info", "watch", all_keys), 0);
+    for entry in brute::story(&ops).0 {
+        let revision = entry["value"]["revision"].as_u64().filter(|_| entry["type"] == "ok");
+        story.0.push(entry);
+        while revision.is_some_and(|revision| heard + 1 + lag < revision as usize) {
+            story = story.add(9_000, "info", "events", json!(store.log[heard].0));
+            heard += 1;
+        }
+    }
+    story
+}
+
 #[test]
 fn long_histories_with_old_reads_and_watches_are_valid() {
     for seed in 0..10 {
-        let (ops, store) = brute::run::<Store<true>>(&mut Pcg64Mcg::seed_from_u64(seed), 600, 0);
-        let mut story = Story::default().add(
-            9_000,
-            "info",
-            "watch",
-            json!({"key": "", "end": "\0", "revision": 1}),
-        );
-        let mut heard = 0;
-        // The watch tells of each revision as soon as an answer has.
-        for entry in brute::story(&ops).0 {
-            let revision = entry["value"]["revision"].as_u64().filter(|_| entry["type"] == "ok");
-            story.0.push(entry);
-            while revision.is_some_and(|revision| heard + 1 < revision as usize) {
-                story = story.add(9_000, "info", "events", json!(store.log[heard].0));
-                heard += 1;
-            }
-        }
-        assert_eq!(story.witness(Etcd), None, "seed {seed}");
+        assert_eq!(watched_run(seed, 600, 0).witness(Etcd), None, "seed {seed}");
     }
+}
+
+#[test]
+fn a_sound_run_may_be_cut_off_anywhere() {
+    brute::accept_cut_off::<Store<true>>(&Spec::of(Etcd));
+    for seed in 0..12 {
+        watched_run(seed, 40, seed as usize % 4).accept_prefixes(&Spec::of(Etcd), 1);
+    }
+    watched_run(0, 300, 2).accept_prefixes(&Spec::of(Etcd), 37);
 }
 
 pub fn put(story: Story, key: &str, value: &str, revision: i64) -> Story {

@@ -79,6 +79,14 @@ fn many_unanswered_writes_do_not_swamp_the_search() {
     brute::accept_long::<Register<100_000>>(&Spec::of(CasRegister), 5_000);
 }
 
+#[test]
+fn a_sound_run_may_be_cut_off_anywhere() {
+    brute::accept_cut_off::<Register<3>>(&Spec::of(CasRegister));
+    brute::accept_cut_off::<Register<100>>(&Spec::of(CasRegister));
+    brute::accept_cut_off::<Text>(&Spec::of(Kv));
+    brute::accept_cut_off::<Lock>(&Spec::of(Mutex));
+}
+
 fn stale_read() -> Story {
     let write = |story: Story, value| story.ok("write", json!(value), json!(value));
     write(write(Story::default(), 1), 2).ok("read", Value::Null, json!(1))

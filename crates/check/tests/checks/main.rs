@@ -4,6 +4,7 @@
 mod append;
 mod brute;
 mod collections;
+mod endings;
 mod etcd;
 mod etcd_report;
 mod formats;

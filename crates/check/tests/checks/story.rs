@@ -35,14 +35,33 @@ impl Story {
     }
 
     pub fn check_growing(&self, spec: &Spec) -> Checker {
+        self.record(spec, History::close).1
+    }
+
+    pub fn check_cut_off(&self, spec: &Spec) -> Checker {
+        self.record(spec, History::cut_off).1
+    }
+
+    pub fn record(&self, spec: &Spec, end: fn(&mut History)) -> (History, Checker) {
         let (mut history, mut checker) = (History::new(spec), Checker::new(spec, STEPS));
         for (time_ns, entry) in (0..).zip(&self.0) {
             history.record("node", &entry.to_string(), time_ns).unwrap();
             checker.advance(&history).unwrap();
         }
-        history.close();
+        end(&mut history);
         checker.advance(&history).unwrap();
-        checker
+        (history, checker)
+    }
+
+    /// Requires that no prefix fails when it is cut off.
+    #[track_caller]
+    pub fn accept_prefixes(&self, spec: &Spec, stride: usize) {
+        for length in (0..=self.0.len()).step_by(stride) {
+            let prefix = Self(self.0[..length].to_vec());
+            if let Verdict::Broken(witness) = prefix.check_cut_off(spec).verdict() {
+                panic!("{}\n{}", witness.text, prefix.text());
+            }
+        }
     }
 
     /// `None` if it is valid.
@@ -52,6 +71,7 @@ impl Story {
             match checker.verdict().clone() {
                 Verdict::Holds => None,
                 Verdict::Broken(witness) => Some(witness),
+                Verdict::Unknown(_) if self.0.iter().all(|entry| entry["type"] != "ok") => None,
                 Verdict::Unknown(reason) => panic!("{reason}"),
             }
         });
