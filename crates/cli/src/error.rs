@@ -1,5 +1,6 @@
 //! Why a command stopped, and the exit statuses.
 
+use elsewhen_search::Conclusion;
 pub use elsewhen_search::SearchError as Error;
 
 pub const HELD: u8 = 0;
@@ -13,5 +14,13 @@ pub fn status(error: &Error) -> u8 {
     match error {
         Error::Input(_) => BAD_INPUT,
         Error::Internal(_) => NO_VERDICT,
+    }
+}
+
+pub fn status_of(conclusion: Conclusion) -> u8 {
+    match conclusion {
+        Conclusion::Held => HELD,
+        Conclusion::Failed => FAILED,
+        Conclusion::NoVerdict => NO_VERDICT,
     }
 }

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use elsewhen_faults::{Fault, Mix, Scheduled, Unit};
-use elsewhen_project::Project;
+use elsewhen_project::{Loaded, Project};
 use elsewhen_search::{Finding, Lab, Resources};
-use elsewhen_world::Options;
+use elsewhen_world::{BaselinePlan, Options};
 
 use crate::error::Error;
 use crate::loading::ProjectChoices;
@@ -21,9 +21,9 @@ const MEMORY_BYTES: u64 = 4_000_000_000;
 pub struct Subject {
     /// A compose file, or its folder
     project: PathBuf,
-    /// Simulated time in a timeline
-    #[arg(long = "duration", value_name = "TIME", default_value = "60s", value_parser = nanoseconds)]
-    pub duration_ns: u64,
+    /// Simulated time in a timeline, boot included [default: what the project needs]
+    #[arg(long = "duration", value_name = "TIME", value_parser = nanoseconds)]
+    duration_ns: Option<u64>,
     /// Fault names with commas between them, `default` or `none` [default: the project's]
     #[arg(long, value_name = "LIST", value_parser = Mix::parse_list)]
     faults: Option<Mix>,
@@ -32,17 +32,19 @@ pub struct Subject {
 }
 
 impl Subject {
-    pub fn load(&self) -> Result<Project, Error> {
-        let mut project = self.choices.load(&self.project)?;
+    /// With the plan for its first timeline.
+    pub fn load(&self) -> Result<(Project, BaselinePlan), Error> {
+        let Loaded { mut project, sets_ready, .. } = self.choices.load(&self.project)?;
         if let Some(listed) = &self.faults {
             project.choose_faults(listed);
         }
         self.warn_of_absent_faults(&project);
-        Ok(project)
+        Ok((project, BaselinePlan { duration_ns: self.duration_ns, sets_ready }))
     }
 
     /// A fault that cannot happen would pass for one that the system survived.
     fn warn_of_absent_faults(&self, project: &Project) {
+        let duration_ns = self.duration_ns.unwrap_or(u64::MAX);
         let planner = project.planner();
         let obstacles: Vec<_> = (project.faults.iter())
             .filter_map(|(kind, settings)| Some((kind, planner.obstacle(kind, settings, false)?)))
@@ -52,10 +54,10 @@ impl Subject {
             if let Some((kind, obstacle)) = obstacles.first() {
                 terminal::warn(format_args!("no fault can be drawn; for `{kind}`, {obstacle}"));
             }
-        } else if project.quiet_from_ns(self.duration_ns) == 0 {
+        } else if project.quiet_from_ns(duration_ns) == 0 {
             terminal::warn("no fault can be drawn: `quiet` fills the whole --duration");
         }
-        let is_late = |entry: &&Scheduled| entry.earliest_start_ns() >= self.duration_ns;
+        let is_late = |entry: &&Scheduled| entry.earliest_start_ns() >= duration_ns;
         if let Some(entry) = project.schedule.iter().find(is_late) {
             let (kind, at) = (entry.kind, Unit::Nanoseconds.show(entry.earliest_start_ns()));
             terminal::warn(format_args!("the scheduled `{kind}` at {at} is past the --duration"));
@@ -157,6 +159,12 @@ pub fn memory_bytes(text: &str) -> Result<u64, String> {
         Ok(size) if size.as_u64() >= 1_000_000 => Ok(size.as_u64()),
         _ => Err("write a size of 1MB or more, such as 500MB or 4GiB".into()),
     }
+}
+
+pub fn umask(text: &str) -> Result<rustix::fs::Mode, &'static str> {
+    let bits = u32::from_str_radix(text, 8).ok().filter(|&bits| bits <= 0o077);
+    bits.map(rustix::fs::Mode::from_raw_mode)
+        .ok_or("write an octal mask from 000 to 077, such as 027")
 }
 
 pub fn nanoseconds(text: &str) -> Result<u64, String> {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use elsewhen_inputs::Cache;
-use elsewhen_project::{Choices, Project};
+use elsewhen_project::{Choices, Loaded};
 
 use crate::error::Error;
 use crate::terminal;
@@ -30,12 +30,12 @@ fn swap(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl ProjectChoices {
-    pub fn load(&self, path: &Path) -> Result<Project, Error> {
+    pub fn load(&self, path: &Path) -> Result<Loaded, Error> {
         self.load_with(path, Vec::new())
     }
 
     /// `more` variables win over the environment's.
-    pub fn load_with(&self, path: &Path, more: Vec<(String, String)>) -> Result<Project, Error> {
+    pub fn load_with(&self, path: &Path, more: Vec<(String, String)>) -> Result<Loaded, Error> {
         let variables = std::env::vars_os().filter_map(|(name, value)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         });
@@ -49,6 +49,6 @@ impl ProjectChoices {
                 .map_err(|error| Error::Input(error.to_string()))?;
         let surveyed = elsewhen_world::survey(&mut loaded);
         loaded.warnings.iter().for_each(terminal::warn);
-        Ok(surveyed.map(|()| loaded.project)?)
+        Ok(surveyed.map(|()| loaded)?)
     }
 }

@@ -12,6 +12,7 @@ mod flags;
 mod host;
 mod loading;
 mod report;
+mod roles;
 mod scenarios;
 mod searching;
 mod summary;
@@ -44,6 +45,10 @@ struct Arguments {
     /// Show the lines of history.jsonl among the logs
     #[arg(long, global = true, display_order = 101)]
     show_history: bool,
+    /// What others may not do with the files that are written. 022 lets everyone read them
+    #[arg(long, global = true, value_name = "MODE", default_value = "077", display_order = 102)]
+    #[arg(value_parser = flags::umask)]
+    umask: rustix::fs::Mode,
     /// Flush translations and vary their length at random, which must change nothing
     #[arg(long, global = true, hide = true, value_name = "N")]
     shake: Option<u64>,
@@ -57,6 +62,10 @@ struct Arguments {
 
 fn main() -> ExitCode {
     let arguments = Arguments::try_parse().unwrap_or_else(|error| refuse_flags(&error));
+    // Findings, states and reports hold environments, logs and files. A worker inherits the mask.
+    if !matches!(arguments.command, Command::Worker | Command::Workload(_)) {
+        rustix::process::umask(arguments.umask);
+    }
     let passes_status_through = matches!(arguments.command, Command::Exec(_));
     let own_error = if passes_status_through { EXEC_ERROR } else { NO_VERDICT };
     match arguments.command {

@@ -1,17 +1,20 @@
 //! The JSON object that `--summary` writes. Users' scripts depend on its names.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use elsewhen_faults::Fault;
-use elsewhen_search::{Failure, Report, SnapshotCosts, Work};
+use elsewhen_project::{Project, Role};
+use elsewhen_search::{
+    Failure, FaultKinds, Judgement, Report, Scope, SnapshotCosts, Status, Work, judge,
+};
 use elsewhen_world::Outcome;
 use serde::Serialize;
 
 use crate::error::Error;
 use crate::searching::CoverageSummary;
-use crate::verdicts::{self, Status};
+use crate::searching::results::in_order;
 
 #[derive(Default, Serialize)]
 pub struct Summary {
@@ -21,6 +24,17 @@ pub struct Summary {
     pub simulated_seconds: f64,
     pub timelines: u64,
     pub properties: Vec<PropertySummary>,
+    pub no_verdict: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outcomes: Option<OutcomesSummary>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub roles: BTreeMap<String, Role>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub known: BTreeMap<String, u64>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub restarts: BTreeMap<String, u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub control: Option<ControlSummary>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub faults: Option<Vec<FaultSummary>>,
     pub unsupported: BTreeSet<String>,
@@ -41,17 +55,40 @@ pub struct Summary {
 }
 
 #[derive(Serialize)]
+pub struct OutcomesSummary {
+    held: u64,
+    failed: u64,
+    not_judged: u64,
+}
+
+#[derive(Serialize)]
+pub struct ControlSummary {
+    pub trials: u64,
+    pub failures: u64,
+    pub passes: u64,
+    pub chance: f64,
+}
+
+#[derive(Serialize)]
 pub struct FindingSummary {
     property: String,
     finding: PathBuf,
     count: u64,
     first_seen: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fault_kinds: Option<FaultKinds>,
 }
 
 impl From<&Failure> for FindingSummary {
-    fn from(Failure { property, finding, count, first_seen, .. }: &Failure) -> Self {
+    fn from(Failure { property, finding, count, first_seen, fault_kinds, .. }: &Failure) -> Self {
         let (property, finding) = (property.clone(), finding.clone());
-        Self { property, finding, count: *count, first_seen: first_seen.as_secs_f64() }
+        Self {
+            property,
+            finding,
+            count: *count,
+            first_seen: first_seen.as_secs_f64(),
+            fault_kinds: fault_kinds.clone(),
+        }
     }
 }
 
@@ -61,7 +98,7 @@ pub struct SearchSummary {
     states: u64,
     branches: u64,
     audits: u64,
-    lost: usize,
+    lost: u64,
     snapshots_made: u64,
     snapshots_dropped: u64,
     branch_start_seconds: f64,
@@ -77,7 +114,7 @@ impl From<&Report> for SearchSummary {
             states: report.states,
             branches: report.branches,
             audits: report.audits,
-            lost: report.losses.len(),
+            lost: report.lost(),
             snapshots_made: made,
             snapshots_dropped: dropped,
             branch_start_seconds: fork_time.as_secs_f64() / forks.max(1) as f64,
@@ -104,6 +141,8 @@ pub struct PropertySummary {
     pub name: String,
     pub status: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub checked: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub finding: Option<PathBuf>,
 }
 
@@ -115,7 +154,7 @@ impl PropertySummary {
             Status::Failed => "failed",
             Status::NotReached | Status::Unknown => return None,
         };
-        Some(Self { name: name.into(), status, finding })
+        Some(Self { name: name.into(), status, checked: None, finding })
     }
 }
 
@@ -139,20 +178,66 @@ impl From<&Fault> for FaultSummary {
 }
 
 impl Summary {
-    pub fn of_timeline(outcome: &Outcome) -> Self {
-        let properties = outcome.properties.keys().filter_map(|name| {
-            PropertySummary::new(name, verdicts::in_one_timeline(outcome, name), None)
+    fn of_judgement(report: &Report, judgement: &Judgement) -> Self {
+        let failures = in_order(&report.failures);
+        let properties = judgement.properties.iter().filter_map(|(name, &status)| {
+            let finding =
+                failures.iter().find(|it| it.property == *name).map(|it| it.finding.clone());
+            Some(PropertySummary {
+                checked: report.checked(name),
+                ..PropertySummary::new(name, status, finding)?
+            })
         });
+        let tally = &report.tally;
+        Self {
+            instructions: report.instructions,
+            simulated_seconds: report.simulated_seconds,
+            timelines: report.timelines,
+            properties: properties.collect(),
+            no_verdict: judgement.no_verdict.clone(),
+            outcomes: Some(OutcomesSummary {
+                held: tally.held + tally.held_so_far,
+                failed: tally.failed,
+                not_judged: tally.count(|_| true),
+            }),
+            known: report.known.clone(),
+            restarts: report.restarts.clone(),
+            unsupported: report.unsupported.clone(),
+            ..Self::default()
+        }
+    }
+
+    pub fn of_search(report: &Report, judgement: &Judgement) -> Self {
+        Self {
+            findings: Some(
+                in_order(&report.failures).into_iter().map(FindingSummary::from).collect(),
+            ),
+            search: Some(SearchSummary::from(report)),
+            ..Self::of_judgement(report, judgement)
+        }
+    }
+
+    pub fn of_timeline(outcome: &Outcome) -> Self {
+        let report = Report::of_timeline(outcome);
+        Self::of_judgement(&report, &judge(&report, Scope::Sample)).with_run(outcome)
+    }
+
+    /// Adds the work of a timeline, from its start.
+    pub fn with_run(self, outcome: &Outcome) -> Self {
         Self {
             digest: Some(outcome.digest.clone()),
             instructions: outcome.instructions,
             simulated_seconds: seconds(outcome.simulated_ns),
             timelines: 1,
-            properties: properties.collect(),
             faults: Some(outcome.faults.iter().map(FaultSummary::from).collect()),
             unsupported: outcome.unsupported.clone(),
-            ..Self::default()
+            ..self
         }
+    }
+
+    pub fn with_roles(self, project: &Project) -> Self {
+        let roles = project.services.iter().filter_map(|it| Some((it.name.clone(), it.role()?)));
+        Self { roles: roles.collect(), ..self }
     }
 
     /// Of the timeline of the finding at `path`.

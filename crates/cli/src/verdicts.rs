@@ -1,45 +1,25 @@
-//! What became of each property, and how that and a timeline's log are shown.
+//! How a judgement and a timeline's log are shown on the terminal.
 
 use std::collections::BTreeSet;
 
 use elsewhen_project::Project;
-use elsewhen_search::lost_before;
+use elsewhen_search::{Judgement, Report, Scope, Status, judge, lost_before};
 use elsewhen_world::{LogLine, LostWrite, Observation, Outcome, Sighting};
 use serde_json::Value;
 
-use crate::error::{FAILED, HELD, NO_VERDICT};
-use crate::terminal::{self, say, time, warn};
+use crate::error::status_of;
+use crate::terminal::{self, complain, count, say, time, warn};
 
 const LOST_WRITES_SHOWN: usize = 10;
+/// The finding has the rest.
+const DETAILS_CHARACTERS_MAX: usize = 2_000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Status {
-    Passed,
-    Failed,
-    /// Another timeline may yet reach it.
-    NotReached,
-    /// Its checker ran out of steps.
-    Unknown,
-}
-
-impl Status {
-    pub fn label(self) -> &'static str {
-        match self {
-            Self::Passed => "passed",
-            Self::Failed => "FAILED",
-            Self::NotReached => "not reached",
-            Self::Unknown => "unknown",
-        }
-    }
-}
-
-pub fn in_one_timeline(outcome: &Outcome, name: &str) -> Status {
-    let seen = &outcome.properties[name];
-    match (seen.violation(), seen.passes()) {
-        (Some(_), _) => Status::Failed,
-        _ if outcome.undecided.contains(name) => Status::Unknown,
-        (None, true) => Status::Passed,
-        (None, false) => Status::NotReached,
+pub fn label(status: Status) -> &'static str {
+    match status {
+        Status::Passed => "passed",
+        Status::Failed => "FAILED",
+        Status::NotReached => "not reached",
+        Status::Unknown => "unknown",
     }
 }
 
@@ -62,16 +42,21 @@ pub fn marked_printer(project: &Project, mark: char) -> impl Fn(LogLine) + use<>
 /// Prints the end of one timeline, and returns the exit status.
 pub fn print_timeline(outcome: &Outcome) -> u8 {
     print_warnings(outcome);
-    if outcome.ready_ns.is_none() {
-        warn("the cluster never became ready, so no fault was injected");
-    }
+    let report = Report::of_timeline(outcome);
+    let judgement = judge(&report, Scope::Sample);
     say("");
     for (name, seen) in &outcome.properties {
-        print_row(name, seen, in_one_timeline(outcome, name));
-        seen.violation().map(describe).into_iter().for_each(print_detail);
+        let status = judgement.properties[name];
+        print_row(
+            name,
+            seen,
+            status,
+            if status == Status::Passed && !seen.is_checked() { ", not checked" } else { "" },
+        );
+        seen.violations().map(describe).for_each(print_detail);
     }
-    let failed_ns =
-        outcome.properties.values().filter_map(|seen| Some(seen.violation()?.time_ns)).max();
+    set_aside(&report).into_iter().for_each(say);
+    let failed_ns = outcome.violations().map(|(_, sighting)| sighting.time_ns).max();
     if let Some(failed_ns) = failed_ns {
         print_lost_writes(&lost_before(outcome, failed_ns));
     }
@@ -82,11 +67,44 @@ pub fn print_timeline(outcome: &Outcome) -> u8 {
         outcome.instructions,
         outcome.digest
     ));
-    match failed_ns {
-        Some(_) => FAILED,
-        None if outcome.undecided.is_empty() => HELD,
-        None => NO_VERDICT,
+    print_doubts(&judgement, &outcome.blocked)
+}
+
+/// Prints why there is no verdict, if there is none, and returns the exit status.
+pub fn print_doubts(judgement: &Judgement, blocked: &[String]) -> u8 {
+    judgement
+        .unjudged
+        .iter()
+        .for_each(|reason| terminal::note(format_args!("Not judged: {reason}")));
+    judgement.no_verdict.iter().for_each(|reason| complain("no verdict", reason));
+    if !judgement.no_verdict.is_empty() && !blocked.is_empty() {
+        complain(
+            "before the cluster was ready, every thread came to wait",
+            format_args!("\n{}", blocked.join("\n")),
+        );
     }
+    status_of(judgement.conclusion)
+}
+
+/// What went wrong and is no failure.
+pub fn set_aside(report: &Report) -> Vec<String> {
+    let known = report.known.iter().map(|(entry, &timelines)| {
+        format!("Set aside: the known failure \"{entry}\", in {}.", count(timelines, "timeline"))
+    });
+    let restarts = report.restarts.iter().map(|(service, &exits)| {
+        format!("After a fault, {service} exited with an error {}, and its restart policy started it again.", count(exits, "time"))
+    });
+    known.chain(restarts).collect()
+}
+
+/// What a failure needs, as a phrase.
+pub fn needs(fault_kinds: &Option<elsewhen_search::FaultKinds>) -> Option<String> {
+    let names: Vec<_> = fault_kinds.as_ref()?.iter().map(|kind| kind.name()).collect();
+    Some(if names.is_empty() {
+        "with no fault at all".into()
+    } else {
+        format!("with {} faults alone", names.join(" and "))
+    })
 }
 
 fn print_lost_writes(writes: &[LostWrite]) {
@@ -117,8 +135,8 @@ pub fn warn_of_unsupported(unsupported: &BTreeSet<String>) {
 }
 
 /// One row of the table of properties.
-pub fn print_row(name: &str, seen: &Observation, status: Status) {
-    say(format_args!("{:11}  {name} ({})", status.label(), seen.kind));
+pub fn print_row(name: &str, seen: &Observation, status: Status, remark: &str) {
+    say(format_args!("{:11}  {name} ({}){remark}", label(status), seen.kind));
 }
 
 pub fn print_detail(text: impl std::fmt::Display) {
@@ -132,7 +150,7 @@ pub fn describe(sighting: &Sighting) -> String {
     }
     match &sighting.details {
         Value::Null => text,
-        Value::String(details) => format!("{text}: {details}"),
-        details => format!("{text}: {details}"),
+        Value::String(details) => format!("{text}: {details:.DETAILS_CHARACTERS_MAX$}"),
+        details => format!("{text}: {:.DETAILS_CHARACTERS_MAX$}", details.to_string()),
     }
 }

@@ -18,7 +18,7 @@ pub struct Fault {
     /// that are down holds it back, and it waits for its trigger however long that takes.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub fixed: bool,
-    /// A service that it touches may exit with an error meanwhile, and restarts when it ends.
+    /// A service that it touches may exit with an error meanwhile or just after, and then restarts.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub may_exit: bool,
 }
@@ -102,6 +102,8 @@ pub struct Target {
     pub name: String,
     /// If false, the node gets no node, disk or clock fault. It is on the network like any other.
     pub node_faults: bool,
+    /// It gets node, disk and clock faults only from settings that name it.
+    pub is_spared: bool,
     pub rack: Option<String>,
     pub zone: Option<String>,
     /// How long `stop` waits before it kills.
@@ -112,12 +114,19 @@ impl Target {
     /// A node that takes every fault, and stands in no rack or zone.
     pub fn new(name: &str) -> Self {
         let grace_ns = GRACE_NS_DEFAULT;
-        Self { name: name.into(), node_faults: true, rack: None, zone: None, grace_ns }
+        Self {
+            name: name.into(),
+            node_faults: true,
+            is_spared: false,
+            rack: None,
+            zone: None,
+            grace_ns,
+        }
     }
 
     /// The nodes that partitions are about: the servers, or all if there are not two servers.
     pub fn cluster(targets: &[Self]) -> Vec<&Self> {
-        let servers: Vec<_> = targets.iter().filter(|target| target.node_faults).collect();
+        let servers: Vec<_> = targets.iter().filter(|it| it.node_faults && !it.is_spared).collect();
         if servers.len() >= 2 { servers } else { targets.iter().collect() }
     }
 }

@@ -114,6 +114,13 @@ pub struct Scheduled {
 }
 
 impl Scheduled {
+    /// When it starts at the latest, and how long it lasts at the most.
+    pub fn latest_ns(&self) -> (u64, u64) {
+        let most =
+            |parameter| self.settings.span(parameter).map_or(0, |span| span.max.unsigned_abs());
+        (most(Parameter::StartNs), most(Parameter::LengthNs))
+    }
+
     pub fn earliest_start_ns(&self) -> u64 {
         self.settings.span(Parameter::StartNs).map_or(0, |span| span.min.unsigned_abs())
     }
@@ -135,6 +142,19 @@ impl Default for Quiet {
 }
 
 impl Quiet {
+    /// The duration of a timeline whose quiet end starts at `start_ns`. `None` if it is all quiet.
+    pub fn duration_ns(self, start_ns: u64) -> Option<u64> {
+        match self {
+            Self::LengthNs(length_ns) => start_ns.checked_add(length_ns),
+            Self::SharePpm(share) => {
+                let (busy, whole) = (Odds::CERTAIN.0.saturating_sub(share), Odds::CERTAIN.0);
+                let duration_ns =
+                    (u128::from(start_ns) * u128::from(whole)).checked_div(busy.into())?;
+                duration_ns.try_into().ok()
+            }
+        }
+    }
+
     /// Counted from the start of the timeline.
     pub fn start_ns(self, duration_ns: u64) -> u64 {
         match self {

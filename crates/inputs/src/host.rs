@@ -1,4 +1,4 @@
-//! The three questions that we ask of the host's file system.
+//! The questions that we ask of the host's file system.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
@@ -32,6 +32,10 @@ pub fn metadata(path: &HostPath) -> Result<Option<Metadata>, InputError> {
         found.mtime().saturating_mul(1_000_000_000).saturating_add(found.mtime_nsec());
     let permissions = found.mode() & 0o7777;
     Ok(Some(Metadata { kind, permissions, uid: found.uid(), gid: found.gid(), modified_ns }))
+}
+
+pub fn is_missing(path: &HostPath) -> bool {
+    fs::symlink_metadata(path.as_path()).is_err_and(|cause| cause.kind() == ErrorKind::NotFound)
 }
 
 pub fn listing(path: &HostPath) -> Result<Option<Vec<HostPath>>, InputError> {

@@ -7,6 +7,7 @@
 #![allow(clippy::disallowed_methods, reason = "this crate records what it reads")]
 
 mod cache;
+mod fingerprint;
 mod host;
 mod path;
 mod store;
@@ -19,6 +20,7 @@ use elsewhen_cpu::FrozenPages;
 use serde::{Deserialize, Serialize};
 
 pub use cache::{Cache, Index, IndexedFile};
+pub use fingerprint::Fingerprint;
 pub use path::HostPath;
 
 /// The largest host file that a guest may open.
@@ -34,6 +36,10 @@ pub enum InputError {
         "cannot read the cached image at {path}: {cause}; remove it, and run the project again"
     )]
     Image { path: PathBuf, cause: io::Error },
+    #[error(
+        "{path} changed or vanished during the run: leave the files that guests read alone until it ends"
+    )]
+    Changed { path: PathBuf },
     #[error("cannot record inputs in {path}: {cause}")]
     Write { path: PathBuf, cause: io::Error },
     #[error("the recorded input {path} is damaged: {cause}")]
@@ -64,12 +70,15 @@ pub struct Metadata {
 pub struct Inputs {
     /// A recording never falls back on the host.
     sealed: bool,
+    /// All its answers came from this host, so they must agree with each other.
+    is_live: bool,
     metadata: BTreeMap<HostPath, Option<Metadata>>,
     listings: BTreeMap<HostPath, Option<Vec<HostPath>>>,
     files: BTreeMap<HostPath, Option<FrozenPages>>,
     /// The hashes of the files that an earlier `save` has already computed.
     hashes: BTreeMap<HostPath, String>,
-    /// Files that guests have opened, and links that they have met, since the last `take_opened`.
+    /// Files that guests have opened or missed, and links that they have met, since the last
+    /// `take_opened`.
     opened: Vec<HostPath>,
     images: cache::Images,
 }
@@ -77,7 +86,7 @@ pub struct Inputs {
 impl Inputs {
     /// Inputs that come from this machine as guests ask for them.
     pub fn live() -> Self {
-        Self::default()
+        Self { is_live: true, ..Self::default() }
     }
 
     /// The file at `path` itself, if there is one; a link is not followed.
@@ -87,29 +96,55 @@ impl Inputs {
             Some((digest, inner)) => Ok(self.images.open(digest)?.metadata(&inner)),
             None => host::metadata(path),
         })?;
-        if is_new && matches!(found, Some(Metadata { kind: FileKind::Symlink { .. }, .. })) {
+        if is_new && found.is_none() && self.is_live && self.has_vanished(path) {
+            self.metadata.remove(path);
+            return Err(InputError::Changed { path: path.as_path().into() });
+        }
+        if is_new && matches!(found, None | Some(Metadata { kind: FileKind::Symlink { .. }, .. })) {
             self.opened.push(path.clone());
         }
         Ok(found)
     }
 
+    /// Whether a file that its folder's listing named is gone.
+    fn has_vanished(&self, path: &HostPath) -> bool {
+        let Some((folder, name)) = path.split().filter(|_| path.in_image().is_none()) else {
+            return false;
+        };
+        let names = self.listings.get(&folder).and_then(Option::as_ref);
+        names.is_some_and(|names| names.binary_search(&name).is_ok()) && host::is_missing(path)
+    }
+
     /// The names in a folder, sorted, or `None` if it may not be read.
     pub fn listing(&mut self, path: &HostPath) -> Result<Option<Vec<HostPath>>, InputError> {
+        let was_there = self.is_live && matches!(self.metadata.get(path), Some(Some(_)));
         remember(&mut self.listings, self.sealed, path, || match path.in_image() {
             Some((digest, inner)) => Ok(Some(self.images.open(digest)?.listing(&inner))),
+            None if was_there && host::is_missing(path) => {
+                Err(InputError::Changed { path: path.as_path().into() })
+            }
             None => host::listing(path),
         })
     }
 
     /// A file's bytes, or `None` if it may not be read.
     pub fn contents(&mut self, path: &HostPath) -> Result<Option<FrozenPages>, InputError> {
-        if !self.files.contains_key(path) {
-            self.opened.push(path.clone());
-        }
-        remember(&mut self.files, self.sealed, path, || match path.in_image() {
+        let is_new = !self.files.contains_key(path);
+        let found = remember(&mut self.files, self.sealed, path, || match path.in_image() {
             Some((digest, inner)) => self.images.open(digest)?.contents(&inner),
-            None => host::contents(path),
-        })
+            None => {
+                let contents = host::contents(path)?;
+                // A guest must not get one version's size, and another's bytes.
+                match self.metadata.get(path) {
+                    Some(known) if self.is_live && *known != host::metadata(path)? => {
+                        Err(InputError::Changed { path: path.as_path().into() })
+                    }
+                    _ => Ok(contents),
+                }
+            }
+        })?;
+        self.opened.extend(is_new.then(|| path.clone()));
+        Ok(found)
     }
 
     /// Lets a recording ask the host what it does not know. A timeline other than the recorded one
@@ -119,9 +154,16 @@ impl Inputs {
     }
 
     /// The files that were first read since the last call, so that a change in them can be told.
-    pub fn take_opened(&mut self) -> Vec<(HostPath, Option<Metadata>)> {
-        let opened = std::mem::take(&mut self.opened).into_iter();
-        opened.map(|path| (path.clone(), self.metadata.get(&path).cloned().flatten())).collect()
+    pub fn take_opened(&mut self) -> Vec<(HostPath, Fingerprint)> {
+        let mut opened = std::mem::take(&mut self.opened);
+        // An image's digest stands for all its files.
+        opened.retain(|path| path.in_image().is_none());
+        let fingerprint = |path: HostPath| {
+            let metadata = self.metadata.get(&path).cloned().flatten();
+            let pages = self.files.get(&path).and_then(Option::as_ref);
+            (path, Fingerprint::new(metadata, pages))
+        };
+        opened.into_iter().map(fingerprint).collect()
     }
 
     /// The memory that the files take.

@@ -28,11 +28,17 @@ impl HostPath {
         Self([folder, b"/", name].concat())
     }
 
+    /// Its folder, and its name there.
+    pub(crate) fn split(&self) -> Option<(Self, Self)> {
+        let slash = self.0.iter().rposition(|&byte| byte == b'/')?;
+        Some((Self::new(&self.0[..slash.max(1)]), Self::new(&self.0[slash + 1..])))
+    }
+
     pub fn as_bytes(&self) -> &[u8] {
         &self.0
     }
 
-    pub(crate) fn as_path(&self) -> &Path {
+    pub fn as_path(&self) -> &Path {
         Path::new(OsStr::from_bytes(&self.0))
     }
 }

@@ -32,6 +32,7 @@ pub struct Cluster<'host> {
     pub quota: Quota,
     pub events: VecDeque<Event>,
     pub unsupported: BTreeSet<String>,
+    pub refusals: Vec<crate::Refusal>,
     pub ledger: Ledger,
     pub instructions: u64,
     /// Every address space holds a clone, so that they can be counted.
@@ -58,6 +59,7 @@ impl<'host> Cluster<'host> {
             quota: Quota::new(),
             events: VecDeque::new(),
             unsupported: BTreeSet::new(),
+            refusals: Vec::new(),
             ledger: Ledger::default(),
             instructions: 0,
             spaces: Rc::new(()),

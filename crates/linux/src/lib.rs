@@ -23,6 +23,7 @@ mod node;
 mod platform;
 mod point;
 mod process;
+mod refusal;
 mod signal;
 mod spec;
 mod stop;
@@ -40,8 +41,10 @@ pub use inspect::{
     Target, ThreadState, Tracer,
 };
 pub use kernel::Kernel;
+pub use node::deadlock::Deadlock;
 pub use point::Point;
 pub use process::Pid;
+pub use refusal::{Refusal, RefusalKind};
 pub use signal::signal_name;
 pub use spec::{Launch, NodeLimits, NodeSpec, Streams, Volume, VolumeSource};
 pub use syscall::table::{Support, system_calls};
@@ -53,7 +56,7 @@ pub const OWN_PROGRAM_PATH: &str = "/usr/local/bin/elsewhen";
 pub const LIBRARY_PATH: &str = "/usr/lib/libvoidstar.so";
 /// The command that asks for [`Event::QuietWanted`].
 pub const STOP_FAULTS_PATH: &str = "/usr/lib/elsewhen/stop-faults";
-/// What guests write to a `.jsonl` file in this folder also comes out as [`Stream::Report`].
+/// What guests write to a `.jsonl` file in this folder also comes out as [`Event::Appended`].
 pub const OUTPUT_FOLDER: &str = "/run/elsewhen";
 pub const REPORT_PATH: &str = "/run/elsewhen/sdk.jsonl";
 /// This one comes out as [`Stream::History`] instead.
@@ -79,11 +82,18 @@ pub struct Loss {
 pub enum Stream {
     Output,
     Error,
-    Report,
     History,
     Captured,
     VisitorOutput,
     VisitorError,
+}
+
+/// Who made a write, and through which open file.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Writer {
+    pub pid: Pid,
+    pub tid: Pid,
+    pub file: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -104,7 +114,18 @@ pub enum Event {
     /// An SDK has sent a message through the library.
     Reported {
         node: NodeId,
-        text: String,
+        bytes: Vec<u8>,
+    },
+    /// A guest has written to a `.jsonl` file in [`OUTPUT_FOLDER`].
+    Appended {
+        node: NodeId,
+        writer: Writer,
+        bytes: Vec<u8>,
+    },
+    /// This thread has just closed a cycle of threads that wait for each other's locks.
+    Deadlocked {
+        node: NodeId,
+        tid: Pid,
     },
     /// A guest asks for a time with no faults.
     QuietWanted {
@@ -121,10 +142,12 @@ pub enum Event {
         node: NodeId,
         description: String,
     },
-    /// A thread has computed for so long without a system call that it seems to loop for ever.
+    /// A thread has computed for so long without a system call that the timeline must end.
     Spinning {
         node: NodeId,
         description: String,
+        /// It repeats a few states. Otherwise it may yet have finished.
+        is_stuck: bool,
     },
     /// A launched process ended, other than through [`Kernel::kill_all`].
     Ended {
@@ -189,7 +212,7 @@ pub enum KernelError {
     /// What the caller asked for cannot be done with these files.
     #[error("{0}")]
     Refused(String),
-    /// The host failed us, so this timeline has no verdict.
+    /// The host failed us or a limit of ours was met, so this timeline has no verdict.
     #[error("{0}")]
     Host(String),
 }
@@ -201,7 +224,7 @@ impl KernelError {
                 Self::Refused(format!("{doing}: {}", std::io::Error::from_raw_os_error(errno)))
             }
             stop::Stop::Unsupported(what, _) => {
-                Self::Refused(format!("{doing}: {what} is not supported"))
+                Self::Host(format!("{doing}: {what} is not supported"))
             }
             stop::Stop::Host(cause) => Self::Host(cause.into()),
             other => unreachable!("{doing} cannot end in {other:?}"),

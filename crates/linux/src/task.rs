@@ -34,6 +34,8 @@ pub struct Call {
     pub progress: u64,
     /// A call keeps its file even if another thread closes the descriptor.
     pub file: Option<Rc<OpenFile>>,
+    /// Whose file lock it waits for.
+    pub lock_holder: Option<crate::fs::locks::Owner>,
     pub flush: Option<Flush>,
 }
 

@@ -19,12 +19,12 @@ pub struct TestCommand {
     pub service: String,
     /// Of its file.
     pub name: String,
-    pub role: Role,
+    pub role: CommandKind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Role {
+pub enum CommandKind {
     First,
     ParallelDriver,
     SerialDriver,
@@ -34,7 +34,7 @@ pub enum Role {
     Finally,
 }
 
-impl Role {
+impl CommandKind {
     pub const PREFIXES: [(&str, Self); 7] = [
         ("first_", Self::First),
         ("parallel_driver_", Self::ParallelDriver),

@@ -16,8 +16,10 @@ mod error;
 mod files;
 mod harness;
 mod image;
+mod known;
 mod limits;
 mod model;
+mod role;
 mod script;
 mod syntax;
 mod warnings;
@@ -26,12 +28,14 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 pub use error::ProjectError;
-pub use harness::{Harness, Role, TEMPLATES_FOLDER, TestCommand};
+pub use harness::{CommandKind, Harness, TEMPLATES_FOLDER, TestCommand};
 pub use image::{Build, Fetch, FoundImage, ImageDefaults, ImageHealthcheck, WantedImage};
+pub use known::KnownFailure;
 pub use model::{
     Attachment, Condition, Dependency, Healthcheck, Hook, Image, Loaded, Project, Ready, Restart,
     Service, Source, Volume,
 };
+pub use role::{Lifetime, Observed, Role};
 pub use script::{Act, COMMAND_NS_MAX, Cue, Expected};
 
 use compose::Context;

@@ -9,7 +9,7 @@ use elsewhen_faults::{
 use ipnet::{Ipv4Net, Ipv6Net};
 use serde::{Deserialize, Serialize};
 
-use crate::Harness;
+use crate::{Harness, KnownFailure, Lifetime, Observed, Role};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Loaded {
@@ -46,6 +46,15 @@ pub struct Project {
     /// The steps of a scenario. A timeline ends when they do.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub script: Vec<crate::Cue>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub known: Vec<KnownFailure>,
+    /// A timeline's duration counts from when the cluster is ready, and it goes on until its tests
+    /// have finished. Otherwise the duration counts from the start, and cuts them off.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub fits_timelines: bool,
+    /// How long its tests take with no faults, if the system is idle after them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub work_ns: Option<u64>,
 }
 
 impl Project {
@@ -63,18 +72,23 @@ impl Project {
             checks: Vec::new(),
             harness: None,
             script: Vec::new(),
+            known: Vec::new(),
+            fits_timelines: false,
+            work_ns: None,
         }
     }
 
+    /// A job that is over before faults begin is none of them.
     pub fn targets(&self) -> Vec<Target> {
         let target = |service: &Service| Target {
             name: service.name.clone(),
             node_faults: service.faults,
+            is_spared: self.spares(service),
             rack: service.rack.clone(),
             zone: service.zone.clone(),
             grace_ns: service.stop_grace_ns,
         };
-        self.services.iter().map(target).collect()
+        self.services.iter().filter(|it| it.lifetime() != Lifetime::Boot).map(target).collect()
     }
 
     pub fn planner(&self) -> Planner<'_> {
@@ -85,12 +99,17 @@ impl Project {
             targets: self.targets(),
             down_max: *down_max,
             quiet: *quiet,
+            work_ns: self.work_ns,
         }
     }
 
-    /// When the closing quiet period starts, counted from the start of the timeline.
+    /// When the closing quiet period starts, counted from where the duration counts.
     pub fn quiet_from_ns(&self, duration_ns: u64) -> u64 {
         self.quiet.start_ns(duration_ns)
+    }
+
+    pub fn has_faults(&self) -> bool {
+        !self.faults.is_empty() || !self.schedule.is_empty()
     }
 
     pub fn has_partitions(&self) -> bool {
@@ -139,6 +158,13 @@ pub struct Service {
     pub stop_grace_ns: u64,
     /// If false, the node gets no node, disk or clock fault.
     pub faults: bool,
+    /// The file says `faults: true`, which holds whatever its role.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub wants_faults: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub declared_role: Option<Role>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed: Option<Observed>,
     pub zone: Option<String>,
     pub rack: Option<String>,
     /// `None` is `image: host`.
@@ -214,6 +240,9 @@ impl Service {
             restart: Restart::No,
             stop_grace_ns: GRACE_NS_DEFAULT,
             faults: true,
+            wants_faults: false,
+            declared_role: None,
+            observed: None,
             zone: None,
             rack: None,
             image: None,

@@ -1,6 +1,6 @@
 //! The JSON files of a run's folder. Each appears whole or not at all.
 
-use std::fs::{File, Permissions};
+use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -39,6 +39,23 @@ pub fn write_new(folder: &Path, stem: &str, bytes: &[u8]) -> io::Result<PathBuf>
 pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let path = std::path::absolute(path)?;
     draft(path.parent().unwrap_or(&path), bytes)?.persist(&path)?;
+    Ok(())
+}
+
+/// Makes a folder for results. One that is there already gets the same mode as a new one, if it is
+/// empty or holds results. Any other folder is the user's, and keeps its own.
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    fs::create_dir_all(path)?;
+    let is_ours =
+        [crate::STATE_FILE, crate::SHARDS_FOLDER].iter().any(|name| path.join(name).exists());
+    if is_ours || fs::read_dir(path)?.next().is_none() {
+        let mode_of = |path: &Path| fs::metadata(path).map(|found| found.permissions().mode());
+        // A new folder shows the mask, which cannot be read without setting it.
+        let allowed = mode_of(tempfile::tempdir_in(path)?.path())?;
+        // A shared volume may belong to someone else. The files in it are private all the same.
+        let _ =
+            fs::set_permissions(path, Permissions::from_mode(mode_of(path)? & (allowed | 0o7700)));
+    }
     Ok(())
 }
 

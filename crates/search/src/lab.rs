@@ -83,7 +83,10 @@ impl<'a> Lab<'a> {
 
     /// How far a variation runs.
     pub(crate) fn goal(&self) -> Goal {
-        Goal::FailureOf(self.finding.property.name.clone(), self.horizon_ns().unwrap_or(u64::MAX))
+        Goal::Recurrence(
+            self.finding.property.clone().into(),
+            self.horizon_ns().unwrap_or(u64::MAX),
+        )
     }
 
     pub(crate) fn is_spent(&self) -> bool {

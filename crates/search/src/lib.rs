@@ -5,6 +5,8 @@
 //! failure becomes a [`Finding`] only after a fresh process has run it again from the recorded
 //! inputs, to the same digest. In a [`Lab`], a finding can be [shrunk](shrink) or [analysed](Analysis).
 //!
+//! [`judge`] gives the verdict on a report, whether that is of one timeline or of many.
+//!
 //! A worker is this same program, started with [`WORKER_COMMAND`], which must call [`serve`].
 
 #![allow(clippy::disallowed_methods, reason = "this crate steers simulations from outside")]
@@ -12,9 +14,12 @@
 mod cause;
 mod course;
 mod explore;
+mod failures;
 mod files;
 mod finding;
+mod fix;
 mod guide;
+mod judge;
 mod lab;
 mod report;
 mod rewind;
@@ -33,16 +38,19 @@ use serde::{Deserialize, Serialize};
 pub use cause::{Analysis, Cause, Curve, Probe};
 pub use course::{Course, Limb, Sample};
 pub use explore::{Fellowship, Resumption, STATE_FILE, Saved, Search, Until};
-pub use files::replace;
+pub use failures::{Failure, FaultKinds};
+pub use files::{create_private_folder, replace};
 pub use finding::{FailedProperty, Finding, INPUTS_FOLDER, Log, Recording, lost_before};
+pub use fix::{CHANCE_MAX, Control, FixResult, FixTest, Trial};
+pub use judge::{Conclusion, Judgement, Scope, Status, Tally, judge};
 pub use lab::{Lab, Work};
-pub use report::{Ending, Failure, Origin, Pace, Report};
+pub use report::{Ending, Origin, Pace, Report};
 pub use rewind::{Arrival, Entrance, Rewinder, Stops, require_before_end};
 pub use run_folder::{Kept, Run, SHARDS_FOLDER};
 pub use shrink::{Shrunk, shrink};
 pub use snapshots::SnapshotCosts;
 pub use strategy::{Seeds, Strategy};
-pub use worker::{Setup, WORKER_COMMAND, serve, try_worker};
+pub use worker::{Setup, WORKER_COMMAND, baseline, serve, try_worker};
 
 /// The longest timeline: a year.
 pub const DURATION_NS_MAX: u64 = 365 * 24 * 3600 * 1_000_000_000;

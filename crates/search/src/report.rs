@@ -2,19 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use elsewhen_faults::Coverage;
-use elsewhen_world::{Observation, Outcome, Sighting};
+use elsewhen_world::{Doubt, DoubtKind, Observation, Outcome, Sighting};
 use serde::{Deserialize, Serialize};
 
-use crate::{Course, SearchError, SnapshotCosts};
+use crate::{Course, Failure, SearchError, SnapshotCosts, Tally, failures};
 
 /// Guests choose the text of warnings, and could fill memory with them over a long search.
 const WARNINGS_MAX: usize = 100;
-/// Beyond this many distinct failures of one property, others get no finding.
-const FINDINGS_PER_PROPERTY_MAX: usize = 20;
+/// Names with ids in them could do the same. One that fails is kept in any case.
+const PROPERTIES_MAX: usize = 200_000;
 
 /// A resumed search adds to the report of the earlier ones, but for the fields that are skipped.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -32,6 +31,20 @@ pub struct Report {
     pub states: u64,
     /// Every timeline's observation, merged.
     pub properties: BTreeMap<String, Observation>,
+    /// For each property, the timelines that checked it. `None` up to machine revision 2.
+    #[serde(default)]
+    pub(crate) checks: Option<BTreeMap<String, u64>>,
+    #[serde(default)]
+    pub tally: Tally,
+    /// What ended the search, if an error did.
+    #[serde(default)]
+    pub error: Option<String>,
+    /// For each entry of the project's `known`, the timelines that met it.
+    #[serde(default)]
+    pub known: BTreeMap<String, u64>,
+    /// See [`Outcome::restarts`].
+    #[serde(default)]
+    pub restarts: BTreeMap<String, u64>,
     /// In the order in which they were found.
     pub failures: Vec<Failure>,
     pub unsupported: BTreeSet<String>,
@@ -41,18 +54,15 @@ pub struct Report {
     pub undecided: BTreeMap<String, u64>,
     /// Timelines in which no fault could start.
     pub never_ready: u64,
-    /// A timeline in which every thread was blocked for good, and who waited for what.
+    /// A timeline in which every thread was blocked before the cluster was ready, and who waited for what.
     pub blocked: Option<(Origin, Vec<String>)>,
     /// By the partitions that took effect. It has no goals if the project has no partitions.
     pub coverage: Coverage,
     #[serde(default)]
     pub course: Course,
-    /// What became of the workers that died, and so of their timelines.
+    /// The timelines that showed the failure of [`crate::Until::Recurrences`].
     #[serde(skip)]
-    pub losses: Vec<String>,
-    /// The first loss that was a worker's own doing.
-    #[serde(skip)]
-    pub crash: Option<String>,
+    pub recurrences: u64,
     #[serde(skip)]
     pub pace: Pace,
     #[serde(skip)]
@@ -63,26 +73,6 @@ pub struct Report {
     /// Set when the search stops short of its budget.
     #[serde(skip)]
     pub ending: Option<Ending>,
-}
-
-/// One way in which a property fails, and the first timeline to show it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Failure {
-    pub property: String,
-    pub sighting: Sighting,
-    pub finding: PathBuf,
-    /// Counts from 0, in the strategy's order.
-    pub timeline_index: u64,
-    /// In real time, from the start of the search.
-    pub first_seen: Duration,
-    /// The timelines that showed it. A branch that only inherits it does not count.
-    pub count: u64,
-}
-
-impl Failure {
-    pub fn is(&self, property: &str, sighting: &Sighting) -> bool {
-        self.property == property && self.sighting.is_like(sighting)
-    }
 }
 
 /// Names a timeline in a message.
@@ -133,31 +123,55 @@ impl Pace {
 }
 
 impl Report {
-    pub(crate) fn add(&mut self, origin: Origin, outcome: &Outcome) {
-        let (instructions, simulated_ns) = outcome.own_work();
+    /// What a command that runs one timeline has seen.
+    pub fn of_timeline(outcome: &Outcome) -> Self {
+        let mut report = Self::default();
+        report.add(None, outcome);
+        report
+    }
+
+    pub(crate) fn add(&mut self, origin: Option<Origin>, outcome: &Outcome) {
+        let ((instructions, simulated_ns), inherited) = (outcome.own_work(), &outcome.inherited);
         self.timelines += 1;
-        self.branches += u64::from(outcome.inherited.effort > 0);
+        self.branches += u64::from(inherited.effort > 0);
         self.instructions += instructions;
         self.simulated_seconds += simulated_ns as f64 / 1e9;
-        for (name, seen) in &outcome.properties {
-            (self.properties.entry(name.clone()))
-                .and_modify(|merged| merged.merge(seen))
-                .or_insert_with(|| seen.clone());
-            if let Some(sighting) = seen.violation()
-                && let Some(failure) = self.failures.iter_mut().find(|it| it.is(name, sighting))
-                && (failure.count == 0 || !outcome.inherited.failures.contains(name))
-            {
-                failure.count += 1;
-            }
-        }
-        outcome.undecided.iter().for_each(|it| *self.undecided.entry(it.clone()).or_default() += 1);
-        self.coverage.add(&outcome.faults[outcome.inherited.faults..]);
+        self.tally.add(origin, outcome);
+        self.add_properties(outcome);
+        failures::count(&mut self.failures, outcome);
+        let ones = |names: &BTreeSet<String>| {
+            names.iter().map(|name| (name.clone(), 1)).collect::<Vec<_>>()
+        };
+        add_counts(&mut self.undecided, ones(&outcome.undecided));
+        add_counts(&mut self.known, ones(&(&outcome.known - &inherited.known)));
+        let own = |(name, count): (&String, &u64)| {
+            (name.clone(), count - inherited.restarts.get(name).unwrap_or(&0))
+        };
+        add_counts(&mut self.restarts, outcome.restarts.iter().map(own));
+        self.coverage.add(&outcome.cuts[inherited.cuts..]);
         self.unsupported.extend(outcome.unsupported.iter().cloned());
         let room = WARNINGS_MAX.saturating_sub(self.warnings.len());
         self.warnings.extend(outcome.warnings.iter().take(room).cloned());
         self.never_ready += u64::from(outcome.is_over && outcome.ready_ns.is_none());
-        if !outcome.blocked.is_empty() {
+        if let Some(origin) = origin.filter(|_| !outcome.blocked.is_empty()) {
             self.blocked.get_or_insert_with(|| (origin, outcome.blocked.clone()));
+        }
+    }
+
+    fn add_properties(&mut self, outcome: &Outcome) {
+        let checks = self.checks.get_or_insert_default();
+        for (name, seen) in &outcome.properties {
+            let room = PROPERTIES_MAX * if seen.violation().is_some() { 2 } else { 1 };
+            if self.properties.len() >= room && !self.properties.contains_key(name) {
+                continue;
+            }
+            self.properties
+                .entry(name.clone())
+                .or_insert(Observation::declared(seen.kind))
+                .merge(seen);
+            if seen.is_checked() {
+                *checks.entry(name.clone()).or_default() += 1;
+            }
         }
     }
 
@@ -173,14 +187,23 @@ impl Report {
             self.properties.entry(name).and_modify(|merged| merged.merge(&seen)).or_insert(seen);
         }
         for theirs in other.failures {
-            match self.failures.iter_mut().find(|it| it.is(&theirs.property, &theirs.sighting)) {
+            match self
+                .failures
+                .iter_mut()
+                .find(|it| it.is(&theirs.property, &theirs.sighting, &theirs.fault_kinds))
+            {
                 Some(ours) => ours.count += theirs.count,
                 None => self.failures.push(theirs),
             }
         }
-        for (name, count) in other.undecided {
-            *self.undecided.entry(name).or_default() += count;
+        self.tally.absorb(other.tally);
+        self.error = self.error.take().or(other.error);
+        if let Some(checks) = other.checks {
+            add_counts(self.checks.get_or_insert_default(), checks);
         }
+        add_counts(&mut self.undecided, other.undecided);
+        add_counts(&mut self.known, other.known);
+        add_counts(&mut self.restarts, other.restarts);
         self.unsupported.extend(other.unsupported);
         self.warnings.extend(other.warnings);
         self.blocked = self.blocked.take().or(other.blocked);
@@ -194,19 +217,24 @@ impl Report {
 
     /// The failures in `outcome` that have no finding yet.
     pub(crate) fn new_failures<'a>(&self, outcome: &'a Outcome) -> Vec<(&'a str, &'a Sighting)> {
-        let is_new = |&(name, sighting): &(&str, &Sighting)| {
-            self.failures_of(name).count() < FINDINGS_PER_PROPERTY_MAX
-                && !self.failures.iter().any(|failure| failure.is(name, sighting))
-        };
-        let seen = outcome.properties.iter();
-        seen.filter_map(|(name, seen)| Some((&**name, seen.violation()?))).filter(is_new).collect()
+        failures::new_in(&self.failures, outcome)
     }
 
-    pub(crate) fn lose(&mut self, message: String, was_killed: bool) {
-        if !was_killed {
-            self.crash.get_or_insert_with(|| message.clone());
-        }
-        self.losses.push(message);
+    /// A worker has died, and its timeline with it.
+    pub(crate) fn lose(&mut self, message: &str, was_killed: bool) {
+        let (kind, advice) = match was_killed {
+            true => (DoubtKind::WorkerKilled, "if memory ran out, lower --jobs or --memory"),
+            false => (DoubtKind::WorkerCrashed, "this is a bug in Elsewhen"),
+        };
+        self.tally.add_doubt(
+            Doubt { kind, text: format!("a timeline was lost {message}; {advice}") },
+            None,
+            1,
+        );
+    }
+
+    pub fn lost(&self) -> u64 {
+        self.tally.count(|kind| matches!(kind, DoubtKind::WorkerKilled | DoubtKind::WorkerCrashed))
     }
 
     /// The first reason stands, except that nothing hides an error.
@@ -216,6 +244,15 @@ impl Report {
             (None, _) | (_, Ending::Error(_)) => self.ending = Some(ending),
             _ => {}
         }
+        if let Some(Ending::Error(error)) = &self.ending {
+            self.error = Some(error.to_string());
+        }
+    }
+}
+
+fn add_counts(sums: &mut BTreeMap<String, u64>, counts: impl IntoIterator<Item = (String, u64)>) {
+    for (name, count) in counts.into_iter().filter(|it| it.1 > 0) {
+        *sums.entry(name).or_default() += count;
     }
 }
 

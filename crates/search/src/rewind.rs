@@ -251,7 +251,8 @@ impl Tape {
         let outcome = worker.outcome()?;
         finding.require_same(path, &outcome)?;
         self.end_ns = outcome.simulated_ns;
-        worker.look(Look::FailedAt(finding.property.name.clone()))
+        worker
+            .look(Look::FailedAt(finding.property.name.clone(), finding.property.sighting.time_ns))
     }
 
     fn worker_at(&mut self, point: Point) -> Result<Worker, Halt> {

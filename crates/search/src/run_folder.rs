@@ -3,7 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use crate::{Analysis, Finding, STATE_FILE, Saved, SearchError, files};
+use crate::{
+    Analysis, FailedProperty, Failure, Finding, Judgement, Report, STATE_FILE, Saved, Scope,
+    SearchError, files,
+};
 
 /// A store is a run's folder, with a state for each shard in here.
 pub const SHARDS_FOLDER: &str = "shards";
@@ -52,6 +55,40 @@ impl Run {
         }
     }
 
+    /// What its search saw. The findings decide what failed, since a shard that was killed may have
+    /// delivered one and no state.
+    pub fn report(&self) -> Report {
+        let mut report = self.search.as_ref().map(|saved| saved.report.clone()).unwrap_or_default();
+        let counted = std::mem::take(&mut report.failures);
+        for Kept { path, finding, .. } in &self.findings {
+            let FailedProperty { name, kind, sighting } = finding.property.clone();
+            let is_same = |it: &&Failure| it.is(&name, &sighting, &finding.fault_kinds);
+            if report.failures.iter().any(|it| is_same(&it)) {
+                continue;
+            }
+            let (count, first_seen) = counted
+                .iter()
+                .find(is_same)
+                .map_or((1, Default::default()), |it| (it.count, it.first_seen));
+            report.add_violation(&name, kind, &sighting);
+            report.failures.push(Failure {
+                property: name,
+                sighting,
+                fault_kinds: finding.fault_kinds.clone(),
+                finding: path.canonicalize().unwrap_or_else(|_| path.clone()),
+                timeline_index: 0,
+                first_seen,
+                count,
+            });
+        }
+        report
+    }
+
+    pub fn judgement(&self) -> Judgement {
+        let is_shard = self.search.as_ref().is_some_and(|saved| saved.is_sample);
+        crate::judge(&self.report(), if is_shard { Scope::Sample } else { Scope::Search })
+    }
+
     fn add_shards(&mut self, folder: &Path) -> Result<(), SearchError> {
         let refuse = |cause| SearchError::Input(format!("{}: {cause}", folder.display()));
         let mut paths = list(folder).map_err(refuse)?;
@@ -59,7 +96,7 @@ impl Run {
         for path in paths {
             match (Saved::read(&path), &mut self.search) {
                 (Err(error), _) => self.warnings.push(format!("left out: {error}")),
-                (Ok(saved), None) => self.search = Some(saved),
+                (Ok(saved), None) => self.search.insert(saved).is_sample = false,
                 (Ok(saved), Some(sum)) => {
                     if !sum.absorb(saved) {
                         let path = path.display();

@@ -67,11 +67,13 @@ pub fn shrink(
     let (setup, name) = (&lab.setup, &original.property.name);
     let confirm = |mut worker| {
         let outcome = lab::run(&mut worker, &best, Goal::END)?;
-        let failed_ns = original.failure_in(&outcome).ok_or_else(|| {
+        let sighting = original.failure_in(&outcome).ok_or_else(|| {
             SearchError::Internal("a timeline failed once, and not again: a bug in Elsewhen".into())
         })?;
-        let confirmed = Confirmed::new(&mut worker, setup, folder, &best, &outcome, failed_ns)?;
-        Ok((confirmed.finding(name), outcome))
+        let confirmed =
+            Confirmed::new(&mut worker, setup, folder, &best, &outcome, sighting.time_ns)?;
+        // It is the same failure, so it stays in the same group of a report.
+        Ok((confirmed.finding(name, sighting, original.fault_kinds.clone()), outcome))
     };
     let confirmed = Worker::start(setup, &lab.interrupt).and_then(confirm);
     let (finding, outcome) = confirmed.map_err(lab::interrupted)?;
@@ -82,7 +84,7 @@ pub fn shrink(
 impl Shrinker<'_, '_> {
     /// What comes after the failure plays no part in it.
     fn adopt(&mut self, mut timeline: Timeline, outcome: &Outcome) {
-        let failed_ns = self.lab.finding.failure_in(outcome).expect("it fails");
+        let failed_ns = self.lab.finding.failure_in(outcome).expect("it fails").time_ns;
         // Nodes run a little ahead of each other.
         let end = Point::at(failed_ns + 10_000_000);
         let past = timeline.past(end, outcome.ready_ns);

@@ -19,8 +19,11 @@ pub enum Strategy {
     Booted(Seeds),
     /// The same, and branches from the interesting states in them.
     Guided(Seeds),
-    /// This timeline, then others with its faults moved a little.
+    /// This timeline, then others with its faults moved a little. Half of them keep its seed.
     Near(Timeline),
+    /// Its faults moved a little, each time with a new seed. So no timeline has the luck of the
+    /// original, which a rebuilt program would not keep.
+    Trials(Timeline),
 }
 
 /// Independent seeds, each with the faults that `elsewhen run` plans for it. Those whose partitions
@@ -51,7 +54,8 @@ impl Strategy {
                 seeds.timeline(project, index, steering)
             }
             Self::Near(original) if index == 0 => original.clone(),
-            Self::Near(original) => near(project, original, index),
+            Self::Near(original) => near(project, original, index, index.is_multiple_of(2)),
+            Self::Trials(original) => near(project, original, index, false),
         }
     }
 
@@ -62,14 +66,14 @@ impl Strategy {
     pub(crate) fn seed(&self) -> u64 {
         match self {
             Self::Random(seeds) | Self::Booted(seeds) | Self::Guided(seeds) => seeds.root,
-            Self::Near(original) => original.seed,
+            Self::Near(original) | Self::Trials(original) => original.seed,
         }
     }
 
     pub(crate) fn duration_ns(&self) -> u64 {
         match self {
             Self::Random(seeds) | Self::Booted(seeds) | Self::Guided(seeds) => seeds.duration_ns,
-            Self::Near(original) => original.duration_ns,
+            Self::Near(original) | Self::Trials(original) => original.duration_ns,
         }
     }
 
@@ -105,10 +109,10 @@ impl Seeds {
     }
 }
 
-/// Half keep the seed, and so perhaps the same leader. The rest try other schedules too.
-fn near(project: &Project, original: &Timeline, index: u64) -> Timeline {
+/// One that keeps the seed may have the same leader. The rest try other schedules too.
+fn near(project: &Project, original: &Timeline, index: u64, may_keep_seed: bool) -> Timeline {
     let fresh = derive(original.seed, index);
-    let keeps_seed = index.is_multiple_of(2) && original.faults.iter().any(|fault| !fault.fixed);
+    let keeps_seed = may_keep_seed && original.faults.iter().any(|fault| !fault.fixed);
     let faults = project.planner().vary(&original.faults, fresh, original.duration_ns);
     match keeps_seed {
         true => Timeline { faults, ..original.clone() },
@@ -191,7 +195,7 @@ mod tests {
         let original = Timeline::new(7, 1_000, Vec::new());
         let project = Project::new("empty".into(), Vec::new());
         let seeds: BTreeSet<_> =
-            (1..=20).map(|index| near(&project, &original, index).seed).collect();
+            (1..=20).map(|index| near(&project, &original, index, true).seed).collect();
         assert_eq!(seeds.len(), 20);
     }
 }

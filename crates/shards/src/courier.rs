@@ -12,6 +12,7 @@ use std::{fs, io, thread};
 
 use elsewhen_search::{
     Fellowship, Finding, INPUTS_FOLDER, SHARDS_FOLDER, STATE_FILE, Saved, SearchError,
+    create_private_folder,
 };
 use object_store::ObjectMeta;
 use xxhash_rust::xxh3::xxh3_64;
@@ -68,6 +69,10 @@ impl Courier {
         tell: fn(News),
     ) -> Result<Self, SearchError> {
         let store = Store::open(address)?;
+        if let Address::Folder(path) = address {
+            create_private_folder(path)
+                .map_err(|cause| SearchError::Input(format!("the store {address}: {cause}")))?;
+        }
         if matches!(address, Address::Folder(path) if path.canonicalize().is_ok_and(|it| it == folder))
         {
             return Err(SearchError::Input("--out must be another folder than --store".into()));

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 pub struct Details {
     /// In the order of their starts.
     pub uptimes: Vec<Uptime>,
-    /// Of the crash that broke [`crate::EXIT_PROPERTY`].
-    pub stack: Vec<Frame>,
+    /// Of each crash that is a failure, by its time.
+    pub stacks: BTreeMap<u64, Vec<Frame>>,
     /// For each property that a history broke, the operations around its witness.
     pub histories: BTreeMap<String, Vec<Excerpted>>,
 }

@@ -68,7 +68,7 @@ impl Machine {
                 },
                 Progress::Event(Event::Ended { ending, .. }) => break status_of(ending),
                 Progress::Event(Event::Unrunnable { description, .. }) => {
-                    return Err(WorldError::Input(description));
+                    return Err(WorldError::Host(description));
                 }
                 Progress::Event(_) => Ok(()),
                 Progress::Idle | Progress::Reached | Progress::Paused => {

@@ -5,6 +5,7 @@
 //! sums a timeline up as an [`Outcome`]. A search uses [`Machine::start`], whose [`Simulation`] can
 //! pause at any [`Point`] and take another future.
 
+mod baseline;
 mod details;
 mod exec;
 mod machine;
@@ -14,9 +15,12 @@ mod properties;
 mod signals;
 mod survey;
 mod timeline;
+mod transcript;
+mod verdict;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use baseline::{Baseline, BaselinePlan};
 pub use details::{Details, Uptime};
 pub use elsewhen_check::{Excerpted, Stamp};
 pub use elsewhen_cpu::SharedPages;
@@ -29,17 +33,16 @@ use elsewhen_linux::{Kernel, KernelError};
 pub use exec::{Console, Exec};
 pub use machine::{Machine, Options};
 pub use moment::{Past, Timeline, Turn};
-pub use properties::{Observation, PropertyKind, Sighting};
+pub use properties::identity::blank;
+pub use properties::{Observation, PropertyKind, Sighting, built_in};
 use serde::{Deserialize, Serialize};
 pub use signals::{Sign, Signal};
 pub use survey::survey;
 pub use timeline::{Pipes, STEP_NOTE, Simulation, Visit};
+pub use verdict::{Doubt, DoubtKind, Gravity, Verdict};
 
 /// Rises whenever a guest could tell the difference. Equal revisions give equal timelines.
-pub const MACHINE_REVISION: u32 = 2;
-
-/// The property that every project has.
-pub const EXIT_PROPERTY: &str = "no service crashes or exits non-zero";
+pub const MACHINE_REVISION: u32 = 3;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LogLine {
@@ -70,8 +73,16 @@ pub struct Outcome {
     pub faults: Vec<Fault>,
     pub lost_writes: Vec<LostWrite>,
     pub unsupported: BTreeSet<String>,
-    /// Who waits for what, if every thread was blocked for good.
+    /// Who waits for what, if every thread was blocked for good before the cluster was ready, or
+    /// under `exec`.
     pub blocked: Vec<String>,
+    pub doubts: Vec<Doubt>,
+    /// The entries of the project's `known` that it met.
+    pub known: BTreeSet<String>,
+    /// For each service, how often a fault made it exit with an error that its restart policy covers.
+    pub restarts: BTreeMap<String, u64>,
+    /// The partitions that struck while the system was at work, with only the nodes that were up.
+    pub cuts: Vec<Fault>,
     pub warnings: Vec<String>,
     /// The properties whose checker ran out of steps.
     pub undecided: BTreeSet<String>,
@@ -95,11 +106,26 @@ pub struct Inherited {
     pub effort: u64,
     /// How many faults had started.
     pub faults: usize,
-    /// The properties that had failed.
-    pub failures: BTreeSet<String>,
+    pub cuts: usize,
+    /// In how many ways each property had failed.
+    pub failures: BTreeMap<String, usize>,
+    pub known: BTreeSet<String>,
+    pub restarts: BTreeMap<String, u64>,
 }
 
 impl Outcome {
+    /// Each distinct failure, with its property.
+    pub fn violations(&self) -> impl Iterator<Item = (&str, &Sighting)> {
+        self.properties
+            .iter()
+            .flat_map(|(name, seen)| seen.violations().map(move |it| (&**name, it)))
+    }
+
+    /// The kinds of the faults that had started by this time.
+    pub fn fault_kinds_by(&self, time_ns: u64) -> BTreeSet<elsewhen_faults::FaultKind> {
+        self.faults.iter().filter(|it| it.start_ns <= time_ns).map(|it| it.effect.kind()).collect()
+    }
+
     /// The instructions and the simulated time that it shares with no other timeline.
     pub fn own_work(&self) -> (u64, u64) {
         let Inherited { instructions, simulated_ns, .. } = self.inherited;

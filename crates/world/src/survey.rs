@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use elsewhen_inputs::Inputs;
 use elsewhen_linux::{Browser, KernelError};
-use elsewhen_project::{Harness, Loaded, Ready, Role, TEMPLATES_FOLDER, TestCommand};
+use elsewhen_project::{CommandKind, Harness, Loaded, Ready, TEMPLATES_FOLDER, TestCommand};
 
 use crate::timeline::blame;
 use crate::{WorldError, nodes};
@@ -49,7 +49,7 @@ fn read_templates(
     let counts = |name: &str| !name.starts_with("helper_") && !name.starts_with('.');
     for template in browser.list(&folder)?.into_iter().filter(|it| counts(&it.name)) {
         for file in browser.list(&template)?.into_iter().filter(|it| counts(&it.name)) {
-            let problem = match Role::of(&file.name) {
+            let problem = match CommandKind::of(&file.name) {
                 Some(role) if file.is_executable() => {
                     let command = TestCommand { service: service.into(), name: file.name, role };
                     harness.templates.entry(template.name.clone()).or_default().push(command);
@@ -58,7 +58,7 @@ fn read_templates(
                 Some(_) => "it is no executable file".into(),
                 None => format!(
                     "its name starts with none of {}, helper_",
-                    Role::PREFIXES.map(|it| it.0).join(", ")
+                    CommandKind::PREFIXES.map(|it| it.0).join(", ")
                 ),
             };
             warnings.push(format!(

@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use elsewhen_check::{Checker, History, Level, ModelName, Spec, Verdict};
+use elsewhen_search::Status;
 
 use super::Finished;
 use crate::error::{Error, FAILED, HELD, NO_VERDICT};
 use crate::summary::{PropertySummary, Summary};
 use crate::terminal::{count, say, warn};
-use crate::verdicts::Status;
 
 #[derive(clap::Args)]
 pub struct Flags {

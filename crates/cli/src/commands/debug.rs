@@ -115,7 +115,10 @@ fn branch(
             &mut streams,
         )?,
     };
-    Ok((status, Summary::of_timeline(&simulation.outcome())))
+    let outcome = simulation.outcome();
+    let summary = Summary::of_timeline(&outcome);
+    // A timeline that is only looked at asks for no verdict.
+    Ok((status, if is_what_if { summary } else { Summary { no_verdict: Vec::new(), ..summary } }))
 }
 
 impl Flags {
@@ -131,6 +134,10 @@ impl Flags {
     fn time_ns(&self, finding: &Finding) -> Result<Option<u64>, Error> {
         let failed_ns = finding.property.sighting.time_ns;
         match (self.at, self.before) {
+            // Only the replay shows where such a timeline ends.
+            (Some(at_ns), _) if finding.project.fits_timelines || at_ns <= failed_ns => {
+                Ok(Some(at_ns))
+            }
             (Some(at_ns), _) => {
                 require_before_end(at_ns, finding.timeline.duration_ns).map(|()| Some(at_ns))
             }

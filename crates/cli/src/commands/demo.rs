@@ -6,15 +6,16 @@ use std::path::Path;
 use std::time::Duration;
 
 use elsewhen_project::Project;
-use elsewhen_search::{Ending, Finding, Log, Search, Seeds, Setup, Strategy, Until};
+use elsewhen_search::{Ending, Finding, Log, Search, Seeds, Setup, Strategy, Until, judge};
 use elsewhen_workloads::{DEMO_EXPLANATION, DEMO_PROPERTY, demo_compose};
 use elsewhen_world::Options;
 
 use super::Finished;
 use crate::error::{Error, HELD};
 use crate::flags::{Budget, Limits};
-use crate::searching::results::{self, Unmet, nearby};
+use crate::searching::results::{self, nearby};
 use crate::searching::{self, RunFolder};
+use crate::summary::Summary;
 use crate::terminal::{command, count, say};
 use crate::verdicts;
 
@@ -37,17 +38,11 @@ pub fn run(flags: &Flags, options: Options) -> Finished {
     let folder = RunFolder::create(flags.budget.out.as_deref(), "demo")?;
     let (time_max, timelines_max) = flags.budget.limits_or(LIMITS);
     let seeds = Seeds { root: flags.seed, duration_ns: DURATION_NS, focus: Vec::new() };
-    let search = Search {
-        setup: Setup { project: project()?, options: options.clone(), recording: None },
-        strategy: Strategy::Random(seeds),
-        resources: flags.budget.host.resources(),
-        timelines_max,
-        time_max,
-        until: Until::FailureOf(DEMO_PROPERTY.into()),
-        folder: folder.path.clone(),
-        is_resumable: false,
-        fellowship: None,
-    };
+    let setup = Setup { project: project()?, options: options.clone(), recording: None };
+    let (resources, until) =
+        (flags.budget.host.resources(), Until::FailureOf(DEMO_PROPERTY.into()));
+    let search = Search::new(setup, Strategy::Random(seeds), resources, folder.path.clone());
+    let search = Search { timelines_max, time_max, until, ..search };
     paragraph(&format!(
         "1. Find. Three copies of a small store and one client run on a simulated cluster, while \
          nodes are killed, paused and cut off. The client checks that {DEMO_PROPERTY}."
@@ -74,7 +69,7 @@ pub fn run(flags: &Flags, options: Options) -> Finished {
     say("");
     paragraph(&format!("3. Explain. {DEMO_EXPLANATION}"));
     print_next_steps(&failure.finding)?;
-    Ok((HELD, results::summary(&report, Unmet::IsOpen)))
+    Ok((HELD, Summary::of_search(&report, &judge(&report, search.scope))))
 }
 
 pub fn project() -> Result<Project, Error> {

@@ -3,11 +3,12 @@
 use std::collections::VecDeque;
 use std::path::PathBuf;
 
-use elsewhen_faults::Mix;
 use elsewhen_inputs::Inputs;
 use elsewhen_project::Project;
-use elsewhen_search::Setup;
-use elsewhen_world::{LogLine, Machine, Options, Outcome, Point, Timeline};
+use elsewhen_search::{Report, Scope, Setup, Strategy, judge};
+use elsewhen_world::{
+    Baseline, BaselinePlan, DoubtKind, Machine, Options, Outcome, Point, Timeline,
+};
 
 use super::{Finished, demo};
 use crate::error::{Error, FAILED, HELD, NO_VERDICT};
@@ -15,11 +16,12 @@ use crate::host::{self, Remark, Weight};
 use crate::loading::ProjectChoices;
 use crate::summary::Summary;
 use crate::terminal::{say, time};
-use crate::{flags, verdicts};
+use crate::{flags, roles, verdicts};
 
 const STRIDE_NS: u64 = 250_000_000;
-/// A service that cannot work tends to say so soon after the cluster is ready.
-const WATCH_NS: u64 = 5_000_000_000;
+/// To see whether faults strike, it plans this many timelines, and runs a few that promise to.
+const PLANS: u64 = 64;
+const TRIES: usize = 4;
 const LOG_LINES_SHOWN: usize = 15;
 
 #[derive(clap::Args)]
@@ -28,9 +30,9 @@ Exit status: 0 nothing would stop a search; 1 the project would; 2 it cannot be 
 pub struct Flags {
     /// A compose file, or its folder [default: the demo's cluster]
     project: Option<PathBuf>,
-    /// The most simulated time to wait for the cluster
-    #[arg(long = "duration", value_name = "TIME", default_value = "60s", value_parser = flags::nanoseconds)]
-    duration_ns: u64,
+    /// Simulated time in a timeline, as for `explore` [default: what the project needs]
+    #[arg(long = "duration", value_name = "TIME", value_parser = flags::nanoseconds)]
+    duration_ns: Option<u64>,
     #[command(flatten)]
     choices: ProjectChoices,
 }
@@ -47,20 +49,29 @@ pub fn run(flags: &Flags, options: Options) -> Finished {
     if print(&remarks) {
         return Ok((NO_VERDICT, Summary::default()));
     }
-    let mut project = match &flags.project {
-        Some(path) => flags.choices.load(path)?,
-        None => setup.project,
+    let (project, sets_ready) = match &flags.project {
+        Some(path) => flags.choices.load(path).map(|it| (it.project, it.sets_ready))?,
+        None => (setup.project, true),
     };
-    (project.faults, project.schedule) =
-        (Mix::parse_list("none").map_err(|cause| Error::Internal(cause.to_string()))?, Vec::new());
-    let (outcome, last_lines) = boot(&project, flags.duration_ns, options)?;
-    let is_stopped = print(&judge(&project, &outcome));
+    let mut machine = Machine::new(Inputs::live(), options)?;
+    let baseline =
+        machine.baseline(&project, BaselinePlan { duration_ns: flags.duration_ns, sets_ready })?;
+    let (project, mut last_lines) = (&baseline.project, VecDeque::new());
+    let mut outcome = machine.run(project, &baseline.calm, &mut |line| {
+        last_lines.push_back(line);
+        last_lines.drain(..last_lines.len().saturating_sub(LOG_LINES_SHOWN));
+    })?;
+    let lacks_fault = outcome.doubts.iter().any(|it| it.kind == DoubtKind::NoFault);
+    if lacks_fault && faults_strike(&mut machine, &baseline, outcome.ready_ns)? {
+        outcome.doubts.retain(|it| it.kind != DoubtKind::NoFault);
+    }
+    let is_stopped = print(&examine(project, &outcome));
     if is_stopped && !last_lines.is_empty() {
         say("");
         say("The log ends:");
-        last_lines.into_iter().for_each(verdicts::log_printer(&project));
+        last_lines.into_iter().for_each(verdicts::log_printer(project));
     }
-    Ok((if is_stopped { FAILED } else { HELD }, Summary::of_timeline(&outcome)))
+    Ok((if is_stopped { FAILED } else { HELD }, Summary::of_timeline(&outcome).with_roles(project)))
 }
 
 /// Says whether any of them stops a search.
@@ -73,51 +84,53 @@ fn print(remarks: &[Remark]) -> bool {
     remarks.iter().any(|remark| remark.weight == Weight::Stop)
 }
 
-fn boot(
-    project: &Project,
-    duration_ns: u64,
-    options: Options,
-) -> Result<(Outcome, VecDeque<LogLine>), Error> {
-    let (mut machine, mut lines) = (Machine::new(Inputs::live(), options)?, VecDeque::new());
-    let mut keep = |line| {
-        lines.push_back(line);
-        lines.drain(..lines.len().saturating_sub(LOG_LINES_SHOWN));
-    };
-    let mut simulation =
-        machine.start(project, Timeline::new(0, duration_ns, Vec::new()), &mut keep)?;
-    let mut now_ns = 0;
-    while !simulation.is_over() && simulation.ready_ns().is_none_or(|ns| now_ns < ns + WATCH_NS) {
-        now_ns += STRIDE_NS;
-        simulation.run_to(Point::at(now_ns))?;
+fn faults_strike(
+    machine: &mut Machine,
+    Baseline { project, duration_ns, .. }: &Baseline,
+    ready_ns: Option<u64>,
+) -> Result<bool, Error> {
+    let Some(ready_ns) = ready_ns else { return Ok(false) };
+    let mut timelines: Vec<Timeline> =
+        (0..PLANS).map(|seed| Strategy::seeded(project, seed, *duration_ns)).collect();
+    timelines.retain(|timeline| !timeline.faults.is_empty());
+    timelines.sort_by_key(|timeline| timeline.faults[0].start_ns);
+    let mut log = drop;
+    // The very earliest may be a stroke of luck, which a short search would not have.
+    for timeline in timelines.into_iter().skip(usize::from(project.schedule.is_empty())).take(TRIES)
+    {
+        let (mut simulation, mut now_ns) = (machine.start(project, timeline, &mut log)?, ready_ns);
+        while !simulation.is_over() && !simulation.has_struck() {
+            now_ns += STRIDE_NS.max(now_ns / 16);
+            simulation.run_to(Point::at(now_ns))?;
+        }
+        if simulation.has_struck() {
+            return Ok(true);
+        }
     }
-    let outcome = simulation.outcome();
-    drop(simulation);
-    Ok((outcome, lines))
+    Ok(false)
 }
 
-fn judge(project: &Project, outcome: &Outcome) -> Vec<Remark> {
-    let name = &project.name;
-    let mut remarks = vec![match outcome.ready_ns {
-        Some(ns) => {
-            Weight::Fine.of(format_args!("{name} is ready after {} of simulated time", time(ns)))
-        }
-        None => Weight::Stop.of(format_args!(
-            "{name} is not ready after {}, so no fault would be injected\n\
-             look at its healthchecks and at `x-elsewhen: ready`",
-            time(outcome.simulated_ns)
-        )),
-    }];
-    for (property, seen) in &outcome.properties {
-        remarks.extend(seen.violation().map(|sighting| {
-            let place = verdicts::describe(sighting);
-            Weight::Stop.of(format_args!("\"{property}\" fails with no faults, {place}"))
-        }));
+fn examine(project: &Project, outcome: &Outcome) -> Vec<Remark> {
+    let ready = |ns| {
+        Weight::Fine.of(format_args!(
+            "{} is ready after {} of simulated time",
+            project.name,
+            time(ns)
+        ))
+    };
+    let mut remarks = Vec::from_iter(outcome.ready_ns.map(ready));
+    remarks.push(Weight::Fine.of(roles::describe(project)));
+    for (property, sighting) in outcome.violations() {
+        let place = verdicts::describe(sighting);
+        remarks.push(Weight::Stop.of(format_args!("\"{property}\" fails with no faults, {place}")));
     }
-    if !outcome.blocked.is_empty() {
-        let waiters = outcome.blocked.join("\n");
-        remarks
-            .push(Weight::Warning.of(format_args!("every thread is blocked for good:\n{waiters}")));
-    }
+    let judgement = judge(&Report::of_timeline(outcome), Scope::Sample);
+    remarks.extend(
+        judgement
+            .no_verdict
+            .iter()
+            .map(|it| Weight::Stop.of(format_args!("a search would have no verdict: {it}"))),
+    );
     let unsupported = |call| Weight::Warning.of(format_args!("the simulator refused {call}"));
     remarks.extend(outcome.unsupported.iter().map(unsupported));
     remarks.extend(outcome.warnings.iter().map(|warning| Weight::Warning.of(warning)));

@@ -56,7 +56,7 @@ pub fn run(flags: Flags, options: Options) -> Finished {
         terminal::complain("error", format_args!("every thread is blocked for good:\n{waiters}"));
         status = EXEC_ERROR;
     }
-    Ok((status, Summary::of_timeline(&outcome)))
+    Ok((status, Summary::default().with_run(&outcome)))
 }
 
 /// The program buffers for itself. A second buffer would hold back its prompts.

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use elsewhen_faults::Fault;
 use elsewhen_project::Project;
 use elsewhen_search::{
-    Analysis, Finding, Resumption, Run, Saved, Search, Seeds, Setup, Strategy, Until,
+    Analysis, Finding, Resumption, Run, Saved, Scope, Search, Seeds, Setup, Strategy, Until,
 };
 use elsewhen_world::Options;
 
@@ -14,7 +14,8 @@ use super::Finished;
 use crate::error::{self, Error};
 use crate::flags::{self, Budget, Limits, Subject};
 use crate::report::{self, Baseline, Format, REPORT_FILE};
-use crate::searching::results::{self, Unmet, nearby};
+use crate::roles;
+use crate::searching::results::{self, nearby};
 use crate::searching::{self, CoverageSummary, RunFolder, Sharding};
 use crate::summary::Summary;
 use crate::terminal::{complain, count, note, warn};
@@ -58,7 +59,7 @@ enum StrategyName {
 }
 
 pub fn run(flags: &Flags, options: Options) -> Finished {
-    let project = flags.subject.load()?;
+    let (project, plan) = flags.subject.load()?;
     let focus = flags.focus.as_deref().map(|path| focus(path, &project)).transpose()?;
     let baseline = flags.baseline.as_deref().map(Baseline::read).transpose()?;
     let interrupt = searching::catch_interrupts()?;
@@ -68,24 +69,29 @@ pub fn run(flags: &Flags, options: Options) -> Finished {
     let resources = flags.budget.host.resources();
     let workers = count(resources.jobs as u64, "worker");
     note(format_args!("Exploring {} from --seed {root}, with {workers}.", project.name));
-    let duration_ns = flags.subject.duration_ns;
-    let seeds = Seeds { root, duration_ns, focus: focus.unwrap_or_default() };
-    let seeds = flags.sharding.divide(seeds);
+    let _lock = folder.lock()?;
+    let setup = Setup { project, options, recording: None };
+    let first = roles::learn_in_worker(&setup, plan, time_max, &interrupt)?;
+    let seeds = Seeds { root, duration_ns: first.duration_ns, focus: focus.unwrap_or_default() };
+    let strategy = match flags.strategy {
+        StrategyName::Guided => Strategy::Guided(flags.sharding.divide(seeds)),
+        StrategyName::Random => Strategy::Random(flags.sharding.divide(seeds)),
+    };
     let mut search = Search {
-        setup: Setup { project, options, recording: None },
-        strategy: match flags.strategy {
-            StrategyName::Guided => Strategy::Guided(seeds),
-            StrategyName::Random => Strategy::Random(seeds),
-        },
-        resources,
+        // What fails with no fault is found first, and with none to distract from it.
+        first: first.has_trouble.then_some(first.calm),
         timelines_max,
         time_max,
         until: if flags.until_failure { Until::AnyFailure } else { Until::BudgetSpent },
-        folder: folder.path.clone(),
+        scope: if flags.sharding.is_one_of_many() { Scope::Sample } else { Scope::Search },
         is_resumable: true,
-        fellowship: None,
+        ..Search::new(
+            Setup { project: first.project, ..setup },
+            strategy,
+            resources,
+            folder.path.clone(),
+        )
     };
-    let _lock = folder.lock()?;
     let earlier = resume(&search)?;
     let courier = flags.sharding.join(&mut search)?;
     let report = searching::watch(&search, earlier, &interrupt);
@@ -102,13 +108,12 @@ pub fn run(flags: &Flags, options: Options) -> Finished {
     }
     let coverage = CoverageSummary::new(&report.coverage).filter(|_| report.timelines > 0);
     coverage.iter().for_each(CoverageSummary::print);
-    let unmet = if flags.sharding.is_one_of_many() { Unmet::IsOpen } else { Unmet::Fails };
-    let (mut status, summary) = results::conclude(&report, unmet)?;
+    let (mut status, summary) = results::conclude(&report, search.scope)?;
     if let Err(error) = delivered {
         complain("error", &error);
         status = error::status(&error);
     }
-    Ok((status, Summary { coverage, ..summary }))
+    Ok((status, Summary { coverage, ..summary.with_roles(&search.setup.project) }))
 }
 
 fn resume(search: &Search) -> Result<Option<Saved>, Error> {

@@ -1,21 +1,20 @@
 //! `elsewhen replay`: a finding's timeline again, or a search for its failure where that cannot be.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
-use elsewhen_project::Project;
-use elsewhen_search::{Finding, Recording, Report, Search, Setup, Strategy, Until};
+use elsewhen_search::{Finding, Search, Setup, Strategy, Until};
 use elsewhen_world::{LogLine, MACHINE_REVISION, Machine, Options, Point};
 
-use super::Finished;
+use super::{Finished, against};
 use crate::debugging::capture::Capture;
 use crate::error::{Error, HELD, NO_VERDICT};
-use crate::flags::{self, Budget, Limits};
+use crate::flags::{Budget, Limits};
 use crate::loading::ProjectChoices;
-use crate::searching::results::{self, Unmet};
+use crate::searching::results;
 use crate::searching::{self, RunFolder};
 use crate::summary::Summary;
-use crate::terminal::{complain, count, note, say, warn};
+use crate::terminal::{complain, note, say, warn};
 use crate::verdicts;
 
 const LIMITS: Limits = (Some(Duration::from_secs(120)), Some(200));
@@ -23,7 +22,7 @@ const LIMITS: Limits = (Some(Duration::from_secs(120)), Some(200));
 #[derive(clap::Args)]
 #[command(after_help = "\
 The other flags limit the search that --against makes, as does a finding from another machine
-revision. With neither --for nor --timelines, it stops after 200 timelines or 2 minutes.")]
+revision. With neither --for nor --timelines, --against takes what it needs, up to 15 minutes.")]
 pub struct Flags {
     /// A file that `explore` wrote
     finding: PathBuf,
@@ -45,7 +44,13 @@ pub struct Flags {
 pub fn run(flags: &Flags, options: Options) -> Finished {
     let finding = Finding::read(&flags.finding)?;
     match &flags.against {
-        Some(project) => against(flags, &finding, project, options),
+        Some(project) => against::run(
+            (&finding, &flags.finding),
+            project,
+            &flags.choices,
+            &flags.budget,
+            options,
+        ),
         None if finding.machine_revision == MACHINE_REVISION => exactly(flags, &finding, options),
         None => on_another_revision(flags, &finding, options),
     }
@@ -83,80 +88,31 @@ fn exactly(flags: &Flags, finding: &Finding, options: Options) -> Finished {
     Ok((status, Summary::of_finding(&outcome, &property.name, path)))
 }
 
-fn against(flags: &Flags, finding: &Finding, path: &Path, options: Options) -> Finished {
-    let project = flags.choices.load(path)?;
-    flags::require_services(&project, &path.to_string_lossy(), &finding.timeline.faults)?;
-    let report = search_near(flags, finding, project, None, options)?;
-    let (mut status, summary) = results::conclude(&report, Unmet::IsOpen)?;
-    let name = &finding.property.name;
-    if report.failures_of(name).next().is_some() {
-        say(format_args!("Not fixed: \"{name}\" still fails."));
-    } else if let Some(doubt) = doubt(finding, &report) {
-        complain("no verdict on the fix", doubt);
-        status = if status == HELD { NO_VERDICT } else { status };
-    } else {
-        let timelines = count(report.timelines, "timeline");
-        say(format_args!("\"{name}\" held in {timelines} near the finding's."));
-    }
-    Ok((status, summary))
-}
-
-/// Why the failure's absence might prove nothing.
-fn doubt(finding: &Finding, report: &Report) -> Option<String> {
-    let property = &finding.property;
-    // These hold by being checked. For the other kinds, silence is what a fix looks like.
-    let must_be_reached = property.kind == elsewhen_world::PropertyKind::Always;
-    let seen = report.properties.get(&property.name);
-    if report.ending.is_some() {
-        Some("the search was cut short".into())
-    } else if report.never_ready == report.timelines && !finding.faults.is_empty() {
-        Some("the cluster never became ready, so it met none of the faults".into())
-    } else if must_be_reached && !seen.is_some_and(|seen| seen.passes()) {
-        Some(format!("no timeline checked \"{}\"", property.name))
-    } else {
-        None
-    }
-}
-
 fn on_another_revision(flags: &Flags, finding: &Finding, options: Options) -> Finished {
     warn(format_args!(
         "this finding is from machine revision {}, and this is revision {MACHINE_REVISION}, so its \
          timeline cannot be repeated exactly\nlooking for the same failure from its faults",
         finding.machine_revision
     ));
+    let interrupt = searching::catch_interrupts()?;
+    let folder = RunFolder::create(flags.budget.out.as_deref(), &finding.project.name)?;
+    let (time_max, timelines_max) = flags.budget.limits_or(LIMITS);
     let recording = Some(finding.recording(&flags.finding).unsealed());
-    let report = search_near(flags, finding, finding.project.clone(), recording, options)?;
-    let (mut status, summary) = results::conclude(&report, Unmet::IsOpen)?;
-    let name = &finding.property.name;
+    let (setup, name) =
+        (Setup { project: finding.project.clone(), options, recording }, &finding.property.name);
+    let strategy = Strategy::Near(finding.timeline.clone());
+    let search = Search::new(setup, strategy, flags.budget.host.resources(), folder.path.clone());
+    let search =
+        Search { timelines_max, time_max, until: Until::FailureOf(name.clone()), ..search };
+    let report = searching::watch(&search, None, &interrupt);
+    let (mut status, mut summary) = results::conclude(&report, search.scope)?;
     if report.failures_of(name).next().is_some() {
         say(format_args!("\"{name}\" fails here too, in a new timeline with its own finding."));
     } else {
-        complain("no verdict", format_args!("\"{name}\" did not fail again on this revision"));
+        let reason = format!("\"{name}\" did not fail again on this revision");
+        complain("no verdict", &reason);
+        summary.no_verdict.push(reason);
         status = if status == HELD { NO_VERDICT } else { status };
     }
     Ok((status, summary))
-}
-
-fn search_near(
-    flags: &Flags,
-    finding: &Finding,
-    project: Project,
-    recording: Option<Recording>,
-    options: Options,
-) -> Result<Report, Error> {
-    let interrupt = searching::catch_interrupts()?;
-    let folder = RunFolder::create(flags.budget.out.as_deref(), &project.name)?;
-    let (time_max, timelines_max) = flags.budget.limits_or(LIMITS);
-    let search = Search {
-        setup: Setup { project, options, recording },
-        strategy: Strategy::Near(finding.timeline.clone()),
-        resources: flags.budget.host.resources(),
-        timelines_max,
-        time_max,
-        until: Until::FailureOf(finding.property.name.clone()),
-        folder: folder.path.clone(),
-        is_resumable: false,
-        fellowship: None,
-    };
-    Ok(searching::watch(&search, None, &interrupt))
 }

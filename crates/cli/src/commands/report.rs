@@ -1,17 +1,15 @@
 //! `elsewhen report`: what a run's folder holds, for people and for CI.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use elsewhen_search::{FailedProperty, Failure, Kept, Run};
+use elsewhen_search::Run;
 use elsewhen_shards::{Address, Store};
-use elsewhen_world::Observation;
 
 use super::Finished;
 use crate::error::{Error, HELD};
 use crate::report::{self, Baseline, Format, REPORT_FILE};
 use crate::searching::RunFolder;
-use crate::searching::results::{self, Unmet, nearby};
+use crate::searching::results::nearby;
 use crate::summary::Summary;
 use crate::terminal::say;
 
@@ -43,7 +41,7 @@ pub fn run(Flags { source, out, format, output, baseline }: &Flags) -> Finished 
         Some(path) => report::write(&path, &text).map(|()| say(path.display()))?,
         None => text.lines().for_each(say),
     }
-    Ok((HELD, summary(&run)))
+    Ok((HELD, Summary::of_search(&run.report(), &run.judgement())))
 }
 
 fn fetch(source: &Path, out: Option<&Path>) -> Result<PathBuf, Error> {
@@ -56,30 +54,4 @@ fn fetch(source: &Path, out: Option<&Path>) -> Result<PathBuf, Error> {
             store.copy_to(&folder.path).map(|()| nearby(&folder.path).into())
         }
     }
-}
-
-/// The findings decide what failed. A shard that was killed may have delivered one and no state.
-fn summary(run: &Run) -> Summary {
-    let mut report = run.search.as_ref().map(|saved| saved.report.clone()).unwrap_or_default();
-    let counted = std::mem::take(&mut report.failures);
-    for Kept { path, finding, .. } in &run.findings {
-        let FailedProperty { name, kind, sighting } = finding.property.clone();
-        let is_same = |it: &&Failure| it.is(&name, &sighting);
-        if report.failures.iter().any(|it| is_same(&it)) {
-            continue;
-        }
-        let known = counted.iter().find(is_same);
-        let (count, first_seen) = known.map_or((1, Duration::ZERO), |it| (it.count, it.first_seen));
-        let finding = path.canonicalize().unwrap_or_else(|_| path.clone());
-        report.properties.entry(name.clone()).or_insert(Observation::declared(kind));
-        report.failures.push(Failure {
-            property: name,
-            sighting,
-            finding,
-            timeline_index: 0,
-            first_seen,
-            count,
-        });
-    }
-    results::summary(&report, if report.course.is_whole { Unmet::Fails } else { Unmet::IsOpen })
 }

@@ -2,12 +2,13 @@
 
 use elsewhen_inputs::Inputs;
 use elsewhen_search::Strategy;
-use elsewhen_world::{Machine, Options};
+use elsewhen_world::{Baseline, Machine, Options};
 
 use super::Finished;
 use crate::flags::Subject;
 use crate::summary::Summary;
-use crate::verdicts;
+use crate::terminal::note;
+use crate::{roles, verdicts};
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -19,9 +20,11 @@ pub struct Flags {
 }
 
 pub fn run(flags: &Flags, options: Options) -> Finished {
-    let project = flags.subject.load()?;
-    let timeline = Strategy::seeded(&project, flags.seed, flags.subject.duration_ns);
+    let (project, plan) = flags.subject.load()?;
     let mut machine = Machine::new(Inputs::live(), options)?;
+    let Baseline { project, duration_ns, .. } = machine.baseline(&project, plan)?;
+    note(roles::describe(&project));
+    let timeline = Strategy::seeded(&project, flags.seed, duration_ns);
     let outcome = machine.run(&project, &timeline, &mut verdicts::log_printer(&project))?;
-    Ok((verdicts::print_timeline(&outcome), Summary::of_timeline(&outcome)))
+    Ok((verdicts::print_timeline(&outcome), Summary::of_timeline(&outcome).with_roles(&project)))
 }

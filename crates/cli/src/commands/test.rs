@@ -6,20 +6,22 @@ use std::time::Instant;
 
 use elsewhen_project::{Act, Cue};
 use elsewhen_scenarios::Scenario;
-use elsewhen_search::{Ending, Finding, Report, Search, Seeds, Setup, Strategy, Until};
+use elsewhen_search::{
+    Ending, Finding, Report, Scope, Search, Seeds, Setup, Strategy, Until, judge,
+};
 use elsewhen_world::{Options, STEP_NOTE};
 
 use super::Finished;
-use crate::error::{Error, FAILED, HELD};
+use crate::error::{Error, FAILED, HELD, NO_VERDICT};
 use crate::flags::Host;
 use crate::loading::ProjectChoices;
 use crate::report::{self, Format, REPORT_FILE};
 use crate::scenarios::cases::{self, Case, VOCABULARY};
-use crate::scenarios::{Features, Played, Stopped};
+use crate::scenarios::{Features, Played, Stop, Stopped};
 use crate::searching::results::{self, nearby};
 use crate::searching::{self, RunFolder};
-use crate::summary::Summary;
-use crate::terminal::{command, count, note, say};
+use crate::summary::{PropertySummary, Summary};
+use crate::terminal::{command, complain, count, note, say};
 use crate::verdicts;
 
 const SEEDS: u64 = 20;
@@ -61,17 +63,15 @@ pub fn run(flags: &Flags, options: &Options) -> Finished {
         (1..).zip(scenarios.into_iter().zip(cases))
     {
         note(format_args!("Testing \"{}\" under {}.", scenario.name, count(seeds, "seed")));
-        let search = Search {
-            setup: Setup { project, options: options.clone(), recording: None },
-            strategy: Strategy::Booted(Seeds { root: flags.seed, duration_ns, focus: Vec::new() }),
-            resources: flags.host.resources(),
-            timelines_max: Some(seeds),
-            time_max: None,
-            until: Until::AnyFailure,
-            folder: folder.path.join(format!("scenario-{number}")),
-            is_resumable: false,
-            fellowship: None,
-        };
+        let setup = Setup { project, options: options.clone(), recording: None };
+        let strategy = Strategy::Booted(Seeds { root: flags.seed, duration_ns, focus: Vec::new() });
+        let search = Search::new(
+            setup,
+            strategy,
+            flags.host.resources(),
+            folder.path.join(format!("scenario-{number}")),
+        );
+        let search = Search { timelines_max: Some(seeds), until: Until::AnyFailure, ..search };
         match play(scenario, &search, &interrupt, &mut summary) {
             Ok(played) => all.push(played),
             Err(error) => {
@@ -84,8 +84,13 @@ pub fn run(flags: &Flags, options: &Options) -> Finished {
     ended?;
     let failed = all.iter().filter(|it| it.has_failed()).count();
     say(format_args!("{failed} of {} failed.", count(all.len() as u64, "scenario")));
-    summary.properties = all.iter().filter_map(Played::summary).collect();
-    Ok((if failed > 0 { FAILED } else { HELD }, summary))
+    summary.no_verdict.iter().for_each(|reason| complain("no verdict", reason));
+    let status = match failed {
+        0 if summary.no_verdict.is_empty() => HELD,
+        0 => NO_VERDICT,
+        _ => FAILED,
+    };
+    Ok((status, summary))
 }
 
 fn play(
@@ -104,7 +109,14 @@ fn play(
     summary.unsupported.extend(report.unsupported.clone());
     let mut played = Played { scenario, stopped: None, took: start.elapsed(), finding: None };
     match report.failures.iter().min_by_key(|failure| failure.sighting.time_ns) {
-        None => require_verdict(&report)?,
+        None => {
+            let lines = doubts(&report)?;
+            summary
+                .no_verdict
+                .extend(lines.iter().map(|it| format!("{}: {it}", played.scenario.name)));
+            played.stopped =
+                (!lines.is_empty()).then_some(Stopped { step: 0, how: Stop::NotJudged, lines });
+        }
         Some(failure) => {
             let (finding, page) = (Finding::read(&failure.finding)?, folder.path.join(REPORT_FILE));
             report::write(
@@ -122,23 +134,23 @@ fn play(
                 command(&[&"replay", &nearby(&failure.finding)]),
                 format!("The report is {}", nearby(&page).display()),
             ];
-            played.stopped = Some(Stopped { step, is_skipped: false, lines });
+            played.stopped = Some(Stopped { step, how: Stop::Failed, lines });
             played.finding = Some(failure.finding.clone());
         }
     }
     played.print();
+    let checked = Some(report.tally.held + report.tally.failed);
+    summary.properties.extend(played.summary().map(|it| PropertySummary { checked, ..it }));
     Ok(played)
 }
 
-fn require_verdict(report: &Report) -> Result<(), Error> {
-    let cause = match (&report.ending, report.losses.first(), report.undecided.keys().next()) {
-        (Some(Ending::Error(error)), ..) => return Err(error.clone()),
-        (Some(_), ..) => "interrupted".into(),
-        (_, Some(loss), _) => loss.clone(),
-        (.., Some(name)) => format!("the checker of \"{name}\" ran out of steps"),
-        _ => return Ok(()),
-    };
-    Err(Error::Internal(format!("no verdict: {cause}")))
+/// Why a scenario in which nothing failed has not passed.
+fn doubts(report: &Report) -> Result<Vec<String>, Error> {
+    match &report.ending {
+        Some(Ending::Error(error)) => Err(error.clone()),
+        Some(_) => Err(Error::Internal("no verdict: interrupted".into())),
+        None => Ok(judge(report, Scope::Sample).no_verdict),
+    }
 }
 
 /// The next step that asks for what failed, or else the one that was under way.

@@ -13,7 +13,7 @@ use elsewhen_xds::{FEATURES, Plan, Settings, Tester, VOCABULARY, Variant, Verdic
 use super::Finished;
 use crate::error::{Error, FAILED, HELD, NO_VERDICT};
 use crate::flags::duration;
-use crate::scenarios::{self, Features, Played, Stopped, rules};
+use crate::scenarios::{self, Features, Played, Stop, Stopped, rules};
 use crate::searching::Ticker;
 use crate::summary::Summary;
 use crate::terminal::{count, say};
@@ -151,11 +151,11 @@ fn play(tester: &Tester, (scenario, plan, variant): Case) -> Result<Record, Erro
     let stopped = match verdict {
         Verdict::Passed => None,
         Verdict::Skipped(step, cause) => {
-            Some(Stopped { step, is_skipped: true, lines: vec![cause] })
+            Some(Stopped { step, how: Stop::Skipped, lines: vec![cause] })
         }
         Verdict::Failed(step, cause) => Some(Stopped {
             step,
-            is_skipped: false,
+            how: Stop::Failed,
             lines: [vec![cause], messages.clone()].concat(),
         }),
     };

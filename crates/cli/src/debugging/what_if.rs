@@ -2,7 +2,7 @@
 
 use elsewhen_faults::{FaultKind, Mix};
 use elsewhen_search::Finding;
-use elsewhen_world::{Point, Simulation, Timeline, Turn};
+use elsewhen_world::{DoubtKind, Point, Simulation, Timeline, Turn};
 
 use crate::error::Error;
 use crate::terminal::{say, time};
@@ -62,11 +62,13 @@ impl Changes {
 /// Runs to the end, and returns the exit status.
 pub fn conclude(finding: &Finding, simulation: &mut Simulation) -> Result<u8, Error> {
     let name = &finding.property.name;
-    let had_failed = simulation.has_failed(name);
+    let had_failed = simulation.shows(name, &finding.property.sighting);
     simulation.run_to(Point::NEVER)?;
-    let outcome = simulation.outcome();
+    let mut outcome = simulation.outcome();
+    // To take faults away is the very point.
+    outcome.doubts.retain(|doubt| doubt.kind != DoubtKind::NoFault);
     let status = verdicts::print_timeline(&outcome);
-    match outcome.properties.get(name).and_then(|seen| seen.violation()) {
+    match finding.failure_in(&outcome) {
         Some(_) if had_failed => say(format_args!("\"{name}\" had failed before that moment.")),
         Some(sighting) => {
             say(format_args!("\"{name}\" still fails, at {}.", time(sighting.time_ns)))

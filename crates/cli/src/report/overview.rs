@@ -5,15 +5,15 @@ use std::ffi::OsStr;
 use std::path::Path;
 
 use elsewhen_faults::{Fault, Unit};
-use elsewhen_search::{Finding, Kept, Run, Saved};
+use elsewhen_search::{Finding, Judgement, Kept, Report, Run, Status};
 use elsewhen_world::{Observation, PropertyKind};
 use serde_json::{Value, json};
 
 use super::{finding, moment};
 use crate::error::Error;
-use crate::searching::results::{self, Unmet, nearby};
+use crate::searching::results::nearby;
 use crate::terminal::{command_of, count};
-use crate::verdicts::Status;
+use crate::verdicts::{self, label};
 
 const FAULTS_LISTED_MAX: usize = 5;
 
@@ -38,8 +38,7 @@ pub struct Baseline {
 impl Baseline {
     pub fn read(folder: &Path) -> Result<Self, Error> {
         let run = Run::read(folder).map_err(|cause| Error::Input(format!("--baseline {cause}")))?;
-        let statuses =
-            properties(&run).into_iter().map(|(name, (status, _))| (name, status)).collect();
+        let statuses = run.judgement().properties;
         let failures = run.findings.iter().map(|kept| identity(&kept.finding)).collect();
         Ok(Self { name: folder.display().to_string(), statuses, failures })
     }
@@ -49,11 +48,17 @@ fn identity(finding: &Finding) -> Identity {
     (finding.property.name.clone(), finding.property.sighting.signature.clone())
 }
 
+/// Those that need no fault come first.
 pub fn distinct_failures(run: &Run) -> Vec<Failure<'_>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for kept in &run.findings {
         let call_path = &kept.finding.property.sighting.call_path;
-        groups.entry((identity(&kept.finding), call_path)).or_default().push(kept);
+        let kinds = &kept.finding.fault_kinds;
+        let needs_fault = kinds.as_ref().is_none_or(|it| !it.is_empty());
+        groups
+            .entry((needs_fault, identity(&kept.finding), call_path, kinds))
+            .or_default()
+            .push(kept);
     }
     for group in groups.values_mut() {
         group.sort_by_key(|kept| (kept.analysis.is_none(), kept.finding.faults.len()));
@@ -61,27 +66,13 @@ pub fn distinct_failures(run: &Run) -> Vec<Failure<'_>> {
     groups.into_values().map(Failure).collect()
 }
 
-fn properties(run: &Run) -> BTreeMap<String, (Status, Observation)> {
-    let mut all = BTreeMap::new();
-    if let Some(Saved { report, .. }) = &run.search {
-        let unmet = if report.course.is_whole { Unmet::Fails } else { Unmet::IsOpen };
-        let judge = |(name, seen): (&String, &Observation)| {
-            (name.clone(), (results::status(report, name, unmet), seen.clone()))
-        };
-        all.extend(report.properties.iter().map(judge));
-    }
-    for property in run.findings.iter().map(|kept| &kept.finding.property) {
-        let seen = Observation {
-            first_false: Some(property.sighting.clone()),
-            ..Observation::declared(property.kind)
-        };
-        all.insert(property.name.clone(), (Status::Failed, seen));
-    }
-    all
-}
-
 pub fn describe(run: &Run, failures: &[Failure], baseline: Option<&Baseline>) -> Value {
-    let mut properties: Vec<_> = properties(run).into_iter().collect();
+    let (report, judgement) = (run.report(), run.judgement());
+    let mut properties: Vec<_> = report
+        .properties
+        .iter()
+        .map(|(name, seen)| (name, (judgement.properties[name], seen)))
+        .collect();
     properties
         .sort_by_key(|(_, (status, _))| (*status != Status::Failed, *status == Status::Passed));
     let failed = properties.iter().filter(|(_, (status, _))| *status == Status::Failed).count();
@@ -96,22 +87,34 @@ pub fn describe(run: &Run, failures: &[Failure], baseline: Option<&Baseline>) ->
         "timelines": run.search.as_ref().map(|it| count(it.report.timelines, "timeline")),
         "seconds": run.search.as_ref().map_or(0.0, |it| it.elapsed.as_secs_f64()),
         "failures": failures.iter().map(|it| failure(it, run, baseline)).collect::<Value>(),
-        "properties": properties.iter().map(|(name, (status, seen))| property(name, *status, seen, baseline)).collect::<Value>(),
-        "baseline": baseline.map(|baseline| json!({"name": baseline.name, "gone": gone(baseline, run)})),
+        "properties": properties.iter().map(|(name, (status, seen))| property(name, (*status, seen), &report, baseline)).collect::<Value>(),
+        "baseline": baseline.map(|baseline| json!({"name": baseline.name, "gone": gone(baseline, run, &judgement)})),
+        "no_verdict": judgement.no_verdict,
+        "unjudged": judgement.unjudged,
+        "set_aside": verdicts::set_aside(&report),
         "warnings": run.warnings,
     })
 }
 
-fn property(name: &str, status: Status, seen: &Observation, baseline: Option<&Baseline>) -> Value {
+fn property(
+    name: &str,
+    (status, seen): (Status, &Observation),
+    report: &Report,
+    baseline: Option<&Baseline>,
+) -> Value {
     let is_unreached = seen.first_true.is_none() && seen.first_false.is_none();
     let note = match (status, seen.kind) {
-        (Status::Unknown, _) => "its checker ran out of steps",
+        (Status::Unknown, _) if report.undecided.contains_key(name) => {
+            "its checker ran out of steps"
+        }
+        (Status::Unknown, _) => "the search has no verdict",
         _ if seen.violation().is_some() => "a timeline broke it",
         (Status::Passed, PropertyKind::Unreachable | PropertyKind::AlwaysOrUnreachable)
             if is_unreached =>
         {
             "no timeline broke it"
         }
+        _ if is_unreached && seen.has_known_failure => "it only failed in a known way",
         _ if is_unreached => "never reached",
         (Status::Passed, PropertyKind::Sometimes | PropertyKind::Reachable) => "it happened",
         (Status::Passed, _) => "it held at every check",
@@ -120,16 +123,16 @@ fn property(name: &str, status: Status, seen: &Observation, baseline: Option<&Ba
     let change = baseline.and_then(|baseline| match baseline.statuses.get(name) {
         None => Some("new".into()),
         Some(earlier) => {
-            (*earlier != status).then(|| format!("was: {}", earlier.label().to_lowercase()))
+            (*earlier != status).then(|| format!("was: {}", label(*earlier).to_lowercase()))
         }
     });
     let is_unmet = status == Status::Failed && seen.violation().is_none();
-    json!({"name": name, "kind": seen.kind, "status": status.label().to_lowercase(), "note": note, "change": change, "is_unmet": is_unmet})
+    json!({"name": name, "kind": seen.kind, "status": label(status).to_lowercase(), "checked": report.checked(name), "note": note, "change": change, "is_unmet": is_unmet})
 }
 
-fn gone(baseline: &Baseline, run: &Run) -> Value {
+fn gone(baseline: &Baseline, run: &Run, judgement: &Judgement) -> Value {
     let (now, failures) =
-        (properties(run), run.findings.iter().map(|it| identity(&it.finding)).collect());
+        (&judgement.properties, run.findings.iter().map(|it| identity(&it.finding)).collect());
     let failures = baseline.failures.difference(&failures).map(|(name, signature)| {
         json!({"name": name, "signature": signature, "what": "did not fail in this way"})
     });
@@ -148,7 +151,7 @@ fn failure(failure: &Failure, run: &Run, baseline: Option<&Baseline>) -> Value {
         .search
         .iter()
         .flat_map(|it| it.report.failures_of(name))
-        .find(|it| it.sighting.is_like(sighting));
+        .find(|it| it.is(name, sighting, &finding.fault_kinds));
     let command = |verb: &dyn AsRef<OsStr>| command_of("elsewhen".as_ref(), &[verb, &nearby(path)]);
     let faults: Vec<_> =
         finding.faults.iter().filter(|fault| fault.start_ns <= sighting.time_ns).collect();
@@ -161,6 +164,7 @@ fn failure(failure: &Failure, run: &Run, baseline: Option<&Baseline>) -> Value {
         "location": sighting.location,
         "details": plain(&sighting.details),
         "count": counted.map(|it| count(it.count, "timeline")),
+        "needs": verdicts::needs(&finding.fault_kinds),
         "is_new": baseline.is_some_and(|it| !it.failures.contains(&identity(finding))),
         "replay": command(&"replay"),
         "shrink": command(&"shrink"),

@@ -37,7 +37,6 @@ pub fn describe(Saved { report, elapsed, duration_ns, .. }: &Saved) -> Value {
         "timelines": report.timelines,
         "branches": report.branches,
         "audits": report.audits,
-        "never_ready": report.never_ready,
         "tree": (report.branches > 0 && !twigs.is_empty()).then(|| charts::tree(&twigs, *duration_ns)),
         "growth": growth.into_iter().flatten().collect::<Value>(),
         "faults": faults,

@@ -177,12 +177,13 @@ fn load(
             _ => {}
         }
     }
-    let mut project = choices.load_with(&folder.join(&first["path"]), variables).map_err(
-        |error| match error {
+    let mut project = choices
+        .load_with(&folder.join(&first["path"]), variables)
+        .map_err(|error| match error {
             Error::Input(cause) => Error::Input(scenario.error(scenario.steps[0].line, cause)),
             other => other,
-        },
-    )?;
+        })?
+        .project;
     if !meanings.iter().any(|it| matches!(it.0, Meaning::RandomFaults)) {
         project.choose_faults(&Mix::none());
     }

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use elsewhen_scenarios::{FILE_BYTES_MAX, Filter, Scenario};
 
 use crate::error::Error;
-pub use results::{Played, Stopped};
+pub use results::{Played, Stop, Stopped};
 
 #[derive(clap::Args)]
 pub struct Features {

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use elsewhen_scenarios::{Scenario, Step};
+use elsewhen_search::Status;
 use serde_json::{Value, json};
 
 use super::Features;
@@ -11,7 +12,6 @@ use crate::error::Error;
 use crate::report;
 use crate::summary::PropertySummary;
 use crate::terminal::say;
-use crate::verdicts::Status;
 
 pub struct Played {
     pub scenario: Scenario,
@@ -24,9 +24,17 @@ pub struct Played {
 pub struct Stopped {
     /// From 0.
     pub step: usize,
-    pub is_skipped: bool,
+    pub how: Stop,
     /// The cause comes first.
     pub lines: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stop {
+    Failed,
+    Skipped,
+    /// Nothing failed, but nothing was tested either.
+    NotJudged,
 }
 
 impl Played {
@@ -35,9 +43,13 @@ impl Played {
     }
 
     pub fn status(&self) -> &'static str {
-        self.stopped
-            .as_ref()
-            .map_or("passed", |it| if it.is_skipped { "skipped" } else { "failed" })
+        match self.stopped.as_ref().map(|it| it.how) {
+            None => "passed",
+            Some(Stop::Failed) => "failed",
+            Some(Stop::Skipped) => "skipped",
+            // Cucumber's word for a step that has no result yet.
+            Some(Stop::NotJudged) => "pending",
+        }
     }
 
     fn step_status(&self, index: usize) -> &'static str {
@@ -64,7 +76,7 @@ impl Played {
 
     pub fn summary(&self) -> Option<PropertySummary> {
         let status = self.stopped.as_ref().map_or(Status::Passed, |it| {
-            if it.is_skipped { Status::NotReached } else { Status::Failed }
+            if it.how == Stop::Failed { Status::Failed } else { Status::Unknown }
         });
         PropertySummary::new(&self.scenario.name, status, self.finding.clone())
     }

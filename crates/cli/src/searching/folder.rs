@@ -5,6 +5,8 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use elsewhen_search::create_private_folder;
+
 use crate::error::Error;
 
 const RUNS: &str = "elsewhen-runs";
@@ -24,7 +26,7 @@ impl RunFolder {
             Error::Input(format!("cannot keep findings in {place}: {cause} (see --out)"))
         };
         let path = match chosen {
-            Some(path) => fs::create_dir_all(path).map(|()| path.into()),
+            Some(path) => create_private_folder(path).map(|()| path.into()),
             None => create_new(project),
         };
         let path = path.and_then(fs::canonicalize).map_err(refuse)?;

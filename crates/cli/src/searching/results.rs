@@ -2,72 +2,36 @@
 
 use std::path::Path;
 
-use elsewhen_search::{Ending, Failure, Report};
+use elsewhen_search::{Ending, Failure, Judgement, Report, Scope, Status, judge};
+use elsewhen_world::Observation;
 
-use crate::error::{self, Error, FAILED, HELD, NO_VERDICT};
-use crate::summary::{FindingSummary, PropertySummary, SearchSummary, Summary};
+use crate::error::{self, Error};
+use crate::summary::Summary;
 use crate::terminal::{self, complain, count, say, warn};
-use crate::verdicts::{self, Status, print_detail};
-
-/// What to make of a property that must happen somewhere, and did not.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Unmet {
-    Fails,
-    /// The search was too narrow to tell.
-    IsOpen,
-}
+use crate::verdicts::{self, print_detail};
 
 /// Prints the results. An error that ended the search comes last, after what was found before it.
-pub fn conclude(report: &Report, unmet: Unmet) -> Result<(u8, Summary), Error> {
-    if report.timelines == 0 {
-        warn_of_losses(report);
-        return Err(match &report.ending {
-            Some(Ending::Error(error)) => error.clone(),
-            Some(_) => Error::Internal("no verdict: no timeline had finished".into()),
-            None => Error::Internal(
-                "no verdict: no timeline finished in time; search --for longer".into(),
-            ),
-        });
-    }
-    print_warnings(report);
-    // A search that was cut short might still have reached it.
-    let judged = if report.ending.is_some() { Unmet::IsOpen } else { unmet };
-    let statuses = print_table(report, judged);
-    let status = if let Some(Ending::Error(error)) = &report.ending {
-        complain("error", error);
-        error::status(error)
-    } else if statuses.contains(&Status::Failed) {
-        FAILED
-    } else if let Some(crash) = &report.crash {
-        complain("no verdict", format_args!("{crash}\nthis is a bug in Elsewhen"));
-        NO_VERDICT
-    } else if statuses.contains(&Status::Unknown) {
-        complain("no verdict", "a checker ran out of steps");
-        NO_VERDICT
-    } else if statuses.contains(&Status::NotReached) && unmet == Unmet::Fails {
-        complain("no verdict", "the search was stopped before it reached every property");
-        NO_VERDICT
-    } else {
-        HELD
+pub fn conclude(report: &Report, scope: Scope) -> Result<(u8, Summary), Error> {
+    let input_error = match &report.ending {
+        Some(Ending::Error(error @ Error::Input(_))) if report.timelines == 0 => {
+            return Err(error.clone());
+        }
+        Some(Ending::Error(error @ Error::Input(_))) => Some(error),
+        _ => None,
     };
-    Ok((status, summary(report, judged)))
-}
-
-pub fn summary(report: &Report, unmet: Unmet) -> Summary {
-    let properties = report.properties.keys().filter_map(|name| {
-        let finding = report.failures_of(name).next().map(|failure| failure.finding.clone());
-        PropertySummary::new(name, status(report, name, unmet), finding)
-    });
-    Summary {
-        instructions: report.instructions,
-        simulated_seconds: report.simulated_seconds,
-        timelines: report.timelines,
-        properties: properties.collect(),
-        unsupported: report.unsupported.clone(),
-        findings: Some(report.failures.iter().map(FindingSummary::from).collect()),
-        search: Some(SearchSummary::from(report)),
-        ..Summary::default()
+    let judgement = judge(report, scope);
+    print_warnings(report);
+    if report.timelines > 0 {
+        print_table(report, &judgement);
     }
+    let status = match input_error {
+        Some(error) => {
+            complain("error", error);
+            error::status(error)
+        }
+        None => verdicts::print_doubts(&judgement, report.blocked.as_ref().map_or(&[], |it| &it.1)),
+    };
+    Ok((status, Summary::of_search(report, &judgement)))
 }
 
 /// The finding as a user would type it from here.
@@ -78,75 +42,75 @@ pub fn nearby(path: &Path) -> &Path {
     inside.filter(|rest| !rest.to_string_lossy().starts_with('-')).unwrap_or(path)
 }
 
-pub fn status(report: &Report, name: &str, unmet: Unmet) -> Status {
-    if report.failures_of(name).next().is_some() {
-        Status::Failed
-    } else if report.undecided.contains_key(name) {
-        Status::Unknown
-    } else if report.properties[name].passes() {
-        Status::Passed
-    } else if unmet == Unmet::Fails {
-        Status::Failed
-    } else {
-        Status::NotReached
-    }
+/// Those that need no fault come first.
+pub fn in_order(failures: &[Failure]) -> Vec<&Failure> {
+    let mut failures: Vec<_> = failures.iter().collect();
+    failures.sort_by_key(|failure| !failure.needs_no_fault());
+    failures
 }
 
-fn print_table(report: &Report, unmet: Unmet) -> Vec<Status> {
-    let timelines = count(report.timelines, "timeline");
+fn print_table(report: &Report, judgement: &Judgement) {
     let mut rows: Vec<_> = report
         .properties
         .iter()
-        .map(|(name, seen)| (status(report, name, unmet), name, seen))
+        .map(|(name, seen)| (judgement.properties[name], name, seen))
         .collect();
     // Failures come last, where the eye lands.
-    rows.sort_by_key(|&(status, ..)| status == Status::Failed);
+    rows.sort_by_cached_key(|&(status, name, _)| {
+        (
+            status == Status::Failed,
+            !report.failures_of(name).any(Failure::needs_no_fault) && status == Status::Failed,
+        )
+    });
     for &(status, name, seen) in &rows {
-        verdicts::print_row(name, seen, status);
-        for Failure { sighting, finding, first_seen, count, .. } in report.failures_of(name) {
-            let seconds = first_seen.as_secs_f64();
-            print_detail(verdicts::describe(sighting));
-            print_detail(format_args!(
-                "in {count} of {timelines}, first after {seconds:.1}s of search"
-            ));
-            print_detail(terminal::command(&[&"replay", &nearby(finding)]));
-        }
-        if let Some(undecided) = report.undecided.get(name) {
-            print_detail(format_args!(
-                "its checker ran out of steps in {undecided} of {timelines}"
-            ));
-        }
-        if status == Status::Failed && report.failures_of(name).next().is_none() {
-            let reached = seen.first_false.is_some();
-            print_detail(format_args!(
-                "never {} in {timelines}",
-                if reached { "true" } else { "reached" }
-            ));
-        }
+        print_property(report, name, seen, status);
     }
     let failed = rows.iter().filter(|&&(status, ..)| status == Status::Failed).count();
+    let properties =
+        if rows.len() == 1 { "1 property".into() } else { format!("{} properties", rows.len()) };
     say("");
+    verdicts::set_aside(report).into_iter().for_each(say);
     say(format_args!(
-        "{failed} of {} failed, over {timelines}.",
-        match rows.len() {
-            1 => "1 property".into(),
-            many => format!("{many} properties"),
-        }
+        "{failed} of {properties} failed, over {}.",
+        count(report.timelines, "timeline")
     ));
-    rows.into_iter().map(|(status, ..)| status).collect()
+}
+
+fn print_property(report: &Report, name: &str, seen: &Observation, status: Status) {
+    let timelines = count(report.timelines, "timeline");
+    let checked =
+        report.checked(name).map(|checked| format!(", checked in {checked} of {timelines}"));
+    verdicts::print_row(name, seen, status, &checked.unwrap_or_default());
+    let failures: Vec<_> =
+        in_order(&report.failures).into_iter().filter(|it| it.property == name).collect();
+    for Failure { sighting, fault_kinds, finding, first_seen, count, .. } in &failures {
+        let (seconds, needs) = (first_seen.as_secs_f64(), verdicts::needs(fault_kinds));
+        let needs = needs.map(|needs| format!("; it fails {needs}")).unwrap_or_default();
+        print_detail(verdicts::describe(sighting));
+        print_detail(format_args!(
+            "in {count} of {timelines}, first after {seconds:.1}s of search{needs}"
+        ));
+        print_detail(terminal::command(&[&"replay", &nearby(finding)]));
+    }
+    if let Some(undecided) = report.undecided.get(name) {
+        print_detail(format_args!("its checker ran out of steps in {undecided} of {timelines}"));
+    }
+    match seen.violation() {
+        _ if status != Status::Failed || !failures.is_empty() => {}
+        Some(sighting) => print_detail(format_args!(
+            "{}; it has no finding, as there are too many like it",
+            verdicts::describe(sighting)
+        )),
+        None => print_detail(format_args!(
+            "never {} in {timelines}",
+            if seen.first_false.is_some() { "true" } else { "reached" }
+        )),
+    }
 }
 
 pub fn print_warnings(report: &Report) {
     report.warnings.iter().for_each(warn);
     verdicts::warn_of_unsupported(&report.unsupported);
-    if report.never_ready > 0 {
-        warn(format_args!(
-            "the cluster never became ready in {} of {}, so no fault was injected there\n\
-             `elsewhen run` shows the logs; look at the healthchecks and at `x-elsewhen: ready`",
-            report.never_ready,
-            count(report.timelines, "timeline")
-        ));
-    }
     if let Some((took, origin)) = report.pace.straggler() {
         let hint = format!("\n`elsewhen run --seed {}` shows whether a program spins", origin.seed);
         warn(format_args!(
@@ -155,16 +119,5 @@ pub fn print_warnings(report: &Report) {
             took.as_secs(),
             if origin.is_plain { &hint } else { "" }
         ));
-    }
-    if let Some((origin, waiters)) = &report.blocked {
-        warn(format_args!("{origin}, every thread was blocked for good:\n{}", waiters.join("\n")));
-    }
-    warn_of_losses(report);
-}
-
-fn warn_of_losses(report: &Report) {
-    if let Some(first) = report.losses.first() {
-        let lost = count(report.losses.len() as u64, "timeline");
-        warn(format_args!("up to {lost} went unjudged; the first was {first}"));
     }
 }

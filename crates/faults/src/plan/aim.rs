@@ -61,7 +61,9 @@ impl<'a> Aim<'a> {
             targets.iter().filter(|target| nodes.is_empty() || nodes.contains(&target.name));
         let reachable: Nodes = match kind.is_network() {
             true => named.filter(|target| peers.len() != 1 || peers[0] != target.name).collect(),
-            false => named.filter(|target| target.node_faults).collect(),
+            false => {
+                named.filter(|it| it.node_faults && !(it.is_spared && nodes.is_empty())).collect()
+            }
         };
         let pool = match kind == FaultKind::Partition && nodes.is_empty() && peers.is_empty() {
             true => Target::cluster(targets),

@@ -31,12 +31,14 @@ pub struct Planner<'a> {
     pub targets: Vec<Target>,
     pub down_max: Option<u32>,
     pub quiet: Quiet,
+    /// How long the tests take, if the system is idle after them.
+    pub work_ns: Option<u64>,
 }
 
 impl<'a> Planner<'a> {
     /// With no schedule, no bound on nodes that are down, and the default quiet period.
     pub fn new(mix: &'a Mix, targets: Vec<Target>) -> Self {
-        Self { mix, schedule: &[], targets, down_max: None, quiet: Quiet::default() }
+        Self { mix, schedule: &[], targets, down_max: None, quiet: Quiet::default(), work_ns: None }
     }
 
     /// The faults for a timeline of `duration_ns`, sorted by start.
@@ -48,11 +50,21 @@ impl<'a> Planner<'a> {
         let mut faults = self.scheduled(seed);
         let window_ns = self.quiet.start_ns(duration_ns);
         if window_ns > 0 {
-            let admitted = self.admit(swarm::draw(seed, &self.aims(), window_ns), &faults);
+            let drawn = self.during_work(swarm::draw(seed, &self.aims(), window_ns));
+            let admitted = self.admit(drawn, &faults);
             faults.extend(admitted);
         }
         faults.sort_by_key(|fault| fault.start_ns);
         faults
+    }
+
+    /// Moves all the faults forward if none would start before the tests end. Tests that take under
+    /// a second are left alone, since a fault's trigger alone may wait that long.
+    fn during_work(&self, faults: Vec<Fault>) -> Vec<Fault> {
+        let first_ns = faults.iter().map(|fault| fault.start_ns).min().unwrap_or(0);
+        let work_ns = self.work_ns.filter(|&ns| ns >= crate::TRIGGER_PATIENCE_NS);
+        let early_ns = work_ns.map_or(0, |ns| first_ns - first_ns % ns);
+        faults.into_iter().map(|fault| future::moved(fault.start_ns - early_ns, fault)).collect()
     }
 
     /// Why a fault with these settings could never happen here. `fixed` is for the schedule.

@@ -76,7 +76,9 @@ impl OpenFile {
                 if self.path == HISTORY_PATH.as_bytes() {
                     task.emit(Stream::History, bytes);
                 } else if is_under(&self.path, OUTPUT_FOLDER) && self.path.ends_with(b".jsonl") {
-                    task.emit(Stream::Report, bytes);
+                    let writer = crate::Writer { pid: task.pid, tid: task.tid, file: self.id };
+                    let (node, bytes) = (task.node.id, bytes.to_vec());
+                    task.cluster.events.push_back(Event::Appended { node, writer, bytes });
                 }
                 Ok(bytes.len())
             }

@@ -50,13 +50,13 @@ impl Quota {
 
     pub fn require_room(&self) -> Outcome<()> {
         if self.used(PAGES) * PAGE_BYTES >= BYTES_MAX {
-            return Err(unsupported("over 2 GiB of written files in one cluster", ENOSPC));
+            return Err(unsupported(crate::refusal::FILE_BYTES, ENOSPC));
         }
         Ok(())
     }
 
     pub fn require_inode(&self) -> Outcome<()> {
         let has_room = self.used(INODES) < INODES_MAX;
-        require(has_room, unsupported("over a million files in one cluster", ENOSPC))
+        require(has_room, unsupported(crate::refusal::FILES, ENOSPC))
     }
 }

@@ -1,6 +1,7 @@
 //! The cluster's event loop: always the node that is furthest behind, or else the next event.
 
 mod branching;
+mod evidence;
 mod faults;
 mod inspection;
 mod nodes;

@@ -8,7 +8,6 @@ use std::ops::Range;
 use elsewhen_cpu::{ADDRESS_LIMIT, Backing, Protection};
 
 use super::AddressSpace;
-use crate::Event;
 use crate::cluster::Cluster;
 use crate::node::Node;
 use crate::node::identity::MEMORY_BYTES;
@@ -16,6 +15,7 @@ use crate::process::{Pid, Thread};
 use crate::signal::SignalInfo;
 use crate::stop::*;
 use crate::task::Task;
+use crate::{Event, Refusal, RefusalKind};
 
 const HIGH_PERCENT: u64 = 95;
 
@@ -80,13 +80,17 @@ impl Node {
         let (high_bytes, mut doomed) = (limit_bytes / 100 * HIGH_PERCENT, Vec::new());
         for (thread, _) in self.memory_users().filter(|&(_, charged)| charged > high_bytes) {
             let bytes = thread.space.borrow().memory.filled_bytes()?;
-            if bytes > high_bytes {
+            if bytes > high_bytes && self.spec.limits.memory_bytes.is_some() {
                 let (name, [used, limit]) =
                     (thread.display_name(), [bytes >> 20, limit_bytes >> 20]);
                 let description = format!("{name} holds {used} MiB, and the limit is {limit} MiB");
                 cluster.events.push_back(Event::MemoryHigh { node: self.id, description });
             }
             doomed.extend((bytes > limit_bytes).then_some(thread.pid));
+        }
+        if let (Some(&pid), None) = (doomed.first(), self.spec.limits.memory_bytes) {
+            let (what, kind) = (crate::refusal::MEMORY.into(), RefusalKind::Resource);
+            cluster.refuse(Refusal { what, kind, node: self.id, pid, time_ns: self.time_ns });
         }
         doomed.into_iter().for_each(|pid| self.kill_for_memory(cluster, pid, false));
         Ok(())

@@ -153,7 +153,7 @@ impl AddressSpace {
             }
             top.checked_sub(len).filter(|&start| start >= area.start)
         };
-        areas.iter().find_map(in_area).ok_or(ENOMEM)
+        areas.iter().find_map(in_area).ok_or_else(|| unsupported(crate::refusal::ADDRESSES, ENOMEM))
     }
 
     pub fn map_zero(&mut self, range: Range<u64>, label: Label) -> Outcome<()> {

@@ -1,10 +1,12 @@
 //! One machine of the cluster: its processes, its files and its own time.
 
 pub mod blocked;
+pub mod deadlock;
 pub mod faults;
 pub mod identity;
 mod pid_map;
 mod schedule;
+pub mod spinning;
 mod style;
 
 use std::collections::BTreeSet;
@@ -112,7 +114,9 @@ impl Node {
     }
 
     pub fn new_pid(&mut self) -> Outcome<Pid> {
-        require(self.threads.len() + self.processes.len() < THREADS_MAX, EAGAIN)?;
+        if self.threads.len() + self.processes.len() >= THREADS_MAX {
+            return Err(unsupported(crate::refusal::THREADS, EAGAIN));
+        }
         loop {
             self.last_pid = if self.last_pid + 1 < PID_MAX { self.last_pid + 1 } else { INIT + 1 };
             let pid = self.last_pid;

@@ -4,10 +4,9 @@ use elsewhen_cpu::{Cpu, Exit};
 
 use super::Node;
 use super::style::Style;
-use crate::clock::SECOND_NS;
 use crate::cluster::Cluster;
 use crate::memory::access::BYTES_PER_NS;
-use crate::process::{Pid, Thread};
+use crate::process::Pid;
 use crate::stop::*;
 use crate::task::Task;
 use crate::wait::Alarm;
@@ -16,7 +15,6 @@ use crate::{Event, FaultId};
 const PAUSE_NS: u64 = 40;
 /// Of processor time.
 const WEIGHING_PERIOD_NS: u64 = 1 << 28;
-const SPIN_SECONDS_MAX: u64 = 30;
 
 /// Every thread is running, waiting or held here, asleep in the cluster's waits, or parked by a stop.
 #[derive(Default)]
@@ -69,6 +67,10 @@ impl RunQueue {
         self.running == Some(tid)
             || self.waiting.contains(&tid)
             || self.held.iter().any(|&(_, held)| held == tid)
+    }
+
+    pub(super) fn holds_by_fault(&self) -> bool {
+        self.held.iter().any(|(fault, _)| fault.is_some())
     }
 
     pub fn end_slice(&mut self) {
@@ -190,17 +192,6 @@ impl Node {
             self.report_spinning(cluster);
         }
         Ok(())
-    }
-
-    fn report_spinning(&self, cluster: &mut Cluster) {
-        let spins = |it: &&Thread| it.processor_ns - it.called_at_ns > SPIN_SECONDS_MAX * SECOND_NS;
-        if let Some(thread) = self.threads.values().find(spins) {
-            let (name, rip) = (thread.display_name(), thread.context.rip);
-            let description = format!(
-                "{name} has run for {SPIN_SECONDS_MAX} s with no system call, and is at {rip:#x}"
-            );
-            cluster.events.push_back(Event::Spinning { node: self.id, description });
-        }
     }
 }
 

@@ -10,7 +10,8 @@ use crate::clock::SECOND_NS;
 use crate::stop::*;
 use crate::task::{Args, Task};
 
-const MESSAGE_BYTES_MAX: u64 = 1 << 20;
+/// More than all the output that a timeline may have.
+const MESSAGE_BYTES_MAX: u64 = 1 << 30;
 
 /// Far above Linux's numbers.
 const REPORT: u32 = 0x45_0000;
@@ -28,9 +29,10 @@ pub fn call(task: &mut Task, number: u64, [address, len, ..]: Args) -> Option<Ou
 }
 
 fn report(task: &mut Task, address: u64, len: u64) -> Outcome {
-    let bytes = task.read_array(address, len.min(MESSAGE_BYTES_MAX) as usize)?;
-    let text = String::from_utf8_lossy(&bytes).trim_end_matches('\0').to_owned();
-    task.cluster.events.push_back(Event::Reported { node: task.node.id, text });
+    let len = len.min(MESSAGE_BYTES_MAX);
+    require(task.space.borrow().is_mapped(&(address..address.saturating_add(len))), EFAULT)?;
+    let bytes = task.read_array(address, len as usize)?;
+    task.cluster.events.push_back(Event::Reported { node: task.node.id, bytes });
     Ok(0)
 }
 

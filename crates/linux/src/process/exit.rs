@@ -42,6 +42,9 @@ impl Node {
         }
         self.release_resources(cluster, pid);
         self.orphan_children(cluster, pid);
+        if ending == Ending::Exited(0) {
+            cluster.forget_refusals(self.id, pid);
+        }
         if let Some(terminal) = self.terminal_of(pid) {
             terminal.end_session(&mut cluster.waits);
         }
@@ -64,6 +67,7 @@ impl Node {
         self.ipc = Default::default();
         self.restart_pids();
         let id = self.id;
+        cluster.refusals.retain(|it| it.node != id || it.kind == crate::RefusalKind::Resource);
         cluster.events.retain(|event| !matches!(event, Event::Ended { node, .. } if *node == id));
     }
 

@@ -67,7 +67,9 @@ impl Task<'_, '_> {
 
     fn create_child(&mut self, request: &CloneRequest) -> Outcome<Pid> {
         let is_thread = request.has(libc::CLONE_THREAD);
-        require(is_thread || AddressSpace::has_room_for_another(self.cluster), EAGAIN)?;
+        if !is_thread && !AddressSpace::has_room_for_another(self.cluster) {
+            return Err(unsupported(crate::refusal::PROCESSES, EAGAIN));
+        }
         if !request.has(libc::CLONE_VM) {
             self.claim_memory(AddressSpace::charged_bytes)?;
         }

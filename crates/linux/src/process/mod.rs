@@ -194,6 +194,7 @@ pub struct Thread {
     pub processor_ns: u64,
     /// What that was at its last system call.
     pub called_at_ns: u64,
+    pub samples: crate::node::spinning::Samples,
 }
 
 impl Thread {
@@ -216,6 +217,7 @@ impl Thread {
             rseq: None,
             affinity: (1 << crate::node::identity::PROCESSORS) - 1,
             called_at_ns: 0,
+            samples: Default::default(),
             processor_ns: 0,
         }
     }

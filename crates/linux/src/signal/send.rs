@@ -148,7 +148,7 @@ impl Task<'_, '_> {
             Fault::Page { access: Access::Execute, .. } => 20,
             Fault::Page { .. } | Fault::Bus { .. } => 4,
             Fault::Refused { mnemonic } => {
-                self.cluster.unsupported.insert(format!("the instruction {mnemonic}"));
+                self.refuse(format!("the instruction {mnemonic}"), crate::RefusalKind::Instruction);
                 0
             }
             _ => 0,

@@ -38,6 +38,7 @@ fn take(task: &mut Task, file: &OpenFile, lock: Lock, waits: bool) -> Outcome {
         let tid = task.tid;
         task.process_mut().awaited_lock_holder = Some((tid, holder));
     }
+    task.call.lock_holder = Some(conflict.owner);
     Err(task.wait_for(key, ANY))
 }
 

@@ -111,7 +111,15 @@ pub fn mmap(task: &mut Task, args @ [hint, len, protection, flags, _, offset]: A
         _ => return Err(EINVAL),
     };
     // A node has no huge pages set aside, like most machines.
-    require(len < ADDRESS_LIMIT && flags & libc::MAP_HUGETLB == 0, ENOMEM)?;
+    require(flags & libc::MAP_HUGETLB == 0, ENOMEM)?;
+    if len >= ADDRESS_LIMIT {
+        // Linux too refuses to commit more than it has, and to reserve more than its 47 bits.
+        let commits = protection as i32 & libc::PROT_WRITE != 0
+            && flags & libc::MAP_NORESERVE == 0
+            && (!shared || flags & libc::MAP_ANONYMOUS != 0);
+        require(!commits && len < 1 << 47, ENOMEM)?;
+        return Err(unsupported(crate::refusal::ADDRESSES, ENOMEM));
+    }
     if flags & libc::MAP_GROWSDOWN != 0 {
         return Err(unsupported("mmap(MAP_GROWSDOWN)", EINVAL));
     }

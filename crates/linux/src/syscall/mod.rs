@@ -35,7 +35,8 @@ mod xattr;
 use crate::clock::SECOND_NS;
 use crate::stop::*;
 use crate::task::{Call, Task};
-use crate::wait::{OnSignal, Wait};
+use crate::wait::{Key, OnSignal, Wait};
+use crate::{Event, RefusalKind};
 
 /// What each attempt at a call costs, besides the bytes that it moves.
 pub const CALL_NS: u64 = 500;
@@ -77,7 +78,8 @@ impl Task<'_, '_> {
             Ok(value) => value,
             Err(Stop::Fail(errno)) => -errno as u64,
             Err(Stop::Unsupported(what, errno)) => {
-                self.cluster.unsupported.insert(what.into());
+                let kind = RefusalKind::of_call(&what, errno);
+                self.refuse(what.into(), kind);
                 -errno as u64
             }
             Err(Stop::Wait(wait)) => match (self.due_handler(), wait.on_signal) {
@@ -107,7 +109,17 @@ impl Task<'_, '_> {
         self.thread_mut().call = Some(Box::new(call));
         if !self.default_action_is_due() {
             self.node.queue.remove(self.tid);
+            let may_deadlock = wait.deadline_ns.is_none()
+                && matches!(
+                    wait.keys[..],
+                    [(Key::Futex { .. } | Key::SharedFutex { .. } | Key::Lock { .. }, _)]
+                );
             self.cluster.waits.sleep(self.node.task_id(self.tid), wait);
+            if may_deadlock && self.node.deadlock_of(self.cluster, self.tid).is_some() {
+                self.cluster
+                    .events
+                    .push_back(Event::Deadlocked { node: self.node.id, tid: self.tid });
+            }
         }
     }
 

@@ -3,7 +3,7 @@
 use elsewhen_faults::{Durability, Mix};
 
 use super::{Context, checks, faults, keys};
-use crate::{Project, Ready, Service, error::Result, syntax::node::Node};
+use crate::{KnownFailure, Project, Ready, Role, Service, error::Result, syntax::node::Node};
 
 const READINESS: [(&str, Ready); 2] = [("healthy", Ready::Healthy), ("message", Ready::Message)];
 
@@ -28,6 +28,9 @@ pub fn read_project(node: &Node, project: &mut Project, context: &mut Context) -
     if let Some(node) = fields.get("quiet") {
         project.quiet = faults::quiet(node)?;
     }
+    if let Some(node) = fields.get("known") {
+        project.known = node.items()?.iter().map(known_failure).collect::<Result<_>>()?;
+    }
     project.down_max = fields.get("max_down").map(Node::count).transpose()?;
     if let Some(node) = fields.get("schedule") {
         project.schedule = faults::schedule(node, &project.planner())?;
@@ -39,9 +42,28 @@ pub fn read_project(node: &Node, project: &mut Project, context: &mut Context) -
     Ok(fields.get("ready").is_some())
 }
 
+fn known_failure(node: &Node) -> Result<KnownFailure> {
+    let (property, contains) = match node.text() {
+        Ok(text) => (None, Some(text.to_owned())),
+        Err(_) => {
+            let fields = keys::settings(node, &["property", "contains"])?;
+            (fields.string("property")?, fields.string("contains")?)
+        }
+    };
+    // An empty entry would set every failure aside.
+    match property.iter().chain(&contains).any(|text| !text.trim().is_empty()) {
+        true => Ok(KnownFailure { property, contains }),
+        false => {
+            Err(node.expected("some text of the failure, or a map with `property` or `contains`"))
+        }
+    }
+}
+
 pub fn read_service(node: &Node, service: &mut Service, context: &mut Context) -> Result<()> {
     let fields = keys::SERVICE_EXTENSION.read(node, context)?;
     service.faults = fields.boolean("faults", true)?;
+    service.wants_faults = fields.boolean("faults", false)?;
+    service.declared_role = fields.get("role").map(|it| it.choice(&Role::ALL)).transpose()?;
     service.zone = fields.string("zone")?;
     service.rack = fields.string("rack")?;
     Ok(())

@@ -118,12 +118,12 @@ pub const DECLARED_VOLUME: Schema = Schema {
 
 pub const PROJECT_EXTENSION: Schema = Schema {
     prefix: "`x-elsewhen.",
-    read: "check durability faults max_down quiet ready schedule",
+    read: "check durability faults known max_down quiet ready schedule",
     ignored: "",
 };
 
 pub const SERVICE_EXTENSION: Schema =
-    Schema { prefix: "`x-elsewhen.", read: "faults rack zone", ignored: "" };
+    Schema { prefix: "`x-elsewhen.", read: "faults rack role zone", ignored: "" };
 
 impl Schema {
     /// Warns of ignored keys and refuses unknown ones.

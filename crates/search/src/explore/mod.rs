@@ -2,6 +2,7 @@
 
 mod fellowship;
 mod job;
+mod opened;
 mod saved;
 mod shared;
 
@@ -11,8 +12,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use elsewhen_world::Timeline;
+
 use crate::snapshots::Snapshots;
-use crate::{Ending, Report, Resources, Setup, Strategy};
+use crate::{Ending, FailedProperty, Failure, Origin, Report, Resources, Scope, Setup, Strategy};
 pub use fellowship::Fellowship;
 use job::Job;
 pub use saved::{Resumption, STATE_FILE, Saved};
@@ -28,11 +31,14 @@ const INTERRUPT_ECHO: Duration = Duration::from_millis(500);
 pub struct Search {
     pub setup: Setup,
     pub strategy: Strategy,
+    /// A timeline to run before those of the strategy.
+    pub first: Option<Timeline>,
     pub resources: Resources,
     /// Beyond those of a search that this one resumes.
     pub timelines_max: Option<u64>,
     pub time_max: Option<Duration>,
     pub until: Until,
+    pub scope: Scope,
     /// Where findings go. It must exist.
     pub folder: PathBuf,
     /// Keeps a state in the folder, from which a later search can [resume](Self::resume).
@@ -46,9 +52,28 @@ pub enum Until {
     BudgetSpent,
     AnyFailure,
     FailureOf(String),
+    /// This failure has shown in so many timelines. Such a search only counts, and keeps no finding.
+    Recurrences(Box<FailedProperty>, u64),
 }
 
 impl Search {
+    /// With no limit, which the caller must set. It keeps no state, and has no other shards.
+    pub fn new(setup: Setup, strategy: Strategy, resources: Resources, folder: PathBuf) -> Self {
+        Self {
+            setup,
+            strategy,
+            first: None,
+            resources,
+            timelines_max: None,
+            time_max: None,
+            until: Until::BudgetSpent,
+            scope: Scope::Sample,
+            folder,
+            is_resumable: false,
+            fellowship: None,
+        }
+    }
+
     /// Calls `progress` many times a second. Setting `interrupt` stops the search; setting it again
     /// also drops a failure that is still being confirmed. No worker outlives the call.
     pub fn run(
@@ -98,6 +123,9 @@ impl Search {
                 }
             }
         });
+        if let Err(error) = shared.require_unchanged_inputs(self) {
+            shared.end(Ending::Error(error));
+        }
         let is_whole = shared.lock().report.ending.is_none();
         course(is_whole);
         self.save(&shared);
@@ -105,6 +133,23 @@ impl Search {
         report.snapshots = snapshots.costs();
         report.worker_time = start.elapsed() * jobs as u32;
         report
+    }
+
+    /// A new search that need not find these failures again. Its report has them too.
+    pub(crate) fn run_after(
+        &self,
+        failures: Vec<Failure>,
+        interrupt: &AtomicBool,
+        progress: &mut dyn FnMut(&Report),
+    ) -> Report {
+        let mut saved = Saved::default();
+        saved.report.failures = failures;
+        self.run(Some(saved), interrupt, progress)
+    }
+
+    fn origin(&self, timeline: &Timeline) -> Origin {
+        let origin = self.strategy.origin(timeline);
+        Origin { is_plain: origin.is_plain && self.first.as_ref() != Some(timeline), ..origin }
     }
 
     /// A state that cannot be kept costs no finding, so the search goes on.

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use elsewhen_inputs::{HostPath, Inputs, Metadata};
+use elsewhen_inputs::{Fingerprint, HostPath};
 use elsewhen_project::Project;
 use elsewhen_world::{MACHINE_REVISION, Timeline};
 use serde::{Deserialize, Serialize};
@@ -16,6 +16,7 @@ use serde_json::value::RawValue;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::Search;
+use super::opened::Opened;
 use crate::guide::{Archive, Favour, Key, Spending, State};
 use crate::{Report, SearchError, files};
 
@@ -32,7 +33,14 @@ pub struct Saved {
     pub id: u64,
     #[serde(default)]
     pub(super) seed: u64,
-    pub(super) opened: BTreeMap<HostPath, Option<Metadata>>,
+    /// The hash of the Elsewhen that ran it, which is the judge and may be the workload too.
+    #[serde(default)]
+    pub(super) program: Option<String>,
+    #[serde(flatten)]
+    pub(super) opened: Opened,
+    /// It is one shard of several, so another may reach what it did not.
+    #[serde(default)]
+    pub is_sample: bool,
     pub elapsed: Duration,
     pub(super) broad_index: u64,
     pub(super) spending: Spending,
@@ -86,12 +94,12 @@ impl Search {
         } else if saved.duration_ns != self.strategy.duration_ns() {
             return Err("it had another --duration".into());
         }
-        let mut host = Inputs::live();
-        for (path, then) in &saved.opened {
-            if host.metadata(path).ok().as_ref() != Some(then) {
-                return Err(format!("{} has changed", String::from_utf8_lossy(path.as_bytes())));
-            }
+        if saved.program != own_program_hash() {
+            return Err("Elsewhen's own binary has changed".into());
+        } else if let Some(path) = saved.opened.first_changed() {
+            return Err(format!("{} has changed", path.as_path().display()));
         }
+        saved.report.error = None;
         for failure in &mut saved.report.failures {
             failure.finding = self.folder.join(&failure.finding);
             if !failure.finding.is_file() {
@@ -133,7 +141,8 @@ impl Saved {
         } else if envelope.checksum != checksum(envelope.search) {
             return Err(format!("its {STATE_FILE} was edited or damaged"));
         }
-        let saved = serde_json::from_str(envelope.search.get()).map_err(damaged)?;
+        let mut saved: Self = serde_json::from_str(envelope.search.get()).map_err(damaged)?;
+        saved.report.tally_in_hindsight();
         Ok((saved, envelope.machine_revision))
     }
 
@@ -147,6 +156,12 @@ impl Saved {
         let envelope = Envelope { format, machine_revision, checksum: checksum(search), search };
         files::replace(&folder.join(STATE_FILE), &serde_json::to_vec(&envelope)?)
     }
+}
+
+pub(super) fn own_program_hash() -> Option<String> {
+    static HASH: LazyLock<Option<String>> =
+        LazyLock::new(|| Fingerprint::take(&HostPath::own_program()).hash);
+    HASH.clone()
 }
 
 fn checksum(search: &RawValue) -> String {

@@ -1,18 +1,20 @@
 //! What the jobs of a search have in common.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant, SystemTime};
 
 use elsewhen_faults::Coverage;
-use elsewhen_inputs::{HostPath, Metadata};
-use elsewhen_world::Outcome;
+use elsewhen_inputs::{HostPath, InputError};
+use elsewhen_world::{Outcome, Timeline};
 
+use super::opened::Opened;
+use super::saved::own_program_hash;
 use super::{Saved, Search};
 use crate::guide::Guide;
 use crate::steering::Steering;
-use crate::{Ending, Report, lock};
+use crate::{Ending, Report, SearchError, lock};
 
 /// The share of effort that goes to running timelines a second time.
 const AUDIT_PERCENT: u64 = 3;
@@ -38,8 +40,9 @@ pub struct State {
     pub steering: Steering,
     /// How many broad timelines have been handed out.
     pub broad_index: u64,
-    /// The host files that guests have read.
-    pub opened: BTreeMap<HostPath, Option<Metadata>>,
+    /// The search's [first](Search::first) timeline, until it is handed out.
+    pub first: Option<Timeline>,
+    pub opened: Opened,
     next_index: u64,
     running: BTreeSet<u64>,
     /// For timelines that ran from scratch, and for branches.
@@ -80,6 +83,7 @@ impl Shared {
             guide: Guide::new(project, &search.strategy, archive, spending),
             steering: Steering::new(project),
             broad_index,
+            first: search.first.clone().filter(|_| report.timelines == 0),
             opened,
             next_index: report.timelines,
             running: BTreeSet::new(),
@@ -107,13 +111,22 @@ impl Shared {
             duration_ns: search.strategy.duration_ns(),
             id: self.id,
             seed: search.strategy.seed(),
+            program: own_program_hash(),
             opened: state.opened.clone(),
+            is_sample: search.scope == crate::Scope::Sample,
             elapsed: self.elapsed(),
             broad_index: state.broad_index,
             spending: state.guide.spending,
             report: state.report.clone(),
             archive: state.guide.archive.clone(),
         })
+    }
+
+    /// Timelines that saw different files are no evidence for either version.
+    pub fn require_unchanged_inputs(&self, search: &Search) -> Result<(), SearchError> {
+        // A recording's files are not the host's.
+        let opened = search.setup.recording.is_none().then(|| self.lock().opened.clone());
+        opened.unwrap_or_default().first_rewritten().map_or(Ok(()), |path| Err(changed(path)))
     }
 
     pub fn lock(&self) -> MutexGuard<'_, State> {
@@ -151,6 +164,10 @@ impl Shared {
         };
         self.timeline_ended.wait_while(self.lock(), must_wait).expect("no thread panics")
     }
+}
+
+pub fn changed(path: &HostPath) -> SearchError {
+    SearchError::Internal(InputError::Changed { path: path.as_path().into() }.to_string())
 }
 
 impl State {

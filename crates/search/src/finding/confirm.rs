@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use elsewhen_world::{Details, EXIT_PROPERTY, MACHINE_REVISION, Outcome, Timeline};
+use elsewhen_world::{Details, MACHINE_REVISION, Outcome, Sighting, Timeline, built_in};
 
 use super::{FORMAT, FailedProperty, Finding, INPUTS_FOLDER, Log, Recording, lost_before};
 use crate::worker::{Halt, Worker};
-use crate::{SearchError, Setup};
+use crate::{FaultKinds, SearchError, Setup};
 
 pub struct Confirmed<'a> {
     setup: &'a Setup,
@@ -41,11 +41,15 @@ impl<'a> Confirmed<'a> {
         Ok(Self { setup, timeline, outcome, manifest, log, details: again.details })
     }
 
-    /// # Panics
-    /// If the timeline does not break the property.
-    pub fn finding(&self, name: &str) -> Finding {
-        let seen = &self.outcome.properties[name];
-        let sighting = seen.violation().expect("the property failed").clone();
+    /// `sighting` is one of the timeline's violations of the property.
+    pub fn finding(
+        &self,
+        name: &str,
+        sighting: &Sighting,
+        fault_kinds: Option<FaultKinds>,
+    ) -> Finding {
+        let (seen, sighting) = (&self.outcome.properties[name], sighting.clone());
+        let stack = self.details.stacks.get(&sighting.time_ns).filter(|_| name == built_in::EXITS);
         Finding {
             format: FORMAT,
             machine_revision: MACHINE_REVISION,
@@ -55,7 +59,8 @@ impl<'a> Confirmed<'a> {
             inputs: self.manifest.clone(),
             timeline: self.timeline.clone(),
             faults: self.outcome.faults.clone(),
-            stack: if name == EXIT_PROPERTY { self.details.stack.clone() } else { Vec::new() },
+            fault_kinds,
+            stack: stack.cloned().unwrap_or_default(),
             history: self.details.histories.get(name).cloned().unwrap_or_default(),
             uptimes: self.details.uptimes.clone(),
             project: self.setup.project.clone(),

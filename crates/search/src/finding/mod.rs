@@ -3,6 +3,7 @@
 mod check;
 mod confirm;
 mod log;
+mod needs;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -20,9 +21,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::worker::Worker;
-use crate::{SearchError, Setup, files, lab};
+use crate::{FaultKinds, SearchError, Setup, files, lab};
 pub use confirm::Confirmed;
 pub use log::Log;
+pub use needs::Experiments;
 
 pub const FORMAT: u32 = 1;
 pub const INPUTS_FOLDER: &str = "inputs";
@@ -42,6 +44,9 @@ pub struct Finding {
     pub timeline: Timeline,
     /// The faults that took effect, timed from the start of the timeline.
     pub faults: Vec<Fault>,
+    /// The kinds of fault that are enough for the failure. `None` up to machine revision 2.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fault_kinds: Option<FaultKinds>,
     /// What guests wrote before the failure, and faults took away.
     #[serde(default)]
     pub lost_writes: Vec<LostWrite>,
@@ -62,6 +67,18 @@ pub struct FailedProperty {
     pub name: String,
     pub kind: PropertyKind,
     pub sighting: Sighting,
+}
+
+impl FailedProperty {
+    /// The very same failure goes before one with other data.
+    pub fn recurrence_in<'a>(&self, outcome: &'a Outcome) -> Option<&'a Sighting> {
+        let recurrences = outcome
+            .properties
+            .get(&self.name)?
+            .violations()
+            .filter(|it| self.sighting.recurs_in(it));
+        recurrences.min_by_key(|it| !self.sighting.is_like(it))
+    }
 }
 
 /// The host's files, as one timeline's guests saw them.
@@ -183,11 +200,9 @@ impl Finding {
         }
     }
 
-    /// When a timeline showed this same failure, if it did.
-    pub(crate) fn failure_in(&self, outcome: &Outcome) -> Option<u64> {
-        let sighting = outcome.properties.get(&self.property.name)?.violation()?;
-        let own = &self.property.sighting;
-        (own.signature.is_none() || own.is_like(sighting)).then_some(sighting.time_ns)
+    /// Where a timeline showed this same failure, if it did.
+    pub fn failure_in<'a>(&self, outcome: &'a Outcome) -> Option<&'a Sighting> {
+        self.property.recurrence_in(outcome)
     }
 
     /// Where this finding, read from `path`, keeps its inputs. A link to it is followed.

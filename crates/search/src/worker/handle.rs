@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use elsewhen_world::{Outcome, Timeline};
+use elsewhen_world::{Baseline, BaselinePlan, Outcome, Timeline};
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, waitpid};
 use serde::de::DeserializeOwned;
@@ -116,6 +116,15 @@ impl Worker {
 
     pub fn outcome(&mut self) -> Result<Outcome, Halt> {
         self.ask(&Request::Outcome)
+    }
+
+    /// Judges all that the simulation has recorded. It can be audited afterwards, but cannot go on.
+    pub fn cut_off(&mut self) -> Result<Outcome, Halt> {
+        self.ask(&Request::CutOff)
+    }
+
+    pub fn baseline(&mut self, plan: BaselinePlan) -> Result<Baseline, Halt> {
+        self.ask(&Request::Baseline(plan))
     }
 
     pub fn weigh(&mut self) -> Result<Weight, Halt> {

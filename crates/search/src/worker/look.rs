@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 #[derive(Serialize, Deserialize)]
 pub enum Look {
     Scan(Box<Scan>),
-    FailedAt(String),
+    FailedAt(String, u64),
     /// An error if the node is down.
     Processes(usize),
     // These are about the process where a scan has stopped.
@@ -37,7 +37,7 @@ pub fn answer(simulation: &mut Simulation, look: Look) -> Result<Value, WorldErr
     };
     Ok(match look {
         Look::Scan(scan) => json!(simulation.scan(*scan)?),
-        Look::FailedAt(property) => json!(simulation.failed_at(&property)),
+        Look::FailedAt(property, time_ns) => json!(simulation.failed_at(&property, time_ns)),
         Look::Processes(node) => {
             simulation.require_up(NodeId(node))?;
             json!(simulation.kernel().processes(NodeId(node)))

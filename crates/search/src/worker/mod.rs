@@ -14,13 +14,15 @@ mod process;
 use std::io::{self, Write};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
-use elsewhen_inputs::{HostPath, Metadata};
+use elsewhen_inputs::{Fingerprint, HostPath};
 use elsewhen_project::Project;
-use elsewhen_world::{Options, Point, Signal, Timeline};
+use elsewhen_world::{Baseline, BaselinePlan, Options, Point, Signal, Timeline};
 use serde::{Deserialize, Serialize};
 
-use crate::Recording;
+use crate::{FailedProperty, Recording, SearchError};
 pub use handle::{Death, Halt, Worker};
 pub use look::Look;
 pub use process::serve;
@@ -40,6 +42,7 @@ pub struct Setup {
 /// Each answer is a `Result` with a `SearchError`. [`Worker`] has a method for each.
 #[derive(Serialize, Deserialize)]
 enum Request {
+    Baseline(BaselinePlan),
     Begin(Timeline),
     RunWithLog { timeline: Timeline, failed_ns: u64 },
     // The rest need a timeline that has begun.
@@ -47,6 +50,7 @@ enum Request {
     Follow(Timeline),
     Run(Goal),
     Outcome,
+    CutOff,
     Weigh,
     SaveInputs { folder: PathBuf },
     Audit,
@@ -59,8 +63,8 @@ pub enum Goal {
     Point(Point),
     /// After about this much more.
     Effort(u64),
-    /// Soon after this property has failed, and at this time at the latest.
-    FailureOf(String, u64),
+    /// Soon after this failure has shown, and at this time at the latest.
+    Recurrence(Box<FailedProperty>, u64),
 }
 
 impl Goal {
@@ -77,7 +81,7 @@ pub struct Stride {
     /// When the nodes of the latest pause that holds there will have caught up.
     pub awake_ns: Option<u64>,
     pub signals: Vec<Signal>,
-    pub opened: Vec<(HostPath, Option<Metadata>)>,
+    pub opened: Vec<(HostPath, Fingerprint)>,
 }
 
 /// The host memory that a worker takes.
@@ -96,6 +100,17 @@ fn send(mut socket: &UnixStream, message: &impl Serialize) -> io::Result<()> {
 }
 
 /// Whether this host lets a worker start.
-pub fn try_worker(setup: &Setup) -> Result<(), crate::SearchError> {
+pub fn try_worker(setup: &Setup) -> Result<(), SearchError> {
     Worker::start(setup, &Default::default()).map(drop).map_err(crate::lab::interrupted)
+}
+
+/// Runs the project's first timeline in a worker. Setting `cancel` abandons it.
+pub fn baseline(
+    setup: &Setup,
+    plan: BaselinePlan,
+    cancel: &Arc<AtomicBool>,
+) -> Result<Baseline, SearchError> {
+    Worker::start(setup, cancel)
+        .and_then(|mut it| it.baseline(plan))
+        .map_err(crate::lab::interrupted)
 }

@@ -93,6 +93,7 @@ fn answer_requests() -> io::Result<()> {
                 request = simulate(&mut link, &mut machine, &setup, timeline)?;
                 continue;
             }
+            Request::Baseline(plan) => link.answer(machine.baseline(&setup.project, plan))?,
             Request::RunWithLog { timeline, failed_ns } => {
                 let mut log = Log::default();
                 let keep = &mut |line| log.push(line, failed_ns);
@@ -131,6 +132,7 @@ fn simulate(
             Request::Run(goal) => link.answer(run(&mut simulation, &goal))?,
             Request::Look(look) => link.answer(look::answer(&mut simulation, look))?,
             Request::Outcome => link.answer_with(simulation.outcome())?,
+            Request::CutOff => link.answer(simulation.cut_off().map(|()| simulation.outcome()))?,
             Request::Weigh => link.answer_with(weigh(simulation.inputs())?)?,
             Request::SaveInputs { folder } => {
                 let manifest = simulation.inputs().save(&folder);
@@ -155,7 +157,9 @@ fn run(simulation: &mut Simulation, goal: &Goal) -> Result<Stride, WorldError> {
         let pause = match goal {
             Goal::Point(point) => *point,
             Goal::Effort(more) if effort - start_effort >= *more => break,
-            Goal::FailureOf(name, last_ns) if simulation.has_failed(name) || now_ns >= *last_ns => {
+            Goal::Recurrence(failure, last_ns)
+                if simulation.shows(&failure.name, &failure.sighting) || now_ns >= *last_ns =>
+            {
                 break;
             }
             _ => Point::at(now_ns.saturating_add(slice_ns)),

@@ -1,6 +1,11 @@
 //! What timelines saw of a property, and the verdict on it.
 
+pub mod built_in;
+pub mod identity;
+mod members;
 pub mod sdk;
+pub mod store;
+pub mod stream;
 
 use std::fmt;
 
@@ -22,7 +27,7 @@ impl fmt::Display for PropertyKind {
 }
 
 /// One moment at which a guest evaluated a property.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sighting {
     pub time_ns: u64,
     pub node: String,
@@ -31,7 +36,10 @@ pub struct Sighting {
     /// Tells apart failures of one property that have different causes, such as two crashes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub signature: Option<String>,
-    /// A hash of the stack at a crash or an exit. It tells them apart further, within one build.
+    /// The signature without the words that may be mere data, such as a key in quotes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub family: Option<String>,
+    /// A hash of the stack, or of an assertion's place. It tells them apart further, within one build.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub call_path: Option<String>,
 }
@@ -39,8 +47,26 @@ pub struct Sighting {
 impl Sighting {
     /// Whether two sightings of one property show the same failure.
     pub fn is_like(&self, other: &Self) -> bool {
-        let paths = self.call_path.as_ref().zip(other.call_path.as_ref());
-        self.signature == other.signature && paths.is_none_or(|(ours, theirs)| ours == theirs)
+        self.signature == other.signature && self.has_call_path_of(other)
+    }
+
+    /// Whether `other` shows this failure again, perhaps with other data. A sighting from machine
+    /// revision 2 or before has no family, so any failure of its property does.
+    pub fn recurs_in(&self, other: &Self) -> bool {
+        self.family.is_none() || self.family == other.family && self.has_call_path_of(other)
+    }
+
+    fn has_call_path_of(&self, other: &Self) -> bool {
+        self.call_path
+            .as_ref()
+            .zip(other.call_path.as_ref())
+            .is_none_or(|(ours, theirs)| ours == theirs)
+    }
+
+    /// Its details and its signature, as the project's `known` entries are matched against them.
+    pub fn description(&self) -> String {
+        let details = self.details.as_str().map_or_else(|| self.details.to_string(), String::from);
+        format!("{details}\n{}", self.signature.as_deref().unwrap_or_default())
     }
 }
 
@@ -51,17 +77,42 @@ pub struct Observation {
     pub kind: PropertyKind,
     pub first_true: Option<Sighting>,
     pub first_false: Option<Sighting>,
+    /// In one timeline: the first sightings of other ways in which it failed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub later_false: Vec<Sighting>,
+    /// It failed in a way that the project knows of.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_known_failure: bool,
 }
 
 impl Observation {
     pub fn declared(kind: PropertyKind) -> Self {
-        Self { kind, first_true: None, first_false: None }
+        Self {
+            kind,
+            first_true: None,
+            first_false: None,
+            later_false: Vec::new(),
+            has_known_failure: false,
+        }
     }
 
     /// The sighting that fails the property, whatever other timelines show.
     pub fn violation(&self) -> Option<&Sighting> {
         use PropertyKind::{Reachable, Sometimes};
         self.first_false.as_ref().filter(|_| !matches!(self.kind, Sometimes | Reachable))
+    }
+
+    /// One for each distinct failure.
+    pub fn violations(&self) -> impl Iterator<Item = &Sighting> {
+        self.violation().into_iter().chain(&self.later_false)
+    }
+
+    /// Whether a timeline with this observation put the property to the test.
+    pub fn is_checked(&self) -> bool {
+        self.kind == PropertyKind::Unreachable
+            || self.first_true.is_some()
+            || self.first_false.is_some()
+            || self.has_known_failure
     }
 
     /// Adds what another timeline saw of the same property.
@@ -73,6 +124,7 @@ impl Observation {
             }
             return;
         }
+        self.has_known_failure |= other.has_known_failure;
         self.first_true = self.first_true.take().or_else(|| other.first_true.clone());
         self.first_false = self.first_false.take().or_else(|| other.first_false.clone());
     }
@@ -91,11 +143,8 @@ mod tests {
     use super::*;
 
     fn seen(kind: PropertyKind, held: bool, failed: bool) -> Observation {
-        let details = serde_json::Value::Null;
-        let (node, location, signature) = ("a".into(), None, None);
-        let sighting = Sighting { time_ns: 1, node, details, location, signature, call_path: None };
-        let first_true = held.then(|| sighting.clone());
-        Observation { kind, first_true, first_false: failed.then_some(sighting) }
+        let [first_true, first_false] = [held, failed].map(|it| it.then(Sighting::default));
+        Observation { first_true, first_false, ..Observation::declared(kind) }
     }
 
     #[test]

@@ -1,10 +1,14 @@
 //! Reads the lines that guests append to `sdk.jsonl`.
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::PropertyKind;
+use super::members::members;
 use crate::signals::{self, Sign};
+
+const ASSERTION_KEY: &str = "antithesis_assert";
 
 #[derive(Debug, PartialEq)]
 pub enum Message {
@@ -29,8 +33,6 @@ pub struct Assertion {
 #[derive(Deserialize)]
 #[serde(expecting = "a JSON object")]
 struct Line {
-    antithesis_setup: Option<Setup>,
-    antithesis_assert: Option<Fields>,
     antithesis_guidance: Option<Guidance>,
     /// The program's own events, by name.
     #[serde(flatten)]
@@ -47,12 +49,6 @@ struct Guidance {
     guidance_data: Value,
 }
 
-#[derive(Deserialize)]
-struct Setup {
-    status: String,
-}
-
-#[derive(Deserialize)]
 struct Fields {
     id: Option<String>,
     message: Option<String>,
@@ -61,7 +57,6 @@ struct Fields {
     hit: Option<bool>,
     must_hit: Option<bool>,
     condition: Option<bool>,
-    #[serde(default)]
     details: Value,
     location: Option<Location>,
 }
@@ -72,18 +67,37 @@ struct Location {
     begin_line: Option<i64>,
 }
 
+/// Whether a message that cannot be read may have held a verdict.
+pub fn may_be_assertion(line: &str) -> bool {
+    line.contains(ASSERTION_KEY)
+}
+
+/// Whether the start of a message says that an assertion was false. A declaration has a false
+/// `condition` too, so it must get as far as `hit`.
+pub fn is_surely_false(start: &str) -> bool {
+    let outer = members(start).unwrap_or_default();
+    let fields = outer.iter().find(|it| it.0 == ASSERTION_KEY).and_then(|it| members(it.1));
+    fields.is_some_and(|it| it.contains(&("hit", "true")) && it.contains(&("condition", "false")))
+}
+
 /// The error is the reason why the line means nothing.
 pub fn parse(line: &str) -> Result<Message, String> {
     let line = line.trim_start_matches('\u{feff}').trim();
     if line.is_empty() {
         return Ok(Message::Other);
     }
+    let outer = members(line).unwrap_or_default();
+    if let Some((_, fields)) = outer.iter().find(|(key, _)| *key == ASSERTION_KEY) {
+        return Fields::read(fields)?.assertion().map(Message::Assertion);
+    }
+    // A setup message has `details` too.
+    let setup =
+        outer.iter().find(|(key, _)| *key == "antithesis_setup").and_then(|it| members(it.1));
+    if setup.is_some_and(|fields| fields.contains(&("status", "\"complete\""))) {
+        return Ok(Message::SetupComplete);
+    }
     let line: Line = serde_json::from_str(line).map_err(|error| error.to_string())?;
     match line {
-        Line { antithesis_assert: Some(fields), .. } => fields.assertion().map(Message::Assertion),
-        Line { antithesis_setup: Some(setup), .. } if setup.status == "complete" => {
-            Ok(Message::SetupComplete)
-        }
         Line { antithesis_guidance: Some(guidance), .. } => guidance.message(),
         Line { events, .. } => {
             let own = events.iter().find(|(name, _)| !name.starts_with("antithesis_"));
@@ -118,6 +132,8 @@ impl Guidance {
 
 /// Deeper details are kept as text, so that the finding around them can still be parsed.
 const DETAILS_DEPTH_MAX: usize = 64;
+/// So are longer ones, of which only this much is kept.
+const DETAILS_BYTES_MAX: usize = 64 << 10;
 
 fn nests_deeper(value: &Value, depth: usize) -> bool {
     let deeper = |inner| depth == 0 || nests_deeper(inner, depth - 1);
@@ -128,7 +144,43 @@ fn nests_deeper(value: &Value, depth: usize) -> bool {
     }
 }
 
+fn read_details(text: &str) -> Value {
+    if text.len() > DETAILS_BYTES_MAX {
+        let start = &text[..text.floor_char_boundary(DETAILS_BYTES_MAX)];
+        return format!("{start}… ({} bytes in all)", text.len()).into();
+    }
+    let parsed = serde_json::from_str(text).ok().filter(|it| !nests_deeper(it, DETAILS_DEPTH_MAX));
+    parsed.unwrap_or_else(|| text.into())
+}
+
+fn read_field<T: DeserializeOwned>(key: &str, text: Option<&str>) -> Result<Option<T>, String> {
+    let text = text.unwrap_or("null");
+    serde_json::from_str(text)
+        .map_err(|_| format!("its `{key}` is {text:.40}, which is not valid there"))
+}
+
 impl Fields {
+    /// Only the fields that decide the verdict must be valid JSON.
+    fn read(object: &str) -> Result<Self, String> {
+        let members = members(object).ok_or("the assertion is no JSON object")?;
+        let get = |key| members.iter().find(|it| it.0 == key).map(|it| it.1);
+        let flag = |key| read_field(key, get(key));
+        let word = |key| read_field(key, get(key));
+        let name =
+            |key| word(key).unwrap_or_else(|_| get(key).map(|it| it.trim_matches('"').into()));
+        Ok(Self {
+            id: name("id"),
+            message: name("message"),
+            assert_type: word("assert_type")?,
+            display_type: word("display_type")?,
+            hit: flag("hit")?,
+            must_hit: flag("must_hit")?,
+            condition: flag("condition")?,
+            details: get("details").map_or(Value::Null, read_details),
+            location: read_field("location", get("location")).unwrap_or_default(),
+        })
+    }
+
     fn assertion(self) -> Result<Assertion, String> {
         let kind = self.kind().ok_or("the assertion has no known `assert_type`")?;
         let holds = match kind {
@@ -142,11 +194,7 @@ impl Fields {
             let file = file.filter(|file| !file.is_empty())?;
             Some(begin_line.map_or(file.clone(), |line| format!("{file}:{line}")))
         });
-        let details = match nests_deeper(&self.details, DETAILS_DEPTH_MAX) {
-            true => Value::String(self.details.to_string()),
-            false => self.details,
-        };
-        Ok(Assertion { name, kind, holds, details, location })
+        Ok(Assertion { name, kind, holds, details: self.details, location })
     }
 
     /// SDKs send all three fields. A script may send just the ones that suffice.
@@ -225,6 +273,17 @@ mod tests {
         assert_ne!(place, parse(r#"{"g": {"y": 1, "x": 2}}"#));
         assert_eq!(guide(r#""guidance_type":"numeric","hit":false"#), Ok(Message::Other));
         assert!(guide(r#""guidance_type":"numeric","guidance_data":3"#).is_err());
+    }
+
+    #[test]
+    fn no_details_can_hide_a_false_condition() {
+        let long = format!("[{}0]", "1234567,".repeat(300_000));
+        let deep = "[".repeat(100_000) + &"]".repeat(100_000);
+        for details in [r#""\udcff""#, "NaN", &"9".repeat(400), "\"a\tb\"", &long, &deep] {
+            let fields =
+                format!(r#""details":{details},"display_type":"Always","condition":false"#);
+            assert_eq!(read(&fields), Ok((Always, Some(false))));
+        }
     }
 
     #[test]

@@ -4,7 +4,7 @@ use elsewhen_inputs::Inputs;
 use elsewhen_linux::{NewCode, NodeId, Point};
 
 use super::{Simulation, faults};
-use crate::{Inherited, Sign, Signal, Timeline, Turn, WorldError};
+use crate::{Inherited, Sighting, Sign, Signal, Timeline, Turn, WorldError};
 
 impl Simulation<'_> {
     /// Carries on as `timeline`, exactly as if that had run from the start.
@@ -28,13 +28,19 @@ impl Simulation<'_> {
         self.script.reseed(turn.seed);
         self.kernel.vary_schedules();
         self.signals.iter_mut().for_each(|signals| signals.turn());
-        let failed = self.properties.iter().filter(|(_, seen)| seen.violation().is_some());
+        let failed =
+            self.properties.observations.iter().filter(|(_, seen)| seen.violation().is_some());
         self.inherited = Inherited {
             instructions: self.kernel.instructions(),
             simulated_ns: self.kernel.now_ns(),
             effort: self.kernel.effort(),
             faults: self.faults.applied.len(),
-            failures: failed.map(|(name, _)| name.clone()).collect(),
+            cuts: self.faults.cuts.len(),
+            failures: failed
+                .map(|(name, seen)| (name.clone(), seen.violations().count()))
+                .collect(),
+            known: self.properties.known_seen.clone(),
+            restarts: self.restarts.clone(),
         };
     }
 
@@ -85,8 +91,10 @@ impl Simulation<'_> {
         self.kernel.effort()
     }
 
-    pub fn has_failed(&self, property: &str) -> bool {
-        self.properties.get(property).is_some_and(|seen| seen.violation().is_some())
+    /// Whether `failure` has recurred so far, as a failure of this property.
+    pub fn shows(&self, property: &str, failure: &Sighting) -> bool {
+        let seen = self.properties.observations.get(property);
+        seen.is_some_and(|seen| seen.violations().any(|it| failure.recurs_in(it)))
     }
 
     pub fn inputs(&mut self) -> &mut Inputs {

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use elsewhen_linux::{Ending, KernelError, NodeId, Pid};
-use elsewhen_project::{Hook, Project, Role, TEMPLATES_FOLDER, TestCommand};
+use elsewhen_project::{CommandKind, Hook, Project, TEMPLATES_FOLDER, TestCommand};
 use rand::seq::{IndexedRandom, IteratorRandom};
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
+use super::exits::with_message;
 use super::services::{Phase, blame, describe};
 use super::{Action, Simulation};
 use crate::properties::sdk::Assertion;
@@ -23,10 +24,10 @@ enum Stage {
     /// The template has yet to be chosen.
     Unbegun,
     /// One command with this role is to run, once nothing else does.
-    Due(Role),
+    Due(CommandKind),
     Driving,
     /// That command runs.
-    Alone(Role),
+    Alone(CommandKind),
     /// It only remains for the timeline to end.
     Finished,
 }
@@ -46,6 +47,21 @@ pub struct Composer<'a> {
     has_started_driver: bool,
     has_finished_driver: bool,
     has_lost_command: bool,
+    /// Zero if there was no `first_` command.
+    pub first_ended_ns: u64,
+}
+
+/// A command that the timeline still waits for.
+pub struct Unfinished<'a> {
+    pub name: String,
+    pub service: &'a str,
+    pub property: String,
+    pub is_running: bool,
+    pub is_final: bool,
+}
+
+fn is_final(kind: CommandKind) -> bool {
+    matches!(kind, CommandKind::Eventually | CommandKind::Finally)
 }
 
 pub fn property_of(template: &str, command: &TestCommand) -> String {
@@ -63,10 +79,11 @@ impl<'a> Composer<'a> {
             drivers_max: 1,
             running: BTreeMap::new(),
             next_serial: None,
-            awaits_first: commands.any(|command| command.role == Role::First),
+            awaits_first: commands.any(|command| command.role == CommandKind::First),
             has_started_driver: false,
             has_finished_driver: false,
             has_lost_command: false,
+            first_ended_ns: 0,
         }
     }
 
@@ -79,7 +96,40 @@ impl<'a> Composer<'a> {
     }
 
     pub fn forbids_faults(&self) -> bool {
-        self.awaits_first || matches!(self.stage, Stage::Due(_) | Stage::Alone(_))
+        self.awaits_first || matches!(self.stage, Stage::Due(_) | Stage::Alone(_) | Stage::Finished)
+    }
+
+    /// Drivers that repeat count only with `awaits_drivers`, or if a final check waits for them.
+    pub fn unfinished(&self, awaits_drivers: bool) -> Option<Unfinished<'a>> {
+        let has_ending = self.has(CommandKind::Eventually)
+            || self.has(CommandKind::Finally) && !self.has_lost_command;
+        let is_awaited = |it: &&&TestCommand| {
+            awaits_drivers
+                || has_ending
+                || self.stage != Stage::Driving
+                || it.role == CommandKind::SingletonDriver
+        };
+        let running = self.running.values().find(is_awaited);
+        let due = self.commands.iter().find(|it| match self.stage {
+            Stage::Due(kind) => it.role == kind,
+            Stage::Driving => has_ending && is_final(it.role),
+            _ => false,
+        });
+        running.or(due).map(|&command| Unfinished {
+            name: format!("{}/{}", self.template, command.name),
+            service: &command.service,
+            property: property_of(self.template, command),
+            is_running: running.is_some(),
+            is_final: is_final(command.role),
+        })
+    }
+
+    /// A fault has ended a command, so the only kind of final check that it has cannot run.
+    pub fn has_skipped_checks(&self) -> bool {
+        self.has_lost_command
+            && self.stage == Stage::Driving
+            && self.has(CommandKind::Finally)
+            && !self.has(CommandKind::Eventually)
     }
 
     /// Its node has gone down.
@@ -87,18 +137,18 @@ impl<'a> Composer<'a> {
         if self.running.extract_if(.., |&(on, _), _| on == node).count() > 0 {
             self.has_lost_command = true;
             self.stage = match self.stage {
-                Stage::Alone(Role::First) => Stage::Driving,
+                Stage::Alone(CommandKind::First) => Stage::Driving,
                 Stage::Alone(_) => Stage::Finished,
                 other => other,
             };
         }
     }
 
-    fn has(&self, role: Role) -> bool {
+    fn has(&self, role: CommandKind) -> bool {
         self.commands.iter().any(|command| command.role == role)
     }
 
-    fn count(&self, is_counted: fn(Role) -> bool) -> usize {
+    fn count(&self, is_counted: fn(CommandKind) -> bool) -> usize {
         self.running.values().filter(|command| is_counted(command.role)).count()
     }
 
@@ -107,30 +157,34 @@ impl<'a> Composer<'a> {
         let (name, commands) =
             templates.iter().choose(&mut self.random).expect("there is a template");
         let driver = commands.iter().filter(|it| it.role.is_driver()).choose(&mut self.random);
-        let singleton = driver.filter(|driver| driver.role == Role::SingletonDriver);
+        let singleton = driver.filter(|driver| driver.role == CommandKind::SingletonDriver);
         let is_used = |it: &&TestCommand| match singleton {
             Some(singleton) => *it == singleton || !it.role.is_driver(),
-            None => it.role != Role::SingletonDriver,
+            None => it.role != CommandKind::SingletonDriver,
         };
         (self.template, self.commands) = (name, commands.iter().filter(is_used).collect());
         self.drivers_max = self.random.random_range(1..=DRIVERS_MAX);
         self.awaits_first = false;
         // The workload may be a service's own process.
         (self.has_started_driver, self.has_finished_driver) = (driver.is_none(), driver.is_none());
-        self.stage = if self.has(Role::First) { Stage::Due(Role::First) } else { Stage::Driving };
+        self.stage = if self.has(CommandKind::First) {
+            Stage::Due(CommandKind::First)
+        } else {
+            Stage::Driving
+        };
     }
 
     fn singleton_is_over(&self) -> bool {
-        self.has(Role::SingletonDriver)
+        self.has(CommandKind::SingletonDriver)
             && self.has_started_driver
-            && self.count(Role::is_driver) == 0
+            && self.count(CommandKind::is_driver) == 0
     }
 
-    fn choose_ending(&mut self) -> Option<Role> {
-        let will_finish = self.has_finished_driver || self.count(Role::is_driver) > 0;
+    fn choose_ending(&mut self) -> Option<CommandKind> {
+        let will_finish = self.has_finished_driver || self.count(CommandKind::is_driver) > 0;
         let allowed = [
-            (Role::Eventually, self.has_started_driver),
-            (Role::Finally, will_finish && !self.has_lost_command),
+            (CommandKind::Eventually, self.has_started_driver),
+            (CommandKind::Finally, will_finish && !self.has_lost_command),
         ];
         let roles: Vec<_> = allowed
             .into_iter()
@@ -139,25 +193,25 @@ impl<'a> Composer<'a> {
         roles.choose(&mut self.random).map(|&(role, _)| role)
     }
 
-    fn may_start(&self, role: Role) -> bool {
+    fn may_start(&self, role: CommandKind) -> bool {
         let is_clear =
-            self.count(|role| role == Role::SerialDriver) == 0 && self.next_serial.is_none();
+            self.count(|role| role == CommandKind::SerialDriver) == 0 && self.next_serial.is_none();
         match (self.stage, role) {
             (Stage::Due(due), _) => role == due && self.running.is_empty(),
-            (Stage::Driving, Role::ParallelDriver) => {
-                is_clear && self.count(Role::is_driver) < self.drivers_max
+            (Stage::Driving, CommandKind::ParallelDriver) => {
+                is_clear && self.count(CommandKind::is_driver) < self.drivers_max
             }
-            (Stage::Driving, Role::SerialDriver) => is_clear,
-            (Stage::Driving, Role::SingletonDriver) => !self.has_started_driver,
-            (Stage::Driving, Role::Anytime) => {
-                self.count(|role| role == Role::Anytime) < ANYTIME_MAX
+            (Stage::Driving, CommandKind::SerialDriver) => is_clear,
+            (Stage::Driving, CommandKind::SingletonDriver) => !self.has_started_driver,
+            (Stage::Driving, CommandKind::Anytime) => {
+                self.count(|role| role == CommandKind::Anytime) < ANYTIME_MAX
             }
             _ => false,
         }
     }
 
     fn choose_command(&mut self) -> Option<&'a TestCommand> {
-        let has_drivers = self.count(Role::is_driver) > 0;
+        let has_drivers = self.count(CommandKind::is_driver) > 0;
         if let Some(serial) =
             self.next_serial.take_if(|_| !has_drivers).filter(|_| self.stage == Stage::Driving)
         {
@@ -166,7 +220,7 @@ impl<'a> Composer<'a> {
         let allowed: Vec<_> =
             self.commands.iter().copied().filter(|it| self.may_start(it.role)).collect();
         let chosen = *allowed.choose(&mut self.random)?;
-        if chosen.role == Role::SerialDriver && has_drivers {
+        if chosen.role == CommandKind::SerialDriver && has_drivers {
             self.next_serial = Some(chosen);
             return None;
         }
@@ -190,7 +244,7 @@ impl<'a> Simulation<'a> {
             self.composer
                 .begin(&self.project.harness.as_ref().expect("it has templates").templates);
         }
-        let is_late = self.kernel.now_ns() >= self.project.quiet_from_ns(self.timeline.duration_ns);
+        let is_late = self.kernel.now_ns() >= self.quiet_from_ns();
         if self.composer.stage == Stage::Driving
             && (is_late || self.composer.singleton_is_over())
             && let Some(role) = self.composer.choose_ending()
@@ -201,15 +255,21 @@ impl<'a> Simulation<'a> {
             self.heal()?;
         }
         match self.composer.stage {
-            Stage::Due(Role::Eventually) => {
+            Stage::Due(CommandKind::Eventually) => {
                 for (node, pid) in std::mem::take(&mut self.composer.running).into_keys() {
                     self.kernel.kill_session(node, pid);
                 }
             }
-            Stage::Due(Role::Finally) if self.composer.has_lost_command => {
+            Stage::Due(CommandKind::Finally) if self.composer.has_lost_command => {
                 self.composer.stage = Stage::Driving
             }
             _ => {}
+        }
+        if self.is_in_overtime()
+            && self.composer.stage == Stage::Driving
+            && self.composer.has_started_driver
+        {
+            return Ok(());
         }
         self.composer.choose_command().map_or(Ok(()), |command| self.start_command(command))
     }
@@ -222,14 +282,15 @@ impl<'a> Simulation<'a> {
         let Some(node) = self.node_named(&command.service).filter(is_up) else { return Ok(()) };
         let name = format!("{}/{}", self.composer.template, command.name);
         let hook = Hook { argv: vec![format!("{TEMPLATES_FOLDER}/{name}")], ..Hook::default() };
-        let pid = match self
-            .kernel
-            .launch(node, &nodes::launch(&self.project.services[node.0], &hook))
-        {
-            Err(KernelError::Refused(_)) if self.containers[node.0].is_excused() => return Ok(()),
-            other => other.map_err(|error| blame(&command.service, error))?,
-        };
+        let pid =
+            match self.kernel.launch(node, &nodes::launch(&self.project.services[node.0], &hook)) {
+                Err(KernelError::Refused(_)) if self.is_excused(node) => return Ok(()),
+                other => other.map_err(|error| blame(&command.service, error))?,
+            };
         self.note_on(node, &format!("{name} starts as process {pid}"));
+        if is_final(command.role) {
+            self.renew_overtime();
+        }
         let composer = &mut self.composer;
         composer.running.insert((node, pid), command);
         composer.has_started_driver |= command.role.is_driver();
@@ -241,38 +302,45 @@ impl<'a> Simulation<'a> {
 
     /// Says whether the process was a command's.
     pub(super) fn command_ended(&mut self, node: NodeId, pid: Pid, ending: Ending) -> bool {
+        let Some(command) = self.composer.running.remove(&(node, pid)) else { return false };
+        let (template, now_ns, how) =
+            (self.composer.template, self.kernel.now_ns(), describe(ending));
+        self.flush_lines(node);
+        let description = format!("{template}/{} (process {pid}) {how}", command.name);
+        self.note_on(node, &description);
+        let has_succeeded = ending == Ending::Exited(0);
+        let accounts = match has_succeeded {
+            true => Vec::new(),
+            false => self.containers[node.0].transcript.take_accounts(&how, now_ns),
+        };
+        let is_excused =
+            !has_succeeded && self.is_excused(node) && accounts.iter().all(|it| !it.is_crash);
         let composer = &mut self.composer;
-        let Some(command) = composer.running.remove(&(node, pid)) else { return false };
-        let (template, succeeded) = (composer.template, ending == Ending::Exited(0));
-        let is_excused = !succeeded && self.containers[node.0].is_excused();
         composer.has_finished_driver |= command.role.is_driver();
         composer.has_lost_command |= is_excused;
-        match command.role {
-            Role::First => composer.stage = Stage::Driving,
-            Role::Eventually | Role::Finally => composer.stage = Stage::Finished,
-            _ => {}
+        if command.role == CommandKind::First {
+            (composer.stage, composer.first_ended_ns) = (Stage::Driving, now_ns);
+        } else if is_final(command.role) {
+            composer.stage = Stage::Finished;
+            self.schedule(0, Action::Probe);
         }
-        self.flush_lines(node);
-        let description =
-            format!("{template}/{} (process {pid}) {}", command.name, describe(ending));
-        self.note_on(node, &description);
-        if !is_excused {
-            let (name, kind, details) =
-                (property_of(template, command), PropertyKind::Always, description.into());
-            self.observe(
-                node,
-                Assertion { name, kind, holds: Some(succeeded), details, location: None },
-                None,
-            );
+        let assertion = |holds, details: String| {
+            let (name, kind) = (property_of(template, command), PropertyKind::Always);
+            Assertion { name, kind, holds: Some(holds), details: details.into(), location: None }
+        };
+        if has_succeeded {
+            self.observe(node, assertion(true, description), None);
+        } else if !is_excused
+            && !self.blames_refusal(node, &accounts[0].message, Some(accounts[0].has_trace))
+        {
+            for account in accounts {
+                self.observe(
+                    node,
+                    assertion(false, with_message(&description, &account)),
+                    Some(account.identity),
+                );
+            }
         }
         true
-    }
-
-    pub(super) fn warn_of_unfinished_ending(&mut self) {
-        if let Stage::Due(role) | Stage::Alone(role) = self.composer.stage {
-            let (prefix, _) =
-                Role::PREFIXES.into_iter().find(|it| it.1 == role).expect("each has one");
-            self.warn(format!("a timeline ended before its `{prefix}` command did; a longer --duration gives it time"));
-        }
     }
 }

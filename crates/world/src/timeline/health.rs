@@ -3,6 +3,7 @@
 use elsewhen_linux::{Ending, KernelError, NodeId, Pid, Streams};
 use elsewhen_project::Healthcheck;
 
+use super::services::Phase;
 use super::{Action, Simulation};
 use crate::WorldError;
 
@@ -19,6 +20,8 @@ pub struct Health {
     pub status: Status,
     /// At any time, in this or an earlier start.
     pub has_passed: bool,
+    /// When its latest check ended, if that passed and the service has not restarted since.
+    pub passed_ns: Option<u64>,
     failures: u32,
     running: Option<Pid>,
 }
@@ -52,6 +55,16 @@ impl<'a> Simulation<'a> {
         let in_grace = self.is_in_grace(node, check);
         let interval_ns = if in_grace { check.start_interval_ns } else { check.interval_ns };
         self.schedule(interval_ns, Action::StartCheck(node));
+    }
+
+    /// Brings the next check forward, unless one is under way.
+    pub(super) fn check_now(&mut self, node: NodeId) -> Result<(), WorldError> {
+        let container = &self.containers[node.0];
+        if !matches!(container.phase, Phase::Running(_)) || container.health.running.is_some() {
+            return Ok(());
+        }
+        self.cancel(Action::StartCheck(node));
+        self.start_check(node)
     }
 
     pub(super) fn start_check(&mut self, node: NodeId) -> Result<(), WorldError> {
@@ -101,8 +114,15 @@ impl<'a> Simulation<'a> {
         let health = &mut self.containers[node.0].health;
         let before = health.status;
         if passed {
-            *health = Health { status: Status::Healthy, has_passed: true, ..Health::default() };
+            let passed_ns = Some(self.kernel.now_ns());
+            *health = Health {
+                status: Status::Healthy,
+                has_passed: true,
+                passed_ns,
+                ..Health::default()
+            };
         } else if counts {
+            health.passed_ns = None;
             health.failures += 1;
             if health.failures >= check.retries {
                 health.status = Status::Unhealthy;

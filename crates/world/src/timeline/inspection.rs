@@ -21,9 +21,27 @@ impl<'a> Simulation<'a> {
         &mut self.kernel
     }
 
-    /// Just after the step in which a property first failed.
-    pub fn failed_at(&self, property: &str) -> Option<Point> {
-        self.failure_points.get(property).copied()
+    /// Just after the step in which a property failed at this time.
+    pub fn failed_at(&self, property: &str, time_ns: u64) -> Option<Point> {
+        self.properties.point_of(property, time_ns)
+    }
+
+    /// Whether a fault has met nodes that were up, while the system was at work.
+    pub fn has_struck(&self) -> bool {
+        self.faults.has_struck
+    }
+
+    pub(crate) fn setup_message_ns(&self) -> Option<u64> {
+        self.setup_message_ns
+    }
+
+    /// How long after readiness the `first_` command ended.
+    pub(crate) fn first_command_ns(&self) -> u64 {
+        self.composer.first_ended_ns.saturating_sub(self.ready_ns.unwrap_or(0))
+    }
+
+    pub(crate) fn conduct_of(&self, node: NodeId) -> super::Conduct {
+        self.containers[node.0].conduct()
     }
 
     /// After a hit that was reached going forward, the simulation can only be looked at.

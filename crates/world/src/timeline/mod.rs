@@ -2,34 +2,42 @@
 
 mod branching;
 mod composer;
+mod evidence;
+mod exits;
 mod faults;
 mod health;
 mod histories;
 mod inspection;
+mod limits;
 mod lines;
+mod phases;
 mod reports;
-mod runaway;
 mod script;
 mod services;
 mod visit;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use elsewhen_linux::{Event, Kernel, KernelError, NodeId, Point, Progress, Stream};
-use elsewhen_project::{Project, Ready};
+use elsewhen_linux::{Event, Kernel, NodeId, Pid, Point, Progress, Stream};
+use elsewhen_project::Project;
 
 use self::composer::Composer;
 use self::faults::Injections;
 use self::histories::Histories;
 use self::lines::LineBuffer;
+pub(crate) use self::phases::PHASE_NS_MAX;
+use self::phases::Recovery;
 use self::script::Performance;
 pub use self::script::STEP_NOTE;
 use self::services::Container;
-pub(crate) use self::services::blame;
+pub(crate) use self::services::{AT_ONCE_NS, Conduct, blame};
 use self::visit::Visitor;
 pub use self::visit::{Pipes, Visit};
+use crate::properties::built_in;
+use crate::properties::identity::Identity;
+use crate::properties::store::Properties;
 use crate::signals::{self, Signals};
-use crate::{Details, Inherited, LogLine, Observation, Outcome, Sign, Timeline, WorldError, nodes};
+use crate::{Details, Doubt, Inherited, LogLine, Outcome, Sign, Timeline, WorldError, nodes};
 
 /// Beyond this many, warnings only repeat themselves.
 const WARNINGS_MAX: usize = 20;
@@ -50,6 +58,10 @@ enum Action {
     /// A command of the test template may start.
     Compose,
     PlayScript,
+    /// Looks at how recovery is getting on.
+    Probe,
+    JudgePanics(NodeId),
+    JudgeSelfLock(NodeId, Pid),
 }
 
 enum Halt {
@@ -67,14 +79,20 @@ pub struct Simulation<'a> {
     containers: Vec<Container>,
     agenda: BTreeSet<(u64, Action)>,
     unfinished_lines: BTreeMap<(NodeId, Stream), LineBuffer>,
-    properties: BTreeMap<String, Observation>,
+    properties: Properties<'a>,
+    doubts: Vec<Doubt>,
+    recovery: Recovery,
+    /// See [`Outcome::restarts`].
+    restarts: BTreeMap<String, u64>,
+    setup_message_ns: Option<u64>,
     pub(crate) histories: Histories,
     faults: Injections,
     composer: Composer<'a>,
     script: Performance,
     logged_bytes: u64,
-    output: runaway::Output,
-    has_run_away: bool,
+    output: limits::Output,
+    /// A limit or an endless loop has ended it.
+    is_cut_short: bool,
     ready_ns: Option<u64>,
     boot_effort: u64,
     blocked: Vec<String>,
@@ -87,7 +105,6 @@ pub struct Simulation<'a> {
     signals: Option<Signals>,
     details: Details,
     keeps_details: bool,
-    failure_points: BTreeMap<String, Point>,
     visitor: Option<Visitor<'a>>,
 }
 
@@ -115,14 +132,18 @@ impl<'a> Simulation<'a> {
             composer: Composer::new(project, timeline.seed),
             script: Performance::new(timeline.seed),
             logged_bytes: 0,
-            output: runaway::Output::default(),
-            has_run_away: false,
+            output: limits::Output::default(),
+            is_cut_short: false,
             timeline,
             log,
             containers: project.services.iter().map(|_| Container::default()).collect(),
             agenda: BTreeSet::new(),
             unfinished_lines: BTreeMap::new(),
-            properties: BTreeMap::new(),
+            properties: Properties::new(&project.known),
+            doubts: Vec::new(),
+            recovery: Recovery::default(),
+            restarts: BTreeMap::new(),
+            setup_message_ns: None,
             histories: Histories::new(&project.checks),
             faults: Injections::default(),
             ready_ns: None,
@@ -136,11 +157,9 @@ impl<'a> Simulation<'a> {
             signals: searches.then(Signals::default),
             details: Details::default(),
             keeps_details: false,
-            failure_points: BTreeMap::new(),
             visitor: None,
         };
         simulation.declare_properties();
-        simulation.declare_checks();
         simulation.start_waiting_services()?;
         if !project.script.is_empty() {
             simulation.schedule(0, Action::PlayScript);
@@ -168,8 +187,8 @@ impl<'a> Simulation<'a> {
     }
 
     fn advance(&mut self, pause: Point) -> Result<Halt, WorldError> {
-        let end_ns = self.timeline.duration_ns;
         while !self.is_spent() || self.visitor.is_some() {
+            let end_ns = self.end_ns();
             let next = self.agenda.first().copied().filter(|&(due_ns, _)| due_ns < end_ns);
             let until_ns = next.map_or(end_ns, |(due_ns, _)| due_ns);
             match (self.kernel.run(until_ns, pause)?, next) {
@@ -181,12 +200,15 @@ impl<'a> Simulation<'a> {
                     self.perform(action)?;
                 }
                 (Progress::Idle, None) if self.visitor.is_some() => return Ok(Halt::Paused),
-                (Progress::Idle, None) => {
-                    self.note_blocked_threads();
+                (progress @ (Progress::Idle | Progress::Reached), None) => {
+                    if matches!(progress, Progress::Idle) && self.ready_ns.is_none() {
+                        self.note_blocked_threads();
+                    }
                     self.kernel.skip_to(end_ns);
-                    break;
+                    if !self.begin_overtime() {
+                        break;
+                    }
                 }
-                (Progress::Reached, None) => break,
             }
         }
         Ok(Halt::Over)
@@ -195,8 +217,8 @@ impl<'a> Simulation<'a> {
     /// A script goes on to its verdict even if every service has ended.
     fn is_spent(&self) -> bool {
         match self.project.script.is_empty() {
-            _ if self.has_run_away => true,
-            true => self.containers.iter().all(Container::is_over) || self.composer.is_finished(),
+            _ if self.is_cut_short => true,
+            true => self.containers.iter().all(Container::is_over) || self.has_settled(),
             false => self.script.is_over,
         }
     }
@@ -211,7 +233,7 @@ impl<'a> Simulation<'a> {
                 self.pass_to_user(stream, &bytes);
             }
             Event::Wrote { node, stream, bytes } => {
-                if !self.count_output(node, &bytes) {
+                if !self.count_output(&bytes) {
                     return Ok(());
                 }
                 if stream == Stream::Captured {
@@ -224,17 +246,34 @@ impl<'a> Simulation<'a> {
                     }
                 }
             }
-            Event::Reported { node, text } => {
-                if self.count_output(node, text.as_bytes()) {
-                    self.take_report(node, &text);
+            Event::Reported { node, bytes } => {
+                if self.count_output(&bytes) {
+                    self.take_report(node, &bytes, true);
                 }
             }
-            Event::Spinning { node, description } => self.stop_runaway(node, description, "loop"),
+            Event::Appended { node, writer, bytes } => {
+                if self.count_output(&bytes) {
+                    for message in self.containers[node.0].reports.add(writer, &bytes) {
+                        self.take_report(node, &message, true);
+                    }
+                }
+            }
+            Event::Spinning { node, description, is_stuck } => {
+                self.stop_spinning(node, description, is_stuck)
+            }
+            Event::Deadlocked { node, tid } => self.report_deadlock(node, tid, false),
             Event::QuietWanted { node, length_ns } => self.grant_quiet(node, length_ns)?,
             Event::Unrunnable { node, description } => {
-                return Err(blame(self.name_of(node), KernelError::Refused(description)));
+                self.meet_limit(&format!("service {}: {description}", self.name_of(node)));
             }
-            Event::MemoryHigh { node, description } => self.report_memory(node, description),
+            Event::MemoryHigh { node, description } => {
+                self.fail(
+                    node,
+                    built_in::MEMORY,
+                    description,
+                    Identity::new(self.replica_name(node)),
+                );
+            }
             Event::Ended { node, pid, ending, call_path } => {
                 self.process_ended(node, pid, ending, call_path)?
             }
@@ -242,7 +281,9 @@ impl<'a> Simulation<'a> {
                 self.report_crash(node, description, &signature, call_path, stack);
             }
             Event::OutOfMemory { node, description, by_fault } => {
-                self.containers[node.0].may_exit |= by_fault;
+                if by_fault {
+                    self.excuse_exits(node);
+                }
                 self.note_on(node, &description);
             }
             Event::ThreadHeld { node, description } => self.note_on(node, &description),
@@ -262,18 +303,24 @@ impl<'a> Simulation<'a> {
             Action::AbandonCheck(node) => self.abandon_check(node),
             Action::Compose => self.compose(),
             Action::PlayScript => self.play_script(),
+            Action::Probe => self.probe(),
+            Action::JudgePanics(node) => {
+                self.judge_panics(node);
+                Ok(())
+            }
+            Action::JudgeSelfLock(node, tid) => {
+                self.report_deadlock(node, tid, true);
+                Ok(())
+            }
         }
     }
 
     fn take_line(&mut self, node: NodeId, stream: Stream, text: String) {
-        if stream == Stream::Report {
-            return self.take_report(node, &text);
-        }
-        if stream == Stream::Error {
-            self.containers[node.0].last_error.clone_from(&text);
-        }
         if stream != Stream::Captured {
             self.script_reads_line(node, &text);
+            let (is_error, now_ns) = (stream == Stream::Error, self.kernel.now_ns());
+            self.containers[node.0].transcript.read(&text, is_error, now_ns);
+            self.watch_for_panic(node);
         }
         self.count_logged(node, text.len());
         self.signal(node, || Sign::Line(signals::line_kind(&text)));
@@ -283,7 +330,7 @@ impl<'a> Simulation<'a> {
 
     /// Ends the lines that a node's processes left open.
     fn flush_lines(&mut self, node: NodeId) {
-        for stream in [Stream::Output, Stream::Error, Stream::Captured, Stream::Report] {
+        for stream in [Stream::Output, Stream::Error, Stream::Captured] {
             let buffer = self.unfinished_lines.remove(&(node, stream));
             if let Some(line) = buffer.and_then(LineBuffer::rest) {
                 self.take_line(node, stream, line);
@@ -295,41 +342,71 @@ impl<'a> Simulation<'a> {
         for node in self.nodes() {
             self.flush_lines(node);
             let name = self.name_of(node);
-            let threads = self.kernel.blocked_threads(node).into_iter();
+            // A process that only sleeps holds nothing up.
+            let threads = self
+                .kernel
+                .blocked_threads(node)
+                .into_iter()
+                .filter(|it| !it.ends_with("for a signal"));
             let lines: Vec<_> = threads.map(|line| format!("{name}: {line}")).collect();
             self.blocked.extend(lines);
-        }
-        self.note("every thread is blocked for good".into());
-        for line in self.blocked.clone() {
-            self.note(line);
         }
     }
 
     fn finish(&mut self) -> Result<(), WorldError> {
+        self.flush_evidence();
+        self.is_over = true;
+        self.close_histories(!self.is_cut_short)?;
+        if !self.is_cut_short {
+            if self.ready_ns.is_some() {
+                self.judge_recovery();
+            }
+            self.weigh_evidence();
+        }
+        Ok(())
+    }
+
+    /// Judges all that has been recorded so far. The simulation cannot go on afterwards.
+    pub fn cut_off(&mut self) -> Result<(), WorldError> {
+        if self.is_over {
+            return Ok(());
+        }
+        self.flush_evidence();
+        self.close_histories(false)
+    }
+
+    /// Takes in what guests have begun to say.
+    fn flush_evidence(&mut self) {
         for node in self.nodes() {
             self.flush_lines(node);
+            self.flush_reports(node, false);
+            self.judge_panics(node);
         }
-        self.warn_of_unstarted_services();
-        self.warn_of_unfinished_ending();
-        if self.ready_ns.is_none() && self.project.ready == Ready::Message {
-            self.warn(
-                "no program sent the SDK's `setup_complete`, for which this project waits".into(),
-            );
+        if self.ready_ns.is_some() {
+            built_in::WATCHED.into_iter().for_each(|name| self.hold_built_in(name));
         }
-        self.is_over = true;
-        self.close_histories()
+    }
+
+    fn flush_reports(&mut self, node: NodeId, are_whole: bool) {
+        for message in self.containers[node.0].reports.take_rest() {
+            self.take_report(node, &message, are_whole);
+        }
     }
 
     /// The timeline so far.
     pub fn outcome(&self) -> Outcome {
-        let end_ns = self.kernel.now_ns().min(self.timeline.duration_ns);
+        let end_ns = self.kernel.now_ns().min(self.end_ns());
         let mut faults = self.faults.applied.clone();
         for fault in &mut faults {
             fault.end_ns = fault.end_ns.min(end_ns);
         }
         Outcome {
             simulated_ns: end_ns,
-            properties: self.properties.clone(),
+            properties: self.properties.observations.clone(),
+            doubts: self.doubts.clone(),
+            known: self.properties.known_seen.clone(),
+            restarts: self.restarts.clone(),
+            cuts: self.faults.cuts.clone(),
             faults,
             lost_writes: self.faults.lost_writes.clone(),
             blocked: self.blocked.clone(),

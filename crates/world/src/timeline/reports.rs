@@ -1,67 +1,151 @@
-//! Keeps the first true and the first false sighting of each property.
+//! Turns what guests report, log and do into sightings of properties.
 
-use elsewhen_linux::{Frame, NodeId};
-use elsewhen_project::Ready;
+use elsewhen_linux::{NodeId, Pid, Point};
+use elsewhen_project::{Ready, Role};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Simulation, composer};
+use super::{Action, Simulation, composer};
+use crate::properties::built_in;
+use crate::properties::identity::Identity;
 use crate::properties::sdk::{self, Assertion, Message};
-use crate::{EXIT_PROPERTY, Observation, PropertyKind, Sighting, Sign, signals};
+use crate::properties::store::Recorded;
+use crate::{DoubtKind, PropertyKind, Sighting, Sign, signals};
 
-const MEMORY_PROPERTY: &str = "no process comes within 5% of its memory limit";
-const LOG_PROPERTY: &str = "logs stay within 200 MB an hour";
 const LOG_BYTES_PER_HOUR_MAX: u64 = 200_000_000;
 const HOUR_NS: u64 = 3_600_000_000_000;
+/// A process that ends of its panic does so within this time, and the exit is then the failure.
+const PANIC_EXIT_NS: u64 = 1_000_000_000;
+/// Another thread may yet unlock a mutex that a thread has locked twice.
+const SELF_LOCK_NS: u64 = 10_000_000_000;
+const NOTE_CHARACTERS_MAX: usize = 2_000;
 
 impl Simulation<'_> {
     /// Those that are known before any guest runs.
     pub(super) fn declare_properties(&mut self) {
-        let (harness, usual) = (&self.project.harness, PropertyKind::AlwaysOrUnreachable);
-        let mut all = vec![(EXIT_PROPERTY.to_owned(), usual)];
-        if harness.is_some() || self.project.services.iter().any(|it| it.memory_bytes.is_some()) {
-            all.push((MEMORY_PROPERTY.into(), usual));
-        }
-        if let Some(harness) = harness {
-            all.push((LOG_PROPERTY.into(), usual));
-            for (template, commands) in &harness.templates {
-                all.extend(
-                    commands
-                        .iter()
-                        .map(|it| (composer::property_of(template, it), PropertyKind::Always)),
-                );
+        let harness = &self.project.harness;
+        let has_limit = self.project.services.iter().any(|it| it.memory_bytes.is_some());
+        for name in built_in::WATCHED {
+            match name {
+                built_in::MEMORY if harness.is_none() && !has_limit => {}
+                built_in::LOG_SIZE if harness.is_none() => {}
+                _ => self.declare_built_in(name),
             }
-            all.extend(harness.assertions.iter().filter_map(|(message, kind)| {
-                Some((message.clone(), PropertyKind::deserialize(Value::from(&**kind)).ok()?))
-            }));
         }
-        for (name, kind) in all {
-            self.observe(
-                NodeId(0),
-                Assertion { name, kind, holds: None, details: Value::Null, location: None },
-                None,
-            );
+        self.declare_recovery();
+        self.declare_checks();
+        for (template, commands) in harness.iter().flat_map(|it| &it.templates) {
+            for command in commands {
+                self.properties
+                    .declare(composer::property_of(template, command), PropertyKind::Always);
+            }
+        }
+        self.output.own_properties = self.properties.observations.len();
+        for (message, kind) in harness.iter().flat_map(|it| &it.assertions) {
+            if let Ok(kind) = PropertyKind::deserialize(Value::from(&**kind)) {
+                self.properties.declare(message.clone(), kind);
+            }
         }
     }
 
+    pub(super) fn declare_built_in(&mut self, name: &str) {
+        self.properties.declare(name.into(), PropertyKind::AlwaysOrUnreachable);
+    }
+
+    /// Notes that this timeline has checked a built-in property.
+    pub(super) fn hold_built_in(&mut self, name: &str) {
+        let sighting = self.sighting(NodeId(0), Value::Null);
+        self.properties.record_true(name, || sighting);
+    }
+
+    pub(super) fn has_held(&self, name: &str) -> bool {
+        self.properties.observations.get(name).is_some_and(|seen| seen.first_true.is_some())
+    }
+
+    /// Breaks a built-in property. Says whether the failure is new to this timeline.
     pub(super) fn fail(
         &mut self,
         node: NodeId,
         name: &str,
         description: String,
-        signature: Option<String>,
-    ) {
-        let (name, kind, details) =
-            (name.into(), PropertyKind::AlwaysOrUnreachable, description.into());
-        self.observe(
-            node,
-            Assertion { name, kind, holds: Some(false), details, location: None },
-            signature,
-        );
+        identity: Identity,
+    ) -> bool {
+        self.declare_built_in(name);
+        let sighting = self.sighting(node, description.into());
+        self.record_false(node, name, (sighting, self.kernel.point()), identity)
     }
 
-    pub(super) fn report_memory(&mut self, node: NodeId, description: String) {
-        self.fail(node, MEMORY_PROPERTY, description, None);
+    /// Without an `identity`, its details tell one failure from another.
+    pub(super) fn observe(
+        &mut self,
+        node: NodeId,
+        assertion: Assertion,
+        identity: Option<Identity>,
+    ) {
+        let Assertion { name, kind, holds, details, location } = assertion;
+        let name = self.properties.declare(name, kind);
+        let Some(holds) = holds else { return };
+        self.signal(node, || Sign::Assertion(signals::name(&name) ^ u64::from(holds)));
+        let sighting = Sighting { location, ..self.sighting(node, details) };
+        match kind {
+            _ if holds => self.properties.record_true(&name, || sighting),
+            PropertyKind::Sometimes => {
+                _ = self.properties.record_false(&name, &sighting, self.kernel.point())
+            }
+            _ => {
+                let identity = identity.unwrap_or_else(|| {
+                    Identity::of_assertion(&sighting.details, sighting.location.as_deref())
+                });
+                self.record_false(node, &name, (sighting, self.kernel.point()), identity);
+            }
+        }
+    }
+
+    fn sighting(&self, node: NodeId, details: Value) -> Sighting {
+        Sighting {
+            time_ns: self.kernel.now_ns(),
+            node: self.name_of(node).into(),
+            details,
+            ..Sighting::default()
+        }
+    }
+
+    fn record_false(
+        &mut self,
+        node: NodeId,
+        name: &str,
+        (sighting, at): (Sighting, Point),
+        identity: Identity,
+    ) -> bool {
+        let details = match &sighting.details {
+            Value::Null => String::new(),
+            Value::String(text) => format!(": {text:.NOTE_CHARACTERS_MAX$}"),
+            other => format!(": {:.NOTE_CHARACTERS_MAX$}", other.to_string()),
+        };
+        if self.blames_refusal(node, &details, None) {
+            return false;
+        }
+        let Identity { signature, family, call_path } = identity;
+        let (signature, family) = (Some(signature).filter(|it| !it.is_empty()), Some(family));
+        let sighting = Sighting {
+            signature,
+            family,
+            call_path: call_path.map(|hash| format!("{hash:016x}")),
+            ..sighting
+        };
+        let recorded = self.properties.record_false(name, &sighting, at);
+        match recorded {
+            Recorded::NewFailure => {
+                self.signal(node, || Sign::Assertion(signals::name(name)));
+                self.note(format!("property failed on {}: {name}{details}", sighting.node));
+                self.script.is_over = true;
+            }
+            Recorded::KnownFailure => {
+                self.note(format!("a known failure on {}: {name}{details}", sighting.node))
+            }
+            Recorded::NothingNew => {}
+        }
+        recorded == Recorded::NewFailure
     }
 
     pub(super) fn count_logged(&mut self, node: NodeId, bytes: usize) {
@@ -69,107 +153,93 @@ impl Simulation<'_> {
         let was_within = self.logged_bytes <= allowed;
         self.logged_bytes += bytes as u64 + 1;
         if was_within && self.logged_bytes > allowed && self.project.harness.is_some() {
-            self.fail(
+            let description = format!("the services have logged over {allowed} bytes");
+            self.fail(node, built_in::LOG_SIZE, description, Identity::default());
+        }
+    }
+
+    /// `is_whole` is false for what a writer had yet to finish when it was stopped.
+    pub(super) fn take_report(&mut self, node: NodeId, message: &[u8], is_whole: bool) {
+        let (message, name) = (String::from_utf8_lossy(message), self.name_of(node));
+        let message = message.trim_end_matches('\0');
+        if !is_whole && !message.ends_with('\n') && !sdk::is_surely_false(message) {
+            return;
+        }
+        match sdk::parse(message) {
+            Ok(Message::Assertion(assertion)) => {
+                self.containers[node.0].has_reported = true;
+                self.observe(node, assertion, None);
+            }
+            Ok(Message::Guidance(sign)) => self.signal(node, || sign),
+            Ok(Message::SetupComplete) => {
+                self.setup_message_ns.get_or_insert(self.kernel.now_ns());
+                if self.project.ready == Ready::Message {
+                    self.become_ready();
+                }
+            }
+            Ok(Message::Other) => {}
+            Err(cause) if sdk::may_be_assertion(message) => {
+                let text = format!(
+                    "{name} wrote an assertion that cannot be read, so it may have been false: {cause}. Mend this line: {:.200}",
+                    message.trim()
+                );
+                self.doubt(DoubtKind::UnreadableAssertion, text);
+            }
+            Err(cause) => {
+                let text = format!(
+                    "{name}: a line of sdk.jsonl is ignored, as any more like it will be: {cause}"
+                );
+                if !std::mem::replace(&mut self.containers[node.0].has_garbled, true) {
+                    self.warn(text);
+                }
+            }
+        }
+    }
+
+    /// Call it after each line that a node logs.
+    pub(super) fn watch_for_panic(&mut self, node: NodeId) {
+        let container = &mut self.containers[node.0];
+        if container.panic_at.is_none() && container.transcript.has_fatal() {
+            container.panic_at = Some((self.kernel.now_ns(), self.kernel.point()));
+            self.schedule(PANIC_EXIT_NS, Action::JudgePanics(node));
+        }
+    }
+
+    /// Those that no exit has accounted for.
+    pub(super) fn judge_panics(&mut self, node: NodeId) {
+        let container = &mut self.containers[node.0];
+        let Some((time_ns, at)) = container.panic_at.take() else { return };
+        let traces = container.transcript.take_fatal();
+        let is_judged_by_exit = container.transcript.has_runner
+            || self.project.services[node.0].declared_role == Some(Role::Test)
+                && !container.has_reported;
+        self.cancel(Action::JudgePanics(node));
+        for trace in traces.iter().filter(|_| !is_judged_by_exit) {
+            let description = format!("{} logged: {}", self.name_of(node), trace.headline);
+            let sighting = Sighting { time_ns, ..self.sighting(node, description.into()) };
+            self.record_false(
                 node,
-                LOG_PROPERTY,
-                format!("the services have logged over {allowed} bytes"),
-                None,
+                built_in::PANICS,
+                (sighting, at),
+                trace.identify(self.replica_name(node)),
             );
         }
     }
 
-    pub(super) fn take_report(&mut self, node: NodeId, line: &str) {
-        match sdk::parse(line) {
-            Ok(Message::Assertion(assertion)) => self.observe(node, assertion, None),
-            Ok(Message::Guidance(sign)) => self.signal(node, || sign),
-            Ok(Message::SetupComplete) if self.project.ready == Ready::Message => {
-                self.become_ready();
-            }
-            Ok(Message::SetupComplete | Message::Other) => {}
-            Err(cause) if !std::mem::replace(&mut self.containers[node.0].has_garbled, true) => {
-                let name = self.name_of(node);
-                self.warn(format!(
-                    "{name}: a line of sdk.jsonl is ignored, as any more like it will be: {cause}"
-                ));
-            }
-            Err(_) => {}
+    pub(super) fn report_deadlock(&mut self, node: NodeId, tid: Pid, has_lasted: bool) {
+        let Some(deadlock) = self.kernel.deadlock_of(node, tid) else { return };
+        if deadlock.is_self_lock && !has_lasted {
+            self.cancel(Action::JudgeSelfLock(node, tid));
+            return self.schedule(SELF_LOCK_NS, Action::JudgeSelfLock(node, tid));
         }
+        let identity =
+            Identity::new(self.replica_name(node)).with_call_path(Some(deadlock.call_path));
+        self.fail(node, built_in::DEADLOCKS, deadlock.description, identity);
+        self.recovery.is_moot = true;
     }
 
-    pub(super) fn report_crash(
-        &mut self,
-        node: NodeId,
-        description: String,
-        signature: &str,
-        call_path: u64,
-        stack: Vec<Frame>,
-    ) {
-        self.flush_lines(node);
-        self.note_on(node, &description);
-        for (depth, frame) in stack.iter().enumerate() {
-            self.note_on(node, &format!("  #{depth} {frame}"));
-        }
-        let had_failed = self.has_failed(EXIT_PROPERTY);
-        self.fail_exit_property(node, description, signature, Some(call_path));
-        if !had_failed && self.has_failed(EXIT_PROPERTY) {
-            self.details.stack = stack;
-        }
-    }
-
-    pub(super) fn fail_exit_property(
-        &mut self,
-        node: NodeId,
-        description: String,
-        how: &str,
-        call_path: Option<u64>,
-    ) {
-        if self.containers[node.0].is_excused() || self.has_failed(EXIT_PROPERTY) {
-            return;
-        }
-        // Replicas, such as db1 and db2, fail alike.
-        let service = self.name_of(node).trim_end_matches(|c: char| c.is_ascii_digit());
-        self.fail(node, EXIT_PROPERTY, description, Some(format!("{service}: {how}")));
-        let seen = self.properties.get_mut(EXIT_PROPERTY).and_then(|it| it.first_false.as_mut());
-        seen.expect("it has just failed").call_path = call_path.map(|hash| format!("{hash:016x}"));
-    }
-
-    pub(super) fn observe(
-        &mut self,
-        node: NodeId,
-        assertion: Assertion,
-        signature: Option<String>,
-    ) {
-        let Assertion { mut name, kind, holds, details, location } = assertion;
-        if self.properties.get(&name).is_some_and(|known| known.kind != kind) {
-            name = format!("{name} ({kind})");
-        }
-        if let Some(holds) = holds {
-            self.signal(node, || Sign::Assertion(signals::name(&name) ^ u64::from(holds)));
-        }
-        let (time_ns, node) = (self.kernel.now_ns(), self.name_of(node).to_owned());
-        let observation =
-            self.properties.entry(name.clone()).or_insert(Observation::declared(kind));
-        let first = match holds {
-            None => return,
-            Some(true) => &mut observation.first_true,
-            Some(false) => &mut observation.first_false,
-        };
-        if first.is_some() {
-            return;
-        }
-        *first = Some(Sighting { time_ns, node, details, location, signature, call_path: None });
-        if let Some(Sighting { node, details, .. }) = observation.violation()
-            && holds == Some(false)
-        {
-            let details = match details {
-                Value::Null => String::new(),
-                Value::String(text) => format!(": {text}"),
-                other => format!(": {other}"),
-            };
-            let text = format!("property failed on {node}: {name}{details}");
-            self.note(text);
-            self.failure_points.insert(name, self.kernel.point());
-            self.script.is_over = true;
-        }
+    /// Replicas, such as db1 and db2, fail alike.
+    pub(super) fn replica_name(&self, node: NodeId) -> &str {
+        self.name_of(node).trim_end_matches(|c: char| c.is_ascii_digit())
     }
 }

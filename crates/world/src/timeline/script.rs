@@ -11,7 +11,7 @@ use rand_pcg::Pcg64Mcg;
 use super::services::describe;
 use super::{Action, Simulation};
 use crate::properties::sdk::Assertion;
-use crate::{PropertyKind, WorldError};
+use crate::{DoubtKind, PropertyKind, WorldError};
 
 /// What the log says as a step begins.
 pub const STEP_NOTE: &str = "step ";
@@ -34,6 +34,8 @@ pub struct Performance {
     /// It does nothing more before this.
     next_ns: u64,
     command: Option<(NodeId, Pid)>,
+    /// The commands that run beside the steps, each with its step.
+    started: Vec<((NodeId, Pid), usize)>,
     output: Vec<u8>,
     /// How its latest command ended, until that is judged.
     ending: Option<Ending>,
@@ -49,30 +51,19 @@ pub struct Performance {
 
 impl Performance {
     pub fn new(seed: u64) -> Self {
-        let (
-            index,
-            deadline_ns,
-            next_ns,
-            command,
-            output,
-            ending,
-            complaint,
-            is_armed,
-            sighted,
-            is_over,
-        ) = Default::default();
         Self {
             random: Pcg64Mcg::seed_from_u64(seed),
-            index,
-            deadline_ns,
-            next_ns,
-            command,
-            output,
-            ending,
-            complaint,
-            is_armed,
-            sighted,
-            is_over,
+            index: 0,
+            deadline_ns: None,
+            next_ns: 0,
+            command: None,
+            started: Vec::new(),
+            output: Vec::new(),
+            ending: None,
+            complaint: String::new(),
+            is_armed: false,
+            sighted: BTreeSet::new(),
+            is_over: false,
         }
     }
 
@@ -86,6 +77,7 @@ impl Performance {
 
     /// Its node has gone down.
     pub fn lose_command(&mut self, node: NodeId) {
+        self.started.retain(|((on, _), _)| *on != node);
         if self.command.take_if(|(on, _)| *on == node).is_some() {
             self.ending = Some(Ending::Signaled(libc::SIGKILL as u8));
         }
@@ -147,7 +139,13 @@ impl Simulation<'_> {
 
     fn end_step(&mut self, cue: &Cue, has_passed: bool) {
         let complaint = std::mem::take(&mut self.script.complaint);
-        if !matches!(cue.act, Act::Setting | Act::Wait { .. } | Act::Heal { .. }) {
+        // These steps set the scene or ask for evidence, so the program is not what failed.
+        if !has_passed && matches!(cue.act, Act::Strike { .. }) {
+            let text = format!("no fault struck at {}: {complaint}", cue.place);
+            self.doubt(DoubtKind::NoFault, text);
+        } else if !has_passed && matches!(cue.act, Act::AwaitReady { .. } | Act::Model { .. }) {
+            self.note(complaint);
+        } else if !matches!(cue.act, Act::Setting | Act::Wait { .. } | Act::Heal { .. }) {
             let node =
                 cue.act.nodes().first().and_then(|name| self.node_named(name)).unwrap_or(NodeId(0));
             let details = Some(complaint).filter(|_| !has_passed).into();
@@ -195,8 +193,9 @@ impl Simulation<'_> {
                 Passed
             }
             Act::Start { node, command } => {
-                let refusal = self.launch_scripted(node, command, Streams::Logged)?.err();
-                self.unless(refusal, Failed)
+                let launched = self.launch_scripted(node, command, Streams::Logged)?;
+                self.script.started.extend(launched.iter().map(|&it| (it, self.script.index)));
+                self.unless(launched.err(), Failed)
             }
             Act::Run { node, command, expected, within_ns } => {
                 self.try_command(node, command, expected, *within_ns)?
@@ -208,7 +207,8 @@ impl Simulation<'_> {
                 self.unless(is_sighted.then_some("such a line came"), Failed)
             }
             Act::Holds { property, .. } => {
-                let holds = self.properties.get(property).is_some_and(|seen| seen.passes());
+                let holds =
+                    self.properties.observations.get(property).is_some_and(|seen| seen.passes());
                 self.unless((!holds).then_some("no program has reported it true"), NotYet)
             }
             Act::Model { check } => {
@@ -245,9 +245,7 @@ impl Simulation<'_> {
         }
         match self.launch(node, &["/bin/sh".into(), "-c".into(), command.into()], streams) {
             Ok(pid) => Ok(Ok((node, pid))),
-            Err(KernelError::Refused(cause)) if self.containers[node.0].is_excused() => {
-                Ok(Err(cause))
-            }
+            Err(KernelError::Refused(cause)) if self.is_excused(node) => Ok(Err(cause)),
             Err(error) => Err(super::blame(name, error)),
         }
     }
@@ -260,11 +258,12 @@ impl Simulation<'_> {
         within_ns: Option<u64>,
     ) -> Result<Progress, WorldError> {
         let complaint = match self.script.ending.take() {
-            Some(ending) => objection(
-                expected,
-                ending,
-                &String::from_utf8_lossy(&std::mem::take(&mut self.script.output)),
-            ),
+            Some(ending) => {
+                let output =
+                    String::from_utf8_lossy(&std::mem::take(&mut self.script.output)).into_owned();
+                self.require_found(self.script.index, ending, &output)?;
+                objection(expected, ending, &output)
+            }
             None if self.script.command.is_some() => return Ok(Progress::NotYet),
             None => match self.launch_scripted(node, command, Streams::Captured)? {
                 Ok(running) => {
@@ -287,13 +286,45 @@ impl Simulation<'_> {
         ))
     }
 
-    /// Says whether the process was the script's command.
-    pub(super) fn script_takes_ending(&mut self, node: NodeId, pid: Pid, ending: Ending) -> bool {
+    /// A command that never ran shows nothing, whether its step expects success or failure.
+    fn require_found(&self, step: usize, ending: Ending, output: &str) -> Result<(), WorldError> {
+        // In a pipeline or a list, only the shell's complaint tells.
+        let is_complaint =
+            |line: &&str| line.starts_with("/bin/sh: ") && line.ends_with("not found");
+        let complaint = match output.lines().find(is_complaint) {
+            Some(line) => line,
+            None if matches!(ending, Ending::Exited(126 | 127)) => {
+                output.lines().last().unwrap_or_default()
+            }
+            None => return Ok(()),
+        };
+        let Cue { place, text, .. } = &self.project.script[step];
+        Err(WorldError::Input(
+            format!("{place}: a command was not found, or cannot be run: {text}\n{complaint}")
+                .trim_end()
+                .into(),
+        ))
+    }
+
+    /// Says whether the process was one of the script's commands.
+    pub(super) fn script_takes_ending(
+        &mut self,
+        node: NodeId,
+        pid: Pid,
+        ending: Ending,
+    ) -> Result<bool, WorldError> {
+        if let Some(index) = self.script.started.iter().position(|it| it.0 == (node, pid)) {
+            let (_, step) = self.script.started.remove(index);
+            let is_missing = matches!(ending, Ending::Exited(126 | 127));
+            let said =
+                if is_missing { self.containers[node.0].transcript.last_error() } else { "" };
+            return self.require_found(step, ending, said).map(|()| true);
+        }
         let is_ours = self.script.command.take_if(|it| *it == (node, pid)).is_some();
         if is_ours {
             self.script.ending = Some(ending);
         }
-        is_ours
+        Ok(is_ours)
     }
 
     pub(super) fn script_reads_line(&mut self, node: NodeId, text: &str) {

@@ -1,16 +1,20 @@
 //! Starts, stops and restarts services as Compose and Docker would.
 
-use elsewhen_linux::{Ending, KernelError, Launch, NodeId, Pid, Streams, signal_name};
-use elsewhen_project::{Condition, Dependency, Hook, Ready, Restart};
+use elsewhen_linux::{Ending, KernelError, Launch, NodeId, Pid, Point, Streams, signal_name};
+use elsewhen_project::{Condition, Dependency, Hook, Ready};
 
 use super::health::{Health, Status};
 use super::{Action, Simulation};
-use crate::{Uptime, WorldError, nodes};
+use crate::properties::stream::ReportStream;
+use crate::transcript::Transcript;
+use crate::{DoubtKind, Uptime, WorldError, nodes};
 
 /// Docker doubles the wait before each restart, and forgets that after a steady run.
 const RESTART_DELAY_NS_MIN: u64 = 100_000_000;
 const RESTART_DELAY_NS_MAX: u64 = 60_000_000_000;
-const STEADY_RUN_NS: u64 = 10_000_000_000;
+pub const STEADY_RUN_NS: u64 = 10_000_000_000;
+/// A service that exits within this time of its start has exited at once.
+pub const AT_ONCE_NS: u64 = 1_000_000_000;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Phase {
@@ -35,17 +39,57 @@ pub struct Container {
     pub health: Health,
     /// A `stop` fault has sent it SIGTERM.
     pub is_stopping: bool,
-    /// Since it last started, a fault has given it cause to fail.
-    pub may_exit: bool,
-    /// A fault has damaged its files for good, and the project allows it to fail for that.
-    pub may_always_exit: bool,
+    /// Until this time, a fault that has ended still gives it cause to exit.
+    pub may_exit_until_ns: Option<u64>,
+    /// A fault has damaged its files for good, and the project allows it to exit for that.
+    pub is_damaged: bool,
     pub started_ns: u64,
-    pub last_error: String,
+    pub starts: u32,
+    /// By its restart policy.
+    pub restarts: u32,
+    restart_delay_ns: u64,
+    /// The `post_start` commands that run.
+    hooks: Vec<(Pid, String)>,
+
+    pub transcript: Transcript,
+    pub reports: ReportStream,
+    /// It has sent an assertion or an operation.
+    pub has_reported: bool,
     /// It has sent a malformed report.
     pub has_garbled: bool,
-    starts: u32,
-    restarts: u32,
-    restart_delay_ns: u64,
+    /// When it logged the first panic that has yet to be judged.
+    pub panic_at: Option<(u64, Point)>,
+    /// When one of its processes last crashed.
+    pub crashed_ns: Option<u64>,
+
+    pub first_exit: Option<Exit>,
+    /// In words.
+    pub last_exit: Option<String>,
+    /// How long it had been up, if it last ended by an exit that it should not have made.
+    pub failed_run_ns: Option<u64>,
+    /// An exit of its has been reported as a failure.
+    pub has_failed: bool,
+    pub has_daemonized: bool,
+}
+
+/// An end of a service that no fault forced.
+#[derive(Clone, Copy)]
+pub struct Exit {
+    pub time_ns: u64,
+    /// Since its start.
+    pub run_ns: u64,
+    pub has_succeeded: bool,
+}
+
+/// What a service has done so far, from which its role is inferred.
+#[derive(Clone, Copy, Default)]
+pub struct Conduct {
+    pub has_started: bool,
+    pub first_exit: Option<Exit>,
+    pub was_healthy: bool,
+    pub is_healthy: bool,
+    pub has_reported: bool,
+    pub has_daemonized: bool,
 }
 
 impl Container {
@@ -53,8 +97,15 @@ impl Container {
         matches!(self.phase, Phase::Exited { .. } | Phase::Abandoned)
     }
 
-    pub fn is_excused(&self) -> bool {
-        self.may_exit || self.may_always_exit
+    pub fn conduct(&self) -> Conduct {
+        Conduct {
+            has_started: self.starts > 0,
+            first_exit: self.first_exit,
+            was_healthy: self.health.has_passed,
+            is_healthy: !self.is_over() && self.health.passed_ns.is_some(),
+            has_reported: self.has_reported,
+            has_daemonized: self.has_daemonized,
+        }
     }
 
     pub fn is_in_service(&self) -> bool {
@@ -104,10 +155,18 @@ impl Simulation<'_> {
                 Condition::Healthy => "did not become healthy",
                 Condition::CompletedSuccessfully => "did not complete successfully",
             };
-            let text = format!("{} never starts: {service} {reason}", self.name_of(node));
+            let name = &self.project.services[node.0].name;
             self.containers[node.0].phase = Phase::Abandoned;
-            self.note(text.clone());
-            self.warn(text);
+            self.note(format!("{name} never starts: {service} {reason}"));
+            let unready = if self.project.ready == Ready::Healthy {
+                ", so the cluster was never ready"
+            } else {
+                ""
+            };
+            let text = format!(
+                "{name} never started{unready}: {service} {reason}. `elsewhen run` shows its log"
+            );
+            self.doubt(DoubtKind::NeverStarted, text);
         }
         if self.project.ready == Ready::Healthy && self.nodes().all(|node| self.is_up(node)) {
             self.become_ready();
@@ -131,7 +190,7 @@ impl Simulation<'_> {
         dependencies.iter().all(|dependency| met(dependency).is_some()).then_some((node, None))
     }
 
-    fn is_up(&self, node: NodeId) -> bool {
+    pub(super) fn is_up(&self, node: NodeId) -> bool {
         let container = &self.containers[node.0];
         let checked = self.project.services[node.0].healthcheck.is_some();
         let completed = container.phase == Phase::Exited { succeeded: true };
@@ -151,9 +210,7 @@ impl Simulation<'_> {
 
     pub(super) fn start(&mut self, node: NodeId) -> Result<(), WorldError> {
         let service = &self.project.services[node.0];
-        let may_exit = self.is_under_may_exit(node);
         let container = &mut self.containers[node.0];
-        container.may_exit = may_exit;
         container.starts += 1;
         container.started_ns = self.kernel.now_ns();
         let again = container.starts > 1;
@@ -178,17 +235,19 @@ impl Simulation<'_> {
         self.begin_checks(node);
         // Compose runs hooks, and it is Docker that restarts.
         for hook in service.post_start.iter().filter(|_| !again) {
-            self.kernel
-                .launch(node, &nodes::launch(service, hook))
-                .map_err(|error| blame(&service.name, error))?;
+            let pid = self.kernel.launch(node, &nodes::launch(service, hook));
+            let pid = pid.map_err(|error| blame(&service.name, error))?;
+            self.containers[node.0].hooks.push((pid, hook.argv.join(" ")));
         }
         Ok(())
     }
 
     /// Ends all that runs on a node.
     pub(super) fn stop(&mut self, node: NodeId, phase: Phase) -> Result<(), WorldError> {
-        self.kernel.kill_all(node)?;
         self.flush_lines(node);
+        self.flush_reports(node, matches!(phase, Phase::Exited { .. }));
+        self.judge_panics(node);
+        self.kernel.kill_all(node)?;
         self.abandon_operations(node);
         self.composer.lose_commands(node);
         self.lose_visitor(node);
@@ -202,6 +261,7 @@ impl Simulation<'_> {
         self.cancel(Action::EndGrace(node));
         let container = &mut self.containers[node.0];
         (container.phase, container.is_stopping) = (phase, false);
+        (container.hooks, container.crashed_ns, container.transcript) = Default::default();
         Ok(())
     }
 
@@ -213,10 +273,14 @@ impl Simulation<'_> {
         call_path: Option<u64>,
     ) -> Result<(), WorldError> {
         if self.visit_takes_ending(node, pid, ending)
-            || self.script_takes_ending(node, pid, ending)
+            || self.script_takes_ending(node, pid, ending)?
             || self.command_ended(node, pid, ending)
         {
             return Ok(());
+        }
+        if let Some(index) = self.containers[node.0].hooks.iter().position(|it| it.0 == pid) {
+            let (_, command) = self.containers[node.0].hooks.remove(index);
+            return self.hook_ended(node, &command, ending);
         }
         if self.containers[node.0].phase != Phase::Running(pid) {
             return self.check_ended(node, pid, ending);
@@ -225,63 +289,46 @@ impl Simulation<'_> {
         let container = &self.containers[node.0];
         let description = match ending {
             Ending::NotLoaded if container.starts == 1 => {
-                let cause = KernelError::Refused(container.last_error.clone());
+                let cause = KernelError::Refused(container.transcript.last_error().into());
                 return Err(blame(self.name_of(node), cause));
             }
-            Ending::NotLoaded => format!("could not restart: {}", container.last_error),
+            Ending::NotLoaded => {
+                format!("could not restart: {}", container.transcript.last_error())
+            }
             other => describe(other),
         };
         self.service_ended(node, ending, description, call_path)
     }
 
-    fn service_ended(
+    /// Compose gives up on a hook that fails. Once a fault has struck, that may be the fault's doing.
+    fn hook_ended(
         &mut self,
         node: NodeId,
+        command: &str,
         ending: Ending,
-        how: String,
-        call_path: Option<u64>,
     ) -> Result<(), WorldError> {
-        let succeeded = ending == Ending::Exited(0);
-        let description = format!("{} {how}", self.name_of(node));
-        self.note(description.clone());
-        let container = &self.containers[node.0];
-        if container.is_stopping || container.may_exit && !succeeded {
-            return self.await_revival(node);
+        if ending == Ending::Exited(0) {
+            return Ok(());
         }
-        self.stop(node, Phase::Exited { succeeded })?;
-        // Antithesis allows the statuses of SIGKILL and SIGTERM.
-        let was_told_to = matches!(ending, Ending::Exited(137 | 143) | Ending::Signaled(9 | 15));
-        if !(succeeded || was_told_to && self.project.harness.is_some()) {
-            self.fail_exit_property(node, description, &how, call_path);
+        self.flush_lines(node);
+        let text = format!("its `post_start` command `{command}` {}", describe(ending));
+        self.note_on(node, &text);
+        if !self.faults.applied.is_empty() || self.blames_refusal(node, "", Some(false)) {
+            return Ok(());
         }
-        let container = &mut self.containers[node.0];
-        let restarts = match self.project.services[node.0].restart {
-            Restart::No => false,
-            Restart::Always => true,
-            Restart::OnFailure { retries_max } => {
-                !succeeded && retries_max.is_none_or(|limit| container.restarts < limit)
-            }
-        };
-        if restarts {
-            let steady = self.kernel.now_ns() - container.started_ns >= STEADY_RUN_NS;
-            let doubled_ns = if steady { 0 } else { 2 * container.restart_delay_ns };
-            let delay_ns = doubled_ns.clamp(RESTART_DELAY_NS_MIN, RESTART_DELAY_NS_MAX);
-            container.restart_delay_ns = delay_ns;
-            container.restarts += 1;
-            container.phase = Phase::Restarting;
-            self.schedule(delay_ns, Action::Restart(node));
-        }
-        self.start_waiting_services()
+        let said = self.containers[node.0].transcript.last_error();
+        Err(blame(
+            self.name_of(node),
+            KernelError::Refused(format!("{text}\n{said}").trim_end().into()),
+        ))
     }
 
-    pub(super) fn warn_of_unstarted_services(&mut self) {
-        for node in self.nodes() {
-            if self.containers[node.0].phase == Phase::Waiting {
-                let name = self.name_of(node);
-                self.warn(format!(
-                    "{name} still waited for its depends_on when the timeline ended"
-                ));
-            }
-        }
+    pub(super) fn restart_later(&mut self, node: NodeId) {
+        let container = &mut self.containers[node.0];
+        let steady = self.kernel.now_ns() - container.started_ns >= STEADY_RUN_NS;
+        let doubled_ns = if steady { 0 } else { 2 * container.restart_delay_ns };
+        let delay_ns = doubled_ns.clamp(RESTART_DELAY_NS_MIN, RESTART_DELAY_NS_MAX);
+        (container.restart_delay_ns, container.phase) = (delay_ns, Phase::Restarting);
+        self.schedule(delay_ns, Action::Restart(node));
     }
 }

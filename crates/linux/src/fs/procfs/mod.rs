@@ -96,7 +96,8 @@ pub fn note_if_missing(task: &mut Task, path: &[u8], place: Outcome<Place>) -> O
     let is_ours = is_top_level || ALWAYS_PRESENT.iter().any(|folder| path.starts_with(folder));
     // A name that ends in a number is a process or a descriptor, which may well be gone.
     if is_missing && is_ours && !path.last().is_some_and(u8::is_ascii_digit) {
-        task.cluster.unsupported.insert(format!("the file {}", String::from_utf8_lossy(path)));
+        let path = String::from_utf8_lossy(path).into_owned();
+        task.refuse(format!("the file {path}"), crate::RefusalKind::File(path));
     }
     place
 }

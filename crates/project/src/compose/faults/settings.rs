@@ -109,9 +109,7 @@ pub fn keys(kind: FaultKind) -> Vec<&'static str> {
     if kind.is_network() && kind != FaultKind::Partition {
         keys.extend(["peers", "direction", "port", "connections"]);
     }
-    if kind.injects_errors() {
-        keys.push("may_exit");
-    }
+    keys.push("may_exit");
     keys
 }
 

@@ -6,13 +6,13 @@ use std::time::Instant;
 use elsewhen_world::{Outcome, Signal, Timeline};
 
 use super::Job;
-use crate::explore::shared::Ticket;
+use crate::explore::shared::{Ticket, changed};
 use crate::explore::{Search, Until};
-use crate::finding::Confirmed;
+use crate::finding::{Confirmed, Experiments};
 use crate::guide::{Account, Discoveries};
 use crate::snapshots::Snapshot;
 use crate::worker::{Goal, Halt, Worker};
-use crate::{Ending, Failure, Sample, SearchError};
+use crate::{Ending, Failure, Sample, SearchError, lab};
 
 pub struct Attempt<'a> {
     ticket: Ticket<'a>,
@@ -48,7 +48,7 @@ impl Job<'_> {
         attempt: Attempt,
     ) -> Result<u64, Halt> {
         let (timeline, snapshots) = (attempt.timeline.clone(), self.snapshots);
-        self.origin = Some(self.search.strategy.origin(&timeline));
+        self.origin = Some(self.search.origin(&timeline));
         self.shared.lock().guide.spend(attempt.account, snapshot.start_effort());
         let outcome =
             snapshots.with_branch(root, snapshot, &timeline, |it| self.run(it, attempt))?;
@@ -61,7 +61,7 @@ impl Job<'_> {
         worker: &mut Worker,
         mut attempt: Attempt,
     ) -> Result<Outcome, Halt> {
-        let (start, origin) = (Instant::now(), self.search.strategy.origin(&attempt.timeline));
+        let (start, origin) = (Instant::now(), self.search.origin(&attempt.timeline));
         let outcome = self.run_while_new(worker, &mut attempt);
         self.shared.lock().report.pace.add(origin, start.elapsed(), outcome.is_ok());
         let outcome = outcome?;
@@ -71,17 +71,21 @@ impl Job<'_> {
         let mut state = self.shared.lock();
         state.guide.spend(attempt.account, outcome.effort - outcome.inherited.effort);
         state.guide.spending.broad_timelines += u64::from(attempt.account == Account::Broad);
-        let is_found = failures.iter().any(|failure| match &self.search.until {
+        let is_found = match &self.search.until {
             Until::BudgetSpent => false,
-            Until::AnyFailure => true,
-            Until::FailureOf(name) => failure.property == *name,
-        });
+            Until::AnyFailure => !failures.is_empty(),
+            Until::FailureOf(name) => failures.iter().any(|failure| failure.property == *name),
+            Until::Recurrences(failure, times) => {
+                state.report.recurrences += u64::from(failure.recurrence_in(&outcome).is_some());
+                state.report.recurrences >= *times
+            }
+        };
         let (edges, states) = (state.report.edges, state.report.states);
         let now = Sample { seconds: self.shared.elapsed().as_secs_f64(), edges, states };
         let failed_ns = failures.first().map(|failure| failure.sighting.time_ns);
         state.report.course.add(&attempt.timeline, &outcome, failed_ns, now);
         state.report.failures.extend(failures);
-        state.report.add(origin, &outcome);
+        state.report.add(Some(origin), &outcome);
         let is_audit_due = state.is_audit_due(&outcome, !attempt.timeline.turns.is_empty());
         drop((state, attempt));
         if is_found {
@@ -105,23 +109,32 @@ impl Job<'_> {
                 listener.clone_from(&stride.signals);
             }
             let mut state = self.shared.lock();
-            state.opened.extend(stride.opened);
+            if let Some(path) = state.opened.add(stride.opened, &self.search.folder) {
+                return Err(changed(&path).into());
+            }
             let Attempt { timeline, account, .. } = &*attempt;
             let is_new = state.guide.learn(timeline, *account, stride.signals, &mut discoveries);
             state.count_archive();
             drop(state);
             goal = attempt.encore.clone();
             if stride.is_over || !is_new {
-                let outcome = worker.outcome()?;
+                let mut outcome = worker.cut_off()?;
                 // A finding is a whole timeline.
-                if outcome.is_over || self.shared.lock().report.new_failures(&outcome).is_empty() {
-                    let faults = &outcome.faults[outcome.inherited.faults..];
-                    self.shared.lock().guide.archive.favour.credit(faults, &discoveries);
-                    return Ok(outcome);
+                if !outcome.is_over
+                    && self.keeps_findings()
+                    && !self.shared.lock().report.new_failures(&outcome).is_empty()
+                {
+                    outcome = lab::run(worker, timeline, Goal::END)?;
                 }
-                goal = Goal::END;
+                let faults = &outcome.faults[outcome.inherited.faults..];
+                self.shared.lock().guide.archive.favour.credit(faults, &discoveries);
+                return Ok(outcome);
             }
         }
+    }
+
+    fn keeps_findings(&self) -> bool {
+        !matches!(self.search.until, Until::Recurrences(..))
     }
 
     fn keep_failures(
@@ -130,11 +143,16 @@ impl Job<'_> {
         Attempt { ticket, timeline, .. }: &Attempt,
         outcome: &Outcome,
     ) -> Result<Vec<Failure>, Halt> {
+        if !self.keeps_findings() || !outcome.is_over {
+            return Ok(Vec::new());
+        }
         let first_seen = self.shared.elapsed();
         let new = self.shared.wait_for_turn(ticket, outcome).report.new_failures(outcome);
         let Some(last_ns) = new.iter().map(|(_, sighting)| sighting.time_ns).max() else {
             return Ok(Vec::new());
         };
+        // A file that went missing under the guests is no failure of theirs.
+        self.shared.require_unchanged_inputs(self.search)?;
         let Search { setup, folder, .. } = self.search;
         worker.cancel = self.shared.abort.clone();
         let confirmed = Confirmed::new(worker, setup, folder, timeline, outcome, last_ns);
@@ -145,11 +163,22 @@ impl Job<'_> {
             )),
             other => other,
         })?;
+        let mut experiments = Experiments::new(worker, timeline, outcome);
         let keep = |(name, sighting): (&str, &_)| {
-            let finding = confirmed.finding(name).write_in(folder, "")?;
+            let fault_kinds = Some(experiments.kinds_for(name, sighting));
+            let finding =
+                confirmed.finding(name, sighting, fault_kinds.clone()).write_in(folder, "")?;
             let (property, sighting) = (name.into(), Clone::clone(sighting));
             let timeline_index = ticket.index;
-            Ok(Failure { property, sighting, finding, timeline_index, first_seen, count: 0 })
+            Ok(Failure {
+                property,
+                sighting,
+                fault_kinds,
+                finding,
+                timeline_index,
+                first_seen,
+                count: 0,
+            })
         };
         new.into_iter().map(keep).collect()
     }

@@ -30,7 +30,7 @@ impl Job<'_> {
         account: Account,
         (timeline, point): (&Arc<Timeline>, Point),
     ) -> Result<(Arc<Snapshot>, u64), Halt> {
-        self.origin = Some(self.search.strategy.origin(timeline));
+        self.origin = Some(self.search.origin(timeline));
         let (snapshot, cost) = self.snapshots.reach(root, timeline, point)?;
         let penalty = if snapshot.is_over { 8 * FORK_EFFORT } else { 0 };
         self.shared.lock().guide.spend(account, cost + penalty);

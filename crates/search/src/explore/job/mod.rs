@@ -51,6 +51,8 @@ impl<'a> Job<'a> {
     /// The first worker runs timelines from scratch, so the copies made of it start warm.
     fn step(&mut self, root: &mut Option<Worker>) -> Result<(), Halt> {
         let (root, errand) = match root {
+            // Branches of a cluster that has never been ready would only hide how often it is not.
+            Some(root) if root.is_alive() && self.booted.is_none() => (root, None),
             Some(root) if root.is_alive() => (root, self.shared.lock().guide.next_errand()),
             _ => (root.insert(Worker::start(&self.search.setup, &self.shared.stop)?), None),
         };
@@ -69,7 +71,7 @@ impl<'a> Job<'a> {
     }
 
     fn mourn(&mut self, death: &Death) {
-        self.shared.lock().report.lose(self.locate(&death.message), death.was_killed);
+        self.shared.lock().report.lose(&self.locate(&death.message), death.was_killed);
         self.deaths_in_a_row += 1;
         if self.deaths_in_a_row == DEATHS_IN_A_ROW_MAX {
             self.fail(&format!("{}\nthat is {DEATHS_IN_A_ROW_MAX} in a row", death.message));
@@ -79,6 +81,9 @@ impl<'a> Job<'a> {
     fn next_broad(&self) -> Option<(Ticket<'a>, Timeline)> {
         let state = &mut *self.shared.lock();
         let ticket = self.shared.ticket(state)?;
+        if let Some(first) = state.first.take() {
+            return Some((ticket, first));
+        }
         let (project, index) = (&self.search.setup.project, state.broad_index);
         state.broad_index += 1;
         Some((ticket, self.search.strategy.timeline(project, index, &mut state.steering)))
@@ -87,7 +92,7 @@ impl<'a> Job<'a> {
     fn go_broad(&mut self, root: &mut Worker) -> Result<(), Halt> {
         let Some((ticket, timeline)) = self.next_broad() else { return Ok(()) };
         let timeline = Arc::new(timeline);
-        self.origin = Some(self.search.strategy.origin(&timeline));
+        self.origin = Some(self.search.origin(&timeline));
         root.begin(&timeline)?;
         let attempt = Attempt::new(ticket, timeline.clone(), Account::Broad, Goal::END);
         let outcome = self.run(root, attempt)?;

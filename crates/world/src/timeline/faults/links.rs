@@ -24,14 +24,17 @@ fn impairment_of(effect: &Effect) -> Option<Impairment> {
 }
 
 impl Simulation<'_> {
-    fn links_of(&self, effect: &Effect) -> Vec<(NodeId, NodeId)> {
+    pub(super) fn links_of(&self, effect: &Effect) -> Vec<(NodeId, NodeId)> {
         let links = self.nodes().flat_map(|from| self.nodes().map(move |to| (from, to)));
         let touches = |from, to| effect.touches_link(self.name_of(from), self.name_of(to));
         links.filter(|&(from, to)| from != to && touches(from, to)).collect()
     }
 
+    /// A link to a service that has ended for good has nothing to hit.
     pub(super) fn ends_of_links(&self, effect: &Effect) -> Vec<NodeId> {
-        let mut ends: Vec<_> = self.links_of(effect).into_iter().flat_map(<[_; 2]>::from).collect();
+        let links = self.links_of(effect).into_iter().map(<[_; 2]>::from);
+        let links = links.filter(|ends| ends.iter().all(|it| !self.containers[it.0].is_over()));
+        let mut ends: Vec<_> = links.flatten().collect();
         ends.sort();
         ends.dedup();
         ends

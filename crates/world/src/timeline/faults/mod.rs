@@ -9,6 +9,7 @@ use elsewhen_faults::{Effect, Fault, TRIGGER_PATIENCE_NS, Trigger, TriggerEvent}
 use elsewhen_linux::NodeId;
 use elsewhen_project::Project;
 
+use super::services::Phase;
 use super::{Action, Simulation};
 use crate::{LostWrite, Timeline, WorldError};
 
@@ -26,6 +27,10 @@ pub struct Injections {
     pub lost_writes: Vec<LostWrite>,
     /// A guest has asked for no faults before this.
     pub quiet_until_ns: u64,
+    /// One has met nodes that were up, while the system was at work.
+    pub has_struck: bool,
+    /// See [`crate::Outcome::cuts`].
+    pub cuts: Vec<Fault>,
 }
 
 struct Armed {
@@ -37,6 +42,15 @@ struct Armed {
 impl Injections {
     pub fn is_armed(&self, index: usize) -> bool {
         self.armed.contains_key(&index)
+    }
+
+    pub fn is_any_active(&self) -> bool {
+        !self.active.is_empty()
+    }
+
+    /// When the faults so far are all over.
+    pub fn last_end_ns(&self) -> u64 {
+        self.applied.iter().map(|fault| fault.end_ns).max().unwrap_or(0)
     }
 
     fn active_on(&self, node: NodeId) -> impl Iterator<Item = &Fault> {
@@ -77,6 +91,7 @@ impl Simulation<'_> {
         self.note("the cluster is ready".into());
         self.schedule_faults_from(0);
         self.schedule_command();
+        self.schedule_recovery();
     }
 
     /// `ANTITHESIS_STOP_FAULTS`.
@@ -182,7 +197,7 @@ impl Simulation<'_> {
         let start_ns = self.kernel.now_ns();
         let mut end_ns = start_ns.saturating_add(planned.end_ns.saturating_sub(planned.start_ns));
         if !planned.fixed {
-            end_ns = end_ns.min(self.project.quiet_from_ns(self.timeline.duration_ns));
+            end_ns = end_ns.min(self.quiet_from_ns());
         }
         let is_on_links = planned.effect.victims().is_empty();
         let nodes = match is_on_links {
@@ -201,16 +216,32 @@ impl Simulation<'_> {
         self.faults.active.insert(number, nodes.clone());
         self.agenda.insert((end_ns, Action::EndFault(number)));
         self.note(format!("fault: {}{}", planned.effect, cue.unwrap_or_default()));
-        for node in nodes {
-            self.containers[node.0].may_exit |= planned.may_exit;
-            if !is_on_links {
-                self.afflict(node, number)?;
-            }
-        }
+        self.count_strike(number, &nodes);
         if is_on_links {
             self.update_links(number);
+            return Ok(());
         }
-        Ok(())
+        nodes.into_iter().try_for_each(|node| self.afflict(node, number))
+    }
+
+    /// Call it before the fault takes effect.
+    fn count_strike(&mut self, number: usize, nodes: &[NodeId]) {
+        let mut fault = self.faults.applied[number].clone();
+        let is_up = |node: NodeId| matches!(self.containers[node.0].phase, Phase::Running(_));
+        let meets_live_nodes = match fault.effect.victims().is_empty() {
+            true => {
+                self.links_of(&fault.effect).into_iter().any(|(from, to)| is_up(from) && is_up(to))
+            }
+            false => nodes.iter().copied().any(is_up),
+        };
+        if !meets_live_nodes || !self.is_at_work() {
+            return;
+        }
+        if let Effect::Partition { groups, .. } = &mut fault.effect {
+            groups.iter_mut().for_each(|group| group.retain(|name| is_up(self.target(name))));
+            self.faults.cuts.push(fault);
+        }
+        self.faults.has_struck = true;
     }
 
     pub(super) fn end_fault(&mut self, number: usize) -> Result<(), WorldError> {

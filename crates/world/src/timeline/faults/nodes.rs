@@ -10,6 +10,8 @@ use crate::{LostWrite, WorldError};
 /// The latest writes are kept, since a failure most likely hangs on them.
 const LOSSES_PER_FAULT_MAX: usize = 100;
 const LOSSES_MAX: usize = 1_000;
+/// `may_exit` covers an exit for this long after its fault.
+const MAY_EXIT_NS: u64 = 10_000_000_000;
 
 fn cuts_power(Fault { effect, .. }: &Fault) -> bool {
     matches!(effect, Effect::Power { .. } | Effect::DiskLoss { .. })
@@ -74,7 +76,7 @@ impl Simulation<'_> {
             self.kernel.replace_disk(node, &others.collect::<Vec<_>>())?;
         }
         let lasts = matches!(fault.effect, Effect::BitRot { .. } | Effect::DiskLoss { .. });
-        self.containers[node.0].may_always_exit |= lasts && fault.may_exit;
+        self.containers[node.0].is_damaged |= lasts && fault.may_exit;
         Ok(())
     }
 
@@ -84,8 +86,7 @@ impl Simulation<'_> {
         if !std::mem::replace(&mut container.is_stopping, true) {
             let signal = self.project.services[node.0].stop_signal;
             self.kernel.signal(node, pid, signal.unwrap_or(libc::SIGTERM as u8));
-            let quiet_ns = self.project.quiet_from_ns(self.timeline.duration_ns);
-            let latest_ns = if fault.fixed { u64::MAX } else { quiet_ns };
+            let latest_ns = if fault.fixed { u64::MAX } else { self.quiet_from_ns() };
             let due_ns = fault.start_ns.saturating_add(grace_ns).min(latest_ns);
             self.agenda.insert((due_ns, Action::EndGrace(node)));
         }
@@ -108,6 +109,9 @@ impl Simulation<'_> {
         if cuts_power(&fault) && !self.faults.active_on(node).any(cuts_power) {
             self.kernel.restore_power(node);
         }
+        if fault.may_exit {
+            self.excuse_exits(node);
+        }
         if excuses_exit(&fault) { self.revive(node) } else { Ok(()) }
     }
 
@@ -119,14 +123,33 @@ impl Simulation<'_> {
         Ok(())
     }
 
-    pub(in crate::timeline) fn is_under_may_exit(&self, node: NodeId) -> bool {
+    pub(in crate::timeline) fn excuse_exits(&mut self, node: NodeId) {
+        self.containers[node.0].may_exit_until_ns = Some(self.kernel.now_ns() + MAY_EXIT_NS);
+    }
+
+    pub(in crate::timeline) fn is_near_may_exit(&self, node: NodeId) -> bool {
         self.faults.active_on(node).any(|fault| fault.may_exit)
+            || self.containers[node.0]
+                .may_exit_until_ns
+                .is_some_and(|ns| self.kernel.now_ns() <= ns)
+    }
+
+    /// Whether a fault gives the node's commands cause to fail.
+    pub(in crate::timeline) fn is_excused(&self, node: NodeId) -> bool {
+        self.is_near_may_exit(node) || self.containers[node.0].is_damaged
     }
 
     /// A fault has made the service end. It comes back once no such fault holds.
     pub(in crate::timeline) fn await_revival(&mut self, node: NodeId) -> Result<(), WorldError> {
+        let was_stopped = self.containers[node.0].is_stopping;
         self.stop(node, Phase::Killed)?;
-        if self.faults.active_on(node).any(excuses_exit) { Ok(()) } else { self.start(node) }
+        let is_held_down = self.faults.active_on(node).any(excuses_exit);
+        match is_held_down {
+            true => {}
+            false if was_stopped => self.start(node)?,
+            false => self.restart_later(node),
+        }
+        Ok(())
     }
 
     fn record_losses(&mut self, node: NodeId, losses: Vec<Loss>) {

@@ -1,0 +1,46 @@
+//! What a verdict needs to know of the guests. None of it changes a timeline.
+
+use elsewhen_net::Address;
+
+use super::Kernel;
+use crate::fs::inode::Kind;
+use crate::process::INIT;
+use crate::{Deadlock, NodeId, Pid, Refusal};
+
+impl Kernel<'_> {
+    /// The latest last.
+    pub fn refusals(&self) -> &[Refusal] {
+        &self.cluster.refusals
+    }
+
+    pub fn deadlock_of(&self, node: NodeId, tid: Pid) -> Option<Deadlock> {
+        self.nodes[node].deadlock_of(&self.cluster, tid)
+    }
+
+    /// Whether a thread has run for seconds since its last system call.
+    pub fn is_computing(&self, node: NodeId) -> bool {
+        self.nodes[node].is_computing()
+    }
+
+    /// Whether a process has outlived its parent, as a daemon does.
+    pub fn has_daemon(&self, node: NodeId) -> bool {
+        let mut processes = self.nodes[node].processes.values();
+        processes.any(|it| it.parent == INIT && !it.launched && !it.has_ended())
+    }
+
+    /// Whether a process has a TCP or UDP port on which any peer can reach it.
+    pub fn is_listening(&self, node: NodeId) -> bool {
+        let network = &self.cluster.network;
+        let mut descriptors =
+            self.nodes[node].processes.values().flat_map(|it| it.descriptors.iter());
+        descriptors.any(|(_, descriptor)| {
+            let Kind::Socket(socket) = descriptor.file.inode.kind else { return false };
+            let is_open = match network.local_address(socket) {
+                Address::Inet(address) => address.port() != 0 && !address.ip().is_loopback(),
+                Address::Inet6(address) => address.port() != 0 && !address.ip().is_loopback(),
+                _ => false,
+            };
+            is_open && network.peer_address(socket).is_err()
+        })
+    }
+}

@@ -1,0 +1,185 @@
+//! Follows what a node logs, to find its panics and to say why a process of it has failed.
+
+mod runners;
+#[cfg(test)]
+mod tests;
+mod trace;
+
+use std::collections::VecDeque;
+
+pub use trace::Trace;
+use trace::{Reading, brief};
+
+use crate::properties::identity::Identity;
+
+const LINES_KEPT: usize = 12;
+/// Of fatal traces, and of failed tests.
+const KEPT_MAX: usize = 8;
+/// What was logged longer before an exit does not explain it.
+const RECENT_NS: u64 = 5_000_000_000;
+
+#[derive(Default)]
+pub struct Transcript {
+    open: Option<Trace>,
+    last: Option<Trace>,
+    /// Those that have yet to be judged.
+    fatal: Vec<Trace>,
+    tests: Vec<FailedTest>,
+    lines: VecDeque<Line>,
+    /// A runner judges its tests' panics itself, and some tests are meant to panic.
+    pub has_runner: bool,
+}
+
+struct Line {
+    text: String,
+    is_error: bool,
+    time_ns: u64,
+}
+
+struct FailedTest {
+    name: String,
+    message: String,
+    trace: Option<Trace>,
+}
+
+/// One reason for a failure, as its log gives it.
+pub struct Account {
+    /// Empty if the log says nothing.
+    pub message: String,
+    pub identity: Identity,
+    pub has_trace: bool,
+    /// A panic or a programming error, and no plain error.
+    pub is_crash: bool,
+}
+
+impl Transcript {
+    pub fn read(&mut self, line: &str, is_error: bool, time_ns: u64) {
+        self.has_runner = self.has_runner || runners::is_runners(line);
+        if let Some((name, message)) = runners::failed_test(line) {
+            self.close();
+            if self.tests.len() < KEPT_MAX && self.tests.iter().all(|it| it.name != name) {
+                self.tests.push(FailedTest {
+                    name: name.into(),
+                    message: brief(message),
+                    trace: None,
+                });
+            }
+        } else {
+            self.read_trace(line, time_ns);
+        }
+        if !line.trim().is_empty() {
+            self.lines.drain(..self.lines.len().saturating_sub(LINES_KEPT - 1));
+            self.lines.push_back(Line { text: brief(line), is_error, time_ns });
+        }
+    }
+
+    fn read_trace(&mut self, line: &str, time_ns: u64) {
+        let follows_thread = self.lines.back().is_some_and(|it| {
+            it.text.starts_with("Exception in thread ") && it.text.ends_with(':')
+        });
+        let new = Trace::begin(line, follows_thread, time_ns);
+        let goes_on = |open: &&mut Trace| new.as_ref().is_none_or(|new| open.outranks(new));
+        let reading = self.open.as_mut().filter(goes_on).map_or(Reading::Ended, |it| it.read(line));
+        if reading != Reading::GoesOn {
+            self.close();
+            self.open = new.filter(|_| reading == Reading::Ended);
+        }
+    }
+
+    fn close(&mut self) {
+        let Some(trace) = self.open.take().filter(Trace::is_certain) else { return };
+        if let Some(test) = self.tests.last_mut().filter(|it| it.message.is_empty()) {
+            test.trace.get_or_insert_with(|| trace.clone());
+        }
+        if trace.is_fatal() && self.fatal.len() < KEPT_MAX {
+            self.fatal.push(trace.clone());
+        }
+        self.last = Some(trace);
+    }
+
+    pub fn has_fatal(&self) -> bool {
+        !self.fatal.is_empty() || self.open.as_ref().is_some_and(Trace::is_fatal)
+    }
+
+    /// The panics and fatal errors since the last call.
+    pub fn take_fatal(&mut self) -> Vec<Trace> {
+        if self.open.as_ref().is_some_and(Trace::is_fatal) {
+            self.close();
+        }
+        std::mem::take(&mut self.fatal)
+    }
+
+    /// The last lines that were logged from this time on.
+    pub fn since(&self, time_ns: u64) -> impl Iterator<Item = &str> {
+        let lines =
+            self.lines.iter().filter(move |it| it.time_ns >= time_ns).map(|it| it.text.as_str());
+        let traces = self.open.iter().chain(&self.last).filter(move |it| it.time_ns >= time_ns);
+        lines.chain(traces.map(|it| it.headline.as_str()))
+    }
+
+    pub fn last_error(&self) -> &str {
+        self.lines.iter().rfind(|it| it.is_error).map_or("", |it| &it.text)
+    }
+
+    /// Why a process has just failed in the way that `kind` names: one account for each test that
+    /// failed, or else just one. What they use is used up.
+    pub fn take_accounts(&mut self, kind: &str, now_ns: u64) -> Vec<Account> {
+        self.close();
+        let is_recent = |time_ns| time_ns + RECENT_NS >= now_ns;
+        let (fatal, last) = (std::mem::take(&mut self.fatal).into_iter().next(), self.last.take());
+        let trace = fatal.or(last.filter(|it| is_recent(it.time_ns)));
+        let tests = std::mem::take(&mut self.tests);
+        if !tests.is_empty() {
+            return tests.into_iter().map(|test| test.account(kind)).collect();
+        }
+        let latest = |is_error| {
+            self.lines.iter().rfind(|it| it.is_error == is_error && is_recent(it.time_ns))
+        };
+        vec![match (trace, latest(true), latest(false)) {
+            (Some(trace), ..) => Account::of_trace(kind, &trace),
+            (_, Some(line), _) => {
+                Account::plain(line.text.clone(), Identity::new(kind).with_message(&line.text))
+            }
+            // Standard output may hold the complaint, but more often holds routine.
+            (.., line) => Account::plain(
+                String::new(),
+                Identity::new(kind).with_data(line.map_or("", |it| &it.text)),
+            ),
+        }]
+    }
+}
+
+impl Account {
+    fn plain(message: String, identity: Identity) -> Self {
+        Self { message, identity, has_trace: false, is_crash: false }
+    }
+
+    fn of_trace(kind: &str, trace: &Trace) -> Self {
+        Self {
+            message: trace.headline.clone(),
+            identity: trace.identify(kind),
+            has_trace: true,
+            is_crash: trace.is_crash(),
+        }
+    }
+}
+
+impl FailedTest {
+    fn account(self, kind: &str) -> Account {
+        let kind = format!("{kind}: {}", self.name);
+        let account = match &self.trace {
+            Some(trace) => Account::of_trace(&kind, trace),
+            None => Account::plain(
+                self.message.clone(),
+                Identity::new(kind).with_message(&self.message),
+            ),
+        };
+        let separator = if account.message.is_empty() { "" } else { ": " };
+        // No restart makes up for a test that has failed.
+        Account {
+            message: format!("{} failed{separator}{}", self.name, account.message),
+            is_crash: true,
+            ..account
+        }
+    }
+}
