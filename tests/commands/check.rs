@@ -30,10 +30,49 @@ fn each_verdict_has_its_status() {
 fn a_value_cannot_drive_the_terminal() {
     let desk = Desk::new();
     desk.write("history", operation("read", r#"["\u001b[2J\u202e"]"#));
-    desk.run("check history --model cas-register")
-        .exits(1)
-        .never_says("\u{1b}")
-        .never_says("\u{202e}");
+    for (flags, status) in [("", 0), ("--initial nil", 1)] {
+        desk.run(&format!("check history --model cas-register {flags}"))
+            .exits(status)
+            .never_says("\u{1b}")
+            .never_says("\u{202e}");
+    }
+}
+
+#[test]
+fn a_file_in_which_nothing_succeeded_is_unknown() {
+    let desk = Desk::new();
+    desk.write("empty", "");
+    desk.write("unanswered", entry(0, "invoke", "write", "1"));
+    for (file, reason) in [("empty", "has no operation"), ("unanswered", "succeeded")] {
+        desk.run(&format!("check {file} --model cas-register --summary s.json"))
+            .exits(3)
+            .prints(reason);
+        assert_eq!(desk.json("s.json")["verdict"], "unknown");
+    }
+}
+
+#[test]
+fn a_register_starts_where_its_file_or_its_setting_says() {
+    let (desk, read) = (Desk::new(), operation("read", "-1"));
+    desk.write("history", &read);
+    desk.run("check history --model cas-register").exits(0).prints("started as -1");
+    desk.run("check history --model cas-register --initial -1").exits(0).never_says("assumes");
+    desk.run("check history --model cas-register --initial 0").exits(1);
+
+    let write = operation("write", "1");
+    project(&read, &write, "check: cas-register").run("run .").exits(1);
+    project(&read, &write, "check: [{model: cas-register, initial: -1}]").run("run .").exits(0);
+    project("", "", "check: [{model: kv, initial: 0}]").run("run .").exits(2).tells("no `initial`");
+}
+
+#[test]
+fn pairs_of_keys_and_values_are_pointed_out() {
+    let desk = Desk::new();
+    desk.write("one", operation("write", "[1, 3]"));
+    desk.write("two", operation("write", "[1, 3]") + &operation("read", "[2, null]"));
+    desk.run("check one --model cas-register").exits(0).tells("--independent");
+    desk.run("check two --model cas-register").exits(2).tells("--independent");
+    desk.run("check two --model cas-register --independent").exits(0);
 }
 
 #[test]
@@ -50,6 +89,8 @@ fn bad_input_is_refused_with_its_cause() {
         (". --model etcd", "no client-N folder"),
         ("torn --model register", "cas-register"),
         ("torn --model kv --level serializable", "--level does not apply to kv"),
+        ("torn --model kv --initial 0", "--initial does not apply to kv"),
+        ("torn --model cas-register --initial [1", "one value in JSON or EDN"),
     ] {
         desk.run(&format!("check {arguments}")).exits(2).tells(cause);
     }

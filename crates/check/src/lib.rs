@@ -34,7 +34,7 @@ pub use history::{Excerpted, History, Malformed, Stamp};
 use linear::keyed::Keyed;
 use models::{bank, counter, kv, mutex, register, set, set_full};
 pub use read::{FILE_BYTES_MAX, ReadError};
-pub use spec::{ModelName, Spec};
+pub use spec::{Initial, ModelName, Spec};
 pub use verdict::{Cited, Verdict, Witness};
 use verdict::{Judge, OUT_OF_STEPS};
 
@@ -68,7 +68,7 @@ impl Checker {
     /// A step is one try of one operation. When they run out, the verdict is unknown.
     pub fn new(spec: &Spec, steps_max: u64) -> Self {
         let rules: Box<dyn Rules> = match spec.model {
-            ModelName::CasRegister => Box::new(Keyed::new(register::Register)),
+            ModelName::CasRegister => Box::new(register::Registers::new(spec)),
             ModelName::Kv => Box::new(Keyed::new(kv::Text)),
             ModelName::Mutex => Box::new(Keyed::new(mutex::Mutex)),
             ModelName::Etcd => Box::<etcd::Etcd>::default(),
@@ -93,7 +93,10 @@ impl Checker {
     /// Always give it the same history. Some rules judge only once that is closed.
     pub fn advance(&mut self, history: &History) -> Result<(), Malformed> {
         if self.judge.is_open(0) {
-            self.rules.advance(history, &mut self.judge)?;
+            let outcome = self.rules.advance(history, &mut self.judge);
+            if outcome.is_err() || !self.judge.is_open(0) || self.has_run_out() {
+                history.refusal_of_pairs().map_or(outcome, Err)?;
+            }
         }
         // Any system at all could have given no answer.
         if history.is_closed() && !history.has_success() && self.judge.is_open(0) {
@@ -103,6 +106,11 @@ impl Checker {
             });
         }
         Ok(())
+    }
+
+    /// What the verdict takes for granted, beyond its spec.
+    pub fn assumption(&self) -> Option<&str> {
+        self.judge.assumption.as_deref()
     }
 
     /// Each property of the model, and its verdict so far. Once the first fails, checking ends.

@@ -1,8 +1,11 @@
 //! Which model to check against, and its settings.
 
+use std::str::FromStr;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Level;
+use crate::datum::Datum;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -52,11 +55,49 @@ pub struct Spec {
     pub allows_negative: bool,
     /// Each value is `[key, value]`, as Jepsen's independent tests write it.
     pub splits_keys: bool,
+    /// For `cas-register`. By default nil, or in a file what its first operations show.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub initial: Option<Initial>,
+}
+
+/// The value at which a register starts. It is parsed from JSON or EDN, and kept as JSON text so
+/// that a stored nil differs from no setting.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Initial(String);
+
+impl FromStr for Initial {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        crate::read::value(text).map(|value| Self(value.to_string()))
+    }
+}
+
+impl TryFrom<String> for Initial {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl Initial {
+    pub(crate) fn datum(&self) -> Datum {
+        serde_json::from_str(&self.0).expect("it is JSON")
+    }
 }
 
 impl Spec {
     pub fn of(model: ModelName) -> Self {
         let level = Level::StrictSerializable;
-        Self { model, level, total: None, allows_negative: false, splits_keys: false }
+        Self {
+            model,
+            level,
+            total: None,
+            allows_negative: false,
+            splits_keys: false,
+            initial: None,
+        }
     }
 }

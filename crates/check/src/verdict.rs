@@ -61,12 +61,13 @@ pub(crate) fn brief(value: impl ToString) -> String {
 pub(crate) struct Judge {
     pub properties: Vec<(String, Verdict)>,
     pub steps_left: u64,
+    pub assumption: Option<String>,
 }
 
 impl Judge {
     pub fn new(names: Vec<String>, steps_left: u64) -> Self {
         let properties = names.into_iter().map(|name| (name, Verdict::Holds)).collect();
-        Self { properties, steps_left }
+        Self { properties, steps_left, assumption: None }
     }
 
     pub fn is_open(&self, property: usize) -> bool {

@@ -162,10 +162,9 @@ fn step_deed((step, result): (&Step, &StepResult)) -> String {
         Step::Delete { key } => format!("found no {key:?} to delete"),
         Step::Range(range) => {
             let kvs = result.kvs.iter().map(|kv| {
-                format!(
-                    "{:?} = {:?} (revision {}, version {})",
-                    kv.key, kv.value, kv.mod_revision, kv.version
-                )
+                let version = kv.known_version().map(|it| format!(", version {it}"));
+                let version = version.unwrap_or_default();
+                format!("{:?} = {:?} (revision {}{version})", kv.key, kv.value, kv.mod_revision)
             });
             let found = Some(kvs.collect::<Vec<_>>().join(", ")).filter(|it| !it.is_empty());
             let found = found.unwrap_or_else(|| format!("nothing for {}", Keys::of(range).show()));

@@ -63,7 +63,7 @@ fn compare(
 
 /// Whether the key was as `kv` says at revision `number`, as far as the log can tell.
 pub fn verify(kv: &KeyValue, number: i64, ignores_value: bool, log: &Log) -> Result<(), Flaw> {
-    let KeyValue { key, value, mod_revision, version } = kv;
+    let KeyValue { key, value, mod_revision, .. } = kv;
     let last = log.last_change(key, number).filter(|(revision, _)| revision >= mod_revision);
     let Some((revision, change)) = last else {
         let doubt =
@@ -77,7 +77,7 @@ pub fn verify(kv: &KeyValue, number: i64, ignores_value: bool, log: &Log) -> Res
     if revision > *mod_revision || !is_same {
         return Err((format!("revision {revision} {}", change.deed(key)), Some(change.source)));
     }
-    match log.version(key, revision).filter(|known| known != version) {
+    match log.version(key, revision).filter(|&known| !kv.may_have_version(known)) {
         Some(known) => Err((format!("{key:?} had version {known}"), None)),
         None => Ok(()),
     }

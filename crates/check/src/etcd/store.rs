@@ -88,7 +88,8 @@ impl State {
         found().count() as u64 == *count
             && kvs.len() as u64 == shown
             && found().zip(kvs).all(|((key, held), kv)| {
-                (&**key, held.mod_revision, held.version) == (&kv.key, kv.mod_revision, kv.version)
+                (&**key, held.mod_revision) == (&kv.key, kv.mod_revision)
+                    && kv.may_have_version(held.version)
                     && (range.keys_only || held.value == kv.value)
             })
     }

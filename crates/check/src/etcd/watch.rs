@@ -189,7 +189,7 @@ impl Watcher {
                 return Err((property, flaw, Some(change.source)));
             }
         }
-        events.iter().try_for_each(|event| compare_event(event, log))
+        events.iter().try_for_each(|event| compare_event(event, &self.request, log))
     }
 
     fn fail(&mut self, history: &History, note: Op, (property, flaw, other): Flaw) -> Failure {
@@ -202,7 +202,7 @@ impl Watcher {
     }
 }
 
-fn compare_event(event: &Event, log: &Log) -> Result<(), Flaw> {
+fn compare_event(event: &Event, watch: &Watch, log: &Log) -> Result<(), Flaw> {
     let Event { key, value, revision, is_create, previous } = event;
     if value.as_ref().is_some_and(|value| !log.was_put(key, value)) {
         return Err((Property::Reliable, format!("nobody put that at {key:?}"), None));
@@ -217,7 +217,7 @@ fn compare_event(event: &Event, log: &Log) -> Result<(), Flaw> {
         let source = last.map(|(_, change)| change.source);
         if value.is_none() && !was_there {
             return Err((Property::Reliable, flaw, source));
-        } else if *is_create == was_there {
+        } else if *is_create == was_there && !watch.omits_creates {
             let mark = if *is_create { "as" } else { "not as" };
             return Err((
                 Property::IsCreate,

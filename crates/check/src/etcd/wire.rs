@@ -80,7 +80,23 @@ pub struct KeyValue {
     #[serde(default)]
     pub value: String,
     pub mod_revision: i64,
+    /// Older reports of etcd's leave it out.
+    #[serde(default = "no_version")]
     pub version: i64,
+}
+
+fn no_version() -> i64 {
+    i64::MIN
+}
+
+impl KeyValue {
+    pub(crate) fn known_version(&self) -> Option<i64> {
+        Some(self.version).filter(|&version| version != no_version())
+    }
+
+    pub(crate) fn may_have_version(&self, version: i64) -> bool {
+        self.known_version().is_none_or(|known| known == version)
+    }
 }
 
 #[derive(Clone, Debug, Default, Hash, Serialize, Deserialize)]
@@ -128,6 +144,9 @@ pub struct Watch {
     /// No write changes more than one key.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unique_revisions: bool,
+    /// Its events do not say whether they create their key.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub omits_creates: bool,
 }
 
 /// The note `events` has a list of these, and the note `progress` has a revision.

@@ -30,6 +30,35 @@ pub struct Entry<'a> {
     f: Option<&'a RawValue>,
     #[serde(borrow)]
     value: Option<&'a RawValue>,
+    /// These two count only in a file.
+    #[serde(borrow)]
+    index: Option<&'a RawValue>,
+    #[serde(borrow)]
+    time: Option<&'a RawValue>,
+}
+
+/// An entry that waits for its turn, after the text that it came from is gone.
+pub struct OwnedEntry {
+    pub kind: Kind,
+    pub process: Datum,
+    key: Datum,
+    f: Option<Box<RawValue>>,
+    value: Option<Box<RawValue>>,
+}
+
+impl From<&Entry<'_>> for OwnedEntry {
+    fn from(entry: &Entry) -> Self {
+        let (f, value) = (entry.f.map(RawValue::to_owned), entry.value.map(RawValue::to_owned));
+        Self { kind: entry.kind, process: entry.process.clone(), key: entry.key.clone(), f, value }
+    }
+}
+
+impl OwnedEntry {
+    pub fn as_entry(&self) -> Entry<'_> {
+        let (kind, process, key) = (self.kind, self.process.clone(), self.key.clone());
+        let (f, value) = (self.f.as_deref(), self.value.as_deref());
+        Entry { kind, process, key, model: None, f, value, index: None, time: None }
+    }
 }
 
 impl<'a> Entry<'a> {
@@ -52,6 +81,14 @@ impl<'a> Entry<'a> {
 
     pub fn value(&self) -> &'a str {
         self.value.map_or("null", RawValue::get)
+    }
+
+    pub fn index(&self) -> Option<&'a str> {
+        self.index.map(RawValue::get)
+    }
+
+    pub fn time(&self) -> Option<&'a str> {
+        self.time.map(RawValue::get)
     }
 
     /// Takes the key from a value of the form `[key, value]`, as Jepsen's independent tests write.

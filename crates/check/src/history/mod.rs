@@ -3,6 +3,7 @@
 mod entry;
 mod excerpt;
 mod operation;
+mod pairs;
 
 use std::fmt;
 use std::ops::Range;
@@ -13,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Spec;
 use crate::datum::Datum;
-pub(crate) use entry::{Entry, Kind, without_position};
+pub(crate) use entry::{Entry, Kind, OwnedEntry, without_position};
 pub use excerpt::Excerpted;
 pub(crate) use operation::Op;
 
@@ -179,7 +180,7 @@ impl History {
         self.operations.is_empty()
     }
 
-    fn keeps(&self, entry: &Entry) -> bool {
+    pub(crate) fn keeps(&self, entry: &Entry) -> bool {
         !entry.is_of_nemesis() && entry.model.is_none_or(|model| model == self.spec.model)
     }
 

@@ -2,6 +2,7 @@
 
 pub mod bank;
 pub mod counter;
+mod initial;
 pub mod kv;
 pub mod mutex;
 pub mod register;

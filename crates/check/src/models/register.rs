@@ -1,12 +1,48 @@
-//! A register with `read`, `write` and `cas`, which starts as nil.
+//! A register with `read`, `write` and `cas`.
 
-use crate::Malformed;
+use super::initial;
 use crate::datum::Datum;
-use crate::history::Op;
-use crate::linear::keyed::Told;
+use crate::history::{Ending, Op};
+use crate::linear::keyed::{Keyed, Told};
 use crate::linear::{Model, fingerprint};
+use crate::verdict::{Judge, brief};
+use crate::{History, Initial, Malformed, Rules, Spec};
 
-pub struct Register;
+/// One register for each key.
+pub struct Registers {
+    keyed: Keyed<Register>,
+    knows_initial: bool,
+}
+
+impl Registers {
+    pub fn new(spec: &Spec) -> Self {
+        let initial = spec.initial.as_ref().map(Initial::datum).unwrap_or_default();
+        Self { keyed: Keyed::new(Register { initial }), knows_initial: spec.initial.is_some() }
+    }
+}
+
+impl Rules for Registers {
+    fn properties(&self) -> Vec<String> {
+        self.keyed.properties()
+    }
+
+    fn advance(&mut self, history: &History, judge: &mut Judge) -> Result<(), Malformed> {
+        // A recorded history has all that happened since its cluster began, so it needs no guess.
+        if !std::mem::replace(&mut self.knows_initial, true)
+            && history.ending() == Some(Ending::Complete)
+            && let Some((initial, op)) = initial::infer(history)
+        {
+            let (value, proof) = (brief(&initial), op.did("found what no write explains"));
+            judge.assumption = Some(format!("the register started as {value}, since {proof}"));
+            self.keyed = Keyed::new(Register { initial });
+        }
+        self.keyed.advance(history, judge)
+    }
+}
+
+pub struct Register {
+    initial: Datum,
+}
 
 #[derive(Hash)]
 pub enum Access {
@@ -20,7 +56,7 @@ impl Model for Register {
     type Op = Access;
 
     fn initial(&self) -> Datum {
-        Datum::Nil
+        self.initial.clone()
     }
 
     fn step(&self, state: &Datum, op: &Access) -> Option<Datum> {

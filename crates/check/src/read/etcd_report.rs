@@ -1,6 +1,7 @@
 //! The folder that etcd's robustness tests leave behind.
 //!
 //! Its files are JSON objects, one after the other. A field that is absent or null is zero.
+//! Older reports have no `Version` and no `IsCreate` at all, and those are then not judged.
 
 use std::path::{Path, PathBuf};
 
@@ -35,6 +36,7 @@ struct Report {
     notes: Vec<(usize, &'static str, Value)>,
     times: Vec<(i64, Happening)>,
     has_unique_revisions: bool,
+    tells_creates: bool,
 }
 
 pub fn read(folder: &Path, history: History) -> Result<History, ReadError> {
@@ -92,6 +94,8 @@ impl Report {
         let response = response(f, &operation["Output"]);
         let (index, client) = (self.operations.len(), number(&operation["ClientId"])?);
         let (call, end) = (number(&operation["Call"])?, number(&operation["Return"])?);
+        // A request with no answer may have no time of return either.
+        let end = if matches!(response, Ok(None)) { end.max(call) } else { end };
         if end < call {
             return Err("it returns before it is called".into());
         }
@@ -113,6 +117,8 @@ impl Report {
         let mut time = 0;
         for response in list(&watch["Responses"])? {
             time = time.max(number(&response["Time"])?);
+            let mut events = list(&response["Events"])?.iter();
+            self.tells_creates |= events.any(|event| !event["IsCreate"].is_null());
             let note = match response["IsProgressNotify"] == true {
                 true => ("progress", number(&response["Revision"])?.into()),
                 false => ("events", each(&response["Events"], event)?),
@@ -128,6 +134,9 @@ impl Report {
     fn add_to(mut self, mut history: History) -> History {
         let mut ids = vec![0; self.operations.len()];
         self.times.sort();
+        for (_, _, watch) in self.notes.iter_mut().filter(|(_, f, _)| *f == "watch") {
+            watch["omits_creates"] = (!self.tells_creates).into();
+        }
         for (time, happening) in self.times {
             let at = Stamp::TimeNs(time.max(0).unsigned_abs());
             match happening {
@@ -207,7 +216,8 @@ fn step(step: &Value) -> Result<Value, String> {
 
 fn response(f: &str, output: &Value) -> Result<Option<Value>, String> {
     let refusal = text(&output["ClientError"])?;
-    if !text(&output["Error"])?.is_empty() || output["Persisted"] == true {
+    let is_partial = output["Persisted"] == true || output["PartialResponse"] == true;
+    if !text(&output["Error"])?.is_empty() || is_partial {
         return Ok(None);
     } else if !refusal.is_empty() {
         let refusal = if refusal.contains("future") { "future" } else { "compacted" };
@@ -230,12 +240,16 @@ fn result(result: &Value) -> Result<Value, String> {
 }
 
 fn key_value(key: &Value, kv: &Value) -> Result<Value, String> {
-    Ok(json!({
+    let mut json = json!({
         "key": text(key)?,
         "value": value(&kv["Value"])?,
         "mod_revision": number(&kv["ModRevision"])?,
-        "version": number(&kv["Version"])?,
-    }))
+    });
+    // A key that is there has a version from 1 up, so zero means that it was not recorded.
+    if number(&kv["Version"])? != 0 {
+        json["version"] = kv["Version"].clone();
+    }
+    Ok(json)
 }
 
 fn event(event: &Value) -> Result<Value, String> {

@@ -3,13 +3,15 @@
 mod edn;
 mod etcd_report;
 mod log;
+mod order;
 mod scan;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use crate::history::{Ending, Entry};
+use crate::history::{Ending, Entry, without_position};
 use crate::{History, Malformed, Spec, Stamp};
+use order::{Monotony, Placed};
 
 pub const FILE_BYTES_MAX: u64 = 2 << 30;
 
@@ -36,18 +38,61 @@ impl History {
         Self::parse(&text_of(path)?, spec).map_err(|cause| ReadError::new(path, cause))
     }
 
-    /// Takes JSON, EDN or Jepsen's log lines.
+    /// Takes JSON, EDN or Jepsen's log lines. Entries are put in the order of their `index` or
+    /// `time`.
     pub fn parse(text: &str, spec: &Spec) -> Result<Self, Malformed> {
-        let mut history = Self::new(spec);
-        let mut add = |entry: Entry, line| history.add(None, entry, Stamp::Line(line));
-        let text = text.trim_start_matches('\u{feff}');
-        match scan::syntax_of(text) {
-            Some(syntax) => scan::entries(text, syntax, &mut add)?,
-            None => log::entries(text, &mut add)?,
+        let (mut history, mut monotony) = (Self::new(spec), Monotony::default());
+        // An entry that does not fit may only be out of order, which a later line would show.
+        let mut outcome = Ok(());
+        let scanned = for_each_entry(text, &mut |entry, line| {
+            if history.keeps(&entry) {
+                monotony.see(&entry, line);
+            }
+            if outcome.is_ok() && monotony.step_back.is_none() {
+                outcome = history.add(None, entry, Stamp::Line(line));
+            }
+            Ok(())
+        });
+        match monotony.step_back {
+            None => outcome.and(scanned)?,
+            Some(step_back) => {
+                history = Self::new(spec);
+                history.add_sorted(text, step_back)?;
+            }
         }
         history.finish(Ending::Complete);
         Ok(history)
     }
+
+    fn add_sorted(&mut self, text: &str, step_back: (u64, &str)) -> Result<(), Malformed> {
+        let mut entries = Vec::new();
+        for_each_entry(text, &mut |entry, line| {
+            entries.extend(self.keeps(&entry).then(|| Placed::new(&entry, line)));
+            Ok(())
+        })?;
+        order::sort(&mut entries, step_back)?;
+        entries
+            .into_iter()
+            .try_for_each(|it| self.add(None, it.entry.as_entry(), Stamp::Line(it.line)))
+    }
+}
+
+fn for_each_entry(text: &str, add: &mut Sink) -> Result<(), Malformed> {
+    let text = text.trim_start_matches('\u{feff}');
+    match scan::syntax_of(text) {
+        Some(syntax) => scan::entries(text, syntax, add),
+        None => log::entries(text, add),
+    }
+}
+
+/// One value, in JSON or in EDN.
+pub(crate) fn value(text: &str) -> Result<serde_json::Value, String> {
+    serde_json::from_str(text).or_else(|_| match edn::to_json(text) {
+        Ok((json, rest)) if rest.trim().is_empty() => {
+            serde_json::from_str(&json).map_err(without_position)
+        }
+        _ => Err(r#"expected one value in JSON or EDN, such as 0, nil or "two words""#.into()),
+    })
 }
 
 /// Takes an entry and its line.

@@ -1,4 +1,4 @@
-//! Steps through JSON or EDN entries, which stand alone or in one list.
+//! Steps through JSON or EDN entries, which stand alone or in lists.
 
 use super::{Sink, edn, line_ends};
 use crate::history::{Entry, without_position};
@@ -21,22 +21,33 @@ pub fn syntax_of(text: &str) -> Option<Syntax> {
     }
 }
 
+/// Files that were joined may each have begun with a byte-order mark.
+fn is_space(c: char) -> bool {
+    c.is_whitespace() || c == ',' || c == '\u{feff}'
+}
+
 /// Skips spaces, commas and comments. In EDN, `#` also starts a tag or a discarded form.
 pub fn skip_filler(mut text: &str) -> &str {
     loop {
-        text = text.trim_start_matches(|c: char| c.is_whitespace() || c == ',');
+        text = text.trim_start_matches(is_space);
         if !text.starts_with(['#', ';', '/']) {
             return text;
         }
         let (line, rest) = text.split_once(['\n', '\r']).unwrap_or((text, ""));
         let word = line.split(|c: char| c.is_whitespace() || c == '{').next().unwrap_or(line);
-        let is_tag = word.contains('.') && line[word.len()..].trim_start().starts_with('{');
+        let is_tag = word.contains(['.', '/']) && line[word.len()..].trim_start().starts_with('{');
         let is_form = line.starts_with('#') && (is_tag || line.starts_with("#_"));
         if is_form || line.starts_with('/') && !line.starts_with("//") {
             return text;
         }
         text = rest;
     }
+}
+
+/// If `text` starts a list: what is in it, and the bracket that will close it.
+fn opened(text: &str) -> Option<(&str, char)> {
+    let open = |(opener, closer)| Some((text.strip_prefix(opener)?, closer));
+    [('[', ']'), ('(', ')')].into_iter().find_map(open)
 }
 
 pub fn entries(text: &str, syntax: Syntax, add: &mut Sink) -> Result<(), Malformed> {
@@ -46,16 +57,15 @@ pub fn entries(text: &str, syntax: Syntax, add: &mut Sink) -> Result<(), Malform
         line += line_ends(&text.as_bytes()[std::mem::replace(&mut counted, offset)..offset]);
         line
     };
-    let mut rest = skip_filler(text);
-    let mut closer =
-        [('[', ']'), ('(', ')')].iter().find(|it| rest.starts_with(it.0)).map(|it| it.1);
-    rest = &rest[closer.map_or(0, char::len_utf8)..];
+    let (mut rest, mut closer) = (text, None);
     loop {
         let next = skip_filler(rest);
         let line = line_at(if next.is_empty() { rest } else { next });
         let refuse = |cause: String| Malformed { at: Stamp::Line(line), cause };
         if let Some(after) = closer.and_then(|closer| next.strip_prefix(closer)) {
             (rest, closer) = (after, None);
+        } else if let Some(inside) = opened(next).filter(|_| closer.is_none()) {
+            (rest, closer) = (inside.0, Some(inside.1));
         } else if next.is_empty() {
             let unclosed = closer.map(|it| refuse(format!("the file ends before its `{it}`")));
             return unclosed.map_or(Ok(()), Err);

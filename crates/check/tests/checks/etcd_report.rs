@@ -63,6 +63,46 @@ fn a_report_is_judged_by_its_times() {
 }
 
 #[test]
+fn a_version_is_judged_only_where_the_report_has_one() {
+    let with = |version: &'static str| move |text: String| text.replace("\"Version\": 1", version);
+    for absent in ["\"Other\": 1", "\"Version\": 0"] {
+        assert_eq!(check(50, 3, with(absent)), Ok(Verdict::Holds));
+        assert!(matches!(check(51, 3, with(absent)), Ok(Verdict::Broken(_))));
+    }
+    assert!(matches!(check(50, 3, with("\"Version\": 2")), Ok(Verdict::Broken(_))));
+}
+
+#[test]
+fn a_create_is_judged_only_where_the_report_tells_of_creates() {
+    // The watch hears only of the put that creates the key.
+    let first_put = |mark: &'static str| {
+        move |text: String| {
+            let mut objects = serde_json::Deserializer::from_str(&text).into_iter::<Value>();
+            let Some(Ok(mut watch)) = objects.next().filter(|_| text.contains("Responses")) else {
+                return text;
+            };
+            let event = format!(
+                r#"{{{mark} "Type": "put-operation", "Key": "/a", "Value": {{"Value": "1"}}, "Revision": 2}}"#
+            );
+            watch["Request"]["Revision"] = json!(2);
+            watch["Responses"] = json!([{"Time": 35, "Events": [event.parse::<Value>().unwrap()]}]);
+            watch.to_string()
+        }
+    };
+    assert_eq!(check(50, 3, first_put("")), Ok(Verdict::Holds));
+    assert_eq!(check(50, 3, first_put(r#""IsCreate": true,"#)), Ok(Verdict::Holds));
+    assert!(matches!(check(50, 3, first_put(r#""IsCreate": false,"#)), Ok(Verdict::Broken(_))));
+}
+
+#[test]
+fn a_request_with_no_answer_needs_no_time_of_return() {
+    assert_eq!(
+        check(50, 3, |it| it.replace("\"Return\": 30", "\"Return\": -1")),
+        Ok(Verdict::Holds)
+    );
+}
+
+#[test]
 fn a_malformed_report_is_refused_with_its_file_and_line() {
     let error =
         check(50, 3, |text| text.replace("\"Call\": 20", "\"Call\": \"soon\"")).unwrap_err();

@@ -29,7 +29,7 @@ const HISTORIES: [&str; 6] = [
     "0 :invoke :write 1\n0 :ok :write 1\n1 :invoke :read nil\n1 :ok :read READ",
 ];
 
-fn check(text: &str) -> Result<Verdict, elsewhen_check::Malformed> {
+pub fn check(text: &str) -> Result<Verdict, elsewhen_check::Malformed> {
     let spec = Spec::of(ModelName::CasRegister);
     let mut checker = Checker::new(&spec, 1_000);
     checker.advance(&History::parse(text, &spec)?)?;

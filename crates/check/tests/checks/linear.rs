@@ -9,7 +9,7 @@ use crate::story::Story;
 
 /// It holds numbers below `VALUES`.
 #[derive(Clone, Default)]
-struct Register<const VALUES: usize>(Value);
+pub struct Register<const VALUES: usize>(Value);
 
 impl<const VALUES: usize> Subject for Register<VALUES> {
     fn draw(&self, random: &mut Pcg64Mcg, unique: usize) -> Request {
@@ -110,7 +110,8 @@ fn keys_are_checked_apart() {
         entry["value"] = json!([entry["key"].take(), entry["value"]]);
     }
     assert_eq!(story.witness_by(&Spec { splits_keys: true, ..Spec::of(CasRegister) }), None);
-    assert!(story.witness(CasRegister).is_some());
+    story.0[2..4].iter_mut().for_each(|entry| entry["value"][0] = Value::Null);
+    assert!(story.witness_by(&Spec { splits_keys: true, ..Spec::of(CasRegister) }).is_some());
 }
 
 #[test]

@@ -3,11 +3,15 @@
 
 mod append;
 mod brute;
+mod clojure;
 mod collections;
 mod endings;
 mod etcd;
 mod etcd_report;
 mod formats;
+mod initial;
 mod linear;
+mod order;
+mod pairs;
 mod story;
 mod watches;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use elsewhen_check::{Checker, History, Level, ModelName, Spec, Verdict};
+use elsewhen_check::{Checker, History, Initial, Level, ModelName, Spec, Verdict};
 
 use super::Finished;
 use crate::error::{Error, FAILED, HELD, NO_VERDICT};
@@ -30,6 +30,10 @@ pub struct Flags {
     /// For cas-register, kv and mutex: each value is a pair of a key and a value
     #[arg(long)]
     independent: bool,
+    /// For cas-register: the value at the start, in JSON or EDN [default: nil, or what the first
+    /// operations found there]
+    #[arg(long, value_name = "VALUE", allow_negative_numbers = true)]
+    initial: Option<Initial>,
     /// Give up after this many tries of an operation
     #[arg(long, value_name = "N", default_value_t = 200_000_000)]
     steps: u64,
@@ -48,12 +52,21 @@ impl Flags {
             ("--total", total.is_some() && model != ModelName::Bank),
             ("--allow-negative", allow_negative && model != ModelName::Bank),
             ("--independent", independent && !model.has_keys()),
+            ("--initial", self.initial.is_some() && model != ModelName::CasRegister),
         ];
         if let Some((flag, _)) = strays.iter().find(|&&(_, is_stray)| is_stray) {
             return Err(Error::Input(format!("{flag} does not apply to {}", model.name())));
         }
         let level = level.unwrap_or(Spec::of(model).level);
-        Ok(Spec { model, level, total, allows_negative: allow_negative, splits_keys: independent })
+        let (allows_negative, splits_keys) = (allow_negative, independent);
+        Ok(Spec {
+            model,
+            level,
+            total,
+            allows_negative,
+            splits_keys,
+            initial: self.initial.clone(),
+        })
     }
 }
 
@@ -65,8 +78,8 @@ pub fn run(flags: &Flags) -> Finished {
     let outcome = checker.advance(&history);
     outcome.map_err(|cause| Error::Input(format!("{}: {cause}", flags.history.display())))?;
 
-    if history.is_empty() {
-        warn(format_args!("{} has no operation for this model", flags.history.display()));
+    if spec.model.has_keys() && history.looks_independent() {
+        warn("every value looks like a [key value] pair; --independent checks each key apart");
     }
     let operations = count(history.len() as u64, "operation");
     let (status, verdict, witness) = match checker.verdict() {
@@ -77,6 +90,9 @@ pub fn run(flags: &Flags) -> Finished {
     say(format_args!("{verdict}: {operations} against the model {}", spec.model.name()));
     if let Verdict::Unknown(reason) = checker.verdict() {
         say(format_args!("{reason}{}", if checker.has_run_out() { "; raise --steps" } else { "" }));
+    }
+    if let Some(assumption) = checker.assumption() {
+        say(format_args!("This assumes that {assumption}. --initial sets the start."));
     }
     let judge =
         |(name, verdict): &(String, Verdict)| PropertySummary::new(name, show(name, verdict), None);

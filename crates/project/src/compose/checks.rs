@@ -1,6 +1,6 @@
 //! `x-elsewhen.check`: the models for the recorded history.
 
-use elsewhen_check::{Level, ModelName, Spec};
+use elsewhen_check::{Initial, Level, ModelName, Spec};
 
 use super::keys;
 use crate::{error::Result, syntax::node::Node};
@@ -21,8 +21,8 @@ pub fn read(node: &Node) -> Result<Vec<Spec>> {
 }
 
 fn with_settings(node: &Node) -> Result<Spec> {
-    let fields =
-        keys::settings(node, &["model", "level", "total", "allow_negative", "independent"])?;
+    let names = ["model", "level", "total", "allow_negative", "independent", "initial"];
+    let fields = keys::settings(node, &names)?;
     let model = fields.require("model")?.choice_of("model", &ModelName::ALL)?;
     let setting = |name, applies: bool| match fields.filled(name) {
         Some(node) if !applies => {
@@ -39,5 +39,11 @@ fn with_settings(node: &Node) -> Result<Spec> {
     spec.allows_negative = setting("allow_negative", is_bank)?.map_or(Ok(false), Node::boolean)?;
     spec.splits_keys =
         setting("independent", model.has_keys())?.map_or(Ok(false), Node::boolean)?;
+    spec.initial = setting("initial", model == ModelName::CasRegister)?.map(initial).transpose()?;
     Ok(spec)
+}
+
+fn initial(node: &Node) -> Result<Initial> {
+    let text = node.text().map_err(|_| node.expected("a value in JSON, such as 0 or '[1, 2]'"))?;
+    text.parse().map_err(|cause| node.error(cause))
 }

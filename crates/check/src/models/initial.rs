@@ -1,0 +1,101 @@
+//! The value at which the registers of a file started.
+//!
+//! A file does not say how its test set the registers up. They are taken to start as nil, unless
+//! an operation finds a value that no write can have put there, before any write of that key has
+//! finished. All keys start alike, as in Jepsen. A value that some write explains is never taken
+//! for the start, since that would excuse a stale read of it.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::History;
+use crate::datum::Datum;
+use crate::history::{Event, Fate, Op};
+
+/// How far a value is followed back through overlapping swaps, which may form a circle.
+const SWAPS_MAX: usize = 8;
+
+/// What was sent to one key, as far as the history has been read.
+#[derive(Default)]
+struct Sent {
+    written: FxHashSet<Datum>,
+    /// The old value of a swap, by its new one.
+    swapped: FxHashMap<Datum, Datum>,
+    /// To read one of these is to see an operation that claimed to have failed.
+    refused: FxHashSet<Datum>,
+    /// The place among the events at which the first write had finished.
+    overwritten_at: Option<usize>,
+    /// The last return of an operation that was called before that.
+    open_until: usize,
+}
+
+impl Sent {
+    /// A malformed value is left for the checker to refuse.
+    fn note_call(&mut self, op: Op) -> Option<()> {
+        let (old, new): (Option<Datum>, Datum) = match op.f() {
+            "write" => (None, op.input().ok()?),
+            "cas" => op.input().map(|(old, new)| (Some(old), new)).ok()?,
+            _ => return None,
+        };
+        match (op.fate() == Fate::Failed, old) {
+            (true, None | Some(Datum::Nil)) => _ = self.refused.insert(new),
+            (false, None | Some(Datum::Nil)) => _ = self.written.insert(new),
+            (false, Some(old)) if old != new => _ = self.swapped.entry(new).or_insert(old),
+            // Such a swap fails all the time, or changes nothing.
+            _ => {}
+        }
+        Some(())
+    }
+
+    /// The start that `found` calls for, and through how many swaps.
+    fn origin(&self, mut found: Datum) -> Option<(usize, Datum)> {
+        for swaps in 0..SWAPS_MAX {
+            match self.swapped.get(&found) {
+                _ if self.written.contains(&found) => break,
+                Some(old) => found = old.clone(),
+                None => return (!self.refused.contains(&found)).then_some((swaps, found)),
+            }
+        }
+        None
+    }
+}
+
+/// The value that an operation which is done found in the register.
+fn found_by(op: Op) -> Option<Datum> {
+    match op.f() {
+        "read" => op.output().ok(),
+        "cas" => op.input::<(Datum, Datum)>().ok().map(|(old, _)| old),
+        _ => None,
+    }
+}
+
+/// The start, with the operation that shows it. `None` stands for nil.
+pub fn infer(history: &History) -> Option<(Datum, Op<'_>)> {
+    let mut keys = FxHashMap::<&Datum, Sent>::default();
+    let mut best: Option<(usize, Datum, Op)> = None;
+    for (event, op) in history.news(&mut 0) {
+        let sent = keys.entry(op.key()).or_default();
+        if event == Event::Call {
+            // What is sent later cannot explain an early operation, unless that is still open.
+            if sent.overwritten_at.is_none() || sent.open_until > op.called() {
+                sent.note_call(op);
+            }
+            if sent.overwritten_at.is_none() && op.is_done() {
+                sent.open_until = sent.open_until.max(op.returned());
+            }
+            continue;
+        } else if sent.overwritten_at.is_some_and(|place| place < op.called()) {
+            continue;
+        }
+        match found_by(op).and_then(|found| sent.origin(found)) {
+            Some((_, Datum::Nil)) => return None,
+            Some((swaps, start)) if best.as_ref().is_none_or(|best| swaps < best.0) => {
+                best = Some((swaps, start, op));
+            }
+            _ => {}
+        }
+        if op.f() != "read" {
+            sent.overwritten_at.get_or_insert(op.returned());
+        }
+    }
+    best.map(|(_, start, op)| (start, op))
+}
