@@ -32,7 +32,7 @@ impl Rules for Registers {
             && history.ending() == Some(Ending::Complete)
             && let Some((initial, op)) = initial::infer(history)
         {
-            let (value, proof) = (brief(&initial), op.did("found what no write explains"));
+            let (value, proof) = (brief(&initial), op.did("found a value that no write explains"));
             judge.assumption = Some(format!("the register started as {value}, since {proof}"));
             self.keyed = Keyed::new(Register { initial });
         }
