@@ -140,7 +140,8 @@ fn a_killed_client_leaves_its_operation_unknown_and_half_a_line_unread() {
     let cut_short = entry(0, "invoke", "write", "1") + "\n{\"process\": 0, \"ty";
     let settings =
         "check: [cas-register], schedule: [{fault: kill, nodes: first, at: 1500ms, for: 1s}]";
-    project(&cut_short, &operation("read", "1"), settings).run("run .").exits(0);
+    let read_and_write = operation("read", "1") + &operation("write", "3");
+    project(&cut_short, &read_and_write, settings).run("run .").exits(0);
     project(&cut_short, &operation("read", "2"), settings)
         .run("run .")
         .exits(1)
@@ -151,8 +152,8 @@ fn a_killed_client_leaves_its_operation_unknown_and_half_a_line_unread() {
 fn each_model_takes_its_own_entries_and_settings() {
     let only =
         |model: &str, lines: String| lines.replace('{', &format!("{{\"model\": \"{model}\", "));
-    let (register, bank) =
-        (only("cas-register", operation("write", "1")), only("bank", operation("read", "[4, 5]")));
+    let register = only("cas-register", operation("write", "1"));
+    let bank = only("bank", operation("transfer", "1") + &operation("read", "[4, 5]"));
     for (total, status) in [(9, 0), (10, 1)] {
         let settings = format!("check: [cas-register, {{model: bank, total: {total}}}]");
         project(&register, &bank, &settings).run("run .").exits(status);

@@ -59,7 +59,7 @@ impl Sent {
     }
 }
 
-/// The value that an operation which is done found in the register.
+/// The value that an operation found in the register, if it ran. A read must be done.
 fn found_by(op: Op) -> Option<Datum> {
     match op.f() {
         "read" => op.output().ok(),
@@ -98,4 +98,19 @@ pub fn infer(history: &History) -> Option<(Datum, Op<'_>)> {
         }
     }
     best.map(|(_, start, op)| (start, op))
+}
+
+/// Whether an operation may have found `value` before any write of its key had finished.
+pub fn may_have_found(history: &History, value: &Datum) -> bool {
+    let mut overwritten = FxHashSet::default();
+    history.news(&mut 0).any(|(event, op)| {
+        if event == Event::Return && op.f() != "read" {
+            overwritten.insert(op.key());
+        }
+        let may_have_run = op.is_done() || op.f() == "cas" && op.fate() != Fate::Failed;
+        event == Event::Call
+            && may_have_run
+            && !overwritten.contains(op.key())
+            && found_by(op).as_ref() == Some(value)
+    })
 }

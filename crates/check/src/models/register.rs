@@ -6,7 +6,9 @@ use crate::history::{Ending, Op};
 use crate::linear::keyed::{Keyed, Told};
 use crate::linear::{Model, fingerprint};
 use crate::verdict::{Judge, brief};
-use crate::{History, Initial, Malformed, Rules, Spec};
+use crate::{History, Initial, Malformed, Rules, Spec, Verdict};
+
+const ZERO: Datum = Datum::Integer(0);
 
 /// One register for each key.
 pub struct Registers {
@@ -28,16 +30,39 @@ impl Rules for Registers {
 
     fn advance(&mut self, history: &History, judge: &mut Judge) -> Result<(), Malformed> {
         // A recorded history has all that happened since its cluster began, so it needs no guess.
-        if !std::mem::replace(&mut self.knows_initial, true)
-            && history.ending() == Some(Ending::Complete)
-            && let Some((initial, op)) = initial::infer(history)
-        {
-            let (value, proof) = (brief(&initial), op.did("found a value that no write explains"));
-            judge.assumption = Some(format!("the register started as {value}, since {proof}"));
-            self.keyed = Keyed::new(Register { initial });
+        let is_known = std::mem::replace(&mut self.knows_initial, true);
+        if is_known || history.ending() != Some(Ending::Complete) {
+            return self.keyed.advance(history, judge);
         }
-        self.keyed.advance(history, judge)
+        let inferred = initial::infer(history);
+        let start = inferred.as_ref().map_or(Datum::Nil, |(start, _)| start.clone());
+        judge.assumption = inferred.map(|(start, op)| {
+            let proof = op.did("found a value that no write explains");
+            format!("the register started as {}, since {proof}", brief(start))
+        });
+        self.keyed = Keyed::new(Register { initial: start.clone() });
+        self.keyed.advance(history, judge)?;
+        if !judge.is_open(0) && start != ZERO && holds_from_zero(history, judge.steps_left)? {
+            let reason = format!(
+                "the history is invalid if the register started as {}, but not if it started as \
+                 0. Say which with --initial",
+                brief(start)
+            );
+            (judge.properties[0].1, judge.assumption) = (Verdict::Unknown(reason), None);
+        }
+        Ok(())
     }
+}
+
+/// Overlapping writes may hide that a register started at zero, which many tests set it to.
+fn holds_from_zero(history: &History, steps: u64) -> Result<bool, Malformed> {
+    if !initial::may_have_found(history, &ZERO) {
+        return Ok(false);
+    }
+    let mut keyed = Keyed::new(Register { initial: ZERO });
+    let mut judge = Judge::new(keyed.properties(), steps);
+    keyed.advance(history, &mut judge)?;
+    Ok(judge.properties[0].1 == Verdict::Holds)
 }
 
 pub struct Register {

@@ -1,8 +1,12 @@
 //! The value at which a register starts.
 
 use elsewhen_check::{ModelName, Spec, Verdict};
+use rand::SeedableRng;
+use rand_pcg::Pcg64Mcg;
 use serde_json::{Value, json};
 
+use crate::brute;
+use crate::linear::Register;
 use crate::story::Story;
 
 fn spec(initial: Option<&str>) -> Spec {
@@ -44,6 +48,23 @@ fn a_file_starts_at_what_no_write_explains() {
 }
 
 #[test]
+fn sound_runs_from_zero_never_fail_and_are_rarely_in_doubt() {
+    let mut doubts = 0;
+    for seed in 0..2_000 {
+        let (ops, _) = brute::run::<Register<5>>(&mut Pcg64Mcg::seed_from_u64(seed), 12, 0);
+        let text = brute::story(&ops).text().replace("null", "0");
+        let story = Story(text.lines().map(|line| line.parse().unwrap()).collect());
+        assert!(holds(&story, Some("0")));
+        match story.check_whole(&spec(None)).verdict() {
+            Verdict::Holds => {}
+            Verdict::Unknown(reason) => doubts += u32::from(reason.contains("--initial")),
+            Verdict::Broken(witness) => panic!("{}\n{text}", witness.text),
+        }
+    }
+    assert!((1..60).contains(&doubts), "{doubts}");
+}
+
+#[test]
 fn an_unknown_start_excuses_no_other_read() {
     for text in [
         "ok read 0, ok read 1",
@@ -56,7 +77,8 @@ fn an_unknown_start_excuses_no_other_read() {
         "info write 1, ok read 1, ok write 2, ok read 1",
         "ok read null a, ok write 1 a, ok read 1 b",
     ] {
-        assert!(!holds(&story(text), None), "{text}");
+        let checker = story(text).check_whole(&spec(None));
+        assert!(matches!(checker.verdict(), Verdict::Broken(_)), "{text}");
     }
 }
 

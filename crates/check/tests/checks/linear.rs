@@ -67,7 +67,8 @@ impl Subject for Lock {
 
 #[test]
 fn verdicts_agree_with_brute_force() {
-    brute::compare::<Register<3>>(&Spec::of(CasRegister), true);
+    let from_nil = Spec { initial: "nil".parse().ok(), ..Spec::of(CasRegister) };
+    brute::compare::<Register<3>>(&from_nil, true);
     brute::compare::<Register<100>>(&Spec::of(CasRegister), true);
     brute::compare::<Text>(&Spec::of(Kv), true);
     brute::compare::<Lock>(&Spec::of(Mutex), true);
