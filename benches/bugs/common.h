@@ -17,6 +17,11 @@
 #include <time.h>
 #include <unistd.h>
 
+// With -DMENDED=1, each program has its bug fixed.
+#ifndef MENDED
+#define MENDED 0
+#endif
+
 #define LOG(...) (printf(__VA_ARGS__), putchar('\n'), fflush(stdout))
 
 enum { PORT = 7000 };

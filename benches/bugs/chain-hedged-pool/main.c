@@ -17,7 +17,9 @@ static void *work(void *unused) {
     for (;;) {
         pthread_barrier_wait(&batch);
         checksum(150 + random_below(350));
-        if (mode == QUEUEING)
+        if (mode == QUEUEING && MENDED)
+            __atomic_fetch_add(&queued, 1, __ATOMIC_SEQ_CST);
+        else if (mode == QUEUEING)
             queued++;
         else if (mode == HEDGING && tokens > 0)
             tokens--;

@@ -34,7 +34,7 @@ static void recover(void) {
 
 static void do_piece(void) {
     LOG("%s, piece %d", TASKS[state.mode], state.piece);
-    state.in_progress = true;
+    state.in_progress = !(MENDED && state.mode == SALVAGE); // Mended, it salvages into a copy.
     save();
     int64_t start = now_ms(), wall_start = clock_us(CLOCK_REALTIME) / 1000;
     sleep_ms(PIECE_MS);

@@ -25,7 +25,7 @@ static void clone_snapshot(void) {
 }
 
 static void flatten(void) {
-    for (int block = size - EXTENT; block < size; block++) {
+    for (int block = MENDED ? 0 : size - EXTENT; block < size; block++) {
         if (shared[block])
             blocks[block] = snapshot[block];
         shared[block] = false;

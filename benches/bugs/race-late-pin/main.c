@@ -40,8 +40,11 @@ static void *prefetch(void *unused) {
 static void read_page(int page) {
     pthread_mutex_lock(&lock);
     struct frame *frame = load(page);
+    if (MENDED)
+        frame->pins++;
     pthread_mutex_unlock(&lock);
-    frame->pins++;
+    if (!MENDED)
+        frame->pins++;
     checksum(200);
     always(frame->page == page, "a pinned frame holds the page that was asked for");
     frame->pins--;

@@ -13,7 +13,7 @@ static void *work(void *result) {
     for (;;) {
         pthread_barrier_wait(&batch);
         checksum(3000 + random_below(6000));
-        *(long *)result = next_id++;
+        *(long *)result = MENDED ? __atomic_fetch_add(&next_id, 1, __ATOMIC_SEQ_CST) : next_id++;
         pthread_barrier_wait(&batch);
     }
     return NULL;

@@ -38,7 +38,7 @@ int main(int argc, char **argv) {
             LOG("no answer from the collector, %ld records wait", spool.tail - next);
         } else if (spool.tail - spool.head > BULK_THRESHOLD) {
             LOG("sending a backlog of %ld records in bulk", spool.tail - next);
-            spool.head = spool.tail;
+            spool.head = MENDED ? next : spool.tail;
         } else if (next > spool.head) {
             spool.head = next;
         }

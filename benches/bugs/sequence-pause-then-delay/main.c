@@ -21,7 +21,10 @@ static bool link_is_quick(void) {
 static void warm_one_key(void) {
     int64_t value;
     udp_send(server, ++request);
-    if (udp_receive(server, &value, TIMEOUT_MS))
+    bool has_reply = udp_receive(server, &value, TIMEOUT_MS);
+    while (MENDED && has_reply && value != request)
+        has_reply = udp_receive(server, &value, TIMEOUT_MS);
+    if (has_reply)
         always(value == request, "a key is cached with its own value");
 }
 

@@ -15,6 +15,8 @@ static int recover(int journal) {
         close(snapshot);
     }
     for (int64_t entry; read(journal, &entry, sizeof entry) == sizeof entry; entries++) {
+        if (MENDED && entry <= ledger.last_entry)
+            continue;
         ledger.last_entry = entry;
         ledger.balance += DEPOSIT;
     }

@@ -41,6 +41,8 @@ static uint32_t rotate(void) {
 
 int main(void) {
     uint32_t key = load("/data/key");
+    if (MENDED && load("/data/certificate") != certificate_for(key))
+        replace("/data/certificate", certificate_for(key));
     always(load("/data/certificate") == certificate_for(key), "the certificate matches the key");
     int audit = must(open("/data/audit", O_WRONLY | O_CREAT | O_APPEND, 0600));
     LOG("ready");

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use elsewhen_faults::Fault;
 use elsewhen_inputs::Inputs;
 use elsewhen_project::Project;
-use elsewhen_world::{EXIT_PROPERTY, LogLine, Machine, Options, Outcome, Timeline, WorldError};
+use elsewhen_world::{LogLine, Machine, Options, Outcome, Timeline, WorldError, built_in};
 
 pub const SECOND: u64 = 1_000_000_000;
 /// Stories tell times to a tenth of a second, so this seed starves no thread of their first nodes.
@@ -67,6 +67,6 @@ impl Story {
 
     /// Why the built-in property failed, if it did.
     pub fn exit_failure(&self) -> Option<&str> {
-        self.outcome.properties[EXIT_PROPERTY].violation()?.details.as_str()
+        self.outcome.properties[built_in::EXITS].violation()?.details.as_str()
     }
 }
