@@ -12,6 +12,8 @@ pub const SECOND_NS: u64 = 1_000_000_000;
 pub const EPOCH_NS: u64 = 1_893_456_000 * SECOND_NS;
 /// Programs take a monotonic reading of zero to mean "never", so nodes have been up a while.
 const UPTIME_AT_START_NS: u64 = 1_000 * SECOND_NS;
+/// After a power cut, a node has been up only for as long as a quick boot takes.
+const UPTIME_AT_REBOOT_NS: u64 = SECOND_NS;
 /// The unit of `times` and of /proc.
 pub const TICK_NS: u64 = 10_000_000;
 const MILLION: i64 = 1_000_000;
@@ -88,6 +90,12 @@ impl Clocks {
 
     pub fn reading_of(&self, clock: Clock, monotonic_ns: u64) -> u64 {
         monotonic_ns.saturating_add_signed(self.lead_ns(clock))
+    }
+
+    /// The monotonic clock starts again. The real one has a battery, and goes on as it was.
+    pub fn restart(&mut self, now_ns: u64) {
+        self.lead_ns += self.monotonic_at(now_ns) as i64 - UPTIME_AT_REBOOT_NS as i64;
+        (self.since_ns, self.monotonic_ns) = (now_ns, UPTIME_AT_REBOOT_NS);
     }
 
     /// Once nothing drifts, the real clock is set right, as a time server would have it.

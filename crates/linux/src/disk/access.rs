@@ -7,6 +7,8 @@ use elsewhen_faults::DiskOperation;
 
 use super::data::Edit;
 use super::names::Slot;
+use super::writeback::Emptied;
+use super::{Integrity, Stamp};
 use crate::file::OpenFile;
 use crate::fs::contents::{Contents, FILE_BYTES_MAX};
 use crate::fs::inode::Inode;
@@ -42,6 +44,10 @@ impl Task<'_, '_> {
         require(!self.node.disk_fails(operation, &file.path), EIO)
     }
 
+    fn stamp(&mut self, inode: &Inode) -> Stamp {
+        self.cluster.journal.stamp(self.node.id, inode.device, self.node.time_ns)
+    }
+
     fn edit(
         &mut self,
         inode: &Rc<Inode>,
@@ -50,12 +56,18 @@ impl Task<'_, '_> {
         apply: impl FnOnce(&mut Contents) -> Outcome<()>,
     ) -> Outcome<()> {
         let mut contents = inode.contents().expect("only a file is edited").borrow_mut();
-        // Taking back the emptying of an image file would need bytes that no guest has read.
-        if inode.is_on_disk() && contents.is_loaded() {
+        if inode.is_on_disk() {
+            let stamp = self.stamp(inode);
             let journal = &mut self.cluster.journal;
-            let stamp = journal.stamp(self.node);
-            let evicted = journal.log_of(inode, path).record(stamp, edit, &contents);
-            journal.horizon.follow(evicted);
+            let is_overwrite = matches!(&edit, Edit::Write(range) if range.end <= contents.len());
+            let needed_for = if is_overwrite { Integrity::File } else { Integrity::Data };
+            journal.dirty_inode(inode, needed_for, stamp);
+            // Taking back the emptying of an image file would need bytes that no guest has read.
+            let durable = match contents.is_loaded() {
+                true => journal.log_of(inode, path).record(stamp, edit, &contents),
+                false => Some(stamp),
+            };
+            journal.horizon.follow(durable);
         }
         contents.is_edited = true;
         self.cluster.notify(inode, libc::IN_MODIFY);
@@ -77,13 +89,25 @@ impl Task<'_, '_> {
         }
         let bytes = &bytes[..(end - offset) as usize];
         self.edit(inode, &file.path, Edit::Write(offset..end), |it| it.write(offset, bytes))?;
+        if file.direct_io_alignment().is_some() {
+            self.start_writeback(inode, offset..end);
+        }
         Ok(bytes.len())
     }
 
     /// A file that grows this way has a hole, which takes no room.
     pub fn resize_file(&mut self, inode: &Rc<Inode>, path: &[u8], len: u64) -> Outcome<()> {
         require(len <= FILE_BYTES_MAX, EFBIG)?;
-        if len == inode.size() && inode.contents().is_some_and(|it| it.borrow().is_loaded()) {
+        let is_loaded = inode.contents().is_some_and(|it| it.borrow().is_loaded());
+        if inode.is_on_disk() {
+            let stamp = self.stamp(inode);
+            self.cluster.journal.dirty_inode(inode, Integrity::File, stamp);
+            if len == 0 {
+                let emptied = Emptied { stamp, is_durable: !is_loaded };
+                self.cluster.journal.log_of(inode, path).emptied = Some(emptied);
+            }
+        }
+        if len == inode.size() && is_loaded {
             inode.mark_modified(self.timestamp_ns());
             self.cluster.notify(inode, libc::IN_MODIFY);
             return Ok(());
@@ -101,12 +125,14 @@ impl Task<'_, '_> {
             let growth = len.saturating_sub(file.inode.size());
             require(growth <= self.node.free_disk_bytes(&file.path), ENOSPC)?;
             self.node.use_disk(&file.path, growth as i64);
+            let stamp = self.stamp(&file.inode);
+            self.cluster.journal.dirty_inode(&file.inode, Integrity::Data, stamp);
         }
         Ok(())
     }
 
     pub fn zero_file(&mut self, file: &OpenFile, range: Range<u64>) -> Outcome<()> {
-        self.edit(&file.inode, &file.path, Edit::Zero(range.clone()), |it| it.zero(range))
+        self.edit(&file.inode, &file.path, Edit::Zero(range.clone()), |it| it.punch(range))
     }
 
     /// From now on, guests may change the file without a system call.
@@ -114,6 +140,17 @@ impl Task<'_, '_> {
         if let Some(contents) = file.inode.contents().filter(|_| file.inode.is_on_disk()) {
             contents.borrow_mut().watch_stores();
             self.cluster.journal.log_of(&file.inode, &file.path).mapper = Some(self.node.id);
+        }
+    }
+
+    /// Comes before a change of an inode's mode, owner, times or extended attributes.
+    pub fn expect_new_attributes(&mut self, inode: &Rc<Inode>) {
+        if inode.is_on_disk() {
+            let stamp = self.stamp(inode);
+            let journal = &mut self.cluster.journal;
+            journal.dirty_inode(inode, Integrity::File, stamp);
+            let evicted = journal.attributes.record(stamp, inode);
+            journal.horizon.follow(evicted);
         }
     }
 
@@ -134,9 +171,25 @@ impl Task<'_, '_> {
                 self.node.use_disk(&path, -(freed.size() as i64));
             }
         }
+        self.record_entries(slots.into());
+    }
+
+    fn record_entries(&mut self, slots: Vec<Slot>) {
+        if let [Slot { new: None, .. }, Slot { old: Some(_), new: Some(moved), .. }] = &slots[..] {
+            self.cluster.journal.allocate_delayed_pages(moved, self.node.id, self.node.time_ns);
+        }
+        let stamp = self.stamp(&slots[0].directory);
         let journal = &mut self.cluster.journal;
-        let stamp = journal.stamp(self.node);
-        let evicted = journal.names.record(stamp, slots.into());
+        for Slot { directory, old, new, .. } in &slots {
+            journal.dirty_inode(directory, Integrity::Data, stamp);
+            for inode in old.iter().chain(new) {
+                let is_created =
+                    slots.len() == 1 && old.is_none() && inode.attributes.get().links == 1;
+                let needed_for = if is_created { Integrity::Data } else { Integrity::File };
+                journal.dirty_inode(inode, needed_for, stamp);
+            }
+        }
+        let evicted = journal.names.record(stamp, slots);
         journal.horizon.follow(evicted);
     }
 }

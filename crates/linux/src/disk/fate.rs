@@ -1,5 +1,6 @@
-//! The luck of one power cut: how much of what was at risk reached the disk.
+//! One power cut: what it puts at risk, and how much of that reached the disk.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use elsewhen_faults::{Durability, Odds};
@@ -7,64 +8,135 @@ use rand::Rng;
 use rand::seq::IndexedRandom;
 use rand_pcg::Pcg64Mcg;
 
-use super::Stamp;
+use super::{Horizon, Stamp};
+use crate::NodeId;
 
 /// A disk writes this much at once, or not at all.
 pub const SECTOR_BYTES: u64 = 512;
 /// Half shreds a write; nine in ten leaves the odd hole in what otherwise looks whole.
 const LANDING_ODDS: [Odds; 2] = [Odds(500_000), Odds(900_000)];
 
+pub struct Risk<'a> {
+    pub horizon: &'a Horizon,
+    pub now_ns: u64,
+    pub unpowered: &'a BTreeSet<NodeId>,
+    /// The file systems whose cache is lost.
+    pub devices: BTreeSet<u64>,
+}
+
+impl Risk<'_> {
+    /// Whether the cache that held this change is gone.
+    pub fn reaches(&self, stamp: Stamp) -> bool {
+        self.unpowered.contains(&stamp.node) && self.devices.contains(&stamp.device)
+    }
+
+    pub fn to_metadata(&self, stamp: Stamp) -> bool {
+        self.reaches(stamp) && !self.horizon.keeps_metadata(stamp, self.now_ns)
+    }
+
+    pub fn to_data(&self, stamp: Stamp) -> bool {
+        self.reaches(stamp) && !self.horizon.keeps_data(stamp, self.now_ns)
+    }
+}
+
+/// The sequence numbers of the changes that no commit is known to hold.
+#[derive(Default)]
+pub struct Uncommitted {
+    /// Changes of names, attributes and sizes, other than by writing.
+    pub metadata: Vec<u64>,
+    pub writes: Vec<u64>,
+    /// From each truncation to the write-back of the bytes that replaced the old ones.
+    pub replacements: Vec<Range<u64>>,
+}
+
 #[derive(Clone, Copy)]
 enum Mood {
-    /// Whole changes landed, up to this sequence number.
-    Orderly { before: u64 },
+    /// Whole changes landed, up to the last commit.
+    Orderly,
     /// Each part landed with these odds.
     Scattered(Odds),
 }
 
 pub struct Fate<'a> {
+    pub durability: Durability,
     mood: Mood,
-    pub is_strict: bool,
+    /// The last commit holds the changes before this sequence number.
+    committed_before: u64,
+    /// The sequence number of the last change in that commit that is not a write.
+    last_metadata: u64,
     random: &'a mut Pcg64Mcg,
 }
 
 impl<'a> Fate<'a> {
-    pub fn draw(durability: Durability, at_risk: Vec<Stamp>, random: &'a mut Pcg64Mcg) -> Self {
-        let mood = if random.random_ratio(1, 3) {
-            Mood::Orderly { before: 0 }
-        } else if durability == Durability::Gentle {
-            Mood::Orderly { before: at_risk.choose(random).map_or(0, |stamp| stamp.sequence) }
+    pub fn draw(durability: Durability, pending: Uncommitted, random: &'a mut Pcg64Mcg) -> Self {
+        let mut fate =
+            Self { durability, mood: Mood::Orderly, committed_before: 0, last_metadata: 0, random };
+        if fate.random.random_ratio(1, 3) {
+            return fate;
+        }
+        let Uncommitted { metadata, writes, mut replacements } = pending;
+        let mut all = [&metadata[..], &writes].concat();
+        all.sort_unstable();
+        let mut before = if durability == Durability::Gentle {
+            all.choose(fate.random).copied().unwrap_or(0)
         } else {
-            Mood::Scattered(*LANDING_ODDS.choose(random).expect("there are some"))
+            fate.mood = Mood::Scattered(*LANDING_ODDS.choose(fate.random).expect("there are some"));
+            // Data lags behind the journal, so the most can go wrong when the journal is complete.
+            let is_complete = fate.random.random_ratio(1, 3);
+            let count = if is_complete { all.len() } else { fate.some_of(all.len()) };
+            all.get(count).copied().unwrap_or(u64::MAX)
         };
-        Self { mood, is_strict: durability == Durability::Strict, random }
+        // No commit of ours falls inside a replacement that has finished.
+        replacements.sort_unstable_by_key(|replacement| replacement.start);
+        for Range { start, end } in replacements {
+            if start < before {
+                before = before.max(end + 1);
+            }
+        }
+        fate.committed_before = before;
+        fate.last_metadata = metadata.into_iter().filter(|&it| it < before).max().unwrap_or(0);
+        fate
+    }
+
+    /// Whether the journal had got this far.
+    pub fn commits(&self, stamp: Stamp) -> bool {
+        stamp.sequence < self.committed_before
+    }
+
+    /// Whether the journal had got past this, to a change that is not a write.
+    pub fn commits_metadata_after(&self, stamp: Stamp) -> bool {
+        stamp.sequence < self.last_metadata
     }
 
     /// How many of these changes, which reach the disk in order, did.
     pub fn prefix(&mut self, stamps: impl ExactSizeIterator<Item = Stamp>) -> usize {
-        let count = stamps.len();
         match self.mood {
-            Mood::Orderly { before } => stamps.take_while(|stamp| stamp.sequence < before).count(),
-            // Recovery code goes wrong most often at the very end.
-            Mood::Scattered(_) if self.random.random() => {
-                count.saturating_sub(self.random.random_range(0..=2))
-            }
-            Mood::Scattered(_) => self.random.random_range(0..=count),
+            Mood::Orderly => stamps.take_while(|&stamp| self.commits(stamp)).count(),
+            Mood::Scattered(_) => self.some_of(stamps.len()),
+        }
+    }
+
+    fn some_of(&mut self, count: usize) -> usize {
+        // Recovery code goes wrong most often at the very end.
+        if self.random.random() {
+            count.saturating_sub(self.random.random_range(0..=2))
+        } else {
+            self.random.random_range(0..=count)
         }
     }
 
     /// Whether a part of a change that can reach the disk in any order did.
     pub fn lands(&mut self, stamp: Stamp) -> bool {
         match self.mood {
-            Mood::Orderly { before } => stamp.sequence < before,
+            Mood::Orderly => self.commits(stamp),
             Mood::Scattered(odds) => odds.draw(self.random),
         }
     }
 
-    /// Where an append that did not finish broke off, if part of it landed.
-    pub fn tear(&mut self, appended: Range<u64>) -> Option<u64> {
-        let boundaries = appended.start / SECTOR_BYTES + 1..appended.end.div_ceil(SECTOR_BYTES);
+    /// Where an append that did not finish broke off, if some units of it landed.
+    pub fn tear(&mut self, appended: Range<u64>, unit_bytes: u64) -> Option<u64> {
+        let boundaries = appended.start / unit_bytes + 1..appended.end.div_ceil(unit_bytes);
         let tears = matches!(self.mood, Mood::Scattered(_)) && !boundaries.is_empty();
-        (tears && self.random.random()).then(|| self.random.random_range(boundaries) * SECTOR_BYTES)
+        (tears && self.random.random()).then(|| self.random.random_range(boundaries) * unit_bytes)
     }
 }

@@ -2,75 +2,50 @@
 //!
 //! Files always hold what guests see: the page cache. The [`Journal`] remembers how to take back
 //! each change that is not yet durable, and a power cut takes some of them back. It serves the
-//! whole cluster, since nodes may share a volume. docs/disk.md states the model.
+//! whole cluster, since nodes may share a volume. docs/disk.md states the three models.
+//!
+//! The standard model is ext4 as Linux 6.1 mounts it by default. Its rules come from fs/ext4:
+//!
+//! - Metadata joins the one running transaction, so what survives is a prefix of it
+//!   (`jbd2_journal_commit_transaction` in fs/jbd2/commit.c).
+//! - A sync writes the file's pages, and commits only if the inode has changed since the last
+//!   commit (`ext4_sync_file` and `ext4_fsync_journal` in fsync.c). For `fdatasync`, only a change
+//!   of its size or of its blocks counts (`ext4_do_update_inode` in inode.c).
+//! - A new page gets its block, and counts towards the size on disk, only when it is written back.
+//!   So a file grows by whole pages and whole writes (`mpage_map_and_submit_extent` in inode.c).
+//! - An append to a page that has a block changes the size on disk at once (`ext4_da_write_end` in
+//!   inode.c), and so does a truncation (`ext4_setattr`).
+//! - A rename over another file first writes the new pages back (`ext4_rename` in namei.c). So does
+//!   the first close after a truncation to nothing (`ext4_truncate` in inode.c, and
+//!   `ext4_release_file` in file.c).
 
 pub mod access;
+mod attributes;
 mod data;
+pub mod direct;
 mod fate;
 mod flush;
+mod horizon;
 mod names;
 pub mod rot;
+mod writeback;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use elsewhen_faults::Durability;
 
+use self::attributes::AttributeLog;
 use self::data::FileLog;
-use self::fate::Fate;
-pub use self::flush::{Flush, Scope};
+use self::fate::{Fate, Risk, Uncommitted};
+pub use self::flush::{Flush, Integrity, Scope};
+use self::horizon::{COMMIT_INTERVAL_NS, Horizon, Stamp};
 use self::names::NameLog;
 pub use self::names::Slot;
-use crate::clock::SECOND_NS;
 use crate::fs::inode::Inode;
 use crate::node::Node;
 use crate::stop::*;
 use crate::{Loss, NodeId};
-
-/// ext4 commits its journal this often.
-const COMMIT_INTERVAL_NS: u64 = 5 * SECOND_NS;
-/// Linux writes a page back once it has been dirty for 30 s, and looks every 5 s.
-const WRITEBACK_NS: u64 = 35 * SECOND_NS;
-
-/// Who made a change, and when.
-#[derive(Clone, Copy)]
-struct Stamp {
-    node: NodeId,
-    time_ns: u64,
-    sequence: u64,
-}
-
-/// Which changes are durable without anyone having synced their file.
-#[derive(Default)]
-struct Horizon {
-    durability: Durability,
-    /// For each node, the sequence number before which all that it did is durable.
-    synced_before: BTreeMap<NodeId, u64>,
-}
-
-impl Horizon {
-    fn has_passed(&self, stamp: Stamp, lifetime_ns: u64, now_ns: u64) -> bool {
-        let lifetime_ns = match self.durability {
-            Durability::Strict => u64::MAX,
-            Durability::Standard => lifetime_ns,
-            Durability::Gentle => COMMIT_INTERVAL_NS,
-        };
-        now_ns.saturating_sub(stamp.time_ns) >= lifetime_ns
-            || self.synced_before.get(&stamp.node).is_some_and(|&limit| stamp.sequence < limit)
-    }
-
-    fn raise(&mut self, node: NodeId, sequence: u64) {
-        let limit = self.synced_before.entry(node).or_default();
-        *limit = sequence.max(*limit);
-    }
-
-    /// A change became durable because its log was full. Order may take earlier ones with it.
-    fn follow(&mut self, evicted: Option<Stamp>) {
-        if let Some(stamp) = evicted.filter(|_| self.durability == Durability::Gentle) {
-            self.raise(stamp.node, stamp.sequence);
-        }
-    }
-}
 
 #[derive(Default)]
 pub struct Journal {
@@ -78,7 +53,12 @@ pub struct Journal {
     /// By inode number.
     files: BTreeMap<u64, FileLog>,
     names: NameLog,
-    next_sequence: u64,
+    attributes: AttributeLog,
+    /// By inode number, the last change that each kind of sync must commit. ext4 keeps these as
+    /// `i_sync_tid` and `i_datasync_tid`.
+    last_changes: BTreeMap<(u64, Integrity), Stamp>,
+    unpowered: BTreeSet<NodeId>,
+    last_sequence: u64,
     swept_ns: u64,
 }
 
@@ -87,9 +67,9 @@ impl Journal {
         self.horizon.durability = durability;
     }
 
-    fn stamp(&mut self, node: &Node) -> Stamp {
-        self.next_sequence += 1;
-        Stamp { node: node.id, time_ns: node.time_ns, sequence: self.next_sequence - 1 }
+    fn stamp(&mut self, node: NodeId, device: u64, time_ns: u64) -> Stamp {
+        self.last_sequence += 1;
+        Stamp { node, device, time_ns, sequence: self.last_sequence }
     }
 
     fn log_of(&mut self, inode: &Rc<Inode>, path: &[u8]) -> &mut FileLog {
@@ -98,10 +78,18 @@ impl Journal {
         log
     }
 
+    /// Notes a change to an inode. A change that data integrity needs, file integrity needs too.
+    fn dirty_inode(&mut self, inode: &Inode, needed_for: Integrity, stamp: Stamp) {
+        self.last_changes.insert((inode.id, Integrity::File), stamp);
+        if needed_for == Integrity::Data {
+            self.last_changes.insert((inode.id, Integrity::Data), stamp);
+        }
+    }
+
     /// Turns stores through shared mappings into changes. They may be as old as the last sweep.
     fn notice_stores(&mut self) {
         for log in self.files.values_mut() {
-            let evicted = log.notice_stores(0..u64::MAX, self.swept_ns, &mut self.next_sequence);
+            let evicted = log.notice_stores(0..u64::MAX, self.swept_ns, &mut self.last_sequence);
             self.horizon.follow(evicted);
         }
     }
@@ -114,30 +102,51 @@ impl Journal {
         self.notice_stores();
         self.swept_ns = now_ns;
         let horizon = &self.horizon;
-        self.names.commit_while(|stamp| horizon.has_passed(stamp, COMMIT_INTERVAL_NS, now_ns));
+        let is_committed = |stamp| horizon.keeps_metadata(stamp, now_ns);
+        self.names.commit_while(is_committed);
+        self.attributes.commit_while(is_committed);
+        let is_standard = horizon.durability == Durability::Standard;
+        self.last_changes.retain(|_, stamp| is_standard && !is_committed(*stamp));
         self.files.retain(|_, log| {
-            log.commit_while(|stamp| horizon.has_passed(stamp, WRITEBACK_NS, now_ns));
+            log.commit_while(|stamp| horizon.keeps_data(stamp, now_ns));
             log.is_needed()
         });
     }
 
-    /// Leaves on the disk only what a power cut at this moment might, and says what is gone.
-    pub fn cut(&mut self, node: &mut Node) -> Outcome<Vec<Loss>> {
-        self.notice_stores();
-        let (id, now_ns, horizon) = (node.id, node.time_ns, &self.horizon);
-        let at_risk = |lifetime_ns| {
-            move |stamp: Stamp| stamp.node == id && !horizon.has_passed(stamp, lifetime_ns, now_ns)
-        };
-        let (name_at_risk, data_at_risk) = (at_risk(COMMIT_INTERVAL_NS), at_risk(WRITEBACK_NS));
-        let data = self.files.values().flat_map(FileLog::stamps).filter(|&it| data_at_risk(it));
-        let pending = self.names.stamps().filter(|&it| name_at_risk(it)).chain(data);
-        let mut fate = Fate::draw(horizon.durability, pending.collect(), &mut node.disk);
+    /// Comes before the node's processes end, so that closing their files writes nothing back.
+    pub fn power_off(&mut self, node: NodeId) {
+        self.unpowered.insert(node);
+    }
 
-        let mut losses = self.names.cut(id, &node.mounts, &mut fate, name_at_risk);
-        for log in self.files.values_mut().filter(|log| log.stamps().any(|it| it.node == id)) {
-            losses.extend(log.cut(&mut fate, data_at_risk)?);
+    pub fn power_on(&mut self, node: NodeId) {
+        self.unpowered.remove(&node);
+    }
+
+    /// Leaves on the disk only what a power cut at this moment might, and says what is gone.
+    /// Changes on `live_devices` stay as they are, and stay at risk.
+    pub fn cut(&mut self, node: &mut Node, live_devices: &BTreeSet<u64>) -> Outcome<Vec<Loss>> {
+        self.notice_stores();
+        // A volume's cache is lost with the last node to hold it, whichever of them wrote to it.
+        let devices = node.mounts.devices().filter(|it| !live_devices.contains(it)).collect();
+        let Self { horizon, unpowered, .. } = self;
+        let risk = Risk { horizon, now_ns: node.time_ns, unpowered, devices };
+
+        let metadata = self.names.stamps().chain(self.attributes.stamps());
+        let metadata = metadata.filter(|&it| risk.to_metadata(it)).map(|it| it.sequence).collect();
+        let mut pending = Uncommitted { metadata, ..Uncommitted::default() };
+        self.files.values().for_each(|log| log.list_uncommitted(&risk, &mut pending));
+        let mut fate = Fate::draw(horizon.durability, pending, &mut node.disk);
+
+        let mut losses = self.names.cut(&node.mounts, &mut fate, &risk);
+        losses.extend(self.attributes.cut(&node.mounts, &fate, &risk));
+        for log in self.files.values_mut() {
+            if log.stamps().any(|stamp| risk.reaches(stamp)) {
+                losses.extend(log.cut(&mut fate, &risk)?);
+            }
+            log.emptied.take_if(|emptied| risk.reaches(emptied.stamp));
+            losses.extend(log.evict_unwritten_pages(|stamp| risk.reaches(stamp))?);
         }
-        losses.extend(self.evict_unwritten_pages(id)?);
+        self.last_changes.retain(|_, stamp| !risk.reaches(*stamp));
         losses.sort_by_key(|loss| loss.time_ns);
         Ok(losses)
     }
@@ -146,7 +155,7 @@ impl Journal {
     pub fn evict_unwritten_pages(&mut self, node: NodeId) -> Outcome<Vec<Loss>> {
         let mut losses = Vec::new();
         for log in self.files.values_mut() {
-            losses.extend(log.evict_unwritten_pages(node)?);
+            losses.extend(log.evict_unwritten_pages(|stamp| stamp.node == node)?);
         }
         Ok(losses)
     }

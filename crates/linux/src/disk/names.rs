@@ -6,11 +6,13 @@
 use std::collections::VecDeque;
 use std::rc::Rc;
 
+use elsewhen_faults::Durability;
+
 use super::Stamp;
-use super::fate::Fate;
+use super::fate::{Fate, Risk};
+use crate::Loss;
 use crate::fs::inode::Inode;
 use crate::fs::mounts::Mounts;
-use crate::{Loss, NodeId};
 
 /// Past this, the oldest changes are committed.
 const CHANGES_MAX: usize = 2_000;
@@ -112,33 +114,30 @@ impl NameLog {
         self.changes.iter().any(|change| change.concerns(inode, is_strict))
     }
 
-    /// Commits what a sync of `inode` that began at sequence number `before` covers.
-    pub fn sync(&mut self, inode: &Inode, before: u64, is_strict: bool) {
-        let covered = self.with_dependencies(is_strict, |_, change| {
-            change.stamp.sequence < before && change.concerns(inode, is_strict)
-        });
-        self.remove(covered);
+    /// Commits the chosen changes, and all that they depend on.
+    pub fn commit(&mut self, is_chosen: impl Fn(Stamp) -> bool) {
+        self.remove(self.with_dependencies(false, |change| is_chosen(change.stamp)));
     }
 
-    pub fn cut(
-        &mut self,
-        node: NodeId,
-        mounts: &Mounts,
-        fate: &mut Fate,
-        at_risk: impl Fn(Stamp) -> bool,
-    ) -> Vec<Loss> {
-        let is_strict = fate.is_strict;
-        let ordered = fate.prefix(self.changes.iter().map(|change| change.stamp));
-        let kept = self.with_dependencies(is_strict, |index, change| {
-            !at_risk(change.stamp)
-                || if is_strict { fate.lands(change.stamp) } else { index < ordered }
+    /// Commits only what POSIX promises of a sync that began at sequence number `before`.
+    pub fn sync_entries(&mut self, directory: &Inode, before: u64) {
+        self.remove(self.with_dependencies(true, |change| {
+            change.stamp.sequence < before && change.concerns(directory, true)
+        }));
+    }
+
+    pub fn cut(&mut self, mounts: &Mounts, fate: &mut Fate, risk: &Risk) -> Vec<Loss> {
+        let is_strict = fate.durability == Durability::Strict;
+        let kept = self.with_dependencies(is_strict, |&Change { stamp, .. }| {
+            !risk.to_metadata(stamp)
+                || if is_strict { fate.lands(stamp) } else { fate.commits(stamp) }
         });
         let lost = || self.changes.iter().zip(&kept).filter(|(_, kept)| !**kept).map(|(it, _)| it);
         let losses = lost().map(|change| change.describe(mounts)).collect();
         lost().rev().flat_map(|change| &change.slots).for_each(Slot::take_back);
 
         self.remove(kept.iter().map(|kept| !kept).collect());
-        self.remove(self.with_dependencies(is_strict, |_, change| change.stamp.node == node));
+        self.remove(self.with_dependencies(is_strict, |change| risk.reaches(change.stamp)));
         losses
     }
 
@@ -146,12 +145,12 @@ impl NameLog {
     fn with_dependencies(
         &self,
         is_strict: bool,
-        mut is_chosen: impl FnMut(usize, &Change) -> bool,
+        mut is_chosen: impl FnMut(&Change) -> bool,
     ) -> Vec<bool> {
         let mut marks = vec![false; self.changes.len()];
         let mut later: Vec<&Change> = Vec::new();
         for (index, change) in self.changes.iter().enumerate().rev() {
-            if is_chosen(index, change) || later.iter().any(|it| it.depends_on(change, is_strict)) {
+            if is_chosen(change) || later.iter().any(|it| it.depends_on(change, is_strict)) {
                 marks[index] = true;
                 later.push(change);
             }

@@ -85,6 +85,12 @@ impl OpenFile {
         can_write(self.flags.get())
     }
 
+    /// Whether `O_ASYNC` can be switched on for it.
+    pub fn can_signal(&self) -> bool {
+        matches!(self.inode.kind, Kind::Socket(_) | Kind::Terminal(..) | Kind::Inotify(_))
+            || self.inode.file_type() == libc::S_IFIFO
+    }
+
     /// Its poll events right now.
     pub fn readiness(&self, task: &Task) -> u32 {
         match &self.inode.kind {
@@ -196,6 +202,7 @@ impl ClosedFile {
             return;
         }
         match &inode.kind {
+            Kind::File(_) => cluster.journal.close(&inode, now_ns),
             Kind::Pipe(pipe) => pipe.detach(flags, &mut cluster.waits),
             Kind::Socket(socket) => cluster.network.close(now_ns, *socket),
             Kind::Timer(timer) => timer.disarm(&mut cluster.waits),

@@ -4,7 +4,7 @@ use elsewhen_cpu::Protection;
 use elsewhen_faults::DiskOperation;
 
 use super::{FAILED, HUNG_UP, OpenFile, READABLE, WRITABLE};
-use crate::disk::Scope;
+use crate::disk::{Integrity, Scope};
 use crate::fs::inode::Kind;
 use crate::fs::procfs;
 use crate::memory::access::Buffers;
@@ -141,6 +141,7 @@ impl Task<'_, '_> {
         let buffers = buffers.usable(self, Protection::WRITE)?;
         self.reach_disk(DiskOperation::Read, file)?;
         let (start, total) = (offset.unwrap_or(file.position.get()), buffers.len());
+        file.check_read_alignment(start, &buffers)?;
         let mut done = 0;
         loop {
             let bytes = match file.pull(self, start + done, (total - done).min(CHUNK_BYTES)) {
@@ -171,7 +172,7 @@ impl Task<'_, '_> {
         file: &OpenFile,
         buffers: Buffers,
         offset: Option<u64>,
-        synchronous: bool,
+        integrity: Option<Integrity>,
     ) -> Outcome {
         require(offset.is_none() || file.is_seekable(), ESPIPE)?;
         require(file.can_write(), EBADF)?;
@@ -181,20 +182,25 @@ impl Task<'_, '_> {
                 true => file.inode.size(),
                 false => offset.unwrap_or(file.position.get()),
             };
+            file.check_alignment(start, &buffers)?;
             let push = |task: &mut Task, done, bytes: &[u8]| file.push(task, start + done, bytes);
             let done = self.write_all(file, buffers, 0, push)?;
             if offset.is_none() && file.is_seekable() {
                 file.position.set(start + done);
             }
         }
-        self.finish_write(file, synchronous)
+        self.finish_write(file, integrity)
     }
 
     /// Returns the call's progress, once that is durable if it has to be.
-    pub fn finish_write(&mut self, file: &OpenFile, synchronous: bool) -> Outcome {
-        // `O_SYNC` includes this flag.
-        if (synchronous || file.has_flag(libc::O_DSYNC)) && file.inode.contents().is_some() {
-            self.flush(Scope::File(file, 0..0))?;
+    pub fn finish_write(&mut self, file: &OpenFile, asked: Option<Integrity>) -> Outcome {
+        let of_file = match file.flags.get() & libc::O_SYNC {
+            0 => None,
+            libc::O_DSYNC => Some(Integrity::Data),
+            _ => Some(Integrity::File),
+        };
+        if let Some(integrity) = asked.max(of_file).filter(|_| file.inode.contents().is_some()) {
+            self.flush(Scope::File(file, 0..0, integrity))?;
         }
         Ok(self.call.progress)
     }

@@ -6,6 +6,7 @@ use std::ops::Range;
 use elsewhen_cpu::{FrozenPages, PAGE_BYTES, SharedPages};
 use elsewhen_inputs::{HostPath, Inputs};
 
+use super::holes::Holes;
 use super::layers::{Layers, pages_of};
 use crate::stop::*;
 
@@ -19,6 +20,7 @@ pub struct Contents {
     store: Store,
     /// Once guests can store into a mapping: the file without the stores that nobody has noticed.
     shadow: Option<Layers>,
+    pub holes: Holes,
     /// A guest has changed it.
     pub is_edited: bool,
 }
@@ -33,7 +35,8 @@ enum Store {
 
 impl Default for Contents {
     fn default() -> Self {
-        Self { len: 0, store: Store::Layered(Layers::default()), shadow: None, is_edited: false }
+        let store = Store::Layered(Layers::default());
+        Self { len: 0, store, shadow: None, holes: Holes::default(), is_edited: false }
     }
 }
 
@@ -86,6 +89,7 @@ impl Contents {
         if let Some(shadow) = &mut self.shadow {
             shadow.write(offset, bytes);
         }
+        self.holes.fill(pages_of(&(offset..end)));
         Ok(())
     }
 
@@ -100,6 +104,9 @@ impl Contents {
         if let Some(shadow) = self.shadow.as_mut().filter(|_| len < self.len) {
             shadow.truncate(len);
         }
+        let [old_pages, pages] = [self.len, len].map(|len| len.div_ceil(PAGE_BYTES));
+        self.holes.add(old_pages..pages);
+        self.holes.fill(pages..u64::MAX);
         self.len = len;
         Ok(())
     }
@@ -112,7 +119,23 @@ impl Contents {
         self.set_len(0)
     }
 
-    pub fn zero(&mut self, range: Range<u64>) -> Outcome<()> {
+    /// Zeroes `range`, and makes a hole of the whole pages in it.
+    pub fn punch(&mut self, range: Range<u64>) -> Outcome<()> {
+        let end = (range.end / PAGE_BYTES).min(self.len.div_ceil(PAGE_BYTES));
+        self.holes.add(range.start.div_ceil(PAGE_BYTES)..end);
+        self.zero(range)
+    }
+
+    /// The pages of `range` that lie in a hole or past the end.
+    pub fn unwritten_pages(&self, range: &Range<u64>) -> Vec<Range<u64>> {
+        let pages = pages_of(range);
+        let mut unwritten = self.holes.within(&pages);
+        let past_end = pages.start.max(self.len.div_ceil(PAGE_BYTES))..pages.end;
+        unwritten.extend(Some(past_end).filter(|pages| !pages.is_empty()));
+        unwritten
+    }
+
+    fn zero(&mut self, range: Range<u64>) -> Outcome<()> {
         let range = range.start.min(self.len)..range.end.min(self.len);
         if let Some(shadow) = &mut self.shadow {
             shadow.zero(range.clone());

@@ -87,6 +87,8 @@ pub struct Inode {
     pub attributes: Cell<Attributes>,
     pub locks: RefCell<Locks>,
     pub sync_errors: Cell<u32>,
+    /// `O_TMPFILE` made it, and it may still get its first name.
+    pub is_linkable: Cell<bool>,
     /// The directory in which it last got a name, and that name.
     pub home: RefCell<(Weak<Inode>, Vec<u8>)>,
     pub extended_attributes: RefCell<BTreeMap<Vec<u8>, Vec<u8>>>,
@@ -102,6 +104,7 @@ impl Inode {
             attributes: Cell::new(attributes),
             locks: RefCell::default(),
             sync_errors: Cell::new(0),
+            is_linkable: Cell::new(false),
             home: RefCell::default(),
             extended_attributes: RefCell::default(),
             _token: Token::default(),

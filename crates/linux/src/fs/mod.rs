@@ -2,6 +2,7 @@
 
 pub mod contents;
 pub mod directory;
+pub mod holes;
 pub mod inode;
 pub mod layers;
 pub mod locks;

@@ -42,6 +42,11 @@ impl Mounts {
         self.points.values()
     }
 
+    /// The file systems that the node has mounted.
+    pub fn devices(&self) -> impl Iterator<Item = u64> {
+        self.points().map(|point| point.root.device).chain([self.root.device])
+    }
+
     pub fn is_read_only(&self, inode: &Inode) -> bool {
         self.read_only_devices.contains(&inode.device)
     }

@@ -2,7 +2,6 @@
 
 use elsewhen_faults::{Durability, Effect, TriggerEvent};
 use elsewhen_net::LinkFault;
-use rand::Rng;
 
 use super::Kernel;
 use crate::disk::rot;
@@ -63,18 +62,22 @@ impl Kernel<'_> {
     }
 
     /// Ends every process with no word to any peer, and takes back some of what is not durable.
+    /// It takes nothing from a volume that a running node has mounted.
     pub fn cut_power(&mut self, node: NodeId) -> Result<Vec<Loss>, KernelError> {
         let now_ns = self.present_of(node);
         self.cluster.network.power_off(now_ns, self.nodes[node].host);
+        self.cluster.journal.power_off(node);
         self.kill_all(node)?;
-        let node = &mut self.nodes[node];
-        node.boot_id = node.disk.random();
-        self.cluster.journal.cut(node).map_err(disk_failure)
+        let live = self.nodes.iter().filter(|other| other.threads.len() > 0);
+        let live_devices = live.flat_map(|other| other.mounts.devices()).collect();
+        self.cluster.journal.cut(&mut self.nodes[node], &live_devices).map_err(disk_failure)
     }
 
     pub fn restore_power(&mut self, node: NodeId) {
         let now_ns = self.present_of(node);
         self.cluster.network.power_on(now_ns, self.nodes[node].host);
+        self.cluster.journal.power_on(node);
+        self.nodes[node].reboot();
     }
 
     /// Gives a node that is down its first files again. Volumes that `others` mount are spared.

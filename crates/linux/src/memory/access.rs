@@ -112,6 +112,11 @@ impl Buffers {
         self.0.iter().map(|[_, len]| len).sum()
     }
 
+    /// Whether each address and each length is a multiple of `unit`.
+    pub fn are_aligned_to(&self, unit: u64) -> bool {
+        self.0.iter().all(|&[address, len]| len == 0 || (address | len).is_multiple_of(unit))
+    }
+
     /// The part before the first bad address. Checking first means that a bad buffer loses no
     /// data from a pipe or a socket.
     pub fn usable(mut self, task: &Task, needed: Protection) -> Outcome<Self> {

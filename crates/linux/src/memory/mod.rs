@@ -64,6 +64,8 @@ pub struct AddressSpace {
     pub auxiliary: Rc<[u8]>,
     /// Where the dynamic loader lies, if the program has one.
     pub loader: Range<u64>,
+    /// The commands of `membarrier` by which it has registered.
+    pub barriers: u32,
     _counted: Rc<()>,
 }
 
@@ -78,6 +80,7 @@ impl AddressSpace {
             environment: 0..0,
             auxiliary: Rc::default(),
             loader: 0..0,
+            barriers: 0,
             _counted: Rc::clone(&cluster.spaces),
         })
     }
@@ -100,6 +103,7 @@ impl AddressSpace {
             environment: self.environment.clone(),
             auxiliary: Rc::clone(&self.auxiliary),
             loader: self.loader.clone(),
+            barriers: self.barriers,
             _counted: Rc::clone(&cluster.spaces),
         })
     }

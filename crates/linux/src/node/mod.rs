@@ -122,6 +122,13 @@ impl Node {
         }
     }
 
+    /// Starts afresh all that counts from the machine's boot.
+    pub fn reboot(&mut self) {
+        self.clocks.restart(self.time_ns);
+        self.busy_ns = 0;
+        self.boot_id = rand::Rng::random(&mut self.disk);
+    }
+
     /// A container that starts again numbers its processes from the beginning.
     pub fn restart_pids(&mut self) {
         self.last_pid = INIT;

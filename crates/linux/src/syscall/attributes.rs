@@ -40,14 +40,19 @@ fn check_changeable(task: &Task, inode: &Inode, allowed: bool) -> Outcome<()> {
 }
 
 impl Task<'_, '_> {
-    pub(super) fn change(&mut self, inode: &Inode, edit: impl FnOnce(&mut Attributes)) -> Outcome {
+    pub(super) fn change(
+        &mut self,
+        inode: &Rc<Inode>,
+        edit: impl FnOnce(&mut Attributes),
+    ) -> Outcome {
+        self.expect_new_attributes(inode);
         inode.change(self.timestamp_ns(), edit);
         self.cluster.notify(inode, libc::IN_ATTRIB);
         Ok(0)
     }
 }
 
-fn set_mode(task: &mut Task, inode: &Inode, mode: u64) -> Outcome {
+fn set_mode(task: &mut Task, inode: &Rc<Inode>, mode: u64) -> Outcome {
     let credentials = &task.process().credentials;
     require(inode.link_text().is_none(), EOPNOTSUPP)?;
     check_changeable(task, inode, credentials.owns(inode))?;
@@ -67,7 +72,7 @@ pub fn fchmodat2(task: &mut Task, [directory, path, mode, flags, ..]: Args) -> O
     set_mode(task, &inode, mode)
 }
 
-fn set_owner(task: &mut Task, inode: &Inode, uid: u64, gid: u64) -> Outcome {
+fn set_owner(task: &mut Task, inode: &Rc<Inode>, uid: u64, gid: u64) -> Outcome {
     let (credentials, old) = (&task.process().credentials, inode.attributes.get());
     let [uid, gid] = [uid, gid].map(|id| Some(id as u32).filter(|&id| id != u32::MAX));
     let owns = credentials.owns(inode);

@@ -1,13 +1,18 @@
 //! Copying from one descriptor to another.
 
+use elsewhen_cpu::PAGE_BYTES;
 use elsewhen_faults::DiskOperation;
 
 use super::io::offset;
 use crate::file::transfer::CHUNK_BYTES;
 use crate::file::{OpenFile, READABLE, WRITABLE};
 use crate::fs::inode::Kind;
+use crate::memory::access::Buffers;
 use crate::stop::*;
 use crate::task::{Args, Task};
+
+const SPLICE_FLAGS: u32 =
+    libc::SPLICE_F_MOVE | libc::SPLICE_F_NONBLOCK | libc::SPLICE_F_MORE | libc::SPLICE_F_GIFT;
 
 /// One side of a copy: at the offset that the guest keeps at `address`, or else at the file's own.
 struct Cursor<'a> {
@@ -22,6 +27,18 @@ impl<'a> Cursor<'a> {
         Ok(Self { file, address, at })
     }
 
+    /// The kernel's own pages hold the bytes on their way, so only offset and length can be wrong.
+    fn push(&self, task: &mut Task, bytes: &[u8]) -> Outcome<usize> {
+        self.file.check_alignment(self.at, &Buffers::one(0, bytes.len() as u64))?;
+        self.file.push(task, self.at, bytes)
+    }
+
+    fn pull(&self, task: &mut Task, len: u64) -> Outcome<Vec<u8>> {
+        self.file
+            .check_read_alignment(self.at, &Buffers::one(0, len.next_multiple_of(PAGE_BYTES)))?;
+        self.file.pull(task, self.at, len)
+    }
+
     fn advance(self, task: &mut Task, len: u64) -> Outcome<()> {
         if self.address == 0 && self.file.is_seekable() {
             self.file.position.set(self.at + len);
@@ -34,12 +51,12 @@ fn copy(task: &mut Task, from: Cursor, to: Cursor, len: u64) -> Outcome {
     require(from.file.can_read() && to.file.can_write(), EBADF)?;
     let output = to.file;
     if task.call.flush.is_some() {
-        return task.finish_write(output, false);
+        return task.finish_write(output, None);
     }
     task.reach_disk(DiskOperation::Read, from.file)?;
     task.reach_disk(DiskOperation::Write, output)?;
-    let bytes = from.file.pull(task, from.at, len.min(CHUNK_BYTES))?;
-    let copied = match to.file.push(task, to.at, &bytes) {
+    let bytes = from.pull(task, len.min(CHUNK_BYTES))?;
+    let copied = match to.push(task, &bytes) {
         Ok(copied) => copied as u64,
         Err(stop) => return Err(task.after_failed_write(to.file, stop, 0)),
     };
@@ -47,7 +64,7 @@ fn copy(task: &mut Task, from: Cursor, to: Cursor, len: u64) -> Outcome {
     from.advance(task, copied)?;
     to.advance(task, copied)?;
     task.call.progress = copied;
-    task.finish_write(output, false)
+    task.finish_write(output, None)
 }
 
 pub fn sendfile(task: &mut Task, [output, input, at, len, ..]: Args) -> Outcome {
@@ -83,13 +100,14 @@ fn stall(task: &mut Task, file: &OpenFile, events: u32, flags: u64) -> Stop {
 /// Takes no more from `input` than `output` accepts.
 fn move_through_pipe(task: &mut Task, args: Args, consumes: bool) -> Outcome {
     let [input, from, output, to, len, flags] = args;
+    require(flags as u32 & !SPLICE_FLAGS == 0, EINVAL)?;
     let (input, output) = (task.file(input)?, task.held_file(output)?);
     require(input.can_read() && output.can_write(), EBADF)?;
     require(input.inode.id != output.inode.id && !output.has_flag(libc::O_APPEND), EINVAL)?;
     require((from == 0 || input.is_seekable()) && (to == 0 || output.is_seekable()), ESPIPE)?;
     let (from, to) = (Cursor::new(task, &input, from)?, Cursor::new(task, &output, to)?);
     if task.call.flush.is_some() || len == 0 {
-        return task.finish_write(&output, false);
+        return task.finish_write(&output, None);
     }
     task.reach_disk(DiskOperation::Read, &input)?;
     task.reach_disk(DiskOperation::Write, &output)?;
@@ -101,15 +119,15 @@ fn move_through_pipe(task: &mut Task, args: Args, consumes: bool) -> Outcome {
         (_, Kind::Pipe(sink)) if sink.room() == 0 && sink.readers.open_now.get() > 0 => {
             return Err(stall(task, &output, WRITABLE, flags));
         }
-        (_, Kind::Pipe(sink)) => input.pull(task, from.at, len.min(sink.room().max(1))),
-        (_, Kind::Output(_)) => input.pull(task, from.at, len.min(CHUNK_BYTES)),
+        (_, Kind::Pipe(sink)) => from.pull(task, len.min(sink.room().max(1))),
+        (_, Kind::Output(_)) => from.pull(task, len.min(CHUNK_BYTES)),
         _ => Err(EINVAL),
     };
     let bytes = match bytes {
         Err(EAGAIN) => return Err(stall(task, &input, READABLE, flags)),
         other => other?,
     };
-    let moved = match output.push(task, to.at, &bytes) {
+    let moved = match to.push(task, &bytes) {
         Ok(moved) => moved as u64,
         Err(EAGAIN) => return Err(stall(task, &output, WRITABLE, flags)),
         Err(stop) => return Err(task.after_failed_write(&output, stop, 0)),
@@ -121,7 +139,7 @@ fn move_through_pipe(task: &mut Task, args: Args, consumes: bool) -> Outcome {
     from.advance(task, moved)?;
     to.advance(task, moved)?;
     task.call.progress = moved;
-    task.finish_write(&output, false)
+    task.finish_write(&output, None)
 }
 
 pub fn splice(task: &mut Task, args: Args) -> Outcome {

@@ -1,7 +1,9 @@
 //! Reading, writing, seeking and resizing.
 
+use std::ops::Range;
 use std::rc::Rc;
 
+use crate::disk::Integrity;
 use crate::fs::contents::FILE_BYTES_MAX;
 use crate::fs::inode::{Inode, Kind};
 use crate::fs::walk::{CURRENT_DIRECTORY, Follow};
@@ -20,7 +22,7 @@ pub fn read(task: &mut Task, [descriptor, buffer, len, ..]: Args) -> Outcome {
 
 pub fn write(task: &mut Task, [descriptor, buffer, len, ..]: Args) -> Outcome {
     let file = task.held_file(descriptor)?;
-    task.write_file(&file, Buffers::one(buffer, len), None, false)
+    task.write_file(&file, Buffers::one(buffer, len), None, None)
 }
 
 pub fn pread64(task: &mut Task, [descriptor, buffer, len, at, ..]: Args) -> Outcome {
@@ -30,7 +32,7 @@ pub fn pread64(task: &mut Task, [descriptor, buffer, len, at, ..]: Args) -> Outc
 
 pub fn pwrite64(task: &mut Task, [descriptor, buffer, len, at, ..]: Args) -> Outcome {
     let (at, file) = (offset(at)?, task.held_file(descriptor)?);
-    task.write_file(&file, Buffers::one(buffer, len), Some(at), false)
+    task.write_file(&file, Buffers::one(buffer, len), Some(at), None)
 }
 
 pub fn readv(task: &mut Task, [descriptor, vectors, count, ..]: Args) -> Outcome {
@@ -76,7 +78,9 @@ pub fn pwritev2(task: &mut Task, [descriptor, vectors, count, at, _, flags]: Arg
     } else {
         at
     };
-    task.write_file(&file, buffers, at, flags as i32 & (libc::RWF_SYNC | libc::RWF_DSYNC) != 0)
+    let asked = [(libc::RWF_SYNC, Integrity::File), (libc::RWF_DSYNC, Integrity::Data)];
+    let asked = asked.into_iter().find(|(flag, _)| flags as i32 & flag != 0);
+    task.write_file(&file, buffers, at, asked.map(|(_, integrity)| integrity))
 }
 
 pub fn lseek(task: &mut Task, [descriptor, distance, whence, ..]: Args) -> Outcome {
@@ -98,8 +102,27 @@ pub fn lseek(task: &mut Task, [descriptor, distance, whence, ..]: Args) -> Outco
     Ok(position)
 }
 
-pub fn fadvise64(task: &mut Task, [descriptor, ..]: Args) -> Outcome {
-    require(task.file(descriptor)?.inode.file_type() != libc::S_IFIFO, ESPIPE).map(|()| 0)
+/// A length of 0 reaches to the end of the file.
+pub(super) fn span(start: u64, len: u64) -> Range<u64> {
+    start..if len == 0 { u64::MAX } else { start.saturating_add(len) }
+}
+
+pub fn fadvise64(task: &mut Task, [descriptor, start, len, advice, ..]: Args) -> Outcome {
+    let (file, advice) = (task.file(descriptor)?, advice as i32);
+    require(file.inode.file_type() != libc::S_IFIFO, ESPIPE)?;
+    require((libc::POSIX_FADV_NORMAL..=libc::POSIX_FADV_NOREUSE).contains(&advice), EINVAL)?;
+    let range = span(start, offset(len)?);
+    if advice == libc::POSIX_FADV_DONTNEED {
+        task.start_writeback(&file.inode, range);
+    }
+    Ok(0)
+}
+
+/// Every file is in the cache already.
+pub fn readahead(task: &mut Task, [descriptor, ..]: Args) -> Outcome {
+    let file = task.file(descriptor)?;
+    require(file.can_read(), EBADF)?;
+    require(file.inode.file_type() == libc::S_IFREG, EINVAL).map(|()| 0)
 }
 
 fn resize(task: &mut Task, inode: &Rc<Inode>, path: &[u8], len: u64) -> Outcome {
@@ -137,6 +160,7 @@ pub fn fallocate(task: &mut Task, [descriptor, mode, start, len, ..]: Args) -> O
     match mode & !KEEP_SIZE {
         0 => {}
         FALLOC_FL_PUNCH_HOLE if mode & KEEP_SIZE == 0 => return Err(EOPNOTSUPP),
+        FALLOC_FL_ZERO_RANGE if !file.inode.is_on_disk() => return Err(EOPNOTSUPP),
         FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE => task.zero_file(&file, start..end)?,
         _ => return Err(unsupported(format!("fallocate(mode {mode:#x})"), EOPNOTSUPP)),
     }

@@ -6,12 +6,25 @@ use std::rc::Rc;
 use elsewhen_cpu::{ADDRESS_LIMIT, Backing, PAGE_BYTES, Protection, Region, SharedPages};
 
 use crate::file::device::Device;
-use crate::fs::inode::Kind;
+use crate::fs::inode::{Inode, Kind};
 use crate::memory::*;
 use crate::stop::*;
 use crate::task::{Args, Task};
 
 const FIXED: i32 = libc::MAP_FIXED | libc::MAP_FIXED_NOREPLACE;
+/// Any other flag is ignored, unless `MAP_SHARED_VALIDATE` asks to hear of it.
+const KNOWN_FLAGS: i32 = libc::MAP_TYPE
+    | FIXED
+    | libc::MAP_DENYWRITE
+    | libc::MAP_EXECUTABLE
+    | libc::MAP_LOCKED
+    | libc::MAP_NORESERVE
+    | libc::MAP_POPULATE
+    | libc::MAP_NONBLOCK
+    | libc::MAP_STACK
+    | libc::MAP_32BIT
+    | libc::MAP_HUGE_2MB
+    | libc::MAP_HUGE_1GB;
 
 /// The pages from an aligned `address` that hold `len` bytes.
 fn pages(address: u64, len: u64) -> Outcome<Range<u64>> {
@@ -53,9 +66,18 @@ fn anonymous(len: u64, shared: bool) -> Outcome<(Backing, Label)> {
     Ok((backing, Label::Anonymous))
 }
 
+fn check_file_flags(inode: &Inode, flags: i32) -> Outcome<()> {
+    let validates = flags & libc::MAP_TYPE == libc::MAP_SHARED_VALIDATE;
+    require(!validates || flags & !KNOWN_FLAGS == 0, EOPNOTSUPP)?;
+    // Only persistent memory makes a store durable by itself, so ext4 refuses this on a disk.
+    let is_on_ext4 = inode.is_on_disk() && inode.contents().is_some();
+    require(flags & libc::MAP_SYNC == 0 || !is_on_ext4, EOPNOTSUPP)
+}
+
 fn file_backing(task: &mut Task, args: Args, shared: bool) -> Outcome<(Backing, Label)> {
-    let [_, len, protection, _, descriptor, offset] = args;
+    let [_, len, protection, flags, descriptor, offset] = args;
     let file = task.file(descriptor)?;
+    check_file_flags(&file.inode, flags as i32)?;
     let writes = protection as i32 & libc::PROT_WRITE != 0;
     require(file.can_read() && (!(writes && shared) || file.can_write()), EACCES)?;
     require(offset < 1 << 62, Stop::Fail(libc::EOVERFLOW))?;
@@ -105,20 +127,21 @@ fn choose_address(space: &AddressSpace, hint: u64, len: u64, flags: i32, low: bo
 pub fn mmap(task: &mut Task, args @ [hint, len, protection, flags, _, offset]: Args) -> Outcome {
     let (len, flags) = (page_ceiling(len), flags as i32);
     require(len > 0 && offset % PAGE_BYTES == 0, EINVAL)?;
+    let is_anonymous = flags & libc::MAP_ANONYMOUS != 0;
     let shared = match flags & libc::MAP_TYPE {
         libc::MAP_PRIVATE => false,
-        libc::MAP_SHARED | libc::MAP_SHARED_VALIDATE => true,
+        libc::MAP_SHARED => true,
+        libc::MAP_SHARED_VALIDATE if !is_anonymous => true,
         _ => return Err(EINVAL),
     };
+    require(is_anonymous || flags & libc::MAP_HUGETLB == 0, EINVAL)?;
     // A node has no huge pages set aside, like most machines.
     require(len < ADDRESS_LIMIT && flags & libc::MAP_HUGETLB == 0, ENOMEM)?;
     if flags & libc::MAP_GROWSDOWN != 0 {
         return Err(unsupported("mmap(MAP_GROWSDOWN)", EINVAL));
     }
-    let (backing, label) = match flags & libc::MAP_ANONYMOUS {
-        0 => file_backing(task, args, shared)?,
-        _ => anonymous(len, shared)?,
-    };
+    let (backing, label) =
+        if is_anonymous { anonymous(len, shared)? } else { file_backing(task, args, shared)? };
     if flags & FIXED == libc::MAP_FIXED
         && hint.saturating_add(len) > ADDRESS_LIMIT
         && hint < 1 << 47
@@ -248,10 +271,21 @@ fn relabel(space: &mut AddressSpace, range: &Range<u64>, from: Label, to: Label)
     Ok(())
 }
 
+fn check_advice(space: &AddressSpace, range: &Range<u64>, advice: i32) -> Outcome<()> {
+    let suits = |region: &Region<Label>| match advice {
+        libc::MADV_FREE => matches!(region.backing, Backing::Zero),
+        libc::MADV_POPULATE_READ => region.protection.contains(Protection::READ),
+        libc::MADV_POPULATE_WRITE => region.protection.contains(Protection::WRITE),
+        _ => true,
+    };
+    require(range.is_empty() || space.memory.regions(range.clone()).all(suits), EINVAL)
+}
+
 pub fn madvise(task: &mut Task, [address, len, advice, ..]: Args) -> Outcome {
     use libc::*;
     let range = pages(address, len)?;
     let mut space = task.space.borrow_mut();
+    check_advice(&space, &range, advice as i32)?;
     match advice as i32 {
         MADV_DONTNEED | MADV_FREE if range.start < range.end.min(ADDRESS_LIMIT) => {
             space.memory.discard(range.start..range.end.min(ADDRESS_LIMIT))?;
@@ -279,6 +313,16 @@ pub fn mlock(task: &mut Task, [address, len, ..]: Args) -> Outcome {
     mapped_pages(task, page_floor(address), len.saturating_add(address % PAGE_BYTES)).map(|_| 0)
 }
 
+pub fn mlock2(task: &mut Task, args @ [_, _, flags, ..]: Args) -> Outcome {
+    require(flags as u32 & !libc::MLOCK_ONFAULT == 0, EINVAL)?;
+    mlock(task, args)
+}
+
+pub fn mlockall(_: &mut Task, [flags, ..]: Args) -> Outcome {
+    let (pages, chosen) = (libc::MCL_CURRENT | libc::MCL_FUTURE, flags as i32 & !libc::MCL_ONFAULT);
+    require(chosen != 0 && chosen & !pages == 0, EINVAL).map(|()| 0)
+}
+
 pub fn mincore(task: &mut Task, [address, len, vector, ..]: Args) -> Outcome {
     let range = mapped_pages(task, address, len)?;
     task.write_bytes(vector, &vec![1; ((range.end - range.start) / PAGE_BYTES) as usize])
@@ -286,11 +330,18 @@ pub fn mincore(task: &mut Task, [address, len, vector, ..]: Args) -> Outcome {
 }
 
 /// Threads take turns, so memory is always in order for all of them.
-pub fn membarrier(_: &mut Task, [command, flags, ..]: Args) -> Outcome {
+pub fn membarrier(task: &mut Task, [command, flags, ..]: Args) -> Outcome {
     const COMMANDS: u32 = 0x7f;
-    match (command as u32, flags as u32) {
-        (0, 0) => Ok(COMMANDS.into()),
-        (command, 0) if command.is_power_of_two() && command & COMMANDS != 0 => Ok(0),
-        _ => Err(EINVAL),
+    /// Each of these needs the command with the next bit to have come first.
+    const PRIVATE: u32 = (libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED
+        | libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE) as u32;
+    let (command, registered) = (command as u32, &mut task.space.borrow_mut().barriers);
+    require(flags as u32 == 0, EINVAL)?;
+    if command == 0 {
+        return Ok(COMMANDS.into());
     }
+    require(command.is_power_of_two() && command & COMMANDS != 0, EINVAL)?;
+    require(command & PRIVATE == 0 || *registered & command << 1 != 0, EPERM)?;
+    *registered |= command;
+    Ok(0)
 }

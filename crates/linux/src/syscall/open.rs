@@ -18,6 +18,17 @@ const TEMPORARY: i32 = libc::O_TMPFILE & !libc::O_DIRECTORY;
 /// These only steer the opening; `F_GETFL` does not show them.
 const FORGOTTEN: i32 =
     libc::O_CREAT | libc::O_EXCL | libc::O_NOCTTY | libc::O_TRUNC | libc::O_CLOEXEC;
+/// `open` ignores any other bit, so `F_GETFL` must not show it.
+const KNOWN: i32 = libc::O_ACCMODE
+    | FORGOTTEN
+    | PATH_ONLY
+    | TEMPORARY
+    | libc::O_APPEND
+    | libc::O_NONBLOCK
+    | libc::O_SYNC
+    | libc::O_ASYNC
+    | libc::O_DIRECT
+    | libc::O_NOATIME;
 const PATH_ONLY: i32 = libc::O_PATH | libc::O_DIRECTORY | libc::O_NOFOLLOW;
 const MEMFD_NAME_BYTES_MAX: usize = 249;
 
@@ -37,7 +48,11 @@ pub fn openat(task: &mut Task, [directory, path, flags, mode, ..]: Args) -> Outc
 }
 
 fn open(task: &mut Task, at: u64, path: &[u8], flags: i32, mode: u32) -> Outcome<Rc<OpenFile>> {
-    let flags = if flags & libc::O_PATH != 0 { flags & PATH_ONLY } else { flags | LARGE_FILE };
+    let flags = match flags & libc::O_PATH {
+        0 if flags & libc::O_SYNC != 0 => flags & KNOWN | LARGE_FILE | libc::O_DSYNC,
+        0 => flags & KNOWN | LARGE_FILE,
+        _ => flags & PATH_ONLY,
+    };
     let has = |wanted: i32| flags & wanted == wanted;
     let exclusive = has(libc::O_CREAT | libc::O_EXCL);
     require(!has(libc::O_CREAT | libc::O_DIRECTORY), EINVAL)?;
@@ -86,6 +101,7 @@ fn unnamed_file(
     task.check_access(&folder, libc::W_OK | libc::X_OK)?;
     let inode = task.new_inode(folder.device, permissions, |_| Kind::empty_file());
     inode.change(task.timestamp_ns(), |attributes| attributes.links = 0);
+    inode.is_linkable.set(flags & libc::O_EXCL == 0);
     Ok(inode)
 }
 
@@ -101,6 +117,8 @@ fn prepare(task: &mut Task, inode: &Rc<Inode>, path: &[u8], flags: i32) -> Outco
     }
     let wanted = if can_read(flags) { libc::R_OK } else { 0 } | if writes { libc::W_OK } else { 0 };
     task.check_access(inode, wanted)?;
+    require(flags & libc::O_NOATIME == 0 || task.process().credentials.owns(inode), EPERM)?;
+    require(flags & libc::O_DIRECT == 0 || inode.takes_direct_io(), EINVAL)?;
     match &inode.kind {
         Kind::File(_) if truncates => task.resize_file(inode, path, 0),
         Kind::File(contents) => contents.borrow_mut().load(task.cluster.inputs),

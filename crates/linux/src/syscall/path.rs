@@ -109,6 +109,7 @@ pub fn linkat(task: &mut Task, [from, old, to, new, flags, _]: Args) -> Outcome 
     task.check_creatable(&place)?;
     require(inode.device == place.parent.device, EXDEV)?;
     require(!inode.is_directory(), EPERM)?;
+    require(inode.is_linkable.take() || inode.attributes.get().links > 0, ENOENT)?;
     inode.change(task.timestamp_ns(), |attributes| attributes.links += 1);
     task.set_entries([(&place, Some(inode))]);
     Ok(0)

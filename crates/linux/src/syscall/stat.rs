@@ -58,16 +58,21 @@ pub fn newfstatat(task: &mut Task, [directory, path, address, flags, ..]: Args) 
     write_stat(task, &inode, address)
 }
 
-pub fn statx(task: &mut Task, [directory, path, flags, _, address, _]: Args) -> Outcome {
+pub fn statx(task: &mut Task, [directory, path, flags, mask, address, _]: Args) -> Outcome {
+    let (mask, sync) = (mask as u32, flags as i32 & libc::AT_STATX_SYNC_TYPE);
+    require(mask & libc::STATX__RESERVED as u32 == 0 && sync != libc::AT_STATX_SYNC_TYPE, EINVAL)?;
     require(flags as i32 & !(STAT_FLAGS | libc::AT_STATX_SYNC_TYPE) == 0, EINVAL)?;
     let inode = task.inode_at(directory, path, flags as i32)?;
     let it = inode.attributes.get();
     let (major, minor) = special_number(&inode);
-    let mut words = vec![two(libc::STATX_BASIC_STATS, BLOCK_BYTES as u32), 0];
+    let alignment = inode.direct_io_alignment().filter(|_| mask & libc::STATX_DIOALIGN != 0);
+    let given = libc::STATX_BASIC_STATS | alignment.map_or(0, |_| libc::STATX_DIOALIGN);
+    let mut words = vec![two(given, BLOCK_BYTES as u32), 0];
     words.extend([two(it.links, it.uid), two(it.gid, inode.file_type() | it.permissions)]);
     words.extend([inode.id, inode.size(), sectors(&inode), 0]);
     words.extend(times(&[it.accessed_ns, 0, it.changed_ns, it.modified_ns]));
     words.extend([two(major, minor), two(0, inode.device as u32)]);
+    words.extend([0, alignment.map_or(0, |bytes| two(bytes as u32, bytes as u32))]);
     words.resize(32, 0);
     task.write_bytes(address, bytemuck::cast_slice(&words)).map(|()| 0)
 }

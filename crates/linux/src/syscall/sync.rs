@@ -2,8 +2,9 @@
 
 use elsewhen_cpu::Backing;
 
+use super::io::{offset, span};
 use super::memory::mapped_pages;
-use crate::disk::Scope;
+use crate::disk::{Integrity, Scope};
 use crate::file::OpenFile;
 use crate::fs::inode::Kind;
 use crate::stop::*;
@@ -13,16 +14,32 @@ fn check_syncable(file: &OpenFile, otherwise: Stop) -> Outcome<()> {
     require(matches!(file.inode.kind, Kind::File(_) | Kind::Directory(_)), otherwise)
 }
 
-/// Times and permissions are durable at once, so `fdatasync` is the same call.
-pub fn fsync(task: &mut Task, [descriptor, ..]: Args) -> Outcome {
+fn sync_file(task: &mut Task, descriptor: u64, integrity: Integrity) -> Outcome {
     let file = task.held_file(descriptor)?;
     check_syncable(&file, EINVAL)?;
-    task.flush(Scope::whole(&file)).map(|()| 0)
+    task.flush(Scope::File(&file, 0..u64::MAX, integrity)).map(|()| 0)
+}
+
+pub fn fsync(task: &mut Task, [descriptor, ..]: Args) -> Outcome {
+    sync_file(task, descriptor, Integrity::File)
+}
+
+pub fn fdatasync(task: &mut Task, [descriptor, ..]: Args) -> Outcome {
+    sync_file(task, descriptor, Integrity::Data)
 }
 
 /// As on Linux it promises nothing, since it neither writes metadata nor empties the disk's cache.
-pub fn sync_file_range(task: &mut Task, [descriptor, ..]: Args) -> Outcome {
-    check_syncable(&*task.file(descriptor)?, ESPIPE).map(|()| 0)
+pub fn sync_file_range(task: &mut Task, [descriptor, start, len, flags, ..]: Args) -> Outcome {
+    use libc::{SYNC_FILE_RANGE_WAIT_AFTER, SYNC_FILE_RANGE_WAIT_BEFORE, SYNC_FILE_RANGE_WRITE};
+    let (file, flags) = (task.file(descriptor)?, flags as u32);
+    let known = SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER;
+    require(flags & !known == 0, EINVAL)?;
+    offset(offset(start)? + offset(len)?)?;
+    check_syncable(&file, ESPIPE)?;
+    if flags & SYNC_FILE_RANGE_WRITE != 0 {
+        task.start_writeback(&file.inode, span(start, len));
+    }
+    Ok(0)
 }
 
 pub fn sync(task: &mut Task, _: Args) -> Outcome {
@@ -47,7 +64,7 @@ pub fn msync(task: &mut Task, [address, len, flags, ..]: Args) -> Outcome {
             (&region.backing, region.label.shared_file())
         {
             let in_file = |address| offset + (address - region.start);
-            task.flush(Scope::File(file, in_file(start)..in_file(end)))?;
+            task.flush(Scope::File(file, in_file(start)..in_file(end), Integrity::Data))?;
         }
         task.call.progress = end;
     }

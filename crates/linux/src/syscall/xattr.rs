@@ -78,7 +78,7 @@ pub fn setxattr(task: &mut Task, args @ [_, _, address, len, flags, _]: Args) ->
     require(len <= VALUE_BYTES_MAX, E2BIG)?;
     let ((inode, name), value) =
         (find(task, args, libc::W_OK)?, task.read_array(address, len as usize)?);
-    let mut attributes = inode.extended_attributes.borrow_mut();
+    let attributes = inode.extended_attributes.borrow();
     match attributes.contains_key(&name) {
         true => require(flags & libc::XATTR_CREATE == 0, EEXIST)?,
         false => require(flags & libc::XATTR_REPLACE == 0, ENODATA)?,
@@ -88,12 +88,12 @@ pub fn setxattr(task: &mut Task, args @ [_, _, address, len, flags, _]: Args) ->
         all.map(|(name, value)| name.len() + value.len()).sum::<usize>() <= TOTAL_BYTES_MAX,
         ENOSPC,
     )?;
-    attributes.insert(name, value);
-    task.change(&inode, |_| {})
+    drop(attributes);
+    task.change(&inode, |_| _ = inode.extended_attributes.borrow_mut().insert(name, value))
 }
 
 pub fn removexattr(task: &mut Task, args: Args) -> Outcome {
     let (inode, name) = find(task, args, libc::W_OK)?;
-    inode.extended_attributes.borrow_mut().remove(&name).ok_or(ENODATA)?;
-    task.change(&inode, |_| {})
+    require(inode.extended_attributes.borrow().contains_key(&name), ENODATA)?;
+    task.change(&inode, |_| _ = inode.extended_attributes.borrow_mut().remove(&name))
 }

@@ -1,35 +1,50 @@
-//! What a power cut leaves of one file.
-//!
-//! Changes of length reach the disk in order, so the file ends as it did at some earlier moment, or
-//! inside an append. Within that length, each sector holds what it held at some moment of its own.
+//! Puts one file into the state that a power cut leaves, and says what is gone.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
+
+use elsewhen_faults::Durability;
 
 use super::{Change, Edit, FileLog};
 use crate::Loss;
-use crate::disk::Stamp;
-use crate::disk::fate::{Fate, SECTOR_BYTES};
+use crate::disk::fate::{Fate, Risk, Uncommitted};
 use crate::fs::contents::Contents;
 use crate::stop::*;
 
-struct Remains {
-    /// The changes before this index set the file's length, and their resizes stand.
-    ordered: usize,
-    len: u64,
+pub(super) struct Remains {
+    /// The resizes and the zeroings before this index stand.
+    pub ordered: usize,
+    pub len: u64,
     /// For each change, the parts of its write that landed.
-    landed: Vec<Vec<Range<u64>>>,
+    pub landed: Vec<Vec<Range<u64>>>,
 }
 
 impl FileLog {
-    pub(in crate::disk) fn cut(
-        &mut self,
-        fate: &mut Fate,
-        at_risk: impl Fn(Stamp) -> bool,
-    ) -> Outcome<Vec<Loss>> {
+    pub(in crate::disk) fn list_uncommitted(&self, risk: &Risk, pending: &mut Uncommitted) {
+        for change in &self.changes {
+            let Change { stamp, edit, written_back, .. } = change;
+            let write_back = written_back.filter(|&it| risk.to_metadata(it)).map(|it| it.sequence);
+            if !risk.to_metadata(*stamp) {
+                // Only its write-back still waits for a commit.
+                pending.writes.extend(write_back.filter(|it| pending.writes.last() != Some(it)));
+                continue;
+            }
+            match edit {
+                Edit::Write(_) => pending.writes.push(stamp.sequence),
+                Edit::Zero(_) | Edit::Resize(_) => pending.metadata.push(stamp.sequence),
+            }
+            if let (Edit::Resize(0), Some(end)) = (edit, write_back) {
+                pending.replacements.push(stamp.sequence..end);
+            }
+        }
+    }
+
+    pub(in crate::disk) fn cut(&mut self, fate: &mut Fate, risk: &Risk) -> Outcome<Vec<Loss>> {
         let Some(inode) = self.inode.upgrade() else { return Ok(Vec::new()) };
         let mut contents = inode.contents().expect("only a file has a log").borrow_mut();
-        let remains = self.decide(contents.len(), fate, at_risk);
+        let remains = match fate.durability {
+            Durability::Standard => self.remains_on_ext4(fate, risk),
+            _ => self.remains_by_posix(contents.len(), fate, risk),
+        };
         let written = self.rewind(&mut contents)?;
         self.replay(&mut contents, &remains, &written)?;
         let is_named = inode.attributes.get().links > 0;
@@ -38,52 +53,10 @@ impl FileLog {
         Ok(losses)
     }
 
-    fn decide(&self, len: u64, fate: &mut Fate, at_risk: impl Fn(Stamp) -> bool) -> Remains {
-        let changes = &self.changes;
-        let safe = changes.iter().rposition(|it| !at_risk(it.stamp)).map_or(0, |last| last + 1);
-        let ordered = safe + fate.prefix(changes.range(safe..).map(|change| change.stamp));
-        let len = match changes.get(ordered) {
-            Some(Change { edit: Edit::Write(range), old_len, .. }) => {
-                fate.tear(range.start.max(*old_len)..range.end).unwrap_or(*old_len)
-            }
-            Some(change) => change.old_len,
-            None => len,
-        };
-        // What was written after a removal of bytes that did not happen has nowhere to land.
-        let removes = |change: &&Change| match change.edit {
-            Edit::Write(_) => false,
-            Edit::Zero(_) => true,
-            Edit::Resize(len) => len < change.old_len,
-        };
-        let reached = ordered + changes.range(ordered..).take_while(|it| !removes(it)).count();
-
-        // Newest first, since a sector that holds a write also holds every write before it.
-        let mut landed = vec![Vec::new(); changes.len()];
-        let mut sectors = BTreeSet::new();
-        for (index, change) in changes.range(..reached).enumerate().rev() {
-            let Edit::Write(range) = &change.edit else {
-                // Clearing part of a sector writes the rest of it.
-                let Range { start, end } = change.edit.range();
-                sectors.extend(
-                    [start, end].map(|at| at / SECTOR_BYTES).iter().filter(|_| removes(&change)),
-                );
-                continue;
-            };
-            let end = if index < ordered { range.end } else { range.end.min(len) };
-            for part in by_sector(range.start..end) {
-                let backs_length = index <= ordered && part.end > change.old_len && !fate.is_strict;
-                let sector = part.start / SECTOR_BYTES;
-                if backs_length
-                    || !at_risk(change.stamp)
-                    || sectors.contains(&sector)
-                    || fate.lands(change.stamp)
-                {
-                    sectors.insert(sector);
-                    landed[index].push(part);
-                }
-            }
-        }
-        Remains { ordered, len, landed }
+    /// How many changes can have left a trace, if the first `ordered` stand. What was written after
+    /// a removal of bytes that did not happen has nowhere to land.
+    pub(super) fn reached(&self, ordered: usize) -> usize {
+        ordered + self.changes.range(ordered..).take_while(|it| !it.removes_bytes()).count()
     }
 
     fn replay(
@@ -101,7 +74,7 @@ impl FileLog {
                     }
                 }
                 _ if index >= remains.ordered => {}
-                Edit::Zero(range) => contents.zero(range.clone())?,
+                Edit::Zero(range) => contents.punch(range.clone())?,
                 Edit::Resize(len) => contents.set_len(*len)?,
             }
         }
@@ -136,9 +109,9 @@ impl FileLog {
     }
 }
 
-fn by_sector(range: Range<u64>) -> impl Iterator<Item = Range<u64>> {
-    let sectors = range.start / SECTOR_BYTES..range.end.div_ceil(SECTOR_BYTES);
-    sectors
-        .map(move |n| range.start.max(n * SECTOR_BYTES)..range.end.min((n + 1) * SECTOR_BYTES))
+/// Cuts `range` at each multiple of `unit_bytes`.
+pub(super) fn split(range: Range<u64>, unit_bytes: u64) -> impl Iterator<Item = Range<u64>> {
+    (range.start / unit_bytes..range.end.div_ceil(unit_bytes))
+        .map(move |n| range.start.max(n * unit_bytes)..range.end.min((n + 1) * unit_bytes))
         .filter(|part| !part.is_empty())
 }

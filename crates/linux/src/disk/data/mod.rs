@@ -1,6 +1,8 @@
 //! The changes to one file's bytes that are not yet durable.
 
 mod cut;
+mod ext4;
+mod posix;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
@@ -9,6 +11,7 @@ use std::rc::{Rc, Weak};
 use elsewhen_cpu::PAGE_BYTES;
 
 use super::Stamp;
+use super::writeback::Emptied;
 use crate::fs::contents::{Contents, Extents};
 use crate::fs::inode::Inode;
 use crate::fs::layers::pages_of;
@@ -41,9 +44,33 @@ struct Change {
     edit: Edit,
     old_len: u64,
     old: Extents,
+    /// The pages that it is the first to write, for which the disk has no block yet.
+    new_pages: Vec<Range<u64>>,
+    /// When its pages were sent to the disk, if that was ahead of their time.
+    written_back: Option<Stamp>,
 }
 
 impl Change {
+    fn new(stamp: Stamp, edit: Edit, old: Extents, contents: &Contents) -> Self {
+        let new_pages = match &edit {
+            Edit::Write(range) => contents.unwritten_pages(range),
+            Edit::Zero(_) | Edit::Resize(_) => Vec::new(),
+        };
+        Self { stamp, edit, old_len: contents.len(), old, new_pages, written_back: None }
+    }
+
+    fn fills(&self, page: u64) -> bool {
+        self.new_pages.iter().any(|pages| pages.contains(&page))
+    }
+
+    fn removes_bytes(&self) -> bool {
+        match self.edit {
+            Edit::Write(_) => false,
+            Edit::Zero(_) => true,
+            Edit::Resize(len) => len < self.old_len,
+        }
+    }
+
     fn bytes(&self) -> u64 {
         match &self.edit {
             Edit::Write(range) => range.end - range.start,
@@ -60,6 +87,8 @@ pub struct FileLog {
     dirty_bytes: u64,
     /// The last node to map it shared and writable.
     pub mapper: Option<NodeId>,
+    /// Its truncation to nothing, until the next close.
+    pub emptied: Option<Emptied>,
     /// The pages that a failed sync marked clean without writing, with what the disk has instead.
     unwritten: BTreeMap<u64, (Stamp, Extents)>,
 }
@@ -72,23 +101,41 @@ impl FileLog {
             changes: VecDeque::new(),
             dirty_bytes: 0,
             mapper: None,
+            emptied: None,
             unwritten: BTreeMap::new(),
         }
     }
 
-    pub fn stamps(&self) -> impl Iterator<Item = Stamp> {
+    pub fn stamps(&self) -> impl DoubleEndedIterator<Item = Stamp> {
         self.changes.iter().map(|change| change.stamp)
     }
 
     pub fn is_needed(&self) -> bool {
+        let is_watched = self.mapper.is_some() || self.emptied.is_some();
         self.inode.strong_count() > 0
-            && (!self.changes.is_empty() || self.mapper.is_some() || !self.unwritten.is_empty())
+            && (!self.changes.is_empty() || is_watched || !self.unwritten.is_empty())
+    }
+
+    /// Whether writing it back would allocate blocks.
+    pub fn has_delayed_pages(&self) -> bool {
+        let mut dirty = self.changes.iter().rev().take_while(|it| it.written_back.is_none());
+        dirty.any(|change| !change.new_pages.is_empty())
+    }
+
+    /// Sends the changes to the disk, up to the last one that touches `range`.
+    pub fn write_back(&mut self, range: &Range<u64>, stamp: Stamp) {
+        let is_outside = |change: &&mut Change| {
+            let Range { start, end } = change.edit.range();
+            end <= range.start || range.end <= start
+        };
+        let dirty = self.changes.iter_mut().rev().take_while(|it| it.written_back.is_none());
+        dirty.skip_while(is_outside).for_each(|change| change.written_back = Some(stamp));
     }
 
     /// Notes an edit that is about to be made. Returns the last change that had to make room.
     pub fn record(&mut self, stamp: Stamp, edit: Edit, contents: &Contents) -> Option<Stamp> {
         let old = contents.save(edit.range());
-        self.push(Change { stamp, edit, old_len: contents.len(), old })
+        self.push(Change::new(stamp, edit, old, contents))
     }
 
     fn push(&mut self, change: Change) -> Option<Stamp> {
@@ -123,15 +170,16 @@ impl FileLog {
         &mut self,
         range: Range<u64>,
         time_ns: u64,
-        next_sequence: &mut u64,
+        last_sequence: &mut u64,
     ) -> Option<Stamp> {
         let (node, inode) = (self.mapper?, self.inode.upgrade()?);
         let mut contents = inode.contents()?.borrow_mut();
         let mut evicted = None;
         for (range, old) in contents.take_stores(range) {
-            let stamp = Stamp { node, time_ns, sequence: *next_sequence };
-            *next_sequence += 1;
-            let change = Change { stamp, edit: Edit::Write(range), old_len: contents.len(), old };
+            *last_sequence += 1;
+            let stamp = Stamp { node, device: inode.device, time_ns, sequence: *last_sequence };
+            let change = Change::new(stamp, Edit::Write(range.clone()), old, &contents);
+            contents.holes.fill(pages_of(&range));
             evicted = self.push(change).or(evicted);
         }
         evicted
@@ -154,7 +202,7 @@ impl FileLog {
         for (change, bytes) in self.changes.iter().zip(written) {
             match &change.edit {
                 Edit::Write(range) => contents.write(range.start, &bytes)?,
-                Edit::Zero(range) => contents.zero(range.clone())?,
+                Edit::Zero(range) => contents.punch(range.clone())?,
                 Edit::Resize(len) => contents.set_len(*len)?,
             }
         }
@@ -162,10 +210,13 @@ impl FileLog {
         Ok(())
     }
 
-    pub fn evict_unwritten_pages(&mut self, node: NodeId) -> Outcome<Vec<Loss>> {
+    pub fn evict_unwritten_pages(
+        &mut self,
+        is_chosen: impl Fn(Stamp) -> bool,
+    ) -> Outcome<Vec<Loss>> {
         let Some(inode) = self.inode.upgrade() else { return Ok(Vec::new()) };
         let mut contents = inode.contents().expect("only a file has a log").borrow_mut();
-        let evicted = self.unwritten.extract_if(.., |_, (stamp, _)| stamp.node == node);
+        let evicted = self.unwritten.extract_if(.., |_, (stamp, _)| is_chosen(*stamp));
         let mut losses = Vec::new();
         for (page, (stamp, on_disk)) in evicted.collect::<Vec<_>>() {
             let Range { start, end } =
@@ -188,6 +239,7 @@ impl FileLog {
             }
             contents.set_len(change.old_len)?;
             contents.restore(change.edit.range(), &change.old)?;
+            change.new_pages.iter().for_each(|pages| contents.holes.add(pages.clone()));
         }
         Ok(written)
     }

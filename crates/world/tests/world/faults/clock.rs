@@ -21,3 +21,18 @@ fn drift_shortens_sleeps_and_only_the_real_clock_is_set_right() {
     assert_eq!(story.times_of(" 1.0"), [1.0, 1.9, 2.5, 3.2, 4.0]);
     assert_eq!(story.lines_of("a"), ["1.0 1.0", "1.0 1.0", "1.0 1.0", "1.0 1.0", "0.0 1.0"]);
 }
+
+#[test]
+fn only_a_loss_of_power_restarts_the_clocks_that_count_from_the_boot() {
+    let schedule = "schedule: [{fault: kill, at: 2s, for: 1s}, {fault: power, at: 5s, for: 2s}, \
+                    {fault: disk-loss, at: 9s, for: 1s}]";
+    let story = cluster(&[guest("node.py uptimes")], schedule, 12);
+    let boots = story.lines_of("a").into_iter().filter_map(|line| line.split_once(' '));
+    let (ids, times): (Vec<_>, Vec<_>) = boots.unzip();
+    assert_eq!(times, ["1893455000 1000", "1893455000 1003", "1893456006 1", "1893456009 1"]);
+    assert!(ids[0] == ids[1] && ids[1] != ids[2] && ids[2] != ids[3], "{ids:?}");
+    assert_eq!(
+        story.times_of("slept").iter().map(|it| *it as u64).collect::<Vec<_>>(),
+        [1, 4, 8, 11]
+    );
+}

@@ -43,6 +43,32 @@ def allocate() -> None:
             print("refused")
 
 
+def uptimes() -> None:
+    """Prints the boot's id and time, and every measure of the time since, in whole seconds."""
+    import ctypes
+
+    def words(path: str) -> list[str]:
+        with open(f"/proc/{path}") as file:
+            return file.read().split()
+
+    system = (ctypes.c_long * 16)()
+    ctypes.CDLL(None).sysinfo(system)
+    boot_time = int(words("stat")[-1])
+    seconds = [
+        time.monotonic(),
+        time.clock_gettime(time.CLOCK_BOOTTIME),
+        float(words("uptime")[0]),
+        system[0],
+        os.times().elapsed,
+        int(words("self/stat")[21]) / 100,
+        time.time() - boot_time,
+    ]
+    print(*words("sys/kernel/random/boot_id"), boot_time, *{int(each) for each in seconds})
+    time.sleep(1)
+    print("slept")
+    time.sleep(1000)
+
+
 def clocks() -> None:
     """Prints how far each clock went during a sleep of one second."""
     while True:
@@ -63,5 +89,5 @@ def alarms() -> None:
     time.sleep(100)
 
 
-roles = [spin, threads, allocate, clocks, alarms]
+roles = [spin, threads, allocate, uptimes, clocks, alarms]
 {role.__name__: role for role in roles}[sys.argv[1]]()
