@@ -276,3 +276,53 @@ CASE(each_arrival_is_an_edge) {
     EQ(epoll_wait(epoll, &event, 1, -1), 1);
     EQ(event.events, EPOLLIN | EPOLLOUT | EPOLLRDHUP);
 }
+
+CASE(a_receive_can_discard) {
+    struct connection ends = new_connection();
+    put(ends.client, "junk,text");
+    EQ(syscall(SYS_recvfrom, ends.server, NULL, 5, MSG_TRUNC, NULL, NULL), 5);
+    SAME(get(ends.server), "text");
+}
+
+CASE(a_peek_can_wait_for_all) {
+    char text[8];
+    struct connection ends = new_connection();
+    put(ends.client, "one");
+    FORKED(child) {
+        nap();
+        put(ends.client, "two");
+    }
+    EQ(recv(ends.server, text, 6, MSG_PEEK | MSG_WAITALL), 6);
+    EXITS(child, 0);
+    OK(close(ends.client));
+    EQ(recv(ends.server, text, 8, MSG_PEEK | MSG_WAITALL), 6);
+}
+
+CASE(a_lingering_close_waits_for_the_peer_or_for_its_time) {
+    struct connection ends = new_connection();
+    OK(setsockopt(ends.client, SOL_SOCKET, SO_LINGER, &(struct linger){1, 1}, 8));
+    OK(fcntl(ends.client, F_SETFL, O_NONBLOCK));
+    fill(ends.client);
+    long start_ns = now_ns(CLOCK_MONOTONIC);
+    OK(close(ends.client));
+    CHECK(now_ns(CLOCK_MONOTONIC) - start_ns > SECOND / 2);
+
+    // This close would outlast the case, if the peer's reading did not end it.
+    ends = new_connection();
+    OK(setsockopt(ends.client, SOL_SOCKET, SO_LINGER, &(struct linger){1, 1000}, 8));
+    OK(fcntl(ends.client, F_SETFL, O_NONBLOCK));
+    FORKED(reader) {
+        static char bytes[1 << 16];
+        OK(close(ends.client));
+        nap();
+        nap();
+        while (OK(read(ends.server, bytes, sizeof bytes)) > 0) {
+        }
+        pause();
+    }
+    nap();
+    fill(ends.client);
+    OK(close(ends.client));
+    OK(kill(reader, SIGKILL));
+    DIES(reader, SIGKILL);
+}

@@ -84,3 +84,30 @@ CASE(datagram_errors) {
     FAILS(accept(fd, NULL, NULL), EOPNOTSUPP);
     FAILS(bind_to(OK(socket(AF_INET, SOCK_DGRAM, 0)), address_of(fd)), EADDRINUSE);
 }
+
+CASE(a_batch_waits_for_every_datagram_unless_one_will_do) {
+    char text[4];
+    struct mmsghdr one = {.msg_hdr = {.msg_iov = &(struct iovec){text, 4}, .msg_iovlen = 1}};
+    struct mmsghdr batch[] = {one, one};
+    int fd = bound_socket(SOCK_DGRAM);
+    EQ(send_to(fd, fd, "a", 1), 1);
+    EQ(recvmmsg(fd, batch, 2, MSG_WAITFORONE, NULL), 1);
+    EQ(send_to(fd, fd, "b", 1), 1);
+    FORKED(child) {
+        nap();
+        EQ(send_to(fd, fd, "cc", 2), 2);
+    }
+    EQ(recvmmsg(fd, batch, 2, 0, NULL), 2);
+    EQ(batch[0].msg_len, 1);
+    EQ(batch[1].msg_len, 2);
+    EXITS(child, 0);
+}
+
+CASE(header_options_have_ranges) {
+    int fd = bound_socket(SOCK_DGRAM);
+    FAILS(setsockopt(fd, SOL_IP, IP_TTL, &(int){0}, 4), EINVAL);
+    FAILS(setsockopt(fd, SOL_IP, IP_MULTICAST_TTL, &(int){256}, 4), EINVAL);
+    FAILS(setsockopt(fd, SOL_IP, IP_MTU_DISCOVER, &(int){6}, 4), EINVAL);
+    set_option(fd, SOL_IP, IP_TOS, 0x110);
+    EQ(option(fd, SOL_IP, IP_TOS), 0x10);
+}

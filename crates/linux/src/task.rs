@@ -32,6 +32,8 @@ pub struct Call {
     pub woken: bool,
     /// Bytes already moved, or whatever else the handler has already done.
     pub progress: u64,
+    /// The messages of a batch that have already moved.
+    pub messages_done: u64,
     /// A call keeps its file even if another thread closes the descriptor.
     pub file: Option<Rc<OpenFile>>,
     pub flush: Option<Flush>,

@@ -50,6 +50,19 @@ fn hint(level: i32, name: i32) -> Option<Hint> {
     Some(Hint { default, flag })
 }
 
+/// What Linux keeps of a number for a hint. `None` asks for the default.
+fn hint_value(level: i32, name: i32, value: i32) -> Result<Option<i32>> {
+    let allowed = match (level, name) {
+        (SOL_SOCKET, _) => return Ok(Some(value)),
+        (SOL_IP, libc::IP_TOS) => return Ok(Some(value & 0xff)),
+        (SOL_IP, libc::IP_MTU_DISCOVER) | (SOL_IPV6, libc::IPV6_MTU_DISCOVER) => 0..=5,
+        _ if value == -1 => return Ok(None),
+        (SOL_IP, libc::IP_TTL) => 1..=255,
+        _ => 0..=255,
+    };
+    if allowed.contains(&value) { Ok(Some(value)) } else { fail(EINVAL) }
+}
+
 #[derive(Clone)]
 pub(crate) struct Options {
     pub reuse_address: bool,
@@ -158,8 +171,7 @@ impl Options {
                 let Some(hint) = hint(level, name) else { return unknown("setting", level, name) };
                 let value = match int {
                     _ if hint.flag => i32::from(int != 0),
-                    -1 => hint.default,
-                    _ => int,
+                    _ => hint_value(level, name, int)?.unwrap_or(hint.default),
                 };
                 self.hints.insert((level, name), value);
             }

@@ -12,6 +12,7 @@ use crate::wait::Key;
 
 const EDGE: u32 = libc::EPOLLET as u32;
 const ONE_SHOT: u32 = libc::EPOLLONESHOT as u32;
+pub const EXCLUSIVE: u32 = libc::EPOLLEXCLUSIVE as u32;
 const NESTING_MAX: u32 = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,6 +52,10 @@ impl Epoll {
 
     pub fn contains(&self, key: InterestKey) -> bool {
         self.interests.borrow().contains_key(&key)
+    }
+
+    pub fn is_exclusive(&self, key: InterestKey) -> bool {
+        self.interests.borrow().get(&key).is_some_and(|interest| interest.events & EXCLUSIVE != 0)
     }
 
     pub fn files(&self) -> Vec<Rc<OpenFile>> {

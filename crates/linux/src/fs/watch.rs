@@ -103,10 +103,12 @@ impl Watches {
 }
 
 impl Cluster<'_> {
+    /// `IN_EXCL_UNLINK` in `mask` says that the event is about a file that has lost its name.
     fn tell(&mut self, inode: &Inode, mask: u32, cookie: u32, name: &[u8]) {
         let Some(watches) = self.watches.0.get_mut(&inode.id) else { return };
+        let (unlinked, mask) = (mask & libc::IN_EXCL_UNLINK, mask & !libc::IN_EXCL_UNLINK);
         watches.retain(|Watch { owner, number, mask: wanted }| {
-            let is_wanted = wanted & mask & libc::IN_ALL_EVENTS != 0;
+            let is_wanted = wanted & mask & libc::IN_ALL_EVENTS != 0 && wanted & unlinked == 0;
             if is_wanted {
                 owner.add(&mut self.waits, *number, mask, cookie, name);
             }
@@ -123,6 +125,8 @@ impl Cluster<'_> {
         if self.watches.0.is_empty() {
             return;
         }
+        let is_unlinked = inode.attributes.get().links == 0 && event != IN_ATTRIB;
+        let event = event | if is_unlinked { libc::IN_EXCL_UNLINK } else { 0 };
         let (parent, name) = &*inode.home.borrow();
         if let Some(parent) = parent.upgrade() {
             self.tell(&parent, event | kind_bit(inode), 0, name);

@@ -4,6 +4,7 @@ use crate::stop::*;
 
 const UNLIMITED: u64 = u64::MAX;
 const DESCRIPTORS_MAX: u64 = 1 << 20;
+const LOCKED_BYTES: u64 = 8 << 20;
 const NAMES: [(&str, &str); 16] = [
     ("cpu time", "seconds"),
     ("file size", "bytes"),
@@ -34,7 +35,7 @@ impl Default for Limits {
             (libc::RLIMIT_STACK, [8 << 20, UNLIMITED]),
             (libc::RLIMIT_CORE, [0, UNLIMITED]),
             (libc::RLIMIT_NOFILE, [65_536, DESCRIPTORS_MAX]),
-            (libc::RLIMIT_MEMLOCK, [8 << 20; 2]),
+            (libc::RLIMIT_MEMLOCK, [LOCKED_BYTES; 2]),
             (libc::RLIMIT_SIGPENDING, [crate::signal::QUEUED_MAX as u64; 2]),
             (libc::RLIMIT_MSGQUEUE, [819_200; 2]),
             (libc::RLIMIT_NICE, [0; 2]),
@@ -83,6 +84,10 @@ impl Limits {
             libc::RLIMIT_CPU => "RLIMIT_CPU",
             libc::RLIMIT_DATA => "RLIMIT_DATA",
             libc::RLIMIT_AS => "RLIMIT_AS",
+            libc::RLIMIT_MEMLOCK if soft < LOCKED_BYTES => "RLIMIT_MEMLOCK",
+            libc::RLIMIT_SIGPENDING if soft < crate::signal::QUEUED_MAX as u64 => {
+                "RLIMIT_SIGPENDING"
+            }
             _ => return None,
         };
         (soft != UNLIMITED).then_some(name)

@@ -38,6 +38,17 @@ fn parse(mut bytes: &[u8]) -> Outcome<Vec<Control>> {
     Ok(controls)
 }
 
+/// Linux ignores rights and credentials outside Unix sockets, and acts on these others.
+fn check_for_internet(&Control { level, kind, .. }: &Control) -> Outcome<()> {
+    match (level, kind) {
+        (SOL_SOCKET, SCM_RIGHTS | SCM_CREDENTIALS) => Ok(()),
+        (SOL_SOCKET | libc::SOL_UDP, _) => {
+            Err(unsupported(format!("control message {kind} at level {level}"), EINVAL))
+        }
+        _ => Ok(()),
+    }
+}
+
 impl Task<'_, '_> {
     pub(super) fn read_ancillary(
         &mut self,
@@ -48,6 +59,7 @@ impl Task<'_, '_> {
         require(len <= CONTROL_BYTES_MAX, ENOBUFS)?;
         let controls = parse(&self.read_array(address, len as usize)?)?;
         if controls.is_empty() || !self.cluster.network.is_unix(socket) {
+            controls.iter().try_for_each(check_for_internet)?;
             return Ok(Ancillary { controls, parcel: None });
         }
         let mut enclosed = Enclosures::default();

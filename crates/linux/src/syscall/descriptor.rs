@@ -8,8 +8,10 @@ use crate::file::descriptors::Descriptor;
 use crate::file::event_counter::EventCounter;
 use crate::file::pipe::Pipe;
 use crate::fs::inode::Kind;
+use crate::process::{INIT, Pid};
 use crate::stop::*;
 use crate::task::{Args, Task};
+use crate::wait::{ANY, OnSignal};
 
 const CHANGEABLE_FLAGS: i32 =
     libc::O_APPEND | libc::O_NONBLOCK | libc::O_DIRECT | libc::O_NOATIME | libc::O_ASYNC;
@@ -17,7 +19,25 @@ const F_GETOWN_EX: i32 = 16;
 const DN_MULTISHOT: u32 = 1 << 31;
 
 pub fn close(task: &mut Task, [descriptor, ..]: Args) -> Outcome {
-    task.close(descriptor as i32).map(|()| 0)
+    if !task.call.resumed {
+        task.call.file = Some(task.any_file(descriptor)?);
+        task.close(descriptor as i32)?;
+    }
+    let file = task.call.file.take().expect("the first attempt took it");
+    let Kind::Socket(socket) = file.inode.kind else { return Ok(0) };
+    if Rc::strong_count(&file) > 1 {
+        return Ok(0);
+    }
+    // With `SO_LINGER`, the last close waits until the peer has everything. It never fails.
+    let now_ns = task.now_ns();
+    let Some(timeout_ns) = task.cluster.network.linger(now_ns, socket) else { return Ok(0) };
+    let deadline_ns = Some(task.deadline_after(timeout_ns));
+    if task.is_past(deadline_ns) || task.handler_is_due() {
+        return Ok(0);
+    }
+    let keys = vec![(file.inode.key(), ANY)];
+    task.call.file = Some(file);
+    Err(task.wait(keys, deadline_ns, OnSignal::Interrupt))
 }
 
 pub fn close_range(task: &mut Task, [first, last, flags, ..]: Args) -> Outcome {
@@ -92,6 +112,27 @@ impl Task<'_, '_> {
     }
 }
 
+fn set_status_flags(task: &mut Task, file: &OpenFile, flags: i32) -> Outcome {
+    let added = flags & !file.flags.get();
+    require(added & libc::O_NOATIME == 0 || task.process().credentials.owns(&file.inode), EPERM)?;
+    if added & libc::O_DIRECT != 0 {
+        let is_pipe = file.inode.file_type() == libc::S_IFIFO;
+        require(!is_pipe, unsupported("fcntl(F_SETFL, O_DIRECT) on a pipe", EINVAL))?;
+        require(file.inode.takes_direct_io(), EINVAL)?;
+    }
+    let fixed = if file.can_signal() { 0 } else { libc::O_ASYNC };
+    task.set_flags(file, CHANGEABLE_FLAGS & !fixed, flags)
+}
+
+fn set_owner(task: &mut Task, file: &OpenFile, owner: Pid) -> Outcome {
+    require(owner != Pid::MIN, EINVAL)?;
+    let id = owner.abs();
+    let is_group = task.node.processes.values().any(|process| process.group == id);
+    require(id <= INIT || is_group || task.node.process_of(id).is_ok(), ESRCH)?;
+    file.owner.set(owner);
+    task.set_flags(file, 0, 0)
+}
+
 pub fn fcntl(task: &mut Task, [descriptor, command, argument, ..]: Args) -> Outcome {
     use libc::{F_GETLK, F_OFD_GETLK, F_OFD_SETLK, F_OFD_SETLKW, F_SETLK, F_SETLKW};
     let (file, command) = (task.any_file(descriptor)?, command as i32);
@@ -110,18 +151,14 @@ pub fn fcntl(task: &mut Task, [descriptor, command, argument, ..]: Args) -> Outc
         }
         (libc::F_GETFL, _) => Ok(file.flags.get() as u64),
         _ if file.has_flag(libc::O_PATH) => Err(EBADF),
-        (libc::F_SETFL, _) => task.set_flags(&file, CHANGEABLE_FLAGS, argument as i32),
+        (libc::F_SETFL, _) => set_status_flags(task, &file, argument as i32),
         (libc::F_GETOWN, _) => Ok(file.owner.get() as u64),
         (F_GETOWN_EX, _) => {
             let owner = file.owner.get();
             task.write(argument, &[if owner < 0 { 2 } else { 1 }, owner.saturating_abs()])
                 .map(|()| 0)
         }
-        (libc::F_SETOWN, _) => {
-            require(argument as i32 != i32::MIN, EINVAL)?;
-            file.owner.set(argument as i32);
-            task.set_flags(&file, 0, 0)
-        }
+        (libc::F_SETOWN, _) => set_owner(task, &file, argument as Pid),
         // Asking for no events ends notices, of which there are none.
         (libc::F_NOTIFY, _) if argument as u32 & !DN_MULTISHOT == 0 => Ok(0),
         (F_GETLK | F_SETLK | F_SETLKW | F_OFD_GETLK | F_OFD_SETLK | F_OFD_SETLKW, _) => {

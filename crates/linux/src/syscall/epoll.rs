@@ -6,7 +6,7 @@ use bytemuck::{Pod, Zeroable};
 use elsewhen_cpu::Protection;
 
 use crate::file::READABLE;
-use crate::file::epoll::{Epoll, InterestKey};
+use crate::file::epoll::{EXCLUSIVE, Epoll, InterestKey};
 use crate::fs::inode::Kind;
 use crate::memory::access::Buffers;
 use crate::stop::*;
@@ -33,6 +33,16 @@ pub fn epoll_create1(task: &mut Task, [flags, ..]: Args) -> Outcome {
     task.install(file, flags as i32)
 }
 
+/// `EPOLLEXCLUSIVE` promises to wake one waiter or more, so waking them all keeps the promise.
+fn check_exclusive(operation: i32, events: u32, target: &Kind) -> Outcome<()> {
+    use libc::{EPOLLERR, EPOLLET, EPOLLHUP, EPOLLIN, EPOLLOUT, EPOLLWAKEUP};
+    let allowed = (EPOLLIN | EPOLLOUT | EPOLLERR | EPOLLHUP | EPOLLWAKEUP | EPOLLET) as u32;
+    let is_valid = operation == libc::EPOLL_CTL_ADD
+        && events & !(allowed | EXCLUSIVE) == 0
+        && !matches!(target, Kind::Epoll(_));
+    require(events & EXCLUSIVE == 0 || is_valid, EINVAL)
+}
+
 pub fn epoll_ctl(task: &mut Task, [set, operation, descriptor, event, ..]: Args) -> Outcome {
     let operation = operation as i32;
     let event =
@@ -41,6 +51,7 @@ pub fn epoll_ctl(task: &mut Task, [set, operation, descriptor, event, ..]: Args)
     require(!file.is_seekable(), EPERM)?;
     let Kind::Epoll(epoll) = &set.inode.kind else { return Err(EINVAL) };
     require(set.inode.id != file.inode.id, EINVAL)?;
+    check_exclusive(operation, event.map_or(0, |event| event.events), &file.inode.kind)?;
     let (key, interest) =
         (file.key(task), InterestKey { descriptor: descriptor as i32, file: file.id });
     let waits = &mut task.cluster.waits;
@@ -53,7 +64,7 @@ pub fn epoll_ctl(task: &mut Task, [set, operation, descriptor, event, ..]: Args)
             }
             waits.watch(key, epoll, interest);
         }
-        (libc::EPOLL_CTL_MOD, true) => {}
+        (libc::EPOLL_CTL_MOD, true) => require(!epoll.is_exclusive(interest), EINVAL)?,
         (libc::EPOLL_CTL_DEL, true) => {
             waits.unwatch(key, |owner, other| owner.key() == epoll.key() && other == interest);
         }

@@ -25,6 +25,7 @@ pub fn ioctl(task: &mut Task, [descriptor, request, argument, ..]: Args) -> Outc
         (libc::FIONBIO | libc::FIOASYNC, _) => {
             let flag = if request == libc::FIONBIO { libc::O_NONBLOCK } else { libc::O_ASYNC };
             let flags = if task.read::<i32>(argument)? != 0 { flag } else { 0 };
+            require(flags != libc::O_ASYNC || file.can_signal(), ENOTTY)?;
             return task.set_flags(&file, flag, flags);
         }
         (_, Kind::Terminal(terminal, side)) => {

@@ -4,9 +4,9 @@ use std::mem::offset_of;
 
 use bytemuck::{Pod, Zeroable};
 use elsewhen_cpu::Protection;
-use elsewhen_net::{Address, Ancillary, Error};
+use elsewhen_net::{Address, Ancillary, Error, SocketId};
 
-use crate::file::READABLE;
+use crate::file::{FAILED, OpenFile, READABLE};
 use crate::memory::access::Buffers;
 use crate::stop::*;
 use crate::task::{Args, Task};
@@ -50,6 +50,10 @@ fn send(task: &mut Task, descriptor: u64, buffers: Buffers, header: Header) -> O
     let (file, socket) = task.socket(descriptor)?;
     let Header { name, name_len, control, control_len, flags, .. } = header;
     check_flags(flags)?;
+    let network = &task.cluster.network;
+    if flags & libc::MSG_MORE != 0 && network.is_internet(socket) && !network.is_stream(socket) {
+        return Err(unsupported("MSG_MORE on a UDP socket", EOPNOTSUPP));
+    }
     let destination =
         (name != 0 && name_len != 0).then(|| task.read_destination(name, name_len.into()));
     let destination = destination.transpose()?;
@@ -69,11 +73,31 @@ fn send(task: &mut Task, descriptor: u64, buffers: Buffers, header: Header) -> O
     })
 }
 
+/// Holds up a peek with `MSG_WAITALL` while more of its `len` bytes can still come.
+fn await_bytes(task: &mut Task, file: &OpenFile, socket: SocketId, len: u64) -> Outcome<()> {
+    let network = &task.cluster.network;
+    let has_ended = network.readiness(socket) & (libc::EPOLLRDHUP as u32 | FAILED) != 0;
+    let is_short =
+        network.readable_bytes(socket).is_ok_and(|ready| (1..len).contains(&(ready as u64)));
+    if has_ended || !is_short || task.handler_is_due() {
+        return Ok(());
+    }
+    match task.wait_until_ready(file, READABLE) {
+        EAGAIN => Ok(()),
+        wait => Err(wait),
+    }
+}
+
 fn receive(task: &mut Task, descriptor: u64, buffers: Buffers, flags: i32) -> Outcome<Delivery> {
     let (file, socket) = task.socket(descriptor)?;
     check_flags(flags)?;
     let has = |flag: i32| flags & flag != 0;
-    let buffers = buffers.usable(task, Protection::WRITE)?;
+    let is_tcp = task.cluster.network.is_internet(socket) && task.cluster.network.is_stream(socket);
+    let discards = is_tcp && has(libc::MSG_TRUNC);
+    let buffers = if discards { buffers } else { buffers.usable(task, Protection::WRITE)? };
+    if is_tcp && has(libc::MSG_WAITALL) && has(libc::MSG_PEEK) && !has(libc::MSG_DONTWAIT) {
+        await_bytes(task, &file, socket, buffers.len())?;
+    }
     let wants_all =
         has(libc::MSG_WAITALL) && !has(libc::MSG_PEEK) && task.cluster.network.is_stream(socket);
     loop {
@@ -82,7 +106,9 @@ fn receive(task: &mut Task, descriptor: u64, buffers: Buffers, flags: i32) -> Ou
         let stop = match task.cluster.network.receive(now_ns, socket, room, has(libc::MSG_PEEK)) {
             Ok(received) => {
                 let len = received.bytes.len();
-                buffers.scatter(task, done, &received.bytes)?;
+                if !discards {
+                    buffers.scatter(task, done, &received.bytes)?;
+                }
                 task.call.progress += len as u64;
                 if wants_all && (1..room).contains(&len) && received.ancillary.parcel.is_none() {
                     continue;
@@ -159,19 +185,21 @@ pub fn recvmsg(task: &mut Task, [descriptor, address, flags, ..]: Args) -> Outco
     Ok(delivery.len)
 }
 
-/// Only the first message of a batch waits.
+/// Each message waits its turn. With `MSG_WAITFORONE`, only the first does.
 fn batch(task: &mut Task, args: Args, one: fn(&mut Task, Args) -> Outcome) -> Outcome {
-    let [descriptor, address, count, mut flags, ..] = args;
+    let [descriptor, address, count, flags, ..] = args;
     let count = u64::from(count as u32).min(MESSAGES_MAX);
-    for index in 0..count {
+    for index in task.call.messages_done..count {
         let entry = address.wrapping_add(index * BATCH_ENTRY_BYTES);
+        let hurries = index > 0 && flags & libc::MSG_WAITFORONE as u64 != 0;
+        let flags = if hurries { flags | libc::MSG_DONTWAIT as u64 } else { flags };
         match one(task, [descriptor, entry, flags, 0, 0, 0]) {
             Ok(len) => task.write(entry + size_of::<Header>() as u64, &(len as u32))?,
             Err(Stop::Fail(_)) if index > 0 => return Ok(index),
+            Err(Stop::Wait(_)) if index > 0 && task.handler_is_due() => return Ok(index),
             Err(stop) => return Err(stop),
         }
-        task.call.progress = 0;
-        flags |= libc::MSG_DONTWAIT as u64;
+        (task.call.messages_done, task.call.progress) = (index + 1, 0);
     }
     Ok(count)
 }

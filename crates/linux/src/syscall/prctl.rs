@@ -46,7 +46,7 @@ pub fn prctl(task: &mut Task, args @ [option, argument, ..]: Args) -> Outcome {
             task.process_mut().settings.undumpable = argument == 0;
         }
         libc::PR_SET_NO_NEW_PRIVS => {
-            require(argument == 1, EINVAL)?;
+            require(args[1..5] == [1, 0, 0, 0], EINVAL)?;
             task.process_mut().settings.no_new_privileges = true;
         }
         libc::PR_GET_DUMPABLE => return Ok((!settings.undumpable).into()),

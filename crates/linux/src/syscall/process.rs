@@ -174,6 +174,9 @@ fn wait(
     options: i32,
 ) -> Outcome<Option<Waited>> {
     let has = |option: i32| options & option != 0;
+    if has(libc::__WNOTHREAD) && task.process().threads.len() > 1 {
+        return Err(unsupported("a wait with __WNOTHREAD among threads", EINVAL));
+    }
     let of_the_kind = |child: &Process| {
         has(libc::__WALL) || has(libc::__WCLONE) != (child.exit_signal == libc::SIGCHLD)
     };

@@ -121,6 +121,9 @@ pub fn sched_setscheduler(task: &mut Task, [pid, policy, address, ..]: Args) -> 
     let [lowest, highest] = priority_range(policy & !(libc::SCHED_RESET_ON_FORK as u64))?;
     require((lowest..=highest).contains(&priority.into()), EINVAL)?;
     require(priority == 0, EPERM)?;
+    if policy as i32 & libc::SCHED_RESET_ON_FORK != 0 {
+        return Err(unsupported("sched_setscheduler(SCHED_RESET_ON_FORK)", EINVAL));
+    }
     task.node.process_mut(pid).settings.policy = policy as i32;
     Ok(0)
 }

@@ -69,6 +69,7 @@ pub fn rt_sigtimedwait(task: &mut Task, [set, address, timeout, set_len, ..]: Ar
 
 pub fn signalfd4(task: &mut Task, [descriptor, set, set_len, flags, ..]: Args) -> Outcome {
     require(set_len == SET_BYTES, EINVAL)?;
+    require(flags as i32 & !(libc::SFD_CLOEXEC | libc::SFD_NONBLOCK) == 0, EINVAL)?;
     let (wanted, maker) = (task.read::<SignalSet>(set)?.without(UNSTOPPABLE), task.process_id());
     if descriptor as i32 == -1 {
         let make = |_| Kind::Signals(SignalFile { wanted: wanted.into(), maker });

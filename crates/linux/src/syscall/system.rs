@@ -38,10 +38,8 @@ pub fn getcpu(task: &mut Task, [processor, memory_node, ..]: Args) -> Outcome {
 }
 
 pub fn getrandom(task: &mut Task, [address, len, flags, ..]: Args) -> Outcome {
-    require(
-        flags as u32 & !(libc::GRND_NONBLOCK | libc::GRND_RANDOM | libc::GRND_INSECURE) == 0,
-        EINVAL,
-    )?;
+    let source = flags as u32 & !libc::GRND_NONBLOCK;
+    require([0, libc::GRND_RANDOM, libc::GRND_INSECURE].contains(&source), EINVAL)?;
     let len =
         Buffers::one(address, len.min(RANDOM_BYTES_MAX)).usable(task, Protection::WRITE)?.len();
     let bytes = Device::Urandom.read(task, len);

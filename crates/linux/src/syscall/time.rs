@@ -27,6 +27,14 @@ pub fn clock_of(task: &Task, id: u64) -> Outcome<Clock> {
     Ok(Clock::Process(task.process_or_own(owner as u64).map_err(|_| EINVAL)?.pid))
 }
 
+/// The coarse and the raw clocks can only be read.
+pub fn clock_with_timers(task: &Task, id: u64) -> Outcome<Clock> {
+    let only_read =
+        [libc::CLOCK_REALTIME_COARSE, libc::CLOCK_MONOTONIC_COARSE, libc::CLOCK_MONOTONIC_RAW];
+    require(!only_read.contains(&(id as i32)), EOPNOTSUPP)?;
+    clock_of(task, id)
+}
+
 pub fn clock_gettime(task: &mut Task, [id, address, ..]: Args) -> Outcome {
     let reading_ns = task.node.read_clock(clock_of(task, id)?);
     task.write(address, &TimePair::new(reading_ns, Unit::Nano)).map(|()| 0)
@@ -52,7 +60,8 @@ pub fn nanosleep(task: &mut Task, [duration, remaining, ..]: Args) -> Outcome {
 }
 
 pub fn clock_nanosleep(task: &mut Task, [id, flags, time, remaining, ..]: Args) -> Outcome {
-    let (clock, is_absolute) = (clock_of(task, id)?, flags as i32 & libc::TIMER_ABSTIME != 0);
+    let (clock, is_absolute) =
+        (clock_with_timers(task, id)?, flags as i32 & libc::TIMER_ABSTIME != 0);
     if !clock.passes() {
         return Err(unsupported("a sleep on a processor-time clock", EINVAL));
     }

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::time::clock_of;
+use super::time::clock_with_timers;
 use crate::clock::{Clock, SECOND_NS};
 use crate::file::timer::TimerFile;
 use crate::fs::inode::Kind;
@@ -97,7 +97,7 @@ pub fn setitimer(task: &mut Task, [which, new, old, ..]: Args) -> Outcome {
 }
 
 pub fn timer_create(task: &mut Task, [clock, notification, address, ..]: Args) -> Outcome {
-    let clock = clock_of(task, clock)?;
+    let clock = clock_with_timers(task, clock)?;
     let is_free = |id: &i32| !task.process().timers.contains_key(id);
     let id = (0..QUEUED_MAX as i32).find(is_free).ok_or(EAGAIN)?;
     let default = Notification { value: id as u64, signal: libc::SIGALRM, ..Zeroable::zeroed() };
@@ -146,7 +146,7 @@ pub fn timer_delete(task: &mut Task, [id, ..]: Args) -> Outcome {
 pub fn timerfd_create(task: &mut Task, [clock, flags, ..]: Args) -> Outcome {
     let clocks = [libc::CLOCK_REALTIME, libc::CLOCK_MONOTONIC, libc::CLOCK_BOOTTIME];
     require(clocks.contains(&(clock as i32)), EINVAL)?;
-    let clock = clock_of(task, clock)?;
+    let clock = clock_with_timers(task, clock)?;
     task.open_anonymous(libc::O_RDWR, flags, |id| Kind::Timer(TimerFile::new(id, clock)))
 }
 

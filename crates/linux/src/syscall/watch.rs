@@ -8,6 +8,18 @@ use crate::fs::watch::Inotify;
 use crate::stop::*;
 use crate::task::{Args, Task};
 
+const KNOWN_BITS: u32 = libc::IN_ALL_EVENTS
+    | libc::IN_UNMOUNT
+    | libc::IN_Q_OVERFLOW
+    | libc::IN_IGNORED
+    | libc::IN_ONLYDIR
+    | libc::IN_DONT_FOLLOW
+    | libc::IN_EXCL_UNLINK
+    | libc::IN_MASK_CREATE
+    | libc::IN_MASK_ADD
+    | libc::IN_ISDIR
+    | libc::IN_ONESHOT;
+
 pub fn inotify_init1(task: &mut Task, [flags, ..]: Args) -> Outcome {
     task.open_anonymous(libc::O_RDONLY, flags, |id| Kind::Inotify(Rc::new(Inotify::new(id))))
 }
@@ -22,6 +34,7 @@ fn inotify(task: &Task, descriptor: u64) -> Outcome<Rc<Inotify>> {
 pub fn inotify_add_watch(task: &mut Task, [descriptor, path, mask, ..]: Args) -> Outcome {
     let has = |bits: u32| mask as u32 & bits == bits;
     require(mask as u32 != 0 && !has(libc::IN_MASK_ADD | libc::IN_MASK_CREATE), EINVAL)?;
+    require(mask as u32 & !KNOWN_BITS == 0, EINVAL)?;
     let owner = inotify(task, descriptor)?;
     let follow = Follow::unless(has(libc::IN_DONT_FOLLOW));
     let inode = task.walk_at(CURRENT_DIRECTORY, path, follow)?.existing()?;

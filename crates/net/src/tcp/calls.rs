@@ -81,6 +81,16 @@ impl Network {
         }
     }
 
+    /// Begins the last `close` of a socket with `SO_LINGER`. Returns for how long that may wait
+    /// in all, or `None` once there is nothing to wait for.
+    pub fn linger(&mut self, now_ns: u64, id: SocketId) -> Option<u64> {
+        let options = &self.sockets[id].common.options;
+        // A negative time counts as a very long one.
+        let seconds = Some(options.linger_s as u32).filter(|&it| options.linger && it > 0)?;
+        let waits = self.at(now_ns, |network| network.drive(id, Connection::linger))?;
+        waits.then_some(u64::from(seconds) * crate::wire::SECOND_NS)
+    }
+
     pub(crate) fn tcp_timer(&mut self, id: SocketId) {
         self.drive(id, Connection::expire);
     }

@@ -199,6 +199,18 @@ impl Connection {
         Ok(())
     }
 
+    /// Sends the end of the stream, and says whether the peer has yet to acknowledge it.
+    pub(super) fn linger(&mut self, io: &mut Io) -> bool {
+        if self.outgoing.fin.is_none() || !io.common.read_shut {
+            self.hand_over_all();
+            // With bytes unread, closing resets the connection instead.
+            if !self.incoming.bytes.is_empty() || self.shutdown(io, true, true).is_err() {
+                return false;
+            }
+        }
+        self.is_open() && !self.fin_acked() && self.incoming.bytes.is_empty()
+    }
+
     pub(super) fn close(&mut self, io: &mut Io) {
         io.common.held = false;
         self.orphan = true;

@@ -132,6 +132,7 @@ impl Connection {
         let reopened = window_end > outgoing.window_end && outgoing.acked == outgoing.highest;
         outgoing.window_end = outgoing.window_end.max(window_end);
         let gained = ack - outgoing.acked;
+        let was_delivered = outgoing.fin.is_none_or(|fin| outgoing.acked > fin);
         if gained > 0 || reopened {
             outgoing.bytes.drain(..(gained as usize).min(outgoing.bytes.len()));
             outgoing.acked = ack;
@@ -140,6 +141,10 @@ impl Connection {
         let flight = outgoing.flight();
         outgoing.recovery.note_ack(io.wire.now_ns, &flight, gained, segment);
         self.report_room(io);
+        // A close that lingers waits for this.
+        if io.common.options.linger && !was_delivered && self.fin_acked() {
+            self.wake_all(io);
+        }
     }
 
     pub(super) fn report_room(&mut self, io: &mut Io) {

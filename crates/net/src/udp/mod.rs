@@ -12,9 +12,10 @@ pub(crate) use self::header::Header;
 use crate::address::Address;
 use crate::ancillary::{Ancillary, Control};
 use crate::error::{Error, Result, fail};
-use crate::host::{Flow, HostId};
+use crate::host::{Flow, Host, HostId};
 use crate::inbox::{Inbox, Received};
 use crate::network::Network;
+use crate::options::Options;
 use crate::poll::{ERR, READABLE};
 use crate::resolver::{self, NAME_SERVER};
 use crate::socket::{Common, Role, Socket, SocketId, Sockets};
@@ -26,6 +27,22 @@ const DATAGRAM_BYTES_MAX: usize = 65507;
 pub(crate) struct Udp {
     pub peer: Option<SocketAddr>,
     pub inbox: Inbox,
+}
+
+/// The most that one datagram may hold, if the socket forbids fragments.
+fn unfragmented_bytes_max(host: &Host, options: &Options, remote: SocketAddr) -> usize {
+    let (discovery, header_bytes) = match remote {
+        SocketAddr::V4(_) => (options.hint(libc::SOL_IP, libc::IP_MTU_DISCOVER), 28),
+        SocketAddr::V6(_) => (options.hint(libc::SOL_IPV6, libc::IPV6_MTU_DISCOVER), 48),
+    };
+    let forbids = matches!(
+        discovery,
+        Some(libc::IP_PMTUDISC_DO | libc::IP_PMTUDISC_PROBE | libc::IP_PMTUDISC_INTERFACE)
+    );
+    // What a host sends to itself goes over the loopback interface.
+    let interface = host.interface_to(remote.ip());
+    let interface = interface.filter(|it| forbids && (it.is_loopback() || !host.owns(remote.ip())));
+    interface.map_or(usize::MAX, |interface| interface.mtu as usize - header_bytes)
 }
 
 impl Sockets {
@@ -73,6 +90,9 @@ impl Network {
             return fail(EPIPE);
         }
         let host = &self.hosts[common.host.0];
+        if bytes.len() > unfragmented_bytes_max(host, &common.options, remote) {
+            return fail(EMSGSIZE);
+        }
         let header = Header::new(host, &common.options, controls, &mut flow)?;
         let payload = Payload::Udp(header, bytes.to_vec());
         match host.interface_to(remote.ip()).filter(|_| host.is_broadcast(remote.ip())) {

@@ -87,3 +87,13 @@ fn only_tcp_and_udp_are_internet_sockets() {
     let sockets = [w.tcp(w.db), w.udp(w.db), unix];
     assert_eq!(sockets.map(|socket| w.net.is_internet(socket)), [true, true, false]);
 }
+
+#[test]
+fn a_socket_that_forbids_fragments_sends_no_more_than_the_link_carries() {
+    let mut w = World::new(1);
+    let (client, db) = (w.udp(w.app), inet(DB));
+    assert_eq!(w.net.send(0, client, &[0; 1473], Some(&db)), Ok(1473));
+    w.net.set_option(0, client, SOL_IP, IP_MTU_DISCOVER, &IP_PMTUDISC_DO.to_le_bytes()).unwrap();
+    assert_eq!(w.net.send(0, client, &[0; 1473], Some(&db)), errno(EMSGSIZE));
+    assert_eq!(w.net.send(0, client, &[0; 1472], Some(&db)), Ok(1472));
+}

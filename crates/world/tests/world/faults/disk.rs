@@ -79,3 +79,10 @@ fn flipped_bits_stay_flipped() {
     assert_eq!(story.lines_of("a"), ["0", "3", "3", "3"]);
     assert_eq!(story.outcome.lost_writes.len(), 3);
 }
+
+#[test]
+fn a_flag_that_we_lack_is_refused_and_listed() {
+    let story = cluster(&[guest("refusals.py")], "faults: []", 1);
+    assert_eq!(story.lines_of("a"), ["ENOTSUP", "EINVAL", "EINVAL", "EINVAL"]);
+    assert_eq!(story.outcome.unsupported.len(), 4, "{:?}", story.outcome.unsupported);
+}
