@@ -13,6 +13,20 @@ pub const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples"
 /// The property of projects/ledger.
 pub const BALANCE: &str = "the books balance";
 
+/// A script that says that the cluster is ready, and then idles.
+pub const SETUP: &str = r#"echo '{"antithesis_setup": {"status": "complete"}}' >> $ANTITHESIS_SDK_LOCAL_OUTPUT; sleep infinity"#;
+/// The volume that holds the commands of [`Desk::add_commands`].
+pub const TEMPLATE: &str = "'./t:/opt/antithesis/test/v1/t'";
+pub const IDLE: &str = "sleep infinity";
+
+/// A command that reports an `Always`. `details` is JSON.
+pub fn always(name: &str, holds: bool, details: &str) -> String {
+    let fields = format!(
+        r#""message": "{name}", "display_type": "Always", "condition": {holds}, "details": {details}"#
+    );
+    format!(r#"echo '{{"antithesis_assert": {{{fields}}}}}' >> $ANTITHESIS_SDK_LOCAL_OUTPUT"#)
+}
+
 pub struct Desk(TempDir);
 
 pub struct Ran {
@@ -56,6 +70,34 @@ impl Desk {
             format!("services: {{one: {{image: host, command: {command}}}}}"),
         );
         desk
+    }
+
+    /// With a project, `.`, of these services. Each has a name, a script and further keys.
+    pub fn with_services(services: &[(&str, &str, &str)], more: &str) -> Self {
+        let service = |&(name, script, keys): &(&str, &str, &str)| {
+            let command = serde_json::json!(["sh", "-c", script.replace('$', "$$")]);
+            format!("  {name}: {{image: host, command: {command}, {keys}}}\n")
+        };
+        let desk = Self::new();
+        desk.write(
+            "compose.yaml",
+            format!("services:\n{}{more}", services.iter().map(service).collect::<String>()),
+        );
+        desk
+    }
+
+    /// Adds a test template, which `TEMPLATE` mounts.
+    pub fn add_commands(&self, commands: &[(&str, &str)]) {
+        fs::create_dir(self.path("t")).unwrap();
+        for (name, script) in commands {
+            self.write(&format!("t/{name}"), format!("#!/bin/sh\n{script}\n"));
+        }
+        self.shell("chmod +x t/*");
+    }
+
+    /// Searches the project `.` with one worker, into `out` and `s.json`.
+    pub fn explore(&self, flags: &str) -> Ran {
+        self.run(&format!("explore . --seed 1 --jobs 1 --out out --summary s.json {flags}"))
     }
 
     /// With projects/ledger, and the path of a finding of it under `out`.

@@ -1,6 +1,6 @@
 //! Which failures get a finding of their own.
 
-use crate::desk::Desk;
+use crate::desk::{Desk, IDLE, always};
 
 const BUILD_C: &str = "cc -O0 -o app/program crashes/twofold.c";
 
@@ -56,4 +56,79 @@ fn two_failed_assertions_are_two_findings() {
 #[test]
 fn what_a_signal_handler_interrupted_makes_no_difference() {
     assert_eq!(findings_of(BUILD_C, "alarm").1.len(), 1);
+}
+
+fn findings(desk: &Desk) -> Vec<serde_json::Value> {
+    desk.json("s.json")["findings"].as_array().unwrap().clone()
+}
+
+/// Fails behind a wrapper script, in one of two ways, with a number in its message.
+fn two_exceptions(more: &str) -> Desk {
+    let program = "import os\nn = os.urandom(1)[0]\nif n % 2: raise OSError(f\"port {n} is shut\")\nassert False, f\"row {n} is lost\"";
+    Desk::with_services(
+        &[("a", &format!("sleep 2; python3 -sS -c '{program}' || exit 1"), "")],
+        more,
+    )
+}
+
+#[test]
+fn two_python_exceptions_are_two_findings() {
+    let desk = two_exceptions("");
+    let ran = desk.explore("--faults none --strategy random --timelines 16");
+    ran.exits(1).prints("OSError: port").prints("AssertionError: row");
+    assert_eq!(findings(&desk).len(), 2);
+}
+
+#[test]
+fn a_known_failure_is_counted_while_the_search_goes_on() {
+    let flags = "--faults none --strategy random --timelines 16 --until-failure";
+    let desk = two_exceptions("x-elsewhen: {known: [is shut]}");
+    desk.explore(flags).exits(1).prints("AssertionError").never_says("OSError");
+    let desk = two_exceptions("x-elsewhen: {known: [is shut, {contains: AssertionError}]}");
+    desk.explore(flags).exits(0).prints("Set aside: the known failure \"is shut\"");
+    let known = &desk.json("s.json")["known"];
+    assert_eq!(known["is shut"].as_u64().unwrap() + known["AssertionError"].as_u64().unwrap(), 16);
+    two_exceptions("x-elsewhen: {known: ['']}").explore(flags).exits(2);
+}
+
+#[test]
+fn a_failure_in_every_timeline_hides_no_later_one() {
+    let script =
+        [always("p", false, r#""the lock is stale""#), always("p", false, r#""the file is torn""#)];
+    let desk = Desk::with_script(&script.join("; "));
+    desk.explore("--timelines 3").exits(1).prints("the lock is stale").prints("the file is torn");
+    for finding in findings(&desk) {
+        desk.run(&format!("replay {}", finding["finding"])).exits(1).tells("The replay is exact");
+    }
+}
+
+#[test]
+fn failures_that_look_alike_differ_by_the_faults_that_they_need() {
+    let check = always("p", false, "null");
+    let script = format!(
+        "test -e /booted && {check}; touch /booted; t=$(date +%s); while sleep 1; do test $(date +%s) -lt $t && {check}; done"
+    );
+    let faults = "x-elsewhen: {faults: {kill: 1, clock-jump: {offset: -1h, for: 2s}, throttle: 1}}";
+    let desk = Desk::with_services(&[("a", &script, "")], faults);
+    desk.explore("--strategy random --timelines 30").exits(1).prints("with kill faults alone");
+    let mut kinds: Vec<_> =
+        findings(&desk).iter().map(|it| it["fault_kinds"].to_string()).collect();
+    kinds.sort();
+    assert_eq!(kinds, [r#"["clock-jump"]"#, r#"["kill"]"#]);
+}
+
+#[test]
+fn output_grows_in_proportion_when_names_hold_ids() {
+    let report = always("order '$n' is paid", false, "null");
+    let desk = Desk::with_script(&format!("for n in $(seq 1000); do {report}; done; {IDLE}"));
+    desk.explore("--faults none --timelines 1").exits(1).prints("1000 of 1004 properties failed");
+    assert_eq!(findings(&desk).len(), 20);
+}
+
+#[test]
+fn a_restart_that_repeats_its_properties_meets_no_limit() {
+    let line = r#"{"antithesis_assert": {"message": "p&", "display_type": "Reachable"}}"#;
+    let script = format!("seq 100000 | sed 's/.*/{line}/' >> $ANTITHESIS_SDK_LOCAL_OUTPUT; {IDLE}");
+    let kill = "x-elsewhen: {schedule: [{fault: kill, at: 5s, for: 1s}]}";
+    Desk::with_services(&[("a", &script, "")], kill).run("run .").exits(0).prints("a restarted");
 }

@@ -88,9 +88,14 @@ pub fn run(flags: &Flags) -> Finished {
         Verdict::Unknown(_) => (NO_VERDICT, "unknown", None),
     };
     say(format_args!("{verdict}: {operations} against the model {}", spec.model.name()));
+    let mut no_verdict = Vec::new();
     if let Verdict::Unknown(reason) = checker.verdict() {
-        say(format_args!("{reason}{}", if checker.has_run_out() { "; raise --steps" } else { "" }));
+        no_verdict.push(format!(
+            "{reason}{}",
+            if checker.has_run_out() { "; raise --steps" } else { "" }
+        ));
     }
+    no_verdict.iter().for_each(say);
     if let Some(assumption) = checker.assumption() {
         say(format_args!("This assumes that {assumption}. --initial sets the start."));
     }
@@ -99,7 +104,10 @@ pub fn run(flags: &Flags) -> Finished {
     let properties = checker.properties().iter().filter_map(judge).collect();
     // Freeing millions of small things would take longer than the check did.
     std::mem::forget((history, checker));
-    Ok((status, Summary { properties, verdict: Some(verdict), witness, ..Summary::default() }))
+    Ok((
+        status,
+        Summary { properties, no_verdict, verdict: Some(verdict), witness, ..Summary::default() },
+    ))
 }
 
 /// Prints a failure.

@@ -1,0 +1,78 @@
+//! What a first timeline shows of each service, and which faults that brings it.
+
+use serde_json::json;
+
+use crate::desk::{Desk, IDLE, SETUP, TEMPLATE};
+
+fn shop(suite_keys: &str) -> Desk {
+    let db = ("db", IDLE, "depends_on: {migrate: {condition: service_completed_successfully}}");
+    let keys = format!("depends_on: [db], {suite_keys}");
+    let suite = ("suite", "echo begins; sleep 30; echo ends", keys.as_str());
+    Desk::with_services(&[("migrate", "true", ""), db, suite], "")
+}
+
+#[test]
+fn a_suite_runs_once_to_its_end_while_the_server_takes_the_faults() {
+    let desk = shop("");
+    for seed in 1..=8 {
+        let ran = desk.run(&format!("run . --seed {seed} --faults kill --summary s.json"));
+        ran.exits(0).prints("fault: kill db").tells("suite (test, network faults only)");
+        assert_eq!(["begins", "ends"].map(|line| ran.stdout.matches(line).count()), [1, 1]);
+    }
+    assert_eq!(
+        desk.json("s.json")["roles"],
+        json!({"migrate": "job", "db": "server", "suite": "test"})
+    );
+}
+
+#[test]
+fn the_project_can_ask_for_faults_on_a_test() {
+    for keys in ["x-elsewhen: {faults: true}", "x-elsewhen: {role: server}"] {
+        let ran = shop(keys).run("run . --seed 1 --faults kill");
+        ran.never_says("network faults only");
+    }
+    let desk = shop("");
+    desk.write(
+        "more.yaml",
+        "x-elsewhen: {schedule: [{fault: kill, nodes: suite, at: 1s, for: 1s}]}",
+    );
+    desk.run("run . -f more.yaml").exits(0).prints("suite restarted");
+    shop("x-elsewhen: {role: client}").run("run .").exits(2).tells("server");
+}
+
+#[test]
+fn a_container_with_test_commands_keeps_its_files() {
+    let desk = Desk::with_services(
+        &[("client", SETUP, &format!("volumes: [{TEMPLATE}]")), ("db", IDLE, "")],
+        "",
+    );
+    desk.add_commands(&[
+        ("first_write", "echo 7 > /n"),
+        ("parallel_driver_read", "sleep 3; grep -q 7 /n"),
+    ]);
+    desk.explore("--faults power --strategy random --timelines 6").exits(0);
+}
+
+#[test]
+fn a_job_that_is_over_is_no_side_of_a_partition() {
+    let after = "depends_on: {init: {condition: service_completed_successfully}}";
+    let desk =
+        Desk::with_services(&[("init", "true", ""), ("a", IDLE, after), ("b", IDLE, after)], "");
+    desk.explore("--faults partition --timelines 5").exits(0);
+    assert_eq!(desk.json("s.json")["coverage"]["nodes"], json!(["a", "b"]));
+}
+
+#[test]
+fn faults_wait_for_a_setup_message_that_the_first_timeline_has_seen() {
+    let desk = Desk::with_script(&format!("sleep 30; {SETUP}"));
+    for seed in 1..=4 {
+        desk.run(&format!("run . --seed {seed} --summary s.json")).exits(0);
+        assert!(desk.json("s.json")["faults"][0]["start"].as_f64() >= Some(30.0));
+    }
+}
+
+#[test]
+fn a_timeline_reaches_a_late_entry_of_its_schedule() {
+    let late = "x-elsewhen: {schedule: [{fault: kill, at: 5m, for: 10s}]}";
+    Desk::with_services(&[("db", IDLE, "")], late).run("run .").exits(0).prints("db restarted");
+}
