@@ -11,5 +11,5 @@ services:
     command: [record_store.py]
   auditor:
     <<: *python
-    command: [/common/auditor.py, "2000", every record is whole]
+    command: [/common/auditor.py, "5000", every record is whole]
     x-elsewhen: {faults: false}

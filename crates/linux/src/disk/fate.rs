@@ -137,6 +137,8 @@ impl<'a> Fate<'a> {
     pub fn tear(&mut self, appended: Range<u64>, unit_bytes: u64) -> Option<u64> {
         let boundaries = appended.start / unit_bytes + 1..appended.end.div_ceil(unit_bytes);
         let tears = matches!(self.mood, Mood::Scattered(_)) && !boundaries.is_empty();
-        (tears && self.random.random()).then(|| self.random.random_range(boundaries) * unit_bytes)
+        // An append that is lost whole comes about in other ways too, so most of these tear.
+        let tears = tears && self.random.random_ratio(3, 4);
+        tears.then(|| self.random.random_range(boundaries) * unit_bytes)
     }
 }

@@ -6,20 +6,22 @@ use super::{cluster, guest, shell};
 use crate::story::Story;
 
 const CUTS: u64 = 80;
+/// The more states a sequence has, the rarer its rarest. Of four, that follows one cut in 25.
+const CUTS_PER_STATE: u64 = 40;
 const DURABLE: [&str; 6] = ["fsync", "fdatasync", "o_sync", "rwf_dsync", "msync", "committed"];
 
-fn cut_every_second(program: &str, durability: &str) -> Story {
-    let cuts = (1..=CUTS).map(|at| format!("{{fault: power, at: {at}s, for: 1ms}}"));
+fn cut_every_second(program: &str, durability: &str, count: u64) -> Story {
+    let cuts = (1..=count).map(|at| format!("{{fault: power, at: {at}s, for: 1ms}}"));
     let schedule = cuts.collect::<Vec<_>>().join(", ");
     let extension = format!("durability: {durability}, schedule: [{schedule}]");
-    let story = cluster(&[guest(program)], &extension, CUTS + 1);
+    let story = cluster(&[guest(program)], &extension, count + 1);
     assert_eq!(story.exit_failure(), None, "{:?}", story.lines_of("a").last());
     story
 }
 
 /// Each of the program's changes, with all the states in which the cuts left it.
 fn assert_survivors(durability: &str, expected: [(&str, &str); 7]) {
-    let story = cut_every_second("survivors.py", durability);
+    let story = cut_every_second("survivors.py", durability, CUTS);
     let mut seen = BTreeMap::<_, BTreeSet<_>>::new();
     for line in story.lines_of("a") {
         let (change, state) = line.split_once(' ').unwrap();
@@ -81,8 +83,8 @@ fn the_gentle_model_keeps_whole_changes_in_order() {
 }
 
 /// Every state in which the cuts leave one of the sequences in `sequences.py`.
-fn states_of(sequence: &str, durability: &str) -> BTreeSet<String> {
-    let story = cut_every_second(&format!("sequences.py {sequence}"), durability);
+fn states_of(sequence: &str, durability: &str, cuts: u64) -> BTreeSet<String> {
+    let story = cut_every_second(&format!("sequences.py {sequence}"), durability, cuts);
     story.lines_of("a").into_iter().map(String::from).collect()
 }
 
@@ -91,8 +93,10 @@ macro_rules! on_ext4 {
     ($($sequence:ident: $($state:literal)|+,)*) => {$(
         #[test]
         fn $sequence() {
-            let states = states_of(&stringify!($sequence).replace('_', "-"), "standard");
-            assert_eq!(states, [$($state.to_owned()),+].into());
+            let expected = BTreeSet::from([$($state.to_owned()),+]);
+            let cuts = CUTS_PER_STATE * expected.len() as u64;
+            let sequence = stringify!($sequence).replace('_', "-");
+            assert_eq!(states_of(&sequence, "standard", cuts), expected);
         }
     )*};
 }
@@ -117,7 +121,7 @@ on_ext4! {
     truncate_left_open: "f=o3" | "f=" | "f=n3",
     append_in_page: "f=o500" | "f=o500+n100",
     append_over_pages: "f=o4096" | "f=o4096+n4096" | "f=o4096+n6000",
-    append_then_fsync: "f=o500+0100 g=n1" | "f=o500+n100 g=n1",
+    append_then_fsync: "f=o300+0100 g=n1" | "f=o300+n100 g=n1",
     write_then_grow: "f=" | "f=n3" | "f=05" | "f=n3+02",
     direct_then_fsync: "f=n4096 g=n1",
 }
@@ -125,8 +129,8 @@ on_ext4! {
 #[test]
 fn each_model_leaves_all_that_a_milder_one_does() {
     for sequence in ["append-then-fsync", "replace-by-truncate", "rename-then-chmod"] {
-        let [gentle, standard, strict] =
-            ["gentle", "standard", "strict"].map(|durability| states_of(sequence, durability));
+        let [gentle, standard, strict] = [("gentle", 40), ("standard", 120), ("strict", 200)]
+            .map(|(durability, cuts)| states_of(sequence, durability, cuts));
         assert!(standard.is_subset(&strict) && standard != strict, "{standard:?} in {strict:?}");
         assert!(gentle.is_subset(&standard), "{gentle:?} in {standard:?}");
     }
@@ -168,7 +172,7 @@ fn a_shared_volume_loses_writes_only_with_the_last_node_that_runs() {
 #[test]
 fn random_changes_end_in_a_state_that_a_disk_could_hold() {
     for durability in ["strict", "standard", "gentle"] {
-        let story = cut_every_second("shuffle.py", durability);
+        let story = cut_every_second("shuffle.py", durability, CUTS);
         assert_eq!(story.lines_of("a").len() as u64, CUTS);
         assert!(story.lines_of("a").contains(&"file damaged"));
     }

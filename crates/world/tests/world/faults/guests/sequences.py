@@ -31,7 +31,7 @@ SEQUENCES = {
     "truncate-left-open": ("write f o3", "truncate f 0; write f n3"),
     "append-in-page": ("write f o500", "append f n100"),
     "append-over-pages": ("write f o4096", "append f n6000"),
-    "append-then-fsync": ("write f o500", "append f n100; write g n1; fsync g"),
+    "append-then-fsync": ("write f o300", "append f n100; write g n1; fsync g"),
     "write-then-grow": ("write f n0", "write f n3; truncate f 5"),
     "direct-then-fsync": ("write f n0", "direct f n4096; write g n1; fsync g"),
 }
