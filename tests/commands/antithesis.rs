@@ -54,7 +54,9 @@ fn each_prefix_keeps_its_rule() {
     let (desk, mut all) = (with_template(&commands, "faults: [pause]"), Vec::new());
     for seed in 1..=16 {
         let ran = desk.run(&format!("run . --seed {seed} --duration 16s"));
-        let Overlaps { starts, disturbed } = overlaps(&ran.exits(0).never_says("helper").stdout);
+        // At some seeds the commands are over before the first fault.
+        ran.exits(if ran.stdout.contains("| fault: ") { 0 } else { 3 }).never_says("helper");
+        let Overlaps { starts, disturbed } = overlaps(&ran.stdout);
         let count = |names: &[&str]| starts.iter().filter(|it| names.contains(&&*it.0)).count();
         assert_eq!((&*starts[0].0, count(&["first"])), ("first", 1));
         assert!(["eventually", "finally"].contains(&&*starts.last().unwrap().0));
@@ -150,5 +152,7 @@ fn the_example_uses_four_sdks_and_its_bug_is_found() {
     let swaps = project.split_once("s.json").unwrap().1;
     let mut mended =
         desk.command(&format!("replay {finding} --against {example}/config {swaps} --timelines 1"));
-    Ran::from(mended.env("MENDED", "1").output().unwrap()).exits(0);
+    let mended = Ran::from(mended.env("MENDED", "1").output().unwrap());
+    // One timeline shows that the failure has gone, but is too few to claim a fix.
+    mended.exits(3).prints("passed       each deposit counts once").tells("no verdict on the fix");
 }

@@ -88,6 +88,17 @@ fn each_fault_has_its_effect_until_it_is_healed() {
 }
 
 #[test]
+fn a_scenario_that_tests_nothing_has_no_verdict() {
+    let desk = with_feature(&[
+        r#"Then the history keeps to the model "kv""#,
+        r#"When "a1" is paused just after its next fsync"#,
+    ]);
+    let ran = test(&desk, "--junit j.xml");
+    ran.exits(3).tells("no successful write").tells("its trigger never came");
+    assert!(desk.read("j.xml").contains("<error ") && !desk.read("j.xml").contains("<failure "));
+}
+
+#[test]
 fn each_outcome_can_fail_and_its_finding_replays() {
     let failing = [
         (r#"When "exit 3" runs on "a1""#, "it exited with status 3"),
@@ -113,8 +124,6 @@ fn each_outcome_can_fail_and_its_finding_replays() {
             "such a line came",
         ),
         (r#"Then the property "unheard of" holds within 1s"#, "no program has reported it true"),
-        (r#"Then the history keeps to the model "kv""#, "no program has recorded an operation"),
-        (r#"When "a1" is paused just after its next fsync"#, "its trigger never came"),
         (
             r#"When "sleep 1; kill -SEGV 2" starts on "a1"
         And 2s pass"#,
@@ -124,7 +133,7 @@ fn each_outcome_can_fail_and_its_finding_replays() {
     let desk = with_feature(&failing.map(|(steps, _)| steps));
     let ran = test(&desk, "--json c.json --junit j.xml");
     let (cucumber, replays) =
-        (desk.json("c.json"), desk.paste(ran.exits(1).prints("13 of 13 scenarios failed")));
+        (desk.json("c.json"), desk.paste(ran.exits(1).prints("11 of 11 scenarios failed")));
     for (index, (_, cause)) in failing.iter().enumerate() {
         let result =
             &cucumber[0]["elements"][index]["steps"].as_array().unwrap().last().unwrap()["result"];
@@ -135,7 +144,7 @@ fn each_outcome_can_fail_and_its_finding_replays() {
         );
         replays[index].exits(1).tells("The replay is exact");
     }
-    assert_eq!(desk.read("j.xml").matches("<failure ").count(), 13);
+    assert_eq!(desk.read("j.xml").matches("<failure ").count(), 11);
     let finding = property(&desk.json("s.json"), "s3")["finding"].as_str().unwrap().to_owned();
     desk.run(&format!("debug {finding} -- hostname")).exits(0).prints("a1");
 }

@@ -164,7 +164,10 @@ fn each_model_takes_its_own_entries_and_settings() {
 fn a_history_that_is_malformed_empty_or_unchecked_does_not_pass_quietly() {
     let desk = project("\u{feff}\r\n# a comment\nsurprise\n", "", "check: [kv]");
     desk.run("run .").exits(2).tells("history.jsonl of first, at 1.0").tells("surprise");
-    project("", "", "check: [kv]").run("explore . --timelines 1").exits(1).prints("never reached");
+    project("", "", "check: [kv]")
+        .run("explore . --timelines 1")
+        .exits(3)
+        .tells("no successful write");
     project(&operation("get", "1"), "", "").run("run .").exits(0).tells("names no model");
 }
 

@@ -17,7 +17,7 @@ fn what_would_stop_a_project_is_named() {
     desk.run("doctor .").exits(1).prints("exited with status 4").prints("| no licence key");
     let service = "{image: host, command: sleep 999, healthcheck: {test: 'false'}}";
     desk.write("compose.yaml", format!("services: {{one: {service}}}"));
-    desk.run("doctor .").exits(1).prints("is not ready after 60");
+    desk.run("doctor .").exits(1).prints("never ready");
     desk.write("compose.yaml", "services: {one: {image: host, command: nonesuch}}");
     desk.run("doctor .").exits(2).tells("nonesuch");
 }

@@ -107,7 +107,7 @@ fn a_final_check_that_is_cut_off_only_where_it_would_fail() {
     );
     let check = "for _ in $(seq 30); do test -e /s/stuck || exit 0; sleep 1; done; exit 1";
     desk.add_commands(&[("parallel_driver_idle", "sleep 5"), ("eventually_free", check)]);
-    let flags = "--strategy random --timelines 12 --faults kill,clock-jump";
+    let flags = "--strategy random --timelines 30 --faults kill,clock-jump,pause,delay";
     desk.explore(&format!("{flags} --duration 60s"))
         .exits(3)
         .tells("t/eventually_free had not finished");

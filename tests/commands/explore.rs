@@ -6,7 +6,7 @@ use crate::desk::{BALANCE, Desk, Ran, property};
 fn all_five_kinds_are_judged_over_all_timelines() {
     let desk = Desk::with("projects/kinds");
     let ran = desk.run("explore kinds --jobs 1 --seed 1 --timelines 20 --summary s.json");
-    ran.exits(1).prints("never true in 20 timelines").prints("6 of 12 properties failed");
+    ran.exits(1).prints("never true in 20 timelines").prints("6 of 15 properties failed");
     let summary = desk.json("s.json");
     assert_eq!(summary["timelines"], 20);
     for entry in summary["properties"].as_array().unwrap() {
@@ -86,19 +86,21 @@ fn stopping_at_a_failure_blames_nothing_unreached() {
 }
 
 #[test]
-fn a_cluster_that_is_never_ready_gets_a_warning() {
+fn a_cluster_that_is_never_ready_has_no_verdict() {
     let desk = Desk::new();
     desk.write(
         "compose.yaml",
         "services: {one: {image: host, command: sleep 5}}\nx-elsewhen: {ready: message}",
     );
     desk.run("explore . --strategy random --timelines 3")
-        .tells("never became ready in 3 of 3 timelines");
+        .exits(3)
+        .tells("was never ready")
+        .tells("in 3 of 3 timelines");
 }
 
 #[test]
 fn unsupported_calls_are_listed() {
-    let desk = Desk::with_script("perl -e 'syscall(999)'");
+    let desk = Desk::with_script("perl -e 'syscall(999); print 1'");
     desk.run("explore . --timelines 1 --faults none --summary s.json")
         .exits(0)
         .tells("does not support");

@@ -36,7 +36,7 @@ fn a_schedule_happens_at_every_seed_unless_the_flag_leaves_it_out() {
 fn the_flag_keeps_the_projects_settings_and_its_quiet_period() {
     let desk = sleepers(100, "quiet: 50s, faults: {partition: 9, kill: {nodes: c}}");
     for seed in 0..5 {
-        let faults = faults_under(&desk, &format!("--faults kill --seed {seed}"));
+        let faults = faults_under(&desk, &format!("--faults kill --seed {seed} --duration 60s"));
         assert!(!faults.is_empty());
         for fault in faults {
             assert_eq!((&fault["name"], &fault["nodes"]), (&json!("kill"), &json!(["c"])));
@@ -46,12 +46,15 @@ fn the_flag_keeps_the_projects_settings_and_its_quiet_period() {
 }
 
 #[test]
-fn faults_that_cannot_happen_get_a_warning() {
+fn faults_that_cannot_happen_leave_no_verdict() {
     let late = sleepers(1, "schedule: [{fault: kill, at: 2m, for: 1s}]");
-    late.run("run .").exits(0).tells("the scheduled `kill` at 120s is past the --duration");
-    sleepers(1, "quiet: 1m").run("run .").exits(0).tells("`quiet` fills the whole --duration");
-    Desk::with_script("true").run("run . --faults partition").tells("needs a node at each end");
-    Desk::with_script("true").run("run .").exits(0).never_says("warning");
+    let ran = late.run("run . --duration 60s");
+    ran.exits(3).tells("the scheduled `kill` at 120s is past the --duration");
+    let ran = sleepers(1, "quiet: 1m").run("run . --duration 60s");
+    ran.exits(3).tells("`quiet` fills the whole --duration");
+    let alone = Desk::with_script("sleep infinity");
+    alone.run("run . --faults partition").exits(3).tells("needs a node at each end");
+    alone.run("run .").exits(0).never_says("warning");
 }
 
 #[test]

@@ -11,7 +11,13 @@ fn is_caught_and_mended(example: &str, [name, value]: [&str; 2]) {
     let finding = desk.finding_in("found.json");
     desk.run(&format!("replay {finding}")).exits(1).tells("The replay is exact");
     let mut mended = desk.command(&format!("replay {finding} --against {project} --timelines 8"));
-    Ran::from(mended.env(name, value).output().unwrap()).exits(0).prints("held in 8 timelines");
+    let mended = Ran::from(mended.env(name, value).output().unwrap());
+    // So few timelines prove a fix only of a failure that is common.
+    mended.exits(if mended.stdout.contains("Fixed: ") { 0 } else { 3 });
+    mended.prints("properties failed, over 8 timelines").never_says("FAILED");
+    let mut twin =
+        desk.command(&format!("explore {project} --strategy random --seed 1 --timelines 8"));
+    Ran::from(twin.env(name, value).output().unwrap()).exits(0);
 }
 
 macro_rules! gallery {

@@ -59,7 +59,8 @@ fn coin_game(hint: &str) -> Desk {
     );
     desk.write(
         "compose.yaml",
-        "services: {game: {image: host, volumes: ['.:/app'], command: perl /app/game.pl}}
+        "services: {game: {image: host, volumes: ['.:/app'], command: perl /app/game.pl,
+  x-elsewhen: {role: test}}}
 x-elsewhen: {faults: none}",
     );
     desk

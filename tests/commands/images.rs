@@ -92,7 +92,7 @@ fn a_named_volume_starts_as_the_image_has_it_and_profiles_choose_services() {
     desk.write(
         "compose.yaml",
         "services:
-  writer: {image: ./oci, volumes: ['shared:/data'], command: ['echo shared >new']}
+  writer: {image: ./oci, volumes: ['shared:/data'], command: ['echo shared | tee new']}
   reader:
     image: ./oci
     profiles: [reading]

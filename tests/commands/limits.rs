@@ -47,16 +47,11 @@ fn an_endless_loop_fails_a_property() {
 }
 
 #[test]
-fn a_flood_of_output_is_a_finding_that_replays() {
+fn a_flood_of_output_meets_a_limit_that_is_named() {
     for (flood, cause) in [("yes", "lines of output"), ("head -c 2G /dev/zero", "bytes of output")]
     {
-        let desk = Desk::with_script(flood);
-        let ran = desk.run("explore . --faults none --timelines 1 --out out");
-        ran.exits(1).prints("no program runs away").prints(cause);
-        assert_eq!(
-            desk.json("out/no-program-runs-away.json")["property"]["sighting"]["signature"],
-            cause
-        );
+        let ran = Desk::with_script(flood).run("explore . --faults none --timelines 1");
+        ran.exits(3).tells("a limit of Elsewhen's").tells(cause);
     }
 }
 

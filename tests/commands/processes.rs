@@ -49,7 +49,7 @@ fn ctrl_c_keeps_what_was_found() {
     // A terminal signals the whole foreground group.
     kill_process_group(Pid::from_child(&searching.child), Signal::INT).unwrap();
     let ran = searching.finish();
-    ran.exits(1).tells("Interrupted").never_says("error");
+    ran.exits(1).tells("Interrupted").never_says("error:");
     assert_eq!(property(&desk.json("s.json"), BALANCE)["status"], "failed");
     desk.paste(&ran)[0].exits(1).tells("The replay is exact");
     assert!(workers.into_iter().all(|pid| rustix::process::test_kill_process(pid).is_err()));

@@ -73,8 +73,27 @@ fn against_searches_when_the_timing_has_moved() {
         "kind": "kill", "nodes": ["ledger"], "start_ns": 2_500_000_000u64, "end_ns": 4_000_000_000u64
     });
     desk.edit_json(path, |finding| finding["timeline"]["faults"] = [kill].into());
-    desk.run(&format!("replay {path} --against ledger --timelines 1")).exits(0);
+    desk.run(&format!("replay {path} --against ledger --timelines 1"))
+        .exits(3)
+        .never_says("FAILED");
     desk.run(&format!("replay {path} --against ledger")).exits(1).prints("Not fixed");
+}
+
+#[test]
+fn against_claims_no_fix_that_luck_could_give() {
+    let desk = Desk::with_script("echo tossing; test $(od -An -N1 -tu1 /dev/urandom) -ge 4");
+    let search = "explore . --faults none --strategy random --seed 1 --jobs 1 --timelines 2000";
+    desk.run(&format!("{search} --until-failure --summary s.json")).exits(1);
+    let against = format!("replay {} --against . --summary s.json", desk.finding_in("s.json"));
+    // The old build would often pass 20 timelines too.
+    let compose = desk.read("compose.yaml");
+    desk.write("compose.yaml", compose.replace("-N1 -tu1", "-N4 -tu4"));
+    desk.run(&format!("{against} --timelines 20")).exits(3).tells("no verdict on the fix");
+    desk.run(&against).exits(0).prints("Fixed: the chance");
+    assert!(desk.json("s.json")["control"]["chance"].as_f64().unwrap() < 0.001);
+    // The same odds from other bits, as after a rebuild.
+    desk.write("compose.yaml", compose.replace("-N1", "-j1 -N1"));
+    desk.run(&against).exits(1).prints("Not fixed");
 }
 
 #[test]

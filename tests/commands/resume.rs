@@ -51,6 +51,17 @@ fn old_verdicts_do_not_outlive_a_changed_program() {
 }
 
 #[test]
+fn a_change_that_keeps_the_size_and_the_time_is_noticed() {
+    let desk = after_a_search();
+    let path = desk.path("ledger/app/ledger.sh");
+    let before = fs::metadata(&path).unwrap();
+    desk.write("ledger/app/ledger.sh", format!("{:1$}", "sleep 100", before.len() as usize));
+    fs::File::open(&path).unwrap().set_modified(before.modified().unwrap()).unwrap();
+    let ran = desk.run(&format!("{EXPLORE} --timelines 3 --out out"));
+    ran.exits(0).tells("starting afresh").tells("ledger.sh has changed");
+}
+
+#[test]
 fn a_damaged_state_is_named_and_kept() {
     let desk = after_a_search();
     desk.write("out/run.state.json", "{\"format\": 1");

@@ -49,6 +49,12 @@ fn a_search_state_of_format_1_opens_whole() {
 }
 
 #[test]
+fn a_run_folder_of_format_1_keeps_its_verdict() {
+    let ran = Desk::with("samples/format-1").run("report format-1 --format junit");
+    ran.prints("<failure ").never_says("<error ");
+}
+
+#[test]
 fn format_1_shows_its_failure_on_a_later_revision() {
     let desk = Desk::with("samples/format-1");
     desk.edit_json(SAMPLE, |finding| finding["machine_revision"] = 0.into());

@@ -159,8 +159,8 @@ fn a_mistake_is_named_with_its_place() {
         ("faults: {kill: ^-1}", "whole number"),
         ("faults: {kill: {^node: db1}}", "unknown setting `node`; the nearest is `nodes`"),
         (
-            "faults: {kill: {^may_exit: true}}",
-            "choose from weight, for, on, nodes, racks, zones, scope)",
+            "faults: {kill: {^path: /data}}",
+            "choose from weight, for, on, nodes, racks, zones, scope, may_exit)",
         ),
         ("faults: {kill: {nodes: [^bd1]}}", "unknown node `bd1`; the nearest is `db1`"),
         ("faults: {kill: {racks: ^R2}}", "unknown rack `R2`; the nearest is `r2`"),

@@ -213,12 +213,10 @@ impl Runner<'_> {
 
     fn measure_control(&mut self) -> Result<Control, SearchError> {
         let strategy = Strategy::Trials(self.test.finding.timeline.clone());
-        let report = self.run_control(
-            strategy,
-            CONTROL_FAILURES,
-            Some(CONTROL_TIMELINES),
-            3 * CONTROL_SHARE,
-        )?;
+        // Against a much longer control, the few passes that are allowed could prove nothing.
+        let most = self.test.timelines_max.map_or(u64::MAX, |most| most.saturating_mul(3));
+        let most = most.clamp(CONTROL_FAILURES, CONTROL_TIMELINES);
+        let report = self.run_control(strategy, CONTROL_FAILURES, Some(most), 3 * CONTROL_SHARE)?;
         let single = Control {
             trial: Trial::Timeline,
             trials: report.timelines,

@@ -130,8 +130,7 @@ pub fn judge(report: &Report, scope: Scope) -> Judgement {
     }
 
     let is_void = !has_evidence && !no_verdict.is_empty();
-    let must_reach =
-        scope == Scope::Search && report.course.is_whole && has_evidence && no_verdict.is_empty();
+    let must_reach = scope == Scope::Search && report.course.is_whole && no_verdict.is_empty();
     let status = |(name, seen): (&String, &Observation)| {
         let status = match seen.violation() {
             Some(_) => Status::Failed,

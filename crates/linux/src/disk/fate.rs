@@ -62,15 +62,12 @@ pub struct Fate<'a> {
     mood: Mood,
     /// The last commit holds the changes before this sequence number.
     committed_before: u64,
-    /// The sequence number of the last change in that commit that is not a write.
-    last_metadata: u64,
     random: &'a mut Pcg64Mcg,
 }
 
 impl<'a> Fate<'a> {
     pub fn draw(durability: Durability, pending: Uncommitted, random: &'a mut Pcg64Mcg) -> Self {
-        let mut fate =
-            Self { durability, mood: Mood::Orderly, committed_before: 0, last_metadata: 0, random };
+        let mut fate = Self { durability, mood: Mood::Orderly, committed_before: 0, random };
         if fate.random.random_ratio(1, 3) {
             return fate;
         }
@@ -94,18 +91,12 @@ impl<'a> Fate<'a> {
             }
         }
         fate.committed_before = before;
-        fate.last_metadata = metadata.into_iter().filter(|&it| it < before).max().unwrap_or(0);
         fate
     }
 
     /// Whether the journal had got this far.
     pub fn commits(&self, stamp: Stamp) -> bool {
         stamp.sequence < self.committed_before
-    }
-
-    /// Whether the journal had got past this, to a change that is not a write.
-    pub fn commits_metadata_after(&self, stamp: Stamp) -> bool {
-        stamp.sequence < self.last_metadata
     }
 
     /// How many of these changes, which reach the disk in order, did.

@@ -14,7 +14,7 @@
 //! - A new page gets its block, and counts towards the size on disk, only when it is written back.
 //!   So a file grows by whole pages and whole writes (`mpage_map_and_submit_extent` in inode.c).
 //! - An append to a page that has a block changes the size on disk at once (`ext4_da_write_end` in
-//!   inode.c), and so does a truncation (`ext4_setattr`).
+//!   inode.c), and so does a truncation (`ext4_setattr`). The model lands such an append whole.
 //! - A rename over another file first writes the new pages back (`ext4_rename` in namei.c). So does
 //!   the first close after a truncation to nothing (`ext4_truncate` in inode.c, and
 //!   `ext4_release_file` in file.c).

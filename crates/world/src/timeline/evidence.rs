@@ -110,7 +110,7 @@ impl Simulation<'_> {
         match (obstacles.as_deref(), self.project.work_ns) {
             (Some([.., obstacle]), _) => format!("none can be drawn, as {obstacle}. Set `x-elsewhen: {{faults: none}}` to test without"),
             _ if self.ready_ns.is_some_and(|ns| ns >= self.quiet_from_ns()) => "the cluster was ready only in the quiet end. Leave --duration out, raise it, or shorten `quiet`".into(),
-            (_, Some(work_ns)) => format!(
+            (_, Some(work_ns)) if self.project.harness.is_none() => format!(
                 "the tests were over {:.3} s after the cluster was ready. Make them run for longer, or set `x-elsewhen: {{faults: none}}`. A service that is no test needs `role: job`",
                 work_ns as f64 / 1e9
             ),

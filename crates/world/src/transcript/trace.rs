@@ -2,6 +2,8 @@
 //!
 //! It knows the formats of Go, Rust, Python, Java, Node and the C library, and no program's own.
 
+use std::collections::BTreeSet;
+
 use crate::properties::identity::Identity;
 use crate::signals;
 
@@ -248,10 +250,11 @@ impl Trace {
     /// Adds the exception, the message and the stack to a failure's identity.
     pub fn identify(&self, kind: &str) -> Identity {
         let functions = self.frames.iter().map(|it| it.0.as_str()).filter(|it| !it.is_empty());
-        let functions: Vec<_> = functions.take(FRAMES_NAMED).collect();
         // A recursion is the same failure at any depth.
-        let places: std::collections::BTreeSet<_> =
-            self.frames.iter().map(|it| signals::name(&it.1)).collect();
+        let mut seen = BTreeSet::new();
+        let functions: Vec<_> =
+            functions.filter(|it| seen.insert(*it)).take(FRAMES_NAMED).collect();
+        let places: BTreeSet<_> = self.frames.iter().map(|it| signals::name(&it.1)).collect();
         let parts = [kind, &self.exception, &functions.join(" < ")];
         let identity = Identity::new(
             parts.into_iter().filter(|it| !it.is_empty()).collect::<Vec<_>>().join(": "),

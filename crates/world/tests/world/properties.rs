@@ -29,7 +29,8 @@ fn the_first_false_sighting_of_an_always_is_its_violation() {
         (&violation.details["n"], violation.location.as_deref()),
         (&2.into(), Some("a.sh:2"))
     );
-    assert_eq!(story.times_of("property failed on a: m"), [1.0]);
+    // The second is at another place, so it is another failure.
+    assert_eq!(story.times_of("property failed on a: m"), [1.0, 2.0]);
 }
 
 #[test]

@@ -2,6 +2,8 @@
 
 use elsewhen_world::WorldError;
 
+use elsewhen_world::DoubtKind;
+
 use crate::story::{SECOND, tell, try_tell};
 
 #[test]
@@ -65,7 +67,9 @@ services:
         10,
     );
     assert_eq!(story.times_of("db is unhealthy"), [6.0]);
-    assert_eq!(story.outcome.warnings, ["app never starts: db did not become healthy"]);
+    let doubt = &story.outcome.doubts[0];
+    assert_eq!(doubt.kind, DoubtKind::NeverStarted);
+    assert!(doubt.text.starts_with("app never started"), "{}", doubt.text);
     assert_eq!((story.outcome.ready_ns, story.exit_failure()), (None, None));
 }
 
@@ -138,15 +142,12 @@ fn a_missing_library_is_named() {
 }
 
 #[test]
-fn a_deadlock_says_who_waits_for_what() {
+fn an_idle_wait_is_no_failure() {
     let story = tell(
         "services: {a: {image: host, command: sh -c 'mkfifo /tmp/never; exec cat /tmp/never'}}",
         10,
     );
-    assert_eq!(
-        story.outcome.blocked,
-        ["a: cat (process 2, thread 2) waits in openat for /tmp/never"]
-    );
+    assert!(story.outcome.violations().next().is_none() && story.outcome.warnings.is_empty());
     assert_eq!(story.outcome.simulated_ns, 10 * SECOND);
 }
 

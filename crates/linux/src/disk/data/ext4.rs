@@ -38,7 +38,7 @@ type Landings = Vec<Vec<(Range<u64>, Landing)>>;
 impl FileLog {
     pub(super) fn remains_on_ext4(&self, fate: &mut Fate, risk: &Risk) -> Remains {
         let progress = self.progress(fate, risk);
-        let (len, landings) = self.follow_pages(&progress, fate, risk);
+        let (len, landings) = self.follow_pages(&progress, fate);
         let mut committed = self.changes.range(..progress.committed);
         let last_resize = committed.rposition(|change| matches!(change.edit, Edit::Resize(_)));
 
@@ -96,7 +96,7 @@ impl FileLog {
     }
 
     /// Goes through the changes in order, and returns the size on disk with each page's landing.
-    fn follow_pages(&self, progress: &Progress, fate: &mut Fate, risk: &Risk) -> (u64, Landings) {
+    fn follow_pages(&self, progress: &Progress, fate: &mut Fate) -> (u64, Landings) {
         let mut len = self.changes.front().map_or(0, |change| change.old_len);
         let (mut landings, mut delayed) = (Vec::new(), BTreeSet::new());
         for (index, change) in self.changes.range(..self.reached(progress.committed)).enumerate() {
@@ -114,16 +114,14 @@ impl FileLog {
                 let has_block = !delayed.remove(&page) && !change.fills(page);
                 let grows = part.end > change.old_len;
                 let is_written = (index, part.end) <= (progress.written, progress.written_bytes);
-                let whole_if = |lands| if lands { Landing::Whole } else { Landing::Lost };
-                let landing = if index < progress.durable || grows && is_written {
+                // Zeros in place of an append within a page are left to the strict model.
+                let grows_durably = grows && (is_written || has_block && is_committed);
+                let landing = if index < progress.durable || grows_durably {
                     len = len.max(part.end);
                     Landing::Whole
                 } else if !has_block {
-                    whole_if(is_committed && part.end <= len && fate.lands(stamp))
-                } else if grows && is_committed {
-                    // The size is ahead of the bytes only if something else caused the commit.
-                    len = len.max(part.end);
-                    whole_if(risk.to_metadata(stamp) && !fate.commits_metadata_after(stamp))
+                    let lands = is_committed && part.end <= len && fate.lands(stamp);
+                    if lands { Landing::Whole } else { Landing::Lost }
                 } else {
                     Landing::BySector
                 };

@@ -121,7 +121,7 @@ on_ext4! {
     truncate_left_open: "f=o3" | "f=" | "f=n3",
     append_in_page: "f=o500" | "f=o500+n100",
     append_over_pages: "f=o4096" | "f=o4096+n4096" | "f=o4096+n6000",
-    append_then_fsync: "f=o300+0100 g=n1" | "f=o300+n100 g=n1",
+    append_then_fsync: "f=o300+n100 g=n1",
     write_then_grow: "f=" | "f=n3" | "f=05" | "f=n3+02",
     direct_then_fsync: "f=n4096 g=n1",
 }
