@@ -15,12 +15,12 @@ services: {a: *node, b: *node, c: *node}
 ";
 
 const RECORDED: (u32, [&str; 5]) = (
-    2,
+    3,
     [
-        "55fa7181b892bffc1b8ee64139bf2fb6",
+        "08d7552f0ea491309cd84ae136c2fba6",
         "79be8905dbcd5431ffb2218d01f95be3",
-        "18f7fc1bc07ca55fd6dcac916a39c087",
-        "6af01338251bf73b7a716ee614778760",
+        "44b57b5ad63df5fcdda951c6f4bc8c1d",
+        "2f3d3b284de80767432f52b2c3c55253",
         "00e00c92f451addbba1702fafa3b99ed",
     ],
 );
