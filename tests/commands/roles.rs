@@ -26,6 +26,28 @@ fn a_suite_runs_once_to_its_end_while_the_server_takes_the_faults() {
 }
 
 #[test]
+fn a_port_makes_a_server_only_if_others_can_call_it() {
+    let perl = |code: &str| {
+        format!("perl -MIO::Socket::INET -e '$s = IO::Socket::INET->new({code}; sleep'")
+    };
+    let scripts = [
+        ("tcp", perl("Listen => 1, LocalPort => 80)")),
+        ("udp", perl("Proto => udp, LocalPort => 53)")),
+        ("private", perl(r#"Listen => 1, LocalAddr => "127.0.0.1:80")"#)),
+        ("sender", perl("Proto => udp); send $s, 1, 0, pack_sockaddr_in(53, inet_aton(udp))")),
+        ("caller", perl(r#"PeerAddr => "10.0.0.200:80", Blocking => 0)"#)),
+    ];
+    let services =
+        scripts.each_ref().map(|it| (it.0, it.1.as_str(), "x-elsewhen: {faults: false}"));
+    let desk = Desk::with_services(&services, "");
+    desk.run("run . --faults none --summary s.json").exits(0);
+    assert_eq!(
+        desk.json("s.json")["roles"],
+        json!({"tcp": "server", "udp": "server", "private": "test", "sender": "test", "caller": "test"})
+    );
+}
+
+#[test]
 fn the_project_can_ask_for_faults_on_a_test() {
     for keys in ["x-elsewhen: {faults: true}", "x-elsewhen: {role: server}"] {
         let ran = shop(keys).run("run . --seed 1 --faults kill");

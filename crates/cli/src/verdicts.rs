@@ -100,10 +100,10 @@ pub fn set_aside(report: &Report) -> Vec<String> {
 /// What a failure needs, as a phrase.
 pub fn needs(fault_kinds: &Option<elsewhen_search::FaultKinds>) -> Option<String> {
     let names: Vec<_> = fault_kinds.as_ref()?.iter().map(|kind| kind.name()).collect();
-    Some(if names.is_empty() {
-        "with no fault at all".into()
-    } else {
-        format!("with {} faults alone", names.join(" and "))
+    Some(match &names[..] {
+        [] => "with no fault at all".into(),
+        [name] => format!("with {name} faults alone"),
+        [names @ .., last] => format!("with {} and {last} faults", names.join(", ")),
     })
 }
 

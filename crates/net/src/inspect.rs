@@ -4,6 +4,7 @@ use libc::{EINVAL, ENOTCONN, ENOTTY, SOCK_DGRAM, SOCK_STREAM};
 
 use crate::address::Address;
 use crate::error::{Error, Result, fail};
+use crate::host::EPHEMERAL_PORTS;
 use crate::netlink::KERNEL;
 use crate::network::Network;
 use crate::poll::{HUP, READABLE, WRITABLE, WRITABLE_ANY_BAND, when};
@@ -22,6 +23,22 @@ impl Network {
             Role::Netlink(netlink) => WRITABLE_ANY_BAND | when(!netlink.inbox.is_empty(), READABLE),
         };
         own | common.readiness()
+    }
+
+    /// Whether any other host can reach it at a port that it has chosen for that.
+    pub fn is_serving(&self, id: SocketId) -> bool {
+        let Socket { common, role } = &self.sockets[id];
+        let address = common.binding.address;
+        let is_open = match role {
+            Role::Listener(_) => true,
+            // A client's datagrams also bind a port, but an ephemeral one.
+            Role::Udp(_) => {
+                let port = address.port();
+                port != 0 && !EPHEMERAL_PORTS.contains(&port) && self.peer_address(id).is_err()
+            }
+            _ => false,
+        };
+        is_open && !address.ip().to_canonical().is_loopback()
     }
 
     pub fn local_address(&self, id: SocketId) -> Address {

@@ -3,9 +3,9 @@
 import probe
 
 
-def call(host: str, method: str, body: str = "") -> str:
+def call(host: str, method: str, name: str, body: str = "") -> str:
     with probe.connect(host, 8080) as stream:
-        head = f"{method} /value HTTP/1.0\r\nContent-Length: {len(body)}\r\n\r\n"
+        head = f"{method} /{name} HTTP/1.0\r\nContent-Length: {len(body)}\r\n\r\n"
         probe.send(stream, (head + body).encode())
         if probe.read_line(stream) != "HTTP/1.1 200 OK":
             raise probe.Refused("the status is not 200")
@@ -15,8 +15,9 @@ def call(host: str, method: str, body: str = "") -> str:
 
 
 def exchange(host: str, value: str) -> str:
-    call(host, "PUT", value)
-    return call(host, "GET")
+    # A request that timed out may still arrive, so each has a document of its own.
+    call(host, "PUT", value, value)
+    return call(host, "GET", value)
 
 
 probe.run(["web"], exchange)

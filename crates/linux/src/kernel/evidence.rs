@@ -1,7 +1,5 @@
 //! What a verdict needs to know of the guests. None of it changes a timeline.
 
-use elsewhen_net::Address;
-
 use super::Kernel;
 use crate::fs::inode::Kind;
 use crate::process::INIT;
@@ -34,13 +32,7 @@ impl Kernel<'_> {
         let mut descriptors =
             self.nodes[node].processes.values().flat_map(|it| it.descriptors.iter());
         descriptors.any(|(_, descriptor)| {
-            let Kind::Socket(socket) = descriptor.file.inode.kind else { return false };
-            let is_open = match network.local_address(socket) {
-                Address::Inet(address) => address.port() != 0 && !address.ip().is_loopback(),
-                Address::Inet6(address) => address.port() != 0 && !address.ip().is_loopback(),
-                _ => false,
-            };
-            is_open && network.peer_address(socket).is_err()
+            matches!(descriptor.file.inode.kind, Kind::Socket(socket) if network.is_serving(socket))
         })
     }
 }
