@@ -69,6 +69,19 @@ fn an_error_exit_that_a_restart_policy_mends_is_counted_and_a_crash_still_fails(
 }
 
 #[test]
+fn a_restart_policy_may_bridge_the_boot_of_a_dependency() {
+    let run = |db: &str| {
+        let db = format!("sleep 3; {db}; sleep infinity");
+        let keys = "volumes: ['s:/s'], depends_on: [db], restart: on-failure";
+        let app = ("app", "test -e /s/up && sleep infinity", keys);
+        Desk::with_services(&[("db", &db, "volumes: ['s:/s']"), app], "volumes: {s: }")
+            .run("run . --faults none")
+    };
+    run("touch /s/up").exits(0).tells("app (server)").prints("app exited with an error");
+    run("true").exits(1).prints("app exited with status 1");
+}
+
+#[test]
 fn may_exit_covers_an_error_exit_near_any_fault_and_nothing_else() {
     let run = |after: &str| {
         let script = format!(

@@ -92,7 +92,10 @@ pub fn set_aside(report: &Report) -> Vec<String> {
         format!("Set aside: the known failure \"{entry}\", in {}.", count(timelines, "timeline"))
     });
     let restarts = report.restarts.iter().map(|(service, &exits)| {
-        format!("After a fault, {service} exited with an error {}, and its restart policy started it again.", count(exits, "time"))
+        format!(
+            "{service} exited with an error {}, and its restart policy started it again.",
+            count(exits, "time")
+        )
     });
     known.chain(restarts).collect()
 }

@@ -57,11 +57,12 @@ impl Node {
         }
         let describe = |(tid, Blockage { lock, holders }): &(Pid, Blockage)| {
             let holders: Vec<_> = holders.iter().map(Pid::to_string).collect();
-            let (name, holders) = (self.threads[tid].display_name(), holders.join(" and "));
-            Some(format!(
-                "thread {tid} ({name}) waits for {} that thread {holders} holds",
-                (*lock)?
-            ))
+            let holders = match &holders[..] {
+                [holder] => format!("thread {holder} holds"),
+                several => format!("threads {} hold", several.join(", ")),
+            };
+            let name = self.threads[tid].display_name();
+            Some(format!("thread {tid} ({name}) waits for {} that {holders}", (*lock)?))
         };
         let paths = stuck
             .iter()

@@ -17,6 +17,8 @@ const CRASH_ECHO_NS: u64 = SECOND;
 const CONSEQUENCE_NS: u64 = 120 * SECOND;
 /// A run that lasts longer says nothing of how long the next must last to be steady.
 const FAILED_RUN_NS_MAX: u64 = 60 * SECOND;
+/// A service that finds a dependency missing gives up within this time.
+const FALSE_START_NS: u64 = 10 * SECOND;
 
 impl Simulation<'_> {
     pub(super) fn report_crash(
@@ -58,10 +60,12 @@ impl Simulation<'_> {
     ) -> Result<(), WorldError> {
         self.note(format!("{} {how}", self.name_of(node)));
         let (time_ns, has_succeeded) = (self.kernel.now_ns(), ending == Ending::Exited(0));
-        let container = &mut self.containers[node.0];
+        let container = &self.containers[node.0];
         let exit = Exit { time_ns, run_ns: time_ns - container.started_ns, has_succeeded };
-        container.first_exit.get_or_insert(exit);
         let is_stopping = container.is_stopping;
+        if has_succeeded || !self.may_be_early(node) {
+            self.containers[node.0].first_exit.get_or_insert(exit);
+        }
         let is_excused = match has_succeeded {
             true => self.judge_success(node, exit),
             false => self.judge_error(node, ending, &how, call_path),
@@ -184,7 +188,9 @@ impl Simulation<'_> {
                 return true;
             } else if is_damaged || was_told_to && self.project.harness.is_some() {
                 return false;
-            } else if self.restarts_after(node, false) && self.may_follow_from_fault(node) {
+            } else if self.restarts_after(node, false) && self.may_follow_from_fault(node)
+                || self.may_be_early(node)
+            {
                 *self.restarts.entry(self.name_of(node).into()).or_default() += 1;
                 return false;
             }
@@ -202,6 +208,17 @@ impl Simulation<'_> {
             }
         }
         false
+    }
+
+    /// A plain `depends_on` does not wait for a server to listen, so projects rely on restarts.
+    fn may_be_early(&self, node: NodeId) -> bool {
+        let (service, container) = (&self.project.services[node.0], &self.containers[node.0]);
+        let now_ns = self.kernel.now_ns();
+        service.depends_on.iter().any(|it| it.condition == Condition::Started)
+            && self.restarts_after(node, false)
+            && container.first_exit.is_none()
+            && !container.health.has_passed
+            && now_ns < CONSEQUENCE_NS.min(container.started_ns + FALSE_START_NS)
     }
 
     /// A fault anywhere may be why it exits. If it then never recovers, that fails another property.
