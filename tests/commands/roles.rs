@@ -48,6 +48,17 @@ fn a_port_makes_a_server_only_if_others_can_call_it() {
 }
 
 #[test]
+fn a_suite_that_outlasts_the_first_timeline_is_named_and_can_be_declared() {
+    let run = |keys: &str| {
+        let keys = format!("depends_on: [db], {keys}");
+        Desk::with_services(&[("db", IDLE, ""), ("suite", "sleep 1500; exit 1", &keys)], "")
+            .run("run . --faults none")
+    };
+    run("").tells("suite neither listened nor ended");
+    run("x-elsewhen: {role: test}").exits(1).prints("suite exited with status 1");
+}
+
+#[test]
 fn the_project_can_ask_for_faults_on_a_test() {
     for keys in ["x-elsewhen: {faults: true}", "x-elsewhen: {role: server}"] {
         let ran = shop(keys).run("run . --seed 1 --faults kill");

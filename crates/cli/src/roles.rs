@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use elsewhen_project::{Lifetime, Project, Service};
+use elsewhen_project::{Lifetime, Service};
 use elsewhen_search::Setup;
 use elsewhen_world::{Baseline, BaselinePlan};
 
@@ -44,11 +44,11 @@ pub fn learn_in_worker(
         Err(Error::Internal(_)) if is_late() => Err(Error::Internal(
             "no verdict: no timeline finished in time; search --for longer".into(),
         )),
-        learned => learned.inspect(|baseline| note(describe(&baseline.project))),
+        learned => learned.inspect(|baseline| note(describe(baseline))),
     }
 }
 
-pub fn describe(project: &Project) -> String {
+pub fn describe(Baseline { project, unsure, .. }: &Baseline) -> String {
     let role = |service: &Service| {
         let is_spared = project.has_faults()
             && service.lifetime() != Lifetime::Boot
@@ -56,5 +56,9 @@ pub fn describe(project: &Project) -> String {
         let name = service.role().map_or("unknown", |role| role.name());
         format!("{} ({name}{})", service.name, if is_spared { ", network faults only" } else { "" })
     };
-    format!("Roles: {}.", project.services.iter().map(role).collect::<Vec<_>>().join(", "))
+    let roles: Vec<_> = project.services.iter().map(role).collect();
+    let hints = unsure.iter().map(|name| {
+        format!(" {name} neither listened nor ended. If it is a long test, give it `role: test`.")
+    });
+    format!("Roles: {}.{}", roles.join(", "), hints.collect::<String>())
 }

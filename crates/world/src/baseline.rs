@@ -13,6 +13,8 @@ use crate::{Machine, Outcome, Point, Simulation, Timeline, WorldError};
 const SECOND: u64 = 1_000_000_000;
 const SEED: u64 = 0;
 const DURATION_NS: u64 = 60 * SECOND;
+/// How long a service that is declared a test is watched, if that is cheap.
+const TEST_NS_MAX: u64 = 3600 * SECOND;
 /// The least time with faults, if the duration is ours to choose.
 const FAULTS_NS: u64 = 45 * SECOND;
 /// What it may cost to see whether a service ends after the usual duration: about 0.3 s of a core.
@@ -38,6 +40,8 @@ pub struct Baseline {
     pub calm: Timeline,
     /// A property failed, or a server did not stay healthy.
     pub has_trouble: bool,
+    /// Services that are taken for servers, but may be test suites that outlasted this timeline.
+    pub unsure: Vec<String>,
 }
 
 /// What the timeline showed of one service.
@@ -55,9 +59,12 @@ impl Machine {
         let mut project = Project { fits_timelines: plan.duration_ns.is_none(), ..project.clone() };
         let mut trial = project.clone();
         trial.choose_faults(&Mix::none());
+        let has_declared_test =
+            trial.services.iter().any(|it| it.declared_role == Some(Role::Test));
         // Test commands end their timeline themselves.
         let limit_ns = match has_commands(&trial) {
             true => plan.duration_ns.unwrap_or(DURATION_NS).min(PHASE_NS_MAX),
+            false if has_declared_test => plan.duration_ns.unwrap_or(0).max(TEST_NS_MAX),
             false => plan.duration_ns.unwrap_or(0).max(PHASE_NS_MAX),
         };
         let mut log = drop;
@@ -92,7 +99,15 @@ impl Machine {
                 && !facts.conduct.is_healthy
         };
         let has_trouble = has_failed || project.services.iter().zip(&facts).any(is_ailing);
-        Ok(Baseline { project, duration_ns, calm, has_trouble })
+        let is_unsure = |(service, facts): &(&Service, &Facts)| {
+            service.declared_role.is_none()
+                && service.role() == Some(Role::Server)
+                && facts.conduct.first_exit.is_none()
+                && may_be_suite(&project, service, facts, true)
+        };
+        let unsure = project.services.iter().zip(&facts).filter(is_unsure);
+        let unsure = unsure.map(|(service, _)| service.name.clone()).collect();
+        Ok(Baseline { project, duration_ns, calm, has_trouble, unsure })
     }
 }
 
@@ -135,7 +150,13 @@ fn watch(
                 facts.conduct.first_exit.is_none()
                     && may_be_suite(project, service, facts, duration_ns.is_some())
             };
-            let budget = match project.services.iter().zip(&facts).any(is_suite) {
+            let suites: Vec<_> =
+                project.services.iter().zip(&facts).filter(|&it| is_suite(it)).collect();
+            let is_declared = suites.iter().any(|it| it.0.declared_role == Some(Role::Test));
+            let late_ns =
+                simulation.ready_ns().unwrap_or(0) + duration_ns.unwrap_or(0).max(PHASE_NS_MAX);
+            let budget = match !suites.is_empty() {
+                _ if now_ns >= late_ns && !is_declared => 0,
                 true => SUITE_EFFORT,
                 false if duration_ns.is_some_and(|ns| now_ns >= ns) => 0,
                 false => GLANCE_EFFORT,

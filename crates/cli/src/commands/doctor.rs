@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 use std::path::PathBuf;
 
 use elsewhen_inputs::Inputs;
-use elsewhen_project::Project;
 use elsewhen_search::{Report, Scope, Setup, Strategy, judge};
 use elsewhen_world::{
     Baseline, BaselinePlan, DoubtKind, Machine, Options, Outcome, Point, Timeline,
@@ -65,7 +64,7 @@ pub fn run(flags: &Flags, options: Options) -> Finished {
     if lacks_fault && faults_strike(&mut machine, &baseline, outcome.ready_ns)? {
         outcome.doubts.retain(|it| it.kind != DoubtKind::NoFault);
     }
-    let is_stopped = print(&examine(project, &outcome));
+    let is_stopped = print(&examine(&baseline, &outcome));
     if is_stopped && !last_lines.is_empty() {
         say("");
         say("The log ends:");
@@ -110,7 +109,7 @@ fn faults_strike(
     Ok(false)
 }
 
-fn examine(project: &Project, outcome: &Outcome) -> Vec<Remark> {
+fn examine(baseline @ Baseline { project, .. }: &Baseline, outcome: &Outcome) -> Vec<Remark> {
     let ready = |ns| {
         Weight::Fine.of(format_args!(
             "{} is ready after {} of simulated time",
@@ -119,7 +118,7 @@ fn examine(project: &Project, outcome: &Outcome) -> Vec<Remark> {
         ))
     };
     let mut remarks = Vec::from_iter(outcome.ready_ns.map(ready));
-    remarks.push(Weight::Fine.of(roles::describe(project)));
+    remarks.push(Weight::Fine.of(roles::describe(baseline)));
     for (property, sighting) in outcome.violations() {
         let place = verdicts::describe(sighting);
         remarks.push(Weight::Stop.of(format_args!("\"{property}\" fails with no faults, {place}")));

@@ -22,8 +22,9 @@ pub struct Flags {
 pub fn run(flags: &Flags, options: Options) -> Finished {
     let (project, plan) = flags.subject.load()?;
     let mut machine = Machine::new(Inputs::live(), options)?;
-    let Baseline { project, duration_ns, .. } = machine.baseline(&project, plan)?;
-    note(roles::describe(&project));
+    let baseline = machine.baseline(&project, plan)?;
+    note(roles::describe(&baseline));
+    let Baseline { project, duration_ns, .. } = baseline;
     let timeline = Strategy::seeded(&project, flags.seed, duration_ns);
     let outcome = machine.run(&project, &timeline, &mut verdicts::log_printer(&project))?;
     Ok((verdicts::print_timeline(&outcome), Summary::of_timeline(&outcome).with_roles(&project)))
