@@ -1,24 +1,24 @@
 //! Projects that follow Antithesis's conventions.
 
-use crate::desk::{Desk, EXAMPLES, Ran, property};
+use crate::test_dir::{EXAMPLES, Ran, TestDir, property};
 
 const READY: &str =
     r#"echo '{"antithesis_setup": {"status": "complete"}}' >>$ANTITHESIS_OUTPUT_DIR/sdk.jsonl"#;
 
 /// A project of two services, with one template of shell scripts on the first.
-fn with_template(commands: &[(&str, &str)], settings: &str) -> Desk {
-    let desk = Desk::new();
-    desk.shell("mkdir -p opt/test/v1/t");
+fn with_template(commands: &[(&str, &str)], settings: &str) -> TestDir {
+    let dir = TestDir::new();
+    dir.shell("mkdir -p opt/test/v1/t");
     for (name, script) in commands {
-        desk.write(&format!("opt/test/v1/t/{name}"), format!("#!/bin/sh\n{script}\n"));
+        dir.write(&format!("opt/test/v1/t/{name}"), format!("#!/bin/sh\n{script}\n"));
     }
-    desk.write("opt/main", format!("{READY}; exec sleep 1000"));
-    desk.shell("chmod -R +x opt");
+    dir.write("opt/main", format!("{READY}; exec sleep 1000"));
+    dir.shell("chmod -R +x opt");
     let compose = "services:
   client: {image: host, volumes: ['./opt:/opt/antithesis'], command: sh /opt/antithesis/main, x-elsewhen: {faults: false}}
   server: {image: host, command: sleep 1000}";
-    desk.write("compose.yaml", format!("{compose}\nx-elsewhen: {{{settings}}}"));
-    desk
+    dir.write("compose.yaml", format!("{compose}\nx-elsewhen: {{{settings}}}"));
+    dir
 }
 
 #[derive(Default)]
@@ -51,9 +51,9 @@ fn each_prefix_keeps_its_rule() {
     let names = "first_a first_b parallel_driver_a serial_driver_a singleton_driver_a anytime_a \
         eventually_a finally_a helper_a";
     let commands: Vec<_> = names.split(' ').map(|name| (name, "sleep 0.7")).collect();
-    let (desk, mut all) = (with_template(&commands, "faults: [pause]"), Vec::new());
+    let (dir, mut all) = (with_template(&commands, "faults: [pause]"), Vec::new());
     for seed in 1..=16 {
-        let ran = desk.run(&format!("run . --seed {seed} --duration 16s"));
+        let ran = dir.run(&format!("run . --seed {seed} --duration 16s"));
         // At some seeds the commands are over before the first fault.
         ran.exits(if ran.stdout.contains("| fault: ") { 0 } else { 3 }).never_says("helper");
         let Overlaps { starts, disturbed } = overlaps(&ran.stdout);
@@ -89,8 +89,8 @@ fn each_prefix_keeps_its_rule() {
 
 #[test]
 fn a_failing_command_fails_its_property_and_a_misnamed_one_is_pointed_out() {
-    let desk = with_template(&[("parallel_driver_a", "exit 3"), ("driver", "")], "faults: none");
-    let ran = desk.run("run . --duration 3s");
+    let dir = with_template(&[("parallel_driver_a", "exit 3"), ("driver", "")], "faults: none");
+    let ran = dir.run("run . --duration 3s");
     ran.exits(1)
         .prints("FAILED       t/parallel_driver_a exits with status 0")
         .tells("t/driver is ignored");
@@ -118,20 +118,20 @@ fn a_malformed_line_is_reported_once() {
 
 #[test]
 fn the_example_uses_four_sdks_and_its_bug_is_found() {
-    let (desk, example) = (Desk::new(), shlex::try_quote(EXAMPLES).unwrap() + "/antithesis");
+    let (dir, example) = (TestDir::new(), shlex::try_quote(EXAMPLES).unwrap() + "/antithesis");
     let built = shlex::try_quote(concat!(env!("CARGO_TARGET_TMPDIR"), "/antithesis")).unwrap();
-    desk.shell(&format!("{example}/build-images {built}"));
+    dir.shell(&format!("{example}/build-images {built}"));
     let project = format!(
         "{example}/config --duration 12s --summary s.json \
          --image ledger-server=oci:{built}/oci:server --image ledger-client=oci:{built}/oci:client"
     );
     let mut passed = Vec::new();
     for seed in [1, 3] {
-        let ran = desk.run(&format!("run {project} --seed {seed} --faults none"));
+        let ran = dir.run(&format!("run {project} --seed {seed} --faults none"));
         // Only the catalogs of Java's classes and Python's files know of these.
         ran.exits(0).prints("not reached  an audit meets an outage");
         ran.prints("a command names an unknown check");
-        let summary = desk.json("s.json");
+        let summary = dir.json("s.json");
         let all = summary["properties"].as_array().unwrap().iter();
         passed.extend(all.filter(|it| it["status"] == "passed").map(|it| it["name"].clone()));
     }
@@ -144,14 +144,14 @@ fn the_example_uses_four_sdks_and_its_bug_is_found() {
     // With the default faults this takes from two timelines to hundreds, and no seed fixes how
     // many: each build of the images is another input.
     let search = "--seed 1 --jobs 1 --timelines 200 --until-failure";
-    desk.run(&format!("explore {project} -f {example}/aimed-kills.yaml {search}")).exits(1);
-    let finding = desk.finding_in("s.json");
-    assert_eq!(desk.json(&finding)["property"]["name"], "each deposit counts once");
-    assert_eq!(property(&desk.json("s.json"), "the journal is whole")["status"], "passed");
-    desk.run(&format!("replay {finding}")).exits(1).tells("The replay is exact");
+    dir.run(&format!("explore {project} -f {example}/aimed-kills.yaml {search}")).exits(1);
+    let finding = dir.finding_in("s.json");
+    assert_eq!(dir.json(&finding)["property"]["name"], "each deposit counts once");
+    assert_eq!(property(&dir.json("s.json"), "the journal is whole")["status"], "passed");
+    dir.run(&format!("replay {finding}")).exits(1).tells("The replay is exact");
     let swaps = project.split_once("s.json").unwrap().1;
     let mut mended =
-        desk.command(&format!("replay {finding} --against {example}/config {swaps} --timelines 1"));
+        dir.command(&format!("replay {finding} --against {example}/config {swaps} --timelines 1"));
     let mended = Ran::from(mended.env("MENDED", "1").output().unwrap());
     // One timeline shows that the failure has gone, but is too few to claim a fix.
     mended.exits(3).prints("passed       each deposit counts once").tells("no verdict on the fix");

@@ -4,13 +4,13 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::desk::Desk;
 use crate::sample::SAMPLE;
+use crate::test_dir::TestDir;
 
 #[test]
 fn flags() {
-    let desk = Desk::with_script("true");
-    desk.write("file", "");
+    let dir = TestDir::with_script("true");
+    dir.write("file", "");
     for (arguments, cause) in [
         ("run . --duration 60", "write a time such as"),
         ("run . --duration 0s", "longer than zero"),
@@ -27,35 +27,32 @@ fn flags() {
         ("explore . --strategy clever", "guided, random"),
         ("explore . --out file/out", "cannot keep findings in file/out"),
     ] {
-        desk.run(arguments).exits(2).tells(cause);
+        dir.run(arguments).exits(2).tells(cause);
     }
 }
 
 #[test]
 fn projects() {
-    let desk = Desk::new();
-    desk.write(
-        "bad.yaml",
-        "services:\n  one:\n    image: host\n    restart: often\n    command: x",
-    );
-    desk.write("absent.yaml", "services: {one: {image: host, command: no-such-program}}");
+    let dir = TestDir::new();
+    dir.write("bad.yaml", "services:\n  one:\n    image: host\n    restart: often\n    command: x");
+    dir.write("absent.yaml", "services: {one: {image: host, command: no-such-program}}");
     for command in ["run", "explore"] {
-        desk.run(&format!("{command} nowhere")).exits(2).tells("nowhere");
-        desk.run(&format!("{command} bad.yaml")).exits(2).tells("bad.yaml:4:14");
-        desk.run(&format!("{command} absent.yaml"))
+        dir.run(&format!("{command} nowhere")).exits(2).tells("nowhere");
+        dir.run(&format!("{command} bad.yaml")).exits(2).tells("bad.yaml:4:14");
+        dir.run(&format!("{command} absent.yaml"))
             .exits(2)
             .tells("service one")
             .tells("no-such-program");
     }
-    assert!(!desk.path("elsewhen-runs").exists());
+    assert!(!dir.path("elsewhen-runs").exists());
 }
 
 #[test]
 fn files_that_are_no_finding() {
-    let desk = Desk::new();
-    desk.run("replay absent.json").exits(2).tells("absent.json: No such file");
-    desk.run("replay .").exits(2).tells("it is a folder");
-    desk.run("replay /dev/zero").exits(2).tells("at most 256 MiB");
+    let dir = TestDir::new();
+    dir.run("replay absent.json").exits(2).tells("absent.json: No such file");
+    dir.run("replay .").exits(2).tells("it is a folder");
+    dir.run("replay /dev/zero").exits(2).tells("at most 256 MiB");
     for (contents, cause) in [
         (&b""[..], "line 1 column 0"),
         (b"{\n  \"format\": 1,\n  oops", "line 3 column 3"),
@@ -63,15 +60,15 @@ fn files_that_are_no_finding() {
         (b"{\"format\": 2, \"new\": true}", "`format` is 2"),
         (b"\xff\xfe{\0}\0", "not UTF-8"),
     ] {
-        desk.write("f.json", contents);
-        desk.run("replay f.json").exits(2).tells("f.json: ").tells(cause);
+        dir.write("f.json", contents);
+        dir.run("replay f.json").exits(2).tells("f.json: ").tells(cause);
     }
 }
 
 #[test]
 fn edited_findings() {
-    let desk = Desk::with("samples/format-1");
-    let original = fs::read(desk.path(SAMPLE)).unwrap();
+    let dir = TestDir::with("samples/format-1");
+    let original = fs::read(dir.path(SAMPLE)).unwrap();
     for (pointer, value, cause) in [
         ("/timeline/seed", json!("seven"), "expected u64 at line 1"),
         ("/timeline/duration_ns", json!(u64::MAX), "timeline.duration_ns"),
@@ -92,8 +89,8 @@ fn edited_findings() {
         ("/project/services/0/name", json!("renamed"), "the project has no service `db`"),
         ("/inputs", json!("../../outside"), "its name is not a hash"),
     ] {
-        desk.write(SAMPLE, &original);
-        desk.edit_json(SAMPLE, |finding| *finding.pointer_mut(pointer).unwrap() = value);
-        desk.run(&format!("replay {SAMPLE}")).exits(2).tells(cause);
+        dir.write(SAMPLE, &original);
+        dir.edit_json(SAMPLE, |finding| *finding.pointer_mut(pointer).unwrap() = value);
+        dir.run(&format!("replay {SAMPLE}")).exits(2).tells(cause);
     }
 }

@@ -1,18 +1,18 @@
 //! A failure is the program's: not a limit's, nor a plain result of a fault.
 
-use crate::desk::{Desk, IDLE, Ran};
+use crate::test_dir::{IDLE, Ran, TestDir};
 
-fn refused(desk: &Desk, arguments: &str) -> Ran {
+fn refused(dir: &TestDir, arguments: &str) -> Ran {
     let service =
         format!("image: host, volumes: ['./refused:/app'], command: /app/program {arguments}");
-    desk.write("compose.yaml", format!("services: {{one: {{{service}}}}}"));
-    desk.run("run . --faults none")
+    dir.write("compose.yaml", format!("services: {{one: {{{service}}}}}"));
+    dir.run("run . --faults none")
 }
 
 #[test]
 fn a_guest_that_a_refusal_ends_has_no_verdict_and_one_that_copes_is_judged() {
-    let desk = Desk::with("projects/refused");
-    desk.shell("cc -O0 -o refused/program refused/refused.c");
+    let dir = TestDir::with("projects/refused");
+    dir.shell("cc -O0 -o refused/program refused/refused.c");
     let limits = [
         ("call exits", "io_uring_setup"),
         ("call complains", "io_uring_setup"),
@@ -21,23 +21,23 @@ fn a_guest_that_a_refusal_ends_has_no_verdict_and_one_that_copes_is_judged() {
         ("processes exits", "over 355 processes"),
     ];
     for (arguments, limit) in limits {
-        refused(&desk, arguments)
+        refused(&dir, arguments)
             .exits(3)
             .tells(&format!("was refused {limit}"))
             .never_says("FAILED");
     }
-    refused(&desk, "call copes").exits(1).prints("the books do not balance");
+    refused(&dir, "call copes").exits(1).prints("the books do not balance");
     // Linux refuses this too.
-    refused(&desk, "too-much exits").exits(1);
+    refused(&dir, "too-much exits").exits(1);
 }
 
 #[test]
 fn a_long_computation_is_no_runaway() {
-    let desk = Desk::with_services(&[("a", "exec /app/count", "volumes: ['.:/app']")], "");
-    desk.write("count.c", "int main(void) { for (volatile long n = 0; n < 6500000000; n++); }");
-    desk.shell("cc -O1 -o count count.c");
-    desk.run("run . --faults none --summary s.json").exits(0);
-    assert!(desk.json("s.json")["simulated_seconds"].as_f64() > Some(31.0));
+    let dir = TestDir::with_services(&[("a", "exec /app/count", "volumes: ['.:/app']")], "");
+    dir.write("count.c", "int main(void) { for (volatile long n = 0; n < 6500000000; n++); }");
+    dir.shell("cc -O1 -o count count.c");
+    dir.run("run . --faults none --summary s.json").exits(0);
+    assert!(dir.json("s.json")["simulated_seconds"].as_f64() > Some(31.0));
 }
 
 /// `app` ends in this way while `db` is down.
@@ -52,9 +52,9 @@ fn dependant(ending: &str, keys: &str) -> Ran {
     );
     let kill = "{fault: kill, nodes: db, at: 5s, for: 10s}";
     let more = format!("volumes: {{s: }}\nx-elsewhen: {{schedule: [{kill}]}}");
-    let desk =
-        Desk::with_services(&[db, ("app", &app, &format!("volumes: ['s:/s'], {keys}"))], &more);
-    desk.run("run .")
+    let dir =
+        TestDir::with_services(&[db, ("app", &app, &format!("volumes: ['s:/s'], {keys}"))], &more);
+    dir.run("run .")
 }
 
 #[test]
@@ -64,7 +64,7 @@ fn an_error_exit_that_a_restart_policy_mends_is_counted_and_a_crash_still_fails(
     dependant("exit 1", "restart: on-failure:1").exits(1);
     dependant("kill -SEGV $$", "restart: always").exits(1).prints("SIGSEGV");
     dependant("echo 'panic: no db' >&2; exit 2", "restart: always").exits(1).prints("panic: no db");
-    let unprovoked = Desk::with_services(&[("app", "sleep 20; exit 1", "restart: always")], "");
+    let unprovoked = TestDir::with_services(&[("app", "sleep 20; exit 1", "restart: always")], "");
     unprovoked.explore("--timelines 1").exits(1).prints("with no fault at all");
 }
 
@@ -74,7 +74,7 @@ fn a_restart_policy_may_bridge_the_boot_of_a_dependency() {
         let db = format!("sleep 3; {db}; sleep infinity");
         let keys = "volumes: ['s:/s'], depends_on: [db], restart: on-failure";
         let app = ("app", "test -e /s/up && sleep infinity", keys);
-        Desk::with_services(&[("db", &db, "volumes: ['s:/s']"), app], "volumes: {s: }")
+        TestDir::with_services(&[("db", &db, "volumes: ['s:/s']"), app], "volumes: {s: }")
             .run("run . --faults none")
     };
     run("touch /s/up").exits(0).tells("app (server)").prints("app exited with an error");
@@ -88,7 +88,7 @@ fn may_exit_covers_an_error_exit_near_any_fault_and_nothing_else() {
             "end=$(($(date +%s) + 900)); while test $(date +%s) -lt $end; do sleep 2; done; {after}"
         );
         let jump = "{fault: clock-jump, offset: 1h, at: 1s, for: 5s, may_exit: true}";
-        Desk::with_services(
+        TestDir::with_services(
             &[("a", &script, ""), ("b", IDLE, "x-elsewhen: {faults: false}")],
             &format!("x-elsewhen: {{schedule: [{jump}]}}"),
         )
@@ -104,7 +104,7 @@ fn a_panic_while_stopping_is_a_failure() {
     let run = |last: &str| {
         let script = format!("trap \"echo '{last}' >&2; exit 2\" TERM; sleep infinity & wait");
         let stop = "x-elsewhen: {schedule: [{fault: stop, at: 1s, for: 1s}]}";
-        Desk::with_services(&[("db", &script, "")], stop).run("run .")
+        TestDir::with_services(&[("db", &script, "")], stop).run("run .")
     };
     run("interrupted").exits(0);
     run("panic: close of closed channel").exits(1).prints("db restarted");

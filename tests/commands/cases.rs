@@ -1,6 +1,6 @@
 //! `elsewhen test`: its steps, its outputs, and the examples on real servers.
 
-use crate::desk::{Desk, EXAMPLES, Ran, property};
+use crate::test_dir::{EXAMPLES, Ran, TestDir, property};
 
 const COMPOSE: &str = "x-node: &node
   image: host
@@ -12,22 +12,24 @@ services:
   b1: {<<: *node, x-elsewhen: {zone: b, rack: r3}}";
 
 /// A feature with one scenario for each text.
-fn with_feature(scenarios: &[&str]) -> Desk {
-    let (desk, mut text) =
-        (Desk::new(), String::from("Feature: Nodes\n  Background:\n    Given the project \".\"\n"));
+fn with_feature(scenarios: &[&str]) -> TestDir {
+    let (dir, mut text) = (
+        TestDir::new(),
+        String::from("Feature: Nodes\n  Background:\n    Given the project \".\"\n"),
+    );
     for (index, steps) in scenarios.iter().enumerate() {
         text += &format!(
             "  Scenario: s{index}\n{}\n",
             steps.replace("FETCH ", "timeout 1 busybox wget -qO- http://")
         );
     }
-    desk.write("compose.yaml", COMPOSE);
-    desk.write("a.feature", text);
-    desk
+    dir.write("compose.yaml", COMPOSE);
+    dir.write("a.feature", text);
+    dir
 }
 
-fn test(desk: &Desk, flags: &str) -> Ran {
-    desk.run(&format!("test a.feature --seeds 2 --out out --summary s.json {flags}"))
+fn test(dir: &TestDir, flags: &str) -> Ran {
+    dir.run(&format!("test a.feature --seeds 2 --out out --summary s.json {flags}"))
 }
 
 #[test]
@@ -82,20 +84,20 @@ fn each_fault_has_its_effect_until_it_is_healed() {
         And the property "no service crashes or exits non-zero" holds"#,
     ];
     let outages = outages.map(unreachable);
-    let desk = with_feature(&[&outages.each_ref().map(String::as_str)[..], &others].concat());
-    test(&desk, "").exits(0).prints("0 of 17 scenarios failed");
-    assert_eq!(desk.json("s.json")["timelines"], 34);
+    let dir = with_feature(&[&outages.each_ref().map(String::as_str)[..], &others].concat());
+    test(&dir, "").exits(0).prints("0 of 17 scenarios failed");
+    assert_eq!(dir.json("s.json")["timelines"], 34);
 }
 
 #[test]
 fn a_scenario_that_tests_nothing_has_no_verdict() {
-    let desk = with_feature(&[
+    let dir = with_feature(&[
         r#"Then the history keeps to the model "kv""#,
         r#"When "a1" is paused just after its next fsync"#,
     ]);
-    let ran = test(&desk, "--junit j.xml");
+    let ran = test(&dir, "--junit j.xml");
     ran.exits(3).tells("no successful write").tells("its trigger never came");
-    assert!(desk.read("j.xml").contains("<error ") && !desk.read("j.xml").contains("<failure "));
+    assert!(dir.read("j.xml").contains("<error ") && !dir.read("j.xml").contains("<failure "));
 }
 
 #[test]
@@ -130,10 +132,10 @@ fn each_outcome_can_fail_and_its_finding_replays() {
             "\"no service crashes or exits non-zero\" failed",
         ),
     ];
-    let desk = with_feature(&failing.map(|(steps, _)| steps));
-    let ran = test(&desk, "--json c.json --junit j.xml");
+    let dir = with_feature(&failing.map(|(steps, _)| steps));
+    let ran = test(&dir, "--json c.json --junit j.xml");
     let (cucumber, replays) =
-        (desk.json("c.json"), desk.paste(ran.exits(1).prints("11 of 11 scenarios failed")));
+        (dir.json("c.json"), dir.paste(ran.exits(1).prints("11 of 11 scenarios failed")));
     for (index, (_, cause)) in failing.iter().enumerate() {
         let result =
             &cucumber[0]["elements"][index]["steps"].as_array().unwrap().last().unwrap()["result"];
@@ -144,9 +146,9 @@ fn each_outcome_can_fail_and_its_finding_replays() {
         );
         replays[index].exits(1).tells("The replay is exact");
     }
-    assert_eq!(desk.read("j.xml").matches("<failure ").count(), 11);
-    let finding = property(&desk.json("s.json"), "s3")["finding"].as_str().unwrap().to_owned();
-    desk.run(&format!("debug {finding} -- hostname")).exits(0).prints("a1");
+    assert_eq!(dir.read("j.xml").matches("<failure ").count(), 11);
+    let finding = property(&dir.json("s.json"), "s3")["finding"].as_str().unwrap().to_owned();
+    dir.run(&format!("debug {finding} -- hostname")).exits(0).prints("a1");
 }
 
 #[test]
@@ -163,8 +165,8 @@ fn a_model_judges_the_history_of_a_case() {
             record("ok", value)
         )
     });
-    let desk = with_feature(&[&right, &wrong]);
-    test(&desk, "")
+    let dir = with_feature(&[&right, &wrong]);
+    test(&dir, "")
         .exits(1)
         .prints("FAILED   Then the history keeps")
         .prints("1 of 2 scenarios failed");
@@ -187,20 +189,20 @@ fn a_mistake_is_refused_before_anything_runs() {
             .tells(message)
             .never_says("Testing");
     }
-    let desk = with_feature(&["When 1s passes"]);
-    test(&desk, "-t @none").exits(2).tells("no scenario fits");
-    test(&desk, "--junit nowhere/j.xml").exits(2).never_says("Testing");
-    desk.run("test --steps").exits(0).prints("everything heals");
+    let dir = with_feature(&["When 1s passes"]);
+    test(&dir, "-t @none").exits(2).tells("no scenario fits");
+    test(&dir, "--junit nowhere/j.xml").exits(2).never_says("Testing");
+    dir.run("test --steps").exits(0).prints("everything heals");
 }
 
 fn is_caught_and_mended(example: &str) {
-    let (desk, example) =
-        (Desk::new(), format!("{}/{example}", shlex::try_quote(EXAMPLES).unwrap()));
-    desk.run(&format!("test {example}/broken.feature --seeds 1"))
+    let (dir, example) =
+        (TestDir::new(), format!("{}/{example}", shlex::try_quote(EXAMPLES).unwrap()));
+    dir.run(&format!("test {example}/broken.feature --seeds 1"))
         .exits(1)
         .prints("2 of 2 scenarios failed")
         .never_says("FAILED   When");
-    desk.run(&format!("test {example}/mended.feature --seeds 1")).exits(0);
+    dir.run(&format!("test {example}/mended.feature --seeds 1")).exits(0);
 }
 
 #[test]
@@ -216,12 +218,12 @@ fn a_lossy_backup_is_caught_and_mended() {
 #[test]
 fn a_line_of_the_boot_is_no_answer_to_a_later_step() {
     let shows = r#"Then the log of "one" shows "booting""#;
-    let desk = with_feature(&[shows, &format!("When 1s passes\n{shows}")]);
+    let dir = with_feature(&[shows, &format!("When 1s passes\n{shows}")]);
     let service = "image: host, command: sh -c 'echo booting; sleep 1; touch /up; sleep 99'";
     let healthcheck = "{test: test -f /up, interval: 1s}";
-    desk.write(
+    dir.write(
         "compose.yaml",
         format!("services: {{one: {{{service}, healthcheck: {healthcheck}}}}}"),
     );
-    test(&desk, "").exits(1).prints("no such line came").prints("1 of 2 scenarios failed");
+    test(&dir, "").exits(1).prints("no such line came").prints("1 of 2 scenarios failed");
 }

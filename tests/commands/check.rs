@@ -1,6 +1,6 @@
 //! Histories: in a file, and as guests record them.
 
-use crate::desk::{Desk, property};
+use crate::test_dir::{TestDir, property};
 
 const LINEARIZABLE: &str = "the cas-register history is linearizable";
 
@@ -14,24 +14,24 @@ fn operation(f: &str, value: &str) -> String {
 
 #[test]
 fn each_verdict_has_its_status() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     for (read, flags, status, verdict) in
         [("1", "", 0, "valid"), ("2", "--steps 1", 3, "unknown"), ("2", "", 1, "invalid")]
     {
-        desk.write("history", operation("write", "1") + &operation("read", read));
-        desk.run(&format!("check history --model cas-register {flags} --summary s.json"))
+        dir.write("history", operation("write", "1") + &operation("read", read));
+        dir.run(&format!("check history --model cas-register {flags} --summary s.json"))
             .exits(status);
-        assert_eq!(desk.json("s.json")["verdict"], verdict);
+        assert_eq!(dir.json("s.json")["verdict"], verdict);
     }
-    assert_eq!(desk.json("s.json")["witness"]["operations"][0]["start"]["line"], 3);
+    assert_eq!(dir.json("s.json")["witness"]["operations"][0]["start"]["line"], 3);
 }
 
 #[test]
 fn a_value_cannot_drive_the_terminal() {
-    let desk = Desk::new();
-    desk.write("history", operation("read", r#"["\u001b[2J\u202e"]"#));
+    let dir = TestDir::new();
+    dir.write("history", operation("read", r#"["\u001b[2J\u202e"]"#));
     for (flags, status) in [("", 0), ("--initial nil", 1)] {
-        desk.run(&format!("check history --model cas-register {flags}"))
+        dir.run(&format!("check history --model cas-register {flags}"))
             .exits(status)
             .never_says("\u{1b}")
             .never_says("\u{202e}");
@@ -40,24 +40,24 @@ fn a_value_cannot_drive_the_terminal() {
 
 #[test]
 fn a_file_in_which_nothing_succeeded_is_unknown() {
-    let desk = Desk::new();
-    desk.write("empty", "");
-    desk.write("unanswered", entry(0, "invoke", "write", "1"));
+    let dir = TestDir::new();
+    dir.write("empty", "");
+    dir.write("unanswered", entry(0, "invoke", "write", "1"));
     for (file, reason) in [("empty", "has no operation"), ("unanswered", "succeeded")] {
-        desk.run(&format!("check {file} --model cas-register --summary s.json"))
+        dir.run(&format!("check {file} --model cas-register --summary s.json"))
             .exits(3)
             .prints(reason);
-        assert_eq!(desk.json("s.json")["verdict"], "unknown");
+        assert_eq!(dir.json("s.json")["verdict"], "unknown");
     }
 }
 
 #[test]
 fn a_register_starts_where_its_file_or_its_setting_says() {
-    let (desk, read) = (Desk::new(), operation("read", "-1"));
-    desk.write("history", &read);
-    desk.run("check history --model cas-register").exits(0).prints("started as -1");
-    desk.run("check history --model cas-register --initial -1").exits(0).never_says("assumes");
-    desk.run("check history --model cas-register --initial 0").exits(1);
+    let (dir, read) = (TestDir::new(), operation("read", "-1"));
+    dir.write("history", &read);
+    dir.run("check history --model cas-register").exits(0).prints("started as -1");
+    dir.run("check history --model cas-register --initial -1").exits(0).never_says("assumes");
+    dir.run("check history --model cas-register --initial 0").exits(1);
 
     let write = operation("write", "1");
     project(&read, &write, "check: cas-register").run("run .").exits(1);
@@ -67,20 +67,20 @@ fn a_register_starts_where_its_file_or_its_setting_says() {
 
 #[test]
 fn pairs_of_keys_and_values_are_pointed_out() {
-    let desk = Desk::new();
-    desk.write("one", operation("write", "[1, 3]"));
-    desk.write("two", operation("write", "[1, 3]") + &operation("read", "[2, null]"));
-    desk.run("check one --model cas-register").exits(0).tells("--independent");
-    desk.run("check two --model cas-register").exits(2).tells("--independent");
-    desk.run("check two --model cas-register --independent").exits(0);
+    let dir = TestDir::new();
+    dir.write("one", operation("write", "[1, 3]"));
+    dir.write("two", operation("write", "[1, 3]") + &operation("read", "[2, null]"));
+    dir.run("check one --model cas-register").exits(0).tells("--independent");
+    dir.run("check two --model cas-register").exits(2).tells("--independent");
+    dir.run("check two --model cas-register --independent").exits(0);
 }
 
 #[test]
 fn bad_input_is_refused_with_its_cause() {
-    let desk = Desk::new();
-    desk.write("torn", operation("write", "1") + "{\"process\": 0, \"ty");
-    desk.write("wide", b"\xff\xfe{\0");
-    std::fs::File::create(desk.path("huge")).unwrap().set_len(3 << 30).unwrap();
+    let dir = TestDir::new();
+    dir.write("torn", operation("write", "1") + "{\"process\": 0, \"ty");
+    dir.write("wide", b"\xff\xfe{\0");
+    std::fs::File::create(dir.path("huge")).unwrap().set_len(3 << 30).unwrap();
     for (arguments, cause) in [
         ("torn --model kv", "torn: line 3: "),
         ("wide --model kv", "line 1: this is not UTF-8"),
@@ -92,13 +92,13 @@ fn bad_input_is_refused_with_its_cause() {
         ("torn --model kv --initial 0", "--initial does not apply to kv"),
         ("torn --model cas-register --initial [1", "one value in JSON or EDN"),
     ] {
-        desk.run(&format!("check {arguments}")).exits(2).tells(cause);
+        dir.run(&format!("check {arguments}")).exits(2).tells(cause);
     }
 }
 
 /// Two nodes, each of which records some lines a second after the last.
-fn project(first: &str, second: &str, settings: &str) -> Desk {
-    let desk = Desk::new();
+fn project(first: &str, second: &str, settings: &str) -> TestDir {
+    let dir = TestDir::new();
     let service = |name, seconds| {
         let script = format!(
             "sleep {seconds}; cat /src/{name} >> $$ANTITHESIS_OUTPUT_DIR/history.jsonl; sleep 5"
@@ -106,13 +106,13 @@ fn project(first: &str, second: &str, settings: &str) -> Desk {
         format!("{name}: {{image: host, volumes: ['.:/src'], command: [sh, -c, '{script}']}}")
     };
     let services = [service("first", 1), service("second", 2)].join(", ");
-    desk.write(
+    dir.write(
         "compose.yaml",
         format!("services: {{{services}}}\nx-elsewhen: {{faults: none, {settings}}}"),
     );
-    desk.write("first", first);
-    desk.write("second", second);
-    desk
+    dir.write("first", first);
+    dir.write("second", second);
+    dir
 }
 
 #[test]
@@ -126,13 +126,13 @@ fn the_true_order_counts_whatever_the_clocks_say() {
         .exits(0)
         .prints(LINEARIZABLE);
 
-    let desk = project(&write, &stamp(operation("read", "null"), 1), settings);
-    desk.run("explore . --timelines 2 --summary s.json")
+    let dir = project(&write, &stamp(operation("read", "null"), 1), settings);
+    dir.run("explore . --timelines 2 --summary s.json")
         .exits(1)
         .prints("process 0 on first wrote 1 (1.0");
-    assert_eq!(property(&desk.json("s.json"), LINEARIZABLE)["status"], "failed");
-    let replay = format!("replay {} --show-history", desk.finding_in("s.json"));
-    desk.run(&replay).exits(1).prints("second | {\"time\": 1, ");
+    assert_eq!(property(&dir.json("s.json"), LINEARIZABLE)["status"], "failed");
+    let replay = format!("replay {} --show-history", dir.finding_in("s.json"));
+    dir.run(&replay).exits(1).prints("second | {\"time\": 1, ");
 }
 
 #[test]
@@ -162,8 +162,8 @@ fn each_model_takes_its_own_entries_and_settings() {
 
 #[test]
 fn a_history_that_is_malformed_empty_or_unchecked_does_not_pass_quietly() {
-    let desk = project("\u{feff}\r\n# a comment\nsurprise\n", "", "check: [kv]");
-    desk.run("run .").exits(2).tells("history.jsonl of first, at 1.0").tells("surprise");
+    let dir = project("\u{feff}\r\n# a comment\nsurprise\n", "", "check: [kv]");
+    dir.run("run .").exits(2).tells("history.jsonl of first, at 1.0").tells("surprise");
     project("", "", "check: [kv]")
         .run("explore . --timelines 1")
         .exits(3)
@@ -174,11 +174,11 @@ fn a_history_that_is_malformed_empty_or_unchecked_does_not_pass_quietly() {
 #[test]
 fn a_checker_that_runs_out_of_steps_gives_no_verdict() {
     let append = |n| entry(n, "invoke", "append", &n.to_string()) + "\n";
-    let desk = project(
+    let dir = project(
         &(1..30).map(append).collect::<String>(),
         &operation("get", "\"x\""),
         "check: [kv]",
     );
-    desk.run("run .").exits(3).prints("unknown ");
-    desk.run("explore . --timelines 1").exits(3).tells("ran out of steps");
+    dir.run("run .").exits(3).prints("unknown ");
+    dir.run("explore . --timelines 1").exits(3).tells("ran out of steps");
 }

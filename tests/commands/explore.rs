@@ -1,13 +1,13 @@
 use std::fs;
 
-use crate::desk::{BALANCE, Desk, Ran, property};
+use crate::test_dir::{BALANCE, Ran, TestDir, property};
 
 #[test]
 fn all_five_kinds_are_judged_over_all_timelines() {
-    let desk = Desk::with("projects/kinds");
-    let ran = desk.run("explore kinds --jobs 1 --seed 1 --timelines 20 --summary s.json");
+    let dir = TestDir::with("projects/kinds");
+    let ran = dir.run("explore kinds --jobs 1 --seed 1 --timelines 20 --summary s.json");
     ran.exits(1).prints("never true in 20 timelines").prints("6 of 15 properties failed");
-    let summary = desk.json("s.json");
+    let summary = dir.json("s.json");
     assert_eq!(summary["timelines"], 20);
     for entry in summary["properties"].as_array().unwrap() {
         let name = entry["name"].as_str().unwrap();
@@ -15,17 +15,17 @@ fn all_five_kinds_are_judged_over_all_timelines() {
         assert_eq!(entry["status"] == "failed", broken || name.starts_with("unmet"), "{name}");
         assert_eq!(entry["finding"].is_string(), broken, "{name}");
         if let Some(path) = entry["finding"].as_str() {
-            assert!(path.starts_with(desk.path("elsewhen-runs").to_str().unwrap()), "{path}");
-            assert_eq!(desk.json(path)["property"]["name"], name);
+            assert!(path.starts_with(dir.path("elsewhen-runs").to_str().unwrap()), "{path}");
+            assert_eq!(dir.json(path)["property"]["name"], name);
         }
     }
 }
 
 #[test]
 fn each_failure_comes_with_a_command_that_replays_it() {
-    let desk = Desk::with("projects/kinds");
-    let replays = desk
-        .paste(&desk.run(r#"explore kinds --jobs 1 --seed 1 --timelines 20 --out "it's $here""#));
+    let dir = TestDir::with("projects/kinds");
+    let replays =
+        dir.paste(&dir.run(r#"explore kinds --jobs 1 --seed 1 --timelines 20 --out "it's $here""#));
     assert_eq!(replays.len(), 3);
     for replay in replays {
         replay.exits(1).tells("The replay is exact");
@@ -34,65 +34,65 @@ fn each_failure_comes_with_a_command_that_replays_it() {
 
 #[test]
 fn a_sound_project_passes_and_leaves_no_finding() {
-    let desk = Desk::with("projects/ledger");
+    let dir = TestDir::with("projects/ledger");
     let flags = "--strategy random --timelines 12 --duration 20s --out out --summary s.json";
-    let mut command = desk.command(&format!("explore ledger {flags}"));
+    let mut command = dir.command(&format!("explore ledger {flags}"));
     Ran::from(command.env("RECOVER", "yes").output().unwrap()).exits(0).tells("12 timelines");
-    let summary = desk.json("s.json");
+    let summary = dir.json("s.json");
     assert_eq!(property(&summary, BALANCE)["status"], "passed");
     assert_eq!(summary["simulated_seconds"], 240.0);
-    assert_eq!(desk.list("out"), ["report.html", "run.state.json"]);
+    assert_eq!(dir.list("out"), ["report.html", "run.state.json"]);
 }
 
 #[test]
 fn the_number_of_workers_changes_no_result_of_a_random_search() {
-    let desk = Desk::with("projects/ledger");
+    let dir = TestDir::with("projects/ledger");
     let [alone, together] = [1, 5].map(|jobs| {
         let flags =
             format!("--seed 3 --timelines 20 --duration 20s --jobs {jobs} --summary s.json");
-        desk.run(&format!("explore ledger --strategy random {flags} --out out")).exits(1);
-        fs::remove_file(desk.path("out/run.state.json")).unwrap();
-        let summary = desk.json("s.json");
+        dir.run(&format!("explore ledger --strategy random {flags} --out out")).exits(1);
+        fs::remove_file(dir.path("out/run.state.json")).unwrap();
+        let summary = dir.json("s.json");
         (property(&summary, BALANCE)["finding"].as_str().unwrap().to_owned(), summary)
     });
     assert_ne!(alone.0, together.0, "the second finding must not replace the first");
-    assert_eq!(desk.json(&alone.0)["digest"], desk.json(&together.0)["digest"]);
+    assert_eq!(dir.json(&alone.0)["digest"], dir.json(&together.0)["digest"]);
     assert_eq!(alone.1["instructions"], together.1["instructions"]);
 }
 
 #[test]
 fn run_repeats_a_seed_that_explore_tried() {
-    let (desk, path) = Desk::with_finding();
-    let finding = desk.json(path);
-    let ran =
-        desk.run(&format!("run ledger --duration 20s --seed {}", finding["timeline"]["seed"]));
+    let (dir, path) = TestDir::with_finding();
+    let finding = dir.json(path);
+    let ran = dir.run(&format!("run ledger --duration 20s --seed {}", finding["timeline"]["seed"]));
     ran.exits(1).prints(finding["digest"].as_str().unwrap());
 }
 
 #[test]
 fn a_finding_holds_its_log_and_nothing_is_left_half_written() {
-    let (desk, path) = Desk::with_finding();
-    assert!(desk.json(path)["logs"]["lines"].to_string().contains("balanced: false"));
+    let (dir, path) = TestDir::with_finding();
+    assert!(dir.json(path)["logs"]["lines"].to_string().contains("balanced: false"));
     assert_eq!(
-        desk.list("out"),
+        dir.list("out"),
         ["inputs", "report.html", "run.state.json", "the-books-balance.json"]
     );
 }
 
 #[test]
 fn stopping_at_a_failure_blames_nothing_unreached() {
-    let ran = Desk::with("projects/kinds").run("explore kinds --jobs 1 --seed 1 --until-failure");
+    let ran =
+        TestDir::with("projects/kinds").run("explore kinds --jobs 1 --seed 1 --until-failure");
     ran.exits(1).prints("FAILED       broken: reached").prints("not reached  unmet: never true");
 }
 
 #[test]
 fn a_cluster_that_is_never_ready_has_no_verdict() {
-    let desk = Desk::new();
-    desk.write(
+    let dir = TestDir::new();
+    dir.write(
         "compose.yaml",
         "services: {one: {image: host, command: sleep 5}}\nx-elsewhen: {ready: message}",
     );
-    desk.run("explore . --strategy random --timelines 3")
+    dir.run("explore . --strategy random --timelines 3")
         .exits(3)
         .tells("was never ready")
         .tells("in 3 of 3 timelines");
@@ -100,15 +100,15 @@ fn a_cluster_that_is_never_ready_has_no_verdict() {
 
 #[test]
 fn unsupported_calls_are_listed() {
-    let desk = Desk::with_script("perl -e 'syscall(999); print 1'");
-    desk.run("explore . --timelines 1 --faults none --summary s.json")
+    let dir = TestDir::with_script("perl -e 'syscall(999); print 1'");
+    dir.run("explore . --timelines 1 --faults none --summary s.json")
         .exits(0)
         .tells("does not support");
-    assert_eq!(desk.json("s.json")["unsupported"].as_array().unwrap().len(), 1);
+    assert_eq!(dir.json("s.json")["unsupported"].as_array().unwrap().len(), 1);
 }
 
 #[test]
 fn no_finished_timeline_is_no_verdict() {
-    let desk = Desk::with_script("while :; do :; done");
-    desk.run("explore . --for 200ms --duration 100h --faults none").exits(3).tells("no verdict");
+    let dir = TestDir::with_script("while :; do :; done");
+    dir.run("explore . --for 200ms --duration 100h --faults none").exits(3).tells("no verdict");
 }

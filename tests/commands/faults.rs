@@ -2,41 +2,41 @@
 
 use serde_json::{Value, json};
 
-use crate::desk::Desk;
+use crate::test_dir::TestDir;
 
 /// Four servers and a client, which all sleep for `seconds`.
-fn sleepers(seconds: u32, extension: &str) -> Desk {
-    let desk = Desk::new();
+fn sleepers(seconds: u32, extension: &str) -> TestDir {
+    let dir = TestDir::new();
     let compose = format!(
         "x-node: &node {{image: host, command: sleep {seconds}}}
 services: {{a: *node, b: *node, c: *node, d: *node, app: {{<<: *node, x-elsewhen: {{faults: false}}}}}}
 x-elsewhen: {{{extension}}}"
     );
-    desk.write("compose.yaml", compose);
-    desk
+    dir.write("compose.yaml", compose);
+    dir
 }
 
-fn faults_under(desk: &Desk, flags: &str) -> Vec<Value> {
-    desk.run(&format!("run . {flags} --summary s.json")).exits(0);
-    desk.json("s.json")["faults"].as_array().unwrap().clone()
+fn faults_under(dir: &TestDir, flags: &str) -> Vec<Value> {
+    dir.run(&format!("run . {flags} --summary s.json")).exits(0);
+    dir.json("s.json")["faults"].as_array().unwrap().clone()
 }
 
 #[test]
 fn a_schedule_happens_at_every_seed_unless_the_flag_leaves_it_out() {
-    let desk = sleepers(100, "schedule: [{fault: pause, nodes: b, at: 5s, for: 2s}]");
+    let dir = sleepers(100, "schedule: [{fault: pause, nodes: b, at: 5s, for: 2s}]");
     for flags in ["--seed 1", "--seed 2"] {
-        let [fault] = &faults_under(&desk, flags)[..] else { panic!("not one fault") };
+        let [fault] = &faults_under(&dir, flags)[..] else { panic!("not one fault") };
         assert_eq!((&fault["name"], &fault["nodes"]), (&json!("pause"), &json!(["b"])));
         assert_eq!(["start", "end"].map(|key| fault[key].as_f64().unwrap().round()), [5.0, 7.0]);
     }
-    assert!(faults_under(&desk, "--faults none").is_empty());
+    assert!(faults_under(&dir, "--faults none").is_empty());
 }
 
 #[test]
 fn the_flag_keeps_the_projects_settings_and_its_quiet_period() {
-    let desk = sleepers(100, "quiet: 50s, faults: {partition: 9, kill: {nodes: c}}");
+    let dir = sleepers(100, "quiet: 50s, faults: {partition: 9, kill: {nodes: c}}");
     for seed in 0..5 {
-        let faults = faults_under(&desk, &format!("--faults kill --seed {seed} --duration 60s"));
+        let faults = faults_under(&dir, &format!("--faults kill --seed {seed} --duration 60s"));
         assert!(!faults.is_empty());
         for fault in faults {
             assert_eq!((&fault["name"], &fault["nodes"]), (&json!("kill"), &json!(["c"])));
@@ -52,25 +52,25 @@ fn faults_that_cannot_happen_leave_no_verdict() {
     ran.exits(3).tells("the scheduled `kill` at 120s is past the --duration");
     let ran = sleepers(1, "quiet: 1m").run("run . --duration 60s");
     ran.exits(3).tells("`quiet` fills the whole --duration");
-    let alone = Desk::with_script("sleep infinity");
+    let alone = TestDir::with_script("sleep infinity");
     alone.run("run . --faults partition").exits(3).tells("needs a node at each end");
     alone.run("run .").exits(0).never_says("warning");
 }
 
 #[test]
 fn a_bad_setting_exits_2_with_its_place() {
-    let desk = sleepers(1, "faults: {power: {nodes: [appp]}}");
-    desk.run("explore .").exits(2).tells("compose.yaml:3:39: ").tells("the nearest is `app`");
+    let dir = sleepers(1, "faults: {power: {nodes: [appp]}}");
+    dir.run("explore .").exits(2).tells("compose.yaml:3:39: ").tells("the nearest is `app`");
 }
 
 #[test]
 fn explore_covers_every_goal_and_the_workers_change_nothing() {
-    let desk = sleepers(100, "faults: [partition]");
+    let dir = sleepers(100, "faults: [partition]");
     let [alone, together] = [1, 4].map(|jobs| {
         let flags = "--strategy random --seed 1 --timelines 30 --summary s.json";
-        let ran = desk.run(&format!("explore . {flags} --jobs {jobs}"));
+        let ran = dir.run(&format!("explore . {flags} --jobs {jobs}"));
         ran.exits(0).prints("Coverage of 4 nodes").prints("6 of 6 goals; 8 random partitions");
-        desk.json("s.json")
+        dir.json("s.json")
     });
     assert_eq!(alone["instructions"], together["instructions"]);
     assert_eq!(alone["coverage"], together["coverage"]);
@@ -81,22 +81,22 @@ fn explore_covers_every_goal_and_the_workers_change_nothing() {
 
 #[test]
 fn a_partition_that_never_happens_covers_nothing() {
-    let desk = sleepers(
+    let dir = sleepers(
         10,
         "schedule: [{fault: partition, nodes: a, at: 1s, for: 1s},
                     {fault: partition, nodes: b, at: 20s, for: 1s}]",
     );
-    desk.run("explore . --strategy random --timelines 2 --summary s.json")
+    dir.run("explore . --strategy random --timelines 2 --summary s.json")
         .exits(0)
         .prints("3 of 6 goals");
-    assert_eq!(desk.json("s.json")["coverage"]["partitions"], 2);
-    desk.run("explore . --timelines 2 --faults kill").exits(0).never_says("Coverage");
+    assert_eq!(dir.json("s.json")["coverage"]["partitions"], 2);
+    dir.run("explore . --timelines 2 --faults kill").exits(0).never_says("Coverage");
 }
 
 #[test]
 fn a_finding_lists_the_lost_writes_and_its_replay_shows_the_last() {
-    let desk = Desk::new();
-    desk.write(
+    let dir = TestDir::new();
+    dir.write(
         "compose.yaml",
         "services:
   db:
@@ -106,14 +106,14 @@ fn a_finding_lists_the_lost_writes_and_its_replay_shows_the_last() {
         for n in $$(seq 60); do echo $$n > /data/$$n; done; sleep 100']
 x-elsewhen: {durability: strict, schedule: [{fault: power, at: 1s, for: 1s}]}",
     );
-    let found = desk.run("explore . --seed 1 --timelines 1 --out out");
+    let found = dir.run("explore . --seed 1 --timelines 1 --out out");
     found.exits(1);
-    let finding = desk.json("out/no-service-crashes-or-exits-non-zero.json");
+    let finding = dir.json("out/no-service-crashes-or-exits-non-zero.json");
     let lost = finding["lost_writes"].as_array().unwrap();
     assert!(lost.len() > 10, "{lost:?}");
     let last = lost.last().unwrap();
     let [path, what] = ["path", "what"].map(|key| last[key].as_str().unwrap());
-    let replay = &desk.paste(&found)[0];
+    let replay = &dir.paste(&found)[0];
     replay.exits(1).prints("earlier ones are left out").prints(&format!("s db {path}: {what}"));
     assert_eq!(replay.stdout.matches("s db /data").count(), 10);
 }

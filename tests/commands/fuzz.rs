@@ -10,8 +10,8 @@ use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use serde_json::{Value, json};
 
-use crate::desk::{Desk, Ran};
 use crate::sample::SAMPLE;
+use crate::test_dir::{Ran, TestDir};
 
 const MACHINE_END: usize = 24;
 const EDGES: [u64; 10] =
@@ -21,17 +21,17 @@ fn batches() -> Range<u64> {
     0..std::env::var("ELSEWHEN_FUZZ_BATCHES").map_or(1, |count| count.parse().unwrap())
 }
 
-/// Keeps the desk of a crash, with the input in it.
+/// Keeps the folder of a crash, with the input in it.
 #[track_caller]
-fn survives(desk: &Desk, arguments: &str) -> Ran {
-    let output = desk.command(arguments).output().unwrap();
+fn survives(dir: &TestDir, arguments: &str) -> Ran {
+    let output = dir.command(arguments).output().unwrap();
     let [stdout, stderr] =
         [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it).into_owned());
     let has_crashed = ["panicked", "a worker died", "memory allocation", "out of memory"]
         .iter()
         .any(|it| stderr.contains(it));
     if has_crashed || output.status.code().is_none() {
-        let kept = desk.shell("kept=$(mktemp -d); cp -R . $kept; echo $kept");
+        let kept = dir.shell("kept=$(mktemp -d); cp -R . $kept; echo $kept");
         panic!("`{arguments}` crashed in {kept}, with {}:\n{stderr}", output.status);
     }
     std::process::Output { stdout: stdout.into(), stderr: stderr.into(), ..output }.into()
@@ -39,10 +39,10 @@ fn survives(desk: &Desk, arguments: &str) -> Ran {
 
 #[test]
 fn system_calls_with_random_arguments() {
-    let desk = Desk::with("projects/fuzz");
-    desk.shell("cc -O1 -static -o calls fuzz/calls.c");
+    let dir = TestDir::with("projects/fuzz");
+    dir.shell("cc -O1 -static -o calls fuzz/calls.c");
     for batch in batches() {
-        let ran = survives(&desk, &format!("exec -- ./calls {} 200", 200 * batch));
+        let ran = survives(&dir, &format!("exec -- ./calls {} 200", 200 * batch));
         let calls = ran.exits(0).stdout.split(' ').next().unwrap().parse::<u32>().unwrap();
         assert!(calls >= 20_000, "only {calls} calls were made");
     }
@@ -50,12 +50,12 @@ fn system_calls_with_random_arguments() {
 
 #[test]
 fn programs_with_damaged_headers() {
-    let (desk, original) = (Desk::with_script(""), fs::read("/usr/bin/true").unwrap());
-    desk.write(
+    let (dir, original) = (TestDir::with_script(""), fs::read("/usr/bin/true").unwrap());
+    dir.write(
         "each.sh",
         "for p in /app/p/*; do timeout -s KILL 0.01 $p >/dev/null 2>&1; echo status $?; done",
     );
-    desk.write(
+    dir.write(
         "compose.yaml",
         "services: {one: {image: host, volumes: ['.:/app'], command: sh /app/each.sh}}",
     );
@@ -63,7 +63,7 @@ fn programs_with_damaged_headers() {
     let headers_end = field(32) + field(54) * field(56);
     for batch in batches() {
         let random = &mut Pcg64Mcg::seed_from_u64(batch);
-        desk.shell("rm -rf p; mkdir p");
+        dir.shell("rm -rf p; mkdir p");
         for number in 0..300 {
             let mut bytes = original.clone();
             for _ in 0..random.random_range(1..4) {
@@ -76,10 +76,10 @@ fn programs_with_damaged_headers() {
                         .copy_from_slice(&EDGES.choose(random).unwrap().to_le_bytes()),
                 }
             }
-            desk.write(&format!("p/{number}"), bytes);
+            dir.write(&format!("p/{number}"), bytes);
         }
-        desk.shell("chmod +x p/*");
-        let ran = survives(&desk, "run . --faults none");
+        dir.shell("chmod +x p/*");
+        let ran = survives(&dir, "run . --faults none");
         ran.prints("status 0").prints("status 139");
         assert_eq!(ran.stdout.matches("| status").count(), 300, "{}", ran.stderr);
     }
@@ -116,24 +116,24 @@ fn damage(value: &mut Value, random: &mut Pcg64Mcg) {
 
 #[test]
 fn findings_with_damaged_fields() {
-    let (desk, finding) = Desk::with_finding();
-    let sample = Desk::with("samples/format-1");
+    let (dir, finding) = TestDir::with_finding();
+    let sample = TestDir::with("samples/format-1");
     let cause = SAMPLE.replace(".json", ".cause.json");
-    for (desk, path, damaged) in [(&desk, finding, finding), (&sample, SAMPLE, &cause)] {
-        let (original, mut refused) = (desk.json(damaged), 0);
+    for (dir, path, damaged) in [(&dir, finding, finding), (&sample, SAMPLE, &cause)] {
+        let (original, mut refused) = (dir.json(damaged), 0);
         for batch in batches() {
             let random = &mut Pcg64Mcg::seed_from_u64(batch);
             for _ in 0..100 {
                 let mut value = original.clone();
                 damage(&mut value, random);
-                desk.write(damaged, value.to_string());
-                let report = survives(desk, &format!("report {}", path.split('/').next().unwrap()));
+                dir.write(damaged, value.to_string());
+                let report = survives(dir, &format!("report {}", path.split('/').next().unwrap()));
                 refused += usize::from(report.stderr.contains("left out"));
                 // A longer timeline is no damage, and only takes longer.
                 if damaged == path
                     && value["timeline"]["duration_ns"] == original["timeline"]["duration_ns"]
                 {
-                    survives(desk, &format!("replay {path}"));
+                    survives(dir, &format!("replay {path}"));
                 }
             }
         }
@@ -168,14 +168,14 @@ fn histories_with_damaged_lines() {
         });
         histories.push((model, lines.collect::<Value>()));
     }
-    let desk = Desk::new();
+    let dir = TestDir::new();
     histories.push(("etcd", etcd_history()));
     let text = |lines: &Value| {
         lines.as_array().into_iter().flatten().map(|line| format!("{line}\n")).collect::<String>()
     };
     for (model, original) in histories {
-        desk.write("h.jsonl", text(&original));
-        desk.run(&format!("check h.jsonl --model {model}")).exits(0);
+        dir.write("h.jsonl", text(&original));
+        dir.run(&format!("check h.jsonl --model {model}")).exits(0);
         for batch in batches() {
             let random = &mut Pcg64Mcg::seed_from_u64(batch);
             for _ in 0..60 {
@@ -195,8 +195,8 @@ fn histories_with_damaged_lines() {
                     let at = random.random_range(0..bytes.len());
                     bytes[at] = *b"#\\\"[{(:^-/e\xff".choose(random).unwrap();
                 }
-                desk.write(name, bytes);
-                survives(&desk, &format!("check {name} --model {model}"));
+                dir.write(name, bytes);
+                survives(&dir, &format!("check {name} --model {model}"));
             }
         }
     }
@@ -204,9 +204,9 @@ fn histories_with_damaged_lines() {
 
 /// What the built-in client records of a real cluster.
 fn etcd_history() -> Value {
-    let ran = Desk::new().run(&format!(
+    let ran = TestDir::new().run(&format!(
         "run {}/etcd --faults none --duration 4s --show-history",
-        crate::desk::EXAMPLES
+        crate::test_dir::EXAMPLES
     ));
     let lines =
         ran.stdout.lines().filter_map(|line| line.split_once("| ")?.1.parse::<Value>().ok());

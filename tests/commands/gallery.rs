@@ -1,22 +1,22 @@
 //! The examples with a planted mistake, briefly. scripts/check-gallery searches them for longer.
 
-use crate::desk::{Desk, EXAMPLES, Ran};
+use crate::test_dir::{EXAMPLES, Ran, TestDir};
 
 /// The mistake is found, and the mended twin holds in the timelines around that finding.
 fn is_caught_and_mended(example: &str, [name, value]: [&str; 2]) {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let project = shlex::try_quote(EXAMPLES).unwrap() + "/" + example;
     let limits = "--seed 1 --jobs 1 --timelines 2000 --until-failure --summary found.json";
-    desk.run(&format!("explore {project} {limits}")).exits(1);
-    let finding = desk.finding_in("found.json");
-    desk.run(&format!("replay {finding}")).exits(1).tells("The replay is exact");
-    let mut mended = desk.command(&format!("replay {finding} --against {project} --timelines 8"));
+    dir.run(&format!("explore {project} {limits}")).exits(1);
+    let finding = dir.finding_in("found.json");
+    dir.run(&format!("replay {finding}")).exits(1).tells("The replay is exact");
+    let mut mended = dir.command(&format!("replay {finding} --against {project} --timelines 8"));
     let mended = Ran::from(mended.env(name, value).output().unwrap());
     // So few timelines prove a fix only of a failure that is common.
     mended.exits(if mended.stdout.contains("Fixed: ") { 0 } else { 3 });
     mended.prints("properties failed, over 8 timelines").never_says("FAILED");
     let mut twin =
-        desk.command(&format!("explore {project} --strategy random --seed 1 --timelines 8"));
+        dir.command(&format!("explore {project} --strategy random --seed 1 --timelines 8"));
     Ran::from(twin.env(name, value).output().unwrap()).exits(0);
 }
 

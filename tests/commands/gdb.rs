@@ -2,38 +2,38 @@
 
 use std::io::{BufRead, BufReader};
 
-use crate::desk::{Desk, Ran, Running};
+use crate::test_dir::{Ran, Running, TestDir};
 
 const FINDING: &str = "out/no-service-crashes-or-exits-non-zero.json";
 const STOCK: &str = "cc -g -O0 -pthread -o app/program crashes/stock.c";
 
-fn with_crash(build: &str) -> Desk {
-    let desk = Desk::with("projects/crashes");
-    desk.shell(&format!("mkdir app; {build}"));
-    desk.write(
+fn with_crash(build: &str) -> TestDir {
+    let dir = TestDir::with("projects/crashes");
+    dir.shell(&format!("mkdir app; {build}"));
+    dir.write(
         "compose.yaml",
         "services: {shop: {image: host, volumes: ['./app:/app'], command: /app/program}}",
     );
-    desk.run("explore . --seed 1 --timelines 1 --faults none --out out").exits(1);
-    desk
+    dir.run("explore . --seed 1 --timelines 1 --faults none --out out").exits(1);
+    dir
 }
 
-fn run_gdb(desk: &Desk, start: &str, commands: &[&str]) -> Ran {
-    desk.write("commands", commands.join("\n"));
+fn run_gdb(dir: &TestDir, start: &str, commands: &[&str]) -> Ran {
+    dir.write("commands", commands.join("\n"));
     let batch = "-batch -nx -iex 'set debuginfod enabled off'";
     let mut shell = std::process::Command::new("sh");
-    shell.args(["-c", &format!("{start} {batch} -x commands")]).current_dir(desk.path(""));
+    shell.args(["-c", &format!("{start} {batch} -x commands")]).current_dir(dir.path(""));
     shell.output().unwrap().into()
 }
 
 /// gdb gets the program from the finding, so it is deleted first.
-fn debug(desk: &Desk, flags: &str, commands: &[&str]) -> Ran {
-    desk.shell("rm -rf app");
+fn debug(dir: &TestDir, flags: &str, commands: &[&str]) -> Ran {
+    dir.shell("rm -rf app");
     let mut server =
-        Running(desk.command(&format!("debug {FINDING} --gdb {flags}")).spawn().unwrap());
+        Running(dir.command(&format!("debug {FINDING} --gdb {flags}")).spawn().unwrap());
     let offer = BufReader::new(server.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
     assert!(offer.starts_with("gdb -ex 'target remote 127.0.0.1:"));
-    run_gdb(desk, &offer, commands)
+    run_gdb(dir, &offer, commands)
 }
 
 #[track_caller]
@@ -50,8 +50,8 @@ fn in_order(ran: &Ran, parts: &[&str]) {
 
 #[test]
 fn gdb_runs_back_from_an_assertion_to_the_write_behind_it() {
-    let desk = with_crash(STOCK);
-    let before = desk.read(FINDING);
+    let dir = with_crash(STOCK);
+    let before = dir.read(FINDING);
     let commands = [
         "backtrace",
         "info threads",
@@ -87,13 +87,13 @@ fn gdb_runs_back_from_an_assertion_to_the_write_behind_it() {
         "SIGABRT",
         "No more reverse-execution history",
     ];
-    in_order(&debug(&desk, "", &commands), &expected);
-    assert_eq!(desk.read(FINDING), before);
+    in_order(&debug(&dir, "", &commands), &expected);
+    assert_eq!(dir.read(FINDING), before);
 }
 
 #[test]
 fn breakpoints_stop_both_ways_and_nothing_can_be_written() {
-    let desk = with_crash(STOCK);
+    let dir = with_crash(STOCK);
     let commands = [
         "break restock if shelf == 4",
         "continue",
@@ -117,15 +117,15 @@ fn breakpoints_stop_both_ways_and_nothing_can_be_written() {
         "No more reverse-execution history",
         "SIGABRT",
     ];
-    in_order(&debug(&desk, "--at 100ms", &commands), &expected);
-    debug(&desk, "", &["set var store.limit = 1"]).exits(1).tells("Cannot access memory");
+    in_order(&debug(&dir, "--at 100ms", &commands), &expected);
+    debug(&dir, "", &["set var store.limit = 1"]).exits(1).tells("Cannot access memory");
 }
 
 #[test]
 fn gdb_shows_the_stack_of_a_go_program() {
-    let desk =
+    let dir =
         with_crash("CGO_ENABLED=0 go build -gcflags='-N -l' -o app/program crashes/orders.go");
-    let ran = debug(&desk, "", &["break runtime.gopanic", "reverse-continue", "backtrace"]);
+    let ran = debug(&dir, "", &["break runtime.gopanic", "reverse-continue", "backtrace"]);
     in_order(
         &ran,
         &["#0  runtime.gopanic", "main.ship (", "order=2", "orders.go:7", "main.main ()"],
@@ -134,8 +134,8 @@ fn gdb_shows_the_stack_of_a_go_program() {
 
 #[test]
 fn a_crash_has_a_stack_trace_and_a_core_file() {
-    let desk = with_crash(STOCK);
-    let finding = desk.json(FINDING);
+    let dir = with_crash(STOCK);
+    let finding = dir.json(FINDING);
     let frames = finding["stack"].as_array().unwrap().iter();
     let names: Vec<_> = frames.filter_map(|frame| frame["function"].as_str()).collect();
     assert!(
@@ -143,17 +143,14 @@ fn a_crash_has_a_stack_trace_and_a_core_file() {
             && names.windows(3).any(|it| it == ["__assert_fail", "audit", "main"]),
         "{names:?}"
     );
-    desk.run(&format!("replay {FINDING}")).exits(1).prints("stock.c:22");
+    dir.run(&format!("replay {FINDING}")).exits(1).prints("stock.c:22");
 
-    desk.run(&format!("debug {FINDING} --core core")).exits(0);
-    let ran = run_gdb(
-        &desk,
-        "gdb app/program core",
-        &["thread apply all backtrace", "print store.limit"],
-    );
+    dir.run(&format!("debug {FINDING} --core core")).exits(0);
+    let ran =
+        run_gdb(&dir, "gdb app/program core", &["thread apply all backtrace", "print store.limit"]);
     in_order(&ran, &["signal SIGABRT", "work (", "audit (round=900)", "$1 = -700"]);
-    desk.run(&format!("debug {FINDING} --core core")).exits(2).tells("exists");
-    desk.run(&format!("debug {FINDING} --core other --pid 9")).exits(2).tells("it has 2 (program)");
+    dir.run(&format!("debug {FINDING} --core core")).exits(2).tells("exists");
+    dir.run(&format!("debug {FINDING} --core other --pid 9")).exits(2).tells("it has 2 (program)");
 }
 
 #[test]
@@ -163,9 +160,9 @@ fn a_stack_trace_goes_through_a_signal_handler_and_optimised_code() {
         static void report(int signal) { abort(); }
         __attribute__((noinline)) int peek(volatile int *at) { return *at; }
         int main(void) { signal(SIGSEGV, report); return 1 + peek(0); }";
-    let desk =
+    let dir =
         with_crash(&format!("cc -O2 -fomit-frame-pointer -xc -o app/program - <<<'{source}'"));
-    let ran = desk.run(&format!("replay {FINDING}"));
+    let ran = dir.run(&format!("replay {FINDING}"));
     let stack = ran.exits(1).stdout.split_once("<signal handler called>").unwrap();
     assert!(stack.0.contains("report in /app/program"), "{}", ran.stdout);
     assert!(stack.1.split_once("peek in").unwrap().1.contains("main in"), "{}", ran.stdout);

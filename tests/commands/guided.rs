@@ -4,47 +4,47 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::desk::Desk;
+use crate::test_dir::TestDir;
 
 const ALONE: &str = "--seed 1 --jobs 1 --summary s.json";
 
-fn figure(desk: &Desk, name: &str) -> u64 {
-    desk.json("s.json")["search"][name].as_u64().unwrap()
+fn figure(dir: &TestDir, name: &str) -> u64 {
+    dir.json("s.json")["search"][name].as_u64().unwrap()
 }
 
 /// Returns the finding, after as many random timelines have shown nothing.
-fn only_guided_finds(desk: &Desk, project: &str) -> Value {
+fn only_guided_finds(dir: &TestDir, project: &str) -> Value {
     let explore = format!("explore {project} {ALONE} --until-failure");
-    desk.run(&format!("{explore} --timelines 100000 --out out")).exits(1);
-    let finding = desk.json(&desk.finding_in("s.json"));
-    let timelines = &desk.json("s.json")["timelines"];
+    dir.run(&format!("{explore} --timelines 100000 --out out")).exits(1);
+    let finding = dir.json(&dir.finding_in("s.json"));
+    let timelines = &dir.json("s.json")["timelines"];
     let random = explore.replace("s.json", "random.json");
-    desk.run(&format!("{random} --timelines {timelines} --strategy random")).exits(0);
+    dir.run(&format!("{random} --timelines {timelines} --strategy random")).exits(0);
     finding
 }
 
 #[test]
 fn a_deep_finding_replays_from_a_copy_after_its_program_is_gone() {
-    let desk = Desk::with_bug("chain-recovery-fallbacks");
-    let finding = only_guided_finds(&desk, "bug");
+    let dir = TestDir::with_bug("chain-recovery-fallbacks");
+    let finding = only_guided_finds(&dir, "bug");
     assert!(finding["timeline"]["turns"].as_array().unwrap().len() >= 3, "{}", finding["timeline"]);
-    let elsewhere = Desk::new();
-    fs::rename(desk.path("out"), elsewhere.path("copy")).unwrap();
-    drop(desk);
+    let elsewhere = TestDir::new();
+    fs::rename(dir.path("out"), elsewhere.path("copy")).unwrap();
+    drop(dir);
     let ran = elsewhere.run("replay copy/one-good-copy-of-the-data-is-left.json --shake 4");
     ran.exits(1).prints(finding["digest"].as_str().unwrap()).tells("The replay is exact");
 }
 
 #[test]
 fn code_edges_alone_lead_along_a_chain() {
-    let finding = only_guided_finds(&Desk::with_bug("chain-volume-commands"), "bug");
+    let finding = only_guided_finds(&TestDir::with_bug("chain-volume-commands"), "bug");
     assert_eq!(finding["property"]["name"], "a block reads as it was written");
 }
 
 /// Tosses coins until one shows tails, and fails after 24 heads. `hint` reports `$n`.
-fn coin_game(hint: &str) -> Desk {
-    let desk = Desk::new();
-    desk.write(
+fn coin_game(hint: &str) -> TestDir {
+    let dir = TestDir::new();
+    dir.write(
         "game.pl",
         format!(
             r#"open SDK, ">>", "$ENV{{ANTITHESIS_OUTPUT_DIR}}/sdk.jsonl"; open COIN, "/dev/urandom";
@@ -57,13 +57,13 @@ fn coin_game(hint: &str) -> Desk {
             exit 1;"#
         ),
     );
-    desk.write(
+    dir.write(
         "compose.yaml",
         "services: {game: {image: host, volumes: ['.:/app'], command: perl /app/game.pl,
   x-elsewhen: {role: test}}}
 x-elsewhen: {faults: none}",
     );
-    desk
+    dir
 }
 
 #[test]
@@ -82,8 +82,8 @@ fn numeric_guidance_leads_the_search() {
 }
 
 /// Its start costs enough that snapshots are worth keeping.
-fn dice_thrower() -> Desk {
-    Desk::with_script(
+fn dice_thrower() -> TestDir {
+    TestDir::with_script(
         "perl -e '1 for 1..100000'; while :; do od -An -N1 -c /dev/urandom; sleep 10; done",
     )
 }
@@ -96,12 +96,12 @@ fn a_branch_that_does_not_repeat_is_our_error() {
 
 #[test]
 fn dropped_snapshots_are_rebuilt() {
-    let desk = dice_thrower();
+    let dir = dice_thrower();
     let search = |memory| {
-        let ran = desk.run(&format!("explore . {ALONE} --timelines 100 --memory {memory}"));
+        let ran = dir.run(&format!("explore . {ALONE} --timelines 100 --memory {memory}"));
         ran.exits(0);
-        assert!(figure(&desk, "branches") > 20 && figure(&desk, "audits") >= 2);
-        (ran, figure(&desk, "snapshots_made"), figure(&desk, "snapshots_dropped"))
+        assert!(figure(&dir, "branches") > 20 && figure(&dir, "audits") >= 2);
+        (ran, figure(&dir, "snapshots_made"), figure(&dir, "snapshots_dropped"))
     };
     let (ran, made, dropped) = search("4GB");
     assert!(made > 3 && dropped == 0);
@@ -137,19 +137,17 @@ const LEASE: &str = r#"use IO::Socket::INET; $| = 1;
 
 #[test]
 fn a_rehearsal_pauses_a_node_in_the_midst_of_an_exchange_and_varies_its_waking() {
-    let desk = Desk::new();
-    desk.write("lease.pl", LEASE);
-    desk.write(
+    let dir = TestDir::new();
+    dir.write("lease.pl", LEASE);
+    dir.write(
         "compose.yaml",
         "services:
   watcher: {image: host, volumes: ['.:/app'], command: perl /app/lease.pl, x-elsewhen: {faults: false}}
   holder: {image: host, volumes: ['.:/app'], command: perl /app/lease.pl hold}
 x-elsewhen: {faults: [pause]}",
     );
-    let timeline = &only_guided_finds(&desk, ".")["timeline"];
+    let timeline = &only_guided_finds(&dir, ".")["timeline"];
     let skips = |fault: &Value| fault["trigger"]["skip"].as_u64() > Some(0);
     assert!(timeline["faults"].as_array().unwrap().iter().any(skips), "{timeline}");
-    desk.run(&format!("replay {}", desk.finding_in("s.json")))
-        .exits(1)
-        .tells("The replay is exact");
+    dir.run(&format!("replay {}", dir.finding_in("s.json"))).exits(1).tells("The replay is exact");
 }

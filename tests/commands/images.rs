@@ -4,7 +4,7 @@ use std::net::{TcpListener, TcpStream};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use crate::desk::{Desk, Ran, Running};
+use crate::test_dir::{Ran, Running, TestDir};
 
 /// Makes the OCI layout `oci`, whose image `app` has two layers.
 const ASSEMBLE: &str = r#"
@@ -34,15 +34,15 @@ const PASSWORD: &str = "open-sesame";
 const PASSWORD_FILE: &str = "ali:$2b$04$TO4BeO/N4EJAlfUd3UFryeoLUorWTv4sgtjWc71SsByLgHsnwjIdK";
 const COPY: &str = "skopeo --insecure-policy copy --quiet";
 
-fn with_image() -> Desk {
-    let desk = Desk::new();
-    desk.shell(ASSEMBLE);
-    desk.write("compose.yaml", "services: {one: {image: 'app:1'}}");
-    desk
+fn with_image() -> TestDir {
+    let dir = TestDir::new();
+    dir.shell(ASSEMBLE);
+    dir.write("compose.yaml", "services: {one: {image: 'app:1'}}");
+    dir
 }
 
-fn run(desk: &Desk, source: &str) -> Ran {
-    desk.run(&format!("run . --faults none --image app={source}"))
+fn run(dir: &TestDir, source: &str) -> Ran {
+    dir.run(&format!("run . --faults none --image app={source}"))
 }
 
 #[track_caller]
@@ -52,44 +52,41 @@ fn greets(ran: &Ran) -> &Ran {
 
 #[test]
 fn each_form_on_disk_gives_the_same_timeline() {
-    let desk = with_image();
-    let expected = greets(run(&desk, "oci:oci:app").tells("layer 2 of 2")).stdout.clone();
-    greets(run(&desk, "./oci").never_says("layer"));
+    let dir = with_image();
+    let expected = greets(run(&dir, "oci:oci:app").tells("layer 2 of 2")).stdout.clone();
+    greets(run(&dir, "./oci").never_says("layer"));
     for (options, source) in [
         ("", "oci-archive:packed.tar"),
         ("", "docker-archive:saved.tar:app:1"),
         ("--dest-compress-format zstd", "oci:zstd:app"),
     ] {
-        desk.shell(&format!("{COPY} {options} oci:oci:app {source}; rm -r .cache"));
-        assert_eq!(run(&desk, source).exits(0).stdout, expected);
+        dir.shell(&format!("{COPY} {options} oci:oci:app {source}; rm -r .cache"));
+        assert_eq!(run(&dir, source).exits(0).stdout, expected);
     }
-    desk.shell("gzip saved.tar; rm -r .cache");
-    greets(&run(&desk, "./saved.tar.gz"));
+    dir.shell("gzip saved.tar; rm -r .cache");
+    greets(&run(&dir, "./saved.tar.gz"));
 }
 
 #[test]
 fn a_finding_pins_its_image_and_replays_without_it() {
-    let desk = with_image();
-    desk.write("compose.yaml", "services: {one: {image: ./oci, command: ['/hello; exit 1']}}");
-    desk.run("explore . --timelines 1 --faults none --out out --summary s.json").exits(1);
-    let finding = desk.finding_in("s.json");
+    let dir = with_image();
+    dir.write("compose.yaml", "services: {one: {image: ./oci, command: ['/hello; exit 1']}}");
+    dir.run("explore . --timelines 1 --faults none --out out --summary s.json").exits(1);
+    let finding = dir.finding_in("s.json");
     let manifest: serde_json::Value =
-        serde_json::from_str(&desk.shell("skopeo inspect --raw oci:oci:app")).unwrap();
+        serde_json::from_str(&dir.shell("skopeo inspect --raw oci:oci:app")).unwrap();
     assert_eq!(
-        desk.json(&finding)["project"]["services"][0]["image"]["digest"],
+        dir.json(&finding)["project"]["services"][0]["image"]["digest"],
         manifest["config"]["digest"]
     );
-    desk.shell("rm -r oci .cache");
-    desk.run(&format!("replay {finding}"))
-        .exits(1)
-        .prints("musl runs")
-        .tells("The replay is exact");
+    dir.shell("rm -r oci .cache");
+    dir.run(&format!("replay {finding}")).exits(1).prints("musl runs").tells("The replay is exact");
 }
 
 #[test]
 fn a_named_volume_starts_as_the_image_has_it_and_profiles_choose_services() {
-    let desk = with_image();
-    desk.write(
+    let dir = with_image();
+    dir.write(
         "compose.yaml",
         "services:
   writer: {image: ./oci, volumes: ['shared:/data'], command: ['echo shared | tee new']}
@@ -101,13 +98,13 @@ fn a_named_volume_starts_as_the_image_has_it_and_profiles_choose_services() {
     depends_on: {writer: {condition: service_completed_successfully}}
 volumes: {shared: }",
     );
-    desk.run("run . --faults none").exits(0).never_says("reader");
-    desk.run("run . --faults none --profile reading").exits(0).prints("shared hidden new old");
+    dir.run("run . --faults none").exits(0).never_says("reader");
+    dir.run("run . --faults none --profile reading").exits(0).prints("shared hidden new old");
 }
 
 #[test]
 fn a_bad_image_is_refused_with_its_cause() {
-    let desk = with_image();
+    let dir = with_image();
     let largest = "$(ls -S bad/blobs/sha256/* | head -1)";
     for (damage, cause) in [
         ("rm -r bad".into(), "No such file"),
@@ -122,64 +119,62 @@ fn a_bad_image_is_refused_with_its_cause() {
             "passes the limit",
         ),
     ] {
-        desk.shell(&format!("rm -rf bad .cache; cp -R oci bad; {damage}"));
-        run(&desk, "./bad").exits(2).tells(cause);
+        dir.shell(&format!("rm -rf bad .cache; cp -R oci bad; {damage}"));
+        run(&dir, "./bad").exits(2).tells(cause);
     }
-    desk.shell(&format!(
-        "{COPY} oci:oci:app docker-archive:saved.tar; truncate -s 90000 saved.tar"
-    ));
-    run(&desk, "saved.tar").exits(2).tells("truncated");
-    greets(&run(&desk, "./oci"));
+    dir.shell(&format!("{COPY} oci:oci:app docker-archive:saved.tar; truncate -s 90000 saved.tar"));
+    run(&dir, "saved.tar").exits(2).tells("truncated");
+    greets(&run(&dir, "./oci"));
 }
 
 #[test]
 fn no_entry_lands_outside_the_image() {
-    let desk = with_image();
-    desk.shell(
+    let dir = with_image();
+    dir.shell(
         r#"mkdir outside; echo inside >file; ln -s "$PWD/outside" link
         tar -cPf escape.tar link --transform 's,^file,../../outside/file,' file
         tar -rPf escape.tar --transform 's,^file,link/file,' file
         umoci raw add-layer --image oci:app escape.tar"#,
     );
-    desk.write("compose.yaml", "services: {one: {image: ./oci, command: [cat /outside/file]}}");
-    desk.run("run . --faults none").exits(0).prints("inside");
-    assert_eq!(desk.list("outside"), [""; 0]);
+    dir.write("compose.yaml", "services: {one: {image: ./oci, command: [cat /outside/file]}}");
+    dir.run("run . --faults none").exits(0).prints("inside");
+    assert_eq!(dir.list("outside"), [""; 0]);
 }
 
 #[test]
 fn a_binary_that_cannot_run_is_named() {
-    let desk = Desk::new();
-    desk.shell(
+    let dir = TestDir::new();
+    dir.shell(
         "echo 'int main(void) {}' | cc -xc -fsanitize=address -o checked -
          echo '.globl _start; _start: hlt' | cc -xassembler -m32 -nostdlib -static -o narrow -",
     );
-    desk.run("exec -- ./checked").exits(125).tells("sanitizer");
-    desk.run("exec -- ./narrow").exits(125).tells("32-bit");
+    dir.run("exec -- ./checked").exits(125).tells("sanitizer");
+    dir.run("exec -- ./narrow").exits(125).tells("32-bit");
 }
 
 #[test]
 fn a_local_engine_is_asked_for_images_and_builds() {
-    let desk = with_image();
-    desk.write("build.yaml", "services: {one: {build: {context: ., args: [KEY=two words]}}}");
-    desk.run("run build.yaml").exits(2).tells("needs Docker or Podman");
-    desk.shell(&format!("{COPY} oci:oci:app docker-archive:saved.tar; mkdir bin"));
+    let dir = with_image();
+    dir.write("build.yaml", "services: {one: {build: {context: ., args: [KEY=two words]}}}");
+    dir.run("run build.yaml").exits(2).tells("needs Docker or Podman");
+    dir.shell(&format!("{COPY} oci:oci:app docker-archive:saved.tar; mkdir bin"));
     let stand_in = r#"#!/bin/sh
 case $1 in
 image) echo sha256:1 ;;
 save) /bin/cp "$HOME/saved.tar" "$3" ;;
 build) echo sha256:2 >"$5"; echo "building with $6" ;;
 esac"#;
-    desk.write("bin/podman", stand_in);
-    desk.shell("chmod +x bin/podman");
-    greets(&desk.run("run . --faults none")).tells("copying from podman");
-    greets(&desk.run("run build.yaml --faults none"))
+    dir.write("bin/podman", stand_in);
+    dir.shell("chmod +x bin/podman");
+    greets(&dir.run("run . --faults none")).tells("copying from podman");
+    greets(&dir.run("run build.yaml --faults none"))
         .tells("building with --build-arg=KEY=two words");
 }
 
-fn start_registry(desk: &Desk) -> (Running, String) {
+fn start_registry(dir: &TestDir) -> (Running, String) {
     let host = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
-    desk.write("passwords", PASSWORD_FILE);
-    desk.write(
+    dir.write("passwords", PASSWORD_FILE);
+    dir.write(
         "registry.yml",
         format!(
             "version: 0.1\nhttp: {{addr: '{host}'}}\nstorage: {{inmemory: {{}}}}\n\
@@ -187,7 +182,7 @@ fn start_registry(desk: &Desk) -> (Running, String) {
         ),
     );
     let mut command = Command::new("docker-registry");
-    command.args(["serve", "registry.yml"]).current_dir(desk.path(""));
+    command.args(["serve", "registry.yml"]).current_dir(dir.path(""));
     let registry = Running(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
     assert!((0..600).any(|_| {
         std::thread::sleep(Duration::from_millis(100));
@@ -198,35 +193,29 @@ fn start_registry(desk: &Desk) -> (Running, String) {
 
 #[test]
 fn a_pull_uses_the_stored_credentials_and_never_shows_them() {
-    let desk = with_image();
-    let (registry, host) = start_registry(&desk);
+    let dir = with_image();
+    let (registry, host) = start_registry(&dir);
     let (name, login) = (format!("{host}/app:1"), format!("ali:{PASSWORD}"));
-    desk.shell(&format!(
+    dir.shell(&format!(
         "{COPY} --dest-tls-verify=false --dest-creds {login} --digestfile digest oci:oci:app docker://{name}"
     ));
-    run(&desk, &name).exits(2).tells("docker login");
+    run(&dir, &name).exits(2).tells("docker login");
 
-    let encoded = desk.shell(&format!("mkdir .docker; printf {login} | base64"));
-    desk.write(
+    let encoded = dir.shell(&format!("mkdir .docker; printf {login} | base64"));
+    dir.write(
         ".docker/config.json",
         format!(r#"{{"auths": {{"{host}": {{"auth": "{encoded}"}}}}}}"#),
     );
-    greets(&run(&desk, &name)).tells("layer 1 of 2");
-    greets(&run(&desk, &format!("{host}/app@{}", desk.read("digest"))));
-    run(&desk, &format!("{host}/app@sha256:{}", "0".repeat(64))).exits(2).tells("no such image");
-    desk.write(
-        "compose.yaml",
-        format!("services: {{one: {{image: '{name}', command: [exit 1]}}}}"),
-    );
-    desk.run("explore . --timelines 1 --out out")
-        .exits(1)
-        .never_says(PASSWORD)
-        .never_says(&encoded);
+    greets(&run(&dir, &name)).tells("layer 1 of 2");
+    greets(&run(&dir, &format!("{host}/app@{}", dir.read("digest"))));
+    run(&dir, &format!("{host}/app@sha256:{}", "0".repeat(64))).exits(2).tells("no such image");
+    dir.write("compose.yaml", format!("services: {{one: {{image: '{name}', command: [exit 1]}}}}"));
+    dir.run("explore . --timelines 1 --out out").exits(1).never_says(PASSWORD).never_says(&encoded);
     assert_eq!(
-        desk.shell(&format!("grep -rlF -e {PASSWORD} -e {encoded} out .cache || echo $?")),
+        dir.shell(&format!("grep -rlF -e {PASSWORD} -e {encoded} out .cache || echo $?")),
         "1"
     );
 
     drop(registry);
-    desk.run("run .").exits(1).tells("using the copy in the cache");
+    dir.run("run .").exits(1).tells("using the copy in the cache");
 }

@@ -4,25 +4,25 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::desk::{Desk, EXAMPLES, ROOT, Ran, Running, eventually, free_ports, tool};
+use crate::test_dir::{EXAMPLES, ROOT, Ran, Running, TestDir, eventually, free_ports, tool};
 
 const LAUNCH: &str = "launch --shards 3 --image example/tests:1";
 
-fn serve(desk: &Desk, mut command: Command, flags: &str) -> Running {
-    command.args(flags.split(' ')).current_dir(desk.path(""));
+fn serve(dir: &TestDir, mut command: Command, flags: &str) -> Running {
+    command.args(flags.split(' ')).current_dir(dir.path(""));
     Running(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap())
 }
 
-fn kubectl(desk: &Desk, arguments: &str) -> Ran {
+fn kubectl(dir: &TestDir, arguments: &str) -> Ran {
     let mut command = tool("kubectl");
-    command.args(arguments.split(' ')).env("HOME", desk.path("")).current_dir(desk.path(""));
+    command.args(arguments.split(' ')).env("HOME", dir.path("")).current_dir(dir.path(""));
     command.output().unwrap().into()
 }
 
 /// They end in this order.
-fn start_control_plane(desk: &Desk) -> [Running; 3] {
+fn start_control_plane(dir: &TestDir) -> [Running; 3] {
     let [client, peer, api] = free_ports().map(|port| format!("127.0.0.1:{port}"));
-    desk.shell(&format!(
+    dir.shell(&format!(
         "mkdir .kube bin; ln -s {ROOT}/target/tools/bin/kubectl bin
          openssl genrsa -out accounts.key 2048; echo token,admin,1,system:masters > tokens"
     ));
@@ -33,9 +33,9 @@ fn start_control_plane(desk: &Desk) -> [Running; 3] {
         "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
         "current-context": "test",
     });
-    desk.write(".kube/config", config.to_string());
+    dir.write(".kube/config", config.to_string());
     let etcd = serve(
-        desk,
+        dir,
         Command::new("etcd"),
         &format!(
             "--data-dir=etcd --listen-client-urls=http://{client} --advertise-client-urls=http://{client} \
@@ -43,7 +43,7 @@ fn start_control_plane(desk: &Desk) -> [Running; 3] {
         ),
     );
     let server = serve(
-        desk,
+        dir,
         tool("kube-apiserver"),
         &format!(
             "--etcd-servers=http://{client} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 \
@@ -54,9 +54,9 @@ fn start_control_plane(desk: &Desk) -> [Running; 3] {
             api.trim_start_matches("127.0.0.1:")
         ),
     );
-    eventually(|| kubectl(desk, "get --raw /readyz").stdout == "ok");
+    eventually(|| kubectl(dir, "get --raw /readyz").stdout == "ok");
     let controllers = serve(
-        desk,
+        dir,
         tool("kube-controller-manager"),
         "--kubeconfig=.kube/config --secure-port=0 --leader-elect=false --controllers=job,serviceaccount",
     );
@@ -65,24 +65,23 @@ fn start_control_plane(desk: &Desk) -> [Running; 3] {
 
 #[test]
 fn the_job_makes_restricted_pods_whose_commands_search_together() {
-    let desk = Desk::with("projects/ledger");
-    let _servers = start_control_plane(&desk);
-    kubectl(&desk, "create namespace strict").exits(0);
-    kubectl(&desk, "label namespace strict pod-security.kubernetes.io/enforce=restricted").exits(0);
-    desk.shell("mv ledger '$(HOME)'");
+    let dir = TestDir::with("projects/ledger");
+    let _servers = start_control_plane(&dir);
+    kubectl(&dir, "create namespace strict").exits(0);
+    kubectl(&dir, "label namespace strict pod-security.kubernetes.io/enforce=restricted").exits(0);
+    dir.shell("mv ledger '$(HOME)'");
     let flags = "--namespace strict --claim runs --secret s3 --jobs 1 --apply";
     let launch = |name: &str| {
-        desk.run(&format!("{LAUNCH} $(HOME) {flags} --name {name} -- --timelines 2 --faults none"))
+        dir.run(&format!("{LAUNCH} $(HOME) {flags} --name {name} -- --timelines 2 --faults none"))
     };
     launch("Not_A_Name").exits(2).tells("Not_A_Name").tells("did not create");
     launch("hunt").exits(0).prints("job.batch/hunt created");
 
     let pods = || {
-        kubectl(&desk, "get pods -n strict -o json").stdout.parse::<Value>().unwrap()["items"]
-            .take()
+        kubectl(&dir, "get pods -n strict -o json").stdout.parse::<Value>().unwrap()["items"].take()
     };
     eventually(|| pods().as_array().unwrap().len() == 3);
-    kubectl(&desk, "run plain -n strict --image example").exits(1).tells("violates PodSecurity");
+    kubectl(&dir, "run plain -n strict --image example").exits(1).tells("violates PodSecurity");
     // No kubelet runs here, so this test expands the arguments as one would.
     for pod in pods().as_array().unwrap() {
         let index = &pod["metadata"]["annotations"]["batch.kubernetes.io/job-completion-index"];
@@ -104,19 +103,19 @@ fn the_job_makes_restricted_pods_whose_commands_search_together() {
                 .replace("=/tmp", &format!("={index}"))
         };
         let ran =
-            Ran::from(desk.command("explore").args(arguments.iter().map(expand)).output().unwrap());
+            Ran::from(dir.command("explore").args(arguments.iter().map(expand)).output().unwrap());
         ran.exits(0).tells(&format!("shard {index}/3"));
     }
-    desk.run("report store/hunt --format markdown").exits(0).prints("6 timelines");
+    dir.run("report store/hunt --format markdown").exits(0).prints("6 timelines");
 
-    desk.write("job.yaml", &desk.run(&format!("{LAUNCH} --store s3://runs/1")).exits(0).stdout);
-    kubectl(&desk, "create -n strict --validate=strict --warnings-as-errors -f job.yaml").exits(0);
+    dir.write("job.yaml", &dir.run(&format!("{LAUNCH} --store s3://runs/1")).exits(0).stdout);
+    kubectl(&dir, "create -n strict --validate=strict --warnings-as-errors -f job.yaml").exits(0);
 }
 
 #[test]
 fn mistakes_are_caught_before_any_pod_runs() {
-    let desk = Desk::new();
-    let launch = |flags: &str| desk.run(&format!("{LAUNCH} {flags}"));
+    let dir = TestDir::new();
+    let launch = |flags: &str| dir.run(&format!("{LAUNCH} {flags}"));
     launch("--store folder").exits(2).tells("--claim");
     launch("--store s3://runs -- --fro 1h").exits(2).tells("--fro");
     launch("--store s3://runs -- --out mine").exits(2).tells("--out");
@@ -125,12 +124,12 @@ fn mistakes_are_caught_before_any_pod_runs() {
 
 #[test]
 fn actionlint_passes_the_workflow_and_fails_a_broken_one() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let workflow =
         std::fs::read_to_string(format!("{EXAMPLES}/github-actions/elsewhen.yml")).unwrap();
     let lint = |text: &str| {
-        desk.write("workflow.yml", text);
-        Ran::from(tool("actionlint").arg(desk.path("workflow.yml")).output().unwrap())
+        dir.write("workflow.yml", text);
+        Ran::from(tool("actionlint").arg(dir.path("workflow.yml")).output().unwrap())
     };
     lint(&workflow).exits(0);
     lint(&workflow.replace("needs: explore", "needs: search")).exits(1);

@@ -2,14 +2,14 @@
 
 use std::process::Command;
 
-use crate::desk::{Desk, Ran};
+use crate::test_dir::{Ran, TestDir};
 
-fn greedy(what: &str, keys: &str) -> Desk {
-    let desk = Desk::with("projects/greedy");
-    desk.shell("cc -O1 -pthread -o greedy/greedy greedy/greedy.c");
+fn greedy(what: &str, keys: &str) -> TestDir {
+    let dir = TestDir::with("projects/greedy");
+    dir.shell("cc -O1 -pthread -o greedy/greedy greedy/greedy.c");
     let service = format!("image: host, volumes: ['./greedy:/app'], command: /app/greedy {what}");
-    desk.write("compose.yaml", format!("services: {{one: {{{service}, {keys}}}}}"));
-    desk
+    dir.write("compose.yaml", format!("services: {{one: {{{service}, {keys}}}}}"));
+    dir
 }
 
 fn meets(what: &str, expected: &str) {
@@ -36,8 +36,8 @@ fn files_meet_an_errno_and_the_limit_is_listed() {
 
 #[test]
 fn a_fork_bomb_ends() {
-    let desk = Desk::with_script("exec bash -c 'b() { b | b & }; b; sleep 0.2'");
-    desk.run("run . --faults none").prints("Resource temporarily unavailable").prints("digest");
+    let dir = TestDir::with_script("exec bash -c 'b() { b | b & }; b; sleep 0.2'");
+    dir.run("run . --faults none").prints("Resource temporarily unavailable").prints("digest");
 }
 
 #[test]
@@ -50,7 +50,7 @@ fn an_endless_loop_fails_a_property() {
 fn a_flood_of_output_meets_a_limit_that_is_named() {
     for (flood, cause) in [("yes", "lines of output"), ("head -c 2G /dev/zero", "bytes of output")]
     {
-        let ran = Desk::with_script(flood).run("explore . --faults none --timelines 1");
+        let ran = TestDir::with_script(flood).run("explore . --faults none --timelines 1");
         ran.exits(3).tells("a limit of Elsewhen's").tells(cause);
     }
 }
@@ -65,9 +65,9 @@ fn a_leak_fails_a_property_under_a_memory_limit() {
 
 #[test]
 fn a_leak_that_would_exhaust_the_host_is_given_up() {
-    let desk = greedy("memory", "");
+    let dir = greedy("memory", "");
     for command in ["run .", "explore . --jobs 1 --timelines 1"] {
-        let mut command = desk.command(&format!("{command} --faults none"));
+        let mut command = dir.command(&format!("{command} --faults none"));
         let ran = Ran::from(command.env("ELSEWHEN_MEMORY_RESERVE", "1PB").output().unwrap());
         ran.exits(3).tells("this machine is out of memory");
     }
@@ -77,31 +77,31 @@ fn a_leak_that_would_exhaust_the_host_is_given_up() {
 fn deeply_nested_folders_leave_the_simulator_standing() {
     let nest =
         "for (1..200000) { mkdir 'n'; rename 'd', 'n/d'; rename 'n', 'd' or die } print 'deep'";
-    let desk = Desk::with_script("cd /dev/shm; perl /app/nest.pl");
-    desk.write("nest.pl", nest);
-    desk.write("more.yaml", "services: {one: {volumes: ['.:/app']}}");
-    desk.run("run . -f more.yaml --faults none").exits(0).prints("| deep");
+    let dir = TestDir::with_script("cd /dev/shm; perl /app/nest.pl");
+    dir.write("nest.pl", nest);
+    dir.write("more.yaml", "services: {one: {volumes: ['.:/app']}}");
+    dir.run("run . -f more.yaml --faults none").exits(0).prints("| deep");
 }
 
 /// A limit on the size of files stands in for a full disk: writes fail part of the way through.
 #[test]
 fn a_full_host_disk_leaves_earlier_findings_and_the_report_whole() {
-    let (desk, finding) = Desk::with_finding();
-    let before = ["out/report.html", "out/run.state.json", finding].map(|name| desk.read(name));
-    let names = desk.list("out");
+    let (dir, finding) = TestDir::with_finding();
+    let before = ["out/report.html", "out/run.state.json", finding].map(|name| dir.read(name));
+    let names = dir.list("out");
     let cramped = |arguments: &str| {
         let mut shell = Command::new("sh");
         shell.args(["-c", &format!("trap '' XFSZ; ulimit -f 1; exec \"$0\" {arguments}")]);
         Ran::from(
-            shell.arg(env!("CARGO_BIN_EXE_elsewhen")).current_dir(desk.path("")).output().unwrap(),
+            shell.arg(env!("CARGO_BIN_EXE_elsewhen")).current_dir(dir.path("")).output().unwrap(),
         )
     };
     cramped("report out").exits(2).tells("File too large");
     cramped("explore ledger --duration 20s --timelines 5 --out out").tells("File too large");
     assert_eq!(
-        ["out/report.html", "out/run.state.json", finding].map(|name| desk.read(name)),
+        ["out/report.html", "out/run.state.json", finding].map(|name| dir.read(name)),
         before
     );
-    assert_eq!(desk.list("out"), names);
-    desk.run(&format!("replay {finding}")).exits(1).tells("The replay is exact");
+    assert_eq!(dir.list("out"), names);
+    dir.run(&format!("replay {finding}")).exits(1).tells("The replay is exact");
 }

@@ -1,15 +1,15 @@
 //! Failures that need no assertion: no recovery, a logged panic, a deadlock.
 
-use crate::desk::{Desk, IDLE, SETUP, TEMPLATE};
+use crate::test_dir::{IDLE, SETUP, TEMPLATE, TestDir};
 
 const RECOVERY: &str = "FAILED       every server is up and healthy once faults heal";
 const COMPLETION: &str = "FAILED       tests and final checks finish once faults heal";
 const KILL: &str = "x-elsewhen: {schedule: [{fault: kill, nodes: db, at: 5s, for: 1s}]}";
 
 /// A server that does `again` after a restart.
-fn restarted(again: &str, keys: &str) -> Desk {
+fn restarted(again: &str, keys: &str) -> TestDir {
     let script = format!("if test -e /booted; then {again}; fi; touch /booted /ok; {IDLE}");
-    Desk::with_services(&[("db", &script, keys)], KILL)
+    TestDir::with_services(&[("db", &script, keys)], KILL)
 }
 
 #[test]
@@ -39,9 +39,9 @@ fn a_server_must_be_healthy_again_however_seldom_it_is_checked() {
 #[test]
 fn a_server_that_sickens_by_itself_fails_with_no_fault() {
     let check = "healthcheck: {test: test ! -e /sick, interval: 1s}";
-    let desk = Desk::with_services(&[("db", "sleep 3; touch /sick; sleep infinity", check)], "");
-    desk.explore("--timelines 1").exits(1).prints(RECOVERY).prints("with no fault at all");
-    assert_eq!(desk.json(&desk.finding_in("s.json"))["faults"], serde_json::json!([]));
+    let dir = TestDir::with_services(&[("db", "sleep 3; touch /sick; sleep infinity", check)], "");
+    dir.explore("--timelines 1").exits(1).prints(RECOVERY).prints("with no fault at all");
+    assert_eq!(dir.json(&dir.finding_in("s.json"))["faults"], serde_json::json!([]));
 }
 
 #[test]
@@ -53,17 +53,17 @@ fn a_test_or_a_final_check_that_hangs_after_healing_fails() {
     );
     let (wait, more) =
         ("while test -e /s/stuck; do sleep 20; done", format!("volumes: {{s: }}\n{KILL}"));
-    let suite = Desk::with_services(
+    let suite = TestDir::with_services(
         &[db, ("suite", &format!("sleep 10; {wait}"), "volumes: ['s:/s']")],
         &more,
     );
     suite.run("run .").exits(1).prints(COMPLETION).prints("suite still runs after 600 s");
-    let desk = Desk::with_services(
+    let dir = TestDir::with_services(
         &[db, ("client", SETUP, &format!("volumes: [{TEMPLATE}, 's:/s']"))],
         &more,
     );
-    desk.add_commands(&[("parallel_driver_idle", "sleep 5"), ("eventually_free", wait)]);
-    desk.run("run .").exits(1).prints(COMPLETION).prints("t/eventually_free still runs");
+    dir.add_commands(&[("parallel_driver_idle", "sleep 5"), ("eventually_free", wait)]);
+    dir.run("run .").exits(1).prints(COMPLETION).prints("t/eventually_free still runs");
 }
 
 #[test]
@@ -72,7 +72,7 @@ fn a_thread_that_dies_of_a_bug_fails_though_its_process_lives() {
         let program = format!(
             "import socket, threading, time\nthreading.Thread(target=lambda: {work}).start()\ntime.sleep(9999)"
         );
-        Desk::with_script(&format!("python3 -sS -c '{program}'")).run("run . --faults none")
+        TestDir::with_script(&format!("python3 -sS -c '{program}'")).run("run . --faults none")
     };
     run("[][3]")
         .exits(1)
@@ -84,19 +84,21 @@ fn a_thread_that_dies_of_a_bug_fails_though_its_process_lives() {
 #[test]
 fn a_panic_that_a_test_runner_expects_is_no_failure() {
     let panic = "echo \"thread 'a' panicked at a.rs:1:1:\"; echo on purpose; sleep 5";
-    Desk::with_script(panic).run("run . --faults none").exits(1);
-    Desk::with_script(&format!("echo running 1 test; {panic}")).run("run . --faults none").exits(0);
+    TestDir::with_script(panic).run("run . --faults none").exits(1);
+    TestDir::with_script(&format!("echo running 1 test; {panic}"))
+        .run("run . --faults none")
+        .exits(0);
 }
 
 #[test]
 fn a_cycle_of_mutexes_is_a_deadlock_and_no_other_wait_is() {
-    let desk = Desk::with("projects/locks");
-    desk.shell("cc -O1 -pthread -o locks/program locks/locks.c");
+    let dir = TestDir::with("projects/locks");
+    dir.shell("cc -O1 -pthread -o locks/program locks/locks.c");
     for (way, status) in [("cycle", 1), ("twice", 1), ("timed", 0), ("queue", 0), ("idle", 0)] {
         let service =
             format!("image: host, volumes: ['./locks:/app'], command: /app/program {way}");
-        desk.write("compose.yaml", format!("services: {{one: {{{service}}}}}"));
-        let ran = desk.run("run . --faults none");
+        dir.write("compose.yaml", format!("services: {{one: {{{service}}}}}"));
+        let ran = dir.run("run . --faults none");
         ran.exits(status).never_says("warning");
         assert_eq!(ran.stdout.contains("waits for a mutex that thread"), status == 1, "{way}");
     }
@@ -107,14 +109,15 @@ fn a_cycle_of_file_locks_is_a_deadlock_unless_a_wait_has_a_timeout() {
     for (flags, status) in [("", 1), ("-w 5", 0)] {
         let take =
             |first, second| format!("flock /{first} sh -c 'sleep 1; flock {flags} /{second} true'");
-        let desk = Desk::with_script(&format!("{} & {} & {IDLE}", take('a', 'b'), take('b', 'a')));
-        let ran = desk.run("run . --faults none");
+        let dir =
+            TestDir::with_script(&format!("{} & {} & {IDLE}", take('a', 'b'), take('b', 'a')));
+        let ran = dir.run("run . --faults none");
         assert_eq!(ran.exits(status).stdout.contains("waits for a file lock"), status == 1);
     }
 }
 
 #[test]
 fn an_idle_wait_is_neither_a_failure_nor_a_warning() {
-    let desk = Desk::with_script("mkfifo /tmp/never; exec cat /tmp/never");
-    desk.explore("--faults pause --timelines 3").exits(0).never_says("warning").never_says("wait");
+    let dir = TestDir::with_script("mkfifo /tmp/never; exec cat /tmp/never");
+    dir.explore("--faults pause --timelines 3").exits(0).never_says("warning").never_says("wait");
 }

@@ -1,9 +1,9 @@
-use crate::desk::Desk;
+use crate::test_dir::TestDir;
 
 /// From Majumdar and Niksic. Confidence 0 is their ε = 1.
 #[test]
 fn the_papers_worked_numbers() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     for (flags, tests) in [
         ("--nodes 5 --goal split:2 --confidence 0", 4),
         ("--nodes 5 --goal split:2 --confidence 0.8", 6),
@@ -17,26 +17,25 @@ fn the_papers_worked_numbers() {
         ("--goals 5 --probability 4/375 --confidence 0", 151),
         ("--goals 5 --probability 4/375 --confidence 0.8", 302),
     ] {
-        desk.run(&format!("plan {flags} --summary s.json"))
+        dir.run(&format!("plan {flags} --summary s.json"))
             .exits(0)
             .prints(&format!("{tests} random"));
-        assert_eq!(desk.json("s.json")["tests"], tests, "{flags}");
+        assert_eq!(dir.json("s.json")["tests"], tests, "{flags}");
     }
-    desk.run("plan --nodes 4 --goal separate:2,2 --confidence 0")
-        .prints("closed form asks for 45.");
+    dir.run("plan --nodes 4 --goal separate:2,2 --confidence 0").prints("closed form asks for 45.");
 }
 
 #[test]
 fn large_questions_get_an_answer() {
-    let desk = Desk::new();
-    desk.run("plan --nodes 100000 --goal split:2").exits(0).prints("37 random partitions");
-    desk.run("plan --nodes 100000 --goal split:20").exits(0).prints("into 20 sides");
-    desk.run("plan --nodes 64 --goal split:64").exits(0).prints("Goals: 1 ");
+    let dir = TestDir::new();
+    dir.run("plan --nodes 100000 --goal split:2").exits(0).prints("37 random partitions");
+    dir.run("plan --nodes 100000 --goal split:20").exits(0).prints("into 20 sides");
+    dir.run("plan --nodes 64 --goal split:64").exits(0).prints("Goals: 1 ");
 }
 
 #[test]
 fn bad_questions_are_refused() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     for (flags, cause) in [
         ("--nodes 5", "--goal"),
         ("--goals 5", "--probability"),
@@ -56,6 +55,6 @@ fn bad_questions_are_refused() {
         ("--nodes 5 --goal minority --confidence NaN", "from 0 to 1"),
         ("--goals 5 --probability 0", "above 0"),
     ] {
-        desk.run(&format!("plan {flags}")).exits(2).tells(cause);
+        dir.run(&format!("plan {flags}")).exits(2).tells(cause);
     }
 }

@@ -7,7 +7,7 @@ use std::process::{Child, ChildStderr};
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
-use crate::desk::{BALANCE, Desk, Ran, property};
+use crate::test_dir::{BALANCE, Ran, TestDir, property};
 
 /// A long search that has made its first finding.
 struct Searching {
@@ -17,9 +17,9 @@ struct Searching {
 }
 
 impl Searching {
-    fn start(desk: &Desk, flags: &str) -> Self {
+    fn start(dir: &TestDir, flags: &str) -> Self {
         let mut command =
-            desk.command(&format!("explore ledger --seed 1 --jobs 2 --summary s.json {flags}"));
+            dir.command(&format!("explore ledger --seed 1 --jobs 2 --summary s.json {flags}"));
         let mut child = command.process_group(0).spawn().unwrap();
         let mut stderr = BufReader::new(child.stderr.take().unwrap());
         assert!(stderr.by_ref().lines().any(|line| line.unwrap().starts_with("Found a failure")));
@@ -43,36 +43,36 @@ impl Searching {
 
 #[test]
 fn ctrl_c_keeps_what_was_found() {
-    let desk = Desk::with("projects/ledger");
-    let searching = Searching::start(&desk, "--for 5m");
+    let dir = TestDir::with("projects/ledger");
+    let searching = Searching::start(&dir, "--for 5m");
     let workers = searching.workers.clone();
     // A terminal signals the whole foreground group.
     kill_process_group(Pid::from_child(&searching.child), Signal::INT).unwrap();
     let ran = searching.finish();
     ran.exits(1).tells("Interrupted").never_says("error:");
-    assert_eq!(property(&desk.json("s.json"), BALANCE)["status"], "failed");
-    desk.paste(&ran)[0].exits(1).tells("The replay is exact");
+    assert_eq!(property(&dir.json("s.json"), BALANCE)["status"], "failed");
+    dir.paste(&ran)[0].exits(1).tells("The replay is exact");
     assert!(workers.into_iter().all(|pid| rustix::process::test_kill_process(pid).is_err()));
 }
 
 #[test]
 fn a_dead_worker_loses_only_its_own_timeline() {
-    let desk = Desk::with("projects/ledger");
-    let searching = Searching::start(&desk, "--strategy random --timelines 200");
+    let dir = TestDir::with("projects/ledger");
+    let searching = Searching::start(&dir, "--strategy random --timelines 200");
     kill_process(searching.workers[0], Signal::KILL).unwrap();
     let ran = searching.finish();
     ran.exits(1).tells("at seed ").tells("a worker died (signal: 9");
-    let summary = desk.json("s.json");
+    let summary = dir.json("s.json");
     assert_eq!(summary["search"]["lost"], 1);
     assert!(summary["timelines"].as_u64().unwrap() >= 199);
-    desk.paste(&ran)[0].exits(1);
+    dir.paste(&ran)[0].exits(1);
 }
 
 #[test]
 fn two_searches_never_share_a_folder() {
-    let desk = Desk::with("projects/ledger");
-    let mut searching = Searching::start(&desk, "--for 5m --out out");
-    let second = desk.run("explore ledger --timelines 1 --out out");
+    let dir = TestDir::with("projects/ledger");
+    let mut searching = Searching::start(&dir, "--for 5m --out out");
+    let second = dir.run("explore ledger --timelines 1 --out out");
     searching.child.kill().unwrap();
     searching.finish();
     second.exits(2).tells("another search is using");
@@ -80,8 +80,8 @@ fn two_searches_never_share_a_folder() {
 
 #[test]
 fn workers_are_confined_and_die_with_their_coordinator() {
-    let desk = Desk::with("projects/ledger");
-    let mut searching = Searching::start(&desk, "--for 5m --strategy random --out out");
+    let dir = TestDir::with("projects/ledger");
+    let mut searching = Searching::start(&dir, "--for 5m --strategy random --out out");
     let filters = |pid: Pid| {
         let status = fs::read_to_string(format!("/proc/{}/status", pid.as_raw_nonzero())).unwrap();
         let line = status.lines().find_map(|line| line.strip_prefix("Seccomp_filters:"));
@@ -92,6 +92,6 @@ fn workers_are_confined_and_die_with_their_coordinator() {
     // A worker that lived to see its socket close would complain of that.
     searching.finish().never_says("error");
     assert_eq!(added, 1);
-    desk.run("replay out/the-books-balance.json").exits(1).tells("The replay is exact");
-    desk.run("report out").exits(0).never_says("left out");
+    dir.run("replay out/the-books-balance.json").exits(1).tells("The replay is exact");
+    dir.run("report out").exits(0).never_says("left out");
 }

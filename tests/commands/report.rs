@@ -3,14 +3,14 @@
 use serde_json::{Value, json};
 
 use crate::browser::Browser;
-use crate::desk::{BALANCE, Desk, EXAMPLES};
+use crate::test_dir::{BALANCE, EXAMPLES, TestDir};
 
 const HOSTILE: &str = "</script><img src=x onerror=alert(1)> ]]> &amp; `` [a](b) **c** \u{1b}[2J \u{202e}\u{ffff}\n# h";
 const SHOWN: &str = r"</script><img src=x onerror=alert(1)> ]]> &amp; `` [a](b) **c** \u{1b}[2J \u{202e}\u{ffff}\n# h";
 
-fn open(desk: &Desk, page: &str) -> Browser {
+fn open(dir: &TestDir, page: &str) -> Browser {
     let mut browser = Browser::start();
-    browser.open(&desk.path(page));
+    browser.open(&dir.path(page));
     browser
 }
 
@@ -53,25 +53,25 @@ fn is_quiet(browser: &mut Browser) {
 
 #[test]
 fn the_browser_notices_errors_and_requests() {
-    let (desk, mut browser) = (Desk::new(), Browser::start());
+    let (dir, mut browser) = (TestDir::new(), Browser::start());
     for page in
         ["<script>nothing()</script>", "<script>console.error(1)</script>", "<img src=beside.png>"]
     {
-        desk.write("page.html", page);
-        browser.open(&desk.path("page.html"));
+        dir.write("page.html", page);
+        browser.open(&dir.path("page.html"));
         assert!(!browser.complaints().is_empty(), "{page}");
     }
 }
 
 #[test]
 fn a_finding_can_be_read_from_the_keyboard_on_any_screen() {
-    let (desk, example) = (Desk::new(), shlex::try_quote(EXAMPLES).unwrap() + "/redis-power");
-    desk.run(&format!("explore {example} --seed 1 --jobs 1 --timelines 12 --duration 20s --out out --summary s.json")).exits(1).tells("out/report.html");
-    desk.run(&format!("cause {} --jobs 1 --timelines 100", desk.finding_in("s.json"))).exits(1);
-    desk.run("report out").exits(0);
-    let browser = &mut open(&desk, "out/report.html");
+    let (dir, example) = (TestDir::new(), shlex::try_quote(EXAMPLES).unwrap() + "/redis-power");
+    dir.run(&format!("explore {example} --seed 1 --jobs 1 --timelines 12 --duration 20s --out out --summary s.json")).exits(1).tells("out/report.html");
+    dir.run(&format!("cause {} --jobs 1 --timelines 100", dir.finding_in("s.json"))).exits(1);
+    dir.run("report out").exits(0);
+    let browser = &mut open(&dir, "out/report.html");
     let replay = text(browser, ".card .command code");
-    desk.run(replay.strip_prefix("elsewhen ").unwrap()).exits(1).tells("The replay is exact");
+    dir.run(replay.strip_prefix("elsewhen ").unwrap()).exits(1).tells("The replay is exact");
     for (selector, expected) in [
         (".bar", "power"),
         (".track .restart", "↻"),
@@ -125,14 +125,14 @@ fn the_impossible_operation_is_marked() {
         )
     };
     let steps = [("write", 1), ("write", 2), ("read", 1)];
-    let desk = Desk::with_script(
+    let dir = TestDir::with_script(
         &steps
             .map(|(f, value)| operation("invoke", f, value) + &operation("ok", f, value))
             .concat(),
     );
-    desk.write("check.yaml", "x-elsewhen: {check: [cas-register]}");
-    desk.run("explore . -f check.yaml --timelines 1 --faults none --out out").exits(1);
-    let browser = &mut open(&desk, "out/report.html");
+    dir.write("check.yaml", "x-elsewhen: {check: [cas-register]}");
+    dir.run("explore . -f check.yaml --timelines 1 --faults none --out out").exits(1);
+    let browser = &mut open(&dir, "out/report.html");
     shows(browser, ".impossible", "read");
     shows(browser, ".cited", "write  2");
     is_quiet(browser);
@@ -141,12 +141,12 @@ fn the_impossible_operation_is_marked() {
 #[test]
 fn hostile_text_stays_text_in_every_format() {
     let report = json!({"antithesis_assert": {"message": HOSTILE, "display_type": "Always", "condition": false, "details": HOSTILE}});
-    let desk = Desk::new();
-    desk.write("line", format!("{report}\n"));
-    desk.write("log", [HOSTILE.as_bytes(), b"\xff\0<!--<script>\n"].concat());
-    desk.write("compose.yaml", "services: {one: {image: host, volumes: ['.:/src'], command: sh -c 'cat /src/log; cat /src/line >>/run/elsewhen/sdk.jsonl'}}");
-    desk.run("explore . --timelines 1 --faults none --out out").exits(1).never_says("\u{1b}");
-    let browser = &mut open(&desk, "out/report.html");
+    let dir = TestDir::new();
+    dir.write("line", format!("{report}\n"));
+    dir.write("log", [HOSTILE.as_bytes(), b"\xff\0<!--<script>\n"].concat());
+    dir.write("compose.yaml", "services: {one: {image: host, volumes: ['.:/src'], command: sh -c 'cat /src/log; cat /src/line >>/run/elsewhen/sdk.jsonl'}}");
+    dir.run("explore . --timelines 1 --faults none --out out").exits(1).never_says("\u{1b}");
+    let browser = &mut open(&dir, "out/report.html");
     for selector in [".card h2", "blockquote", "#properties td", ".log"] {
         shows(browser, selector, SHOWN);
     }
@@ -154,7 +154,7 @@ fn hostile_text_stays_text_in_every_format() {
     assert_eq!(browser.eval("document.images.length"), 0);
     is_quiet(browser);
 
-    let junit = json!(desk.run("report out --format junit").exits(0).stdout);
+    let junit = json!(dir.run("report out --format junit").exits(0).stdout);
     let parsed = format!("new DOMParser().parseFromString({junit}, 'text/xml')");
     assert_eq!(
         browser.eval(&format!("{parsed}.querySelector('parsererror')?.textContent")),
@@ -166,8 +166,8 @@ fn hostile_text_stays_text_in_every_format() {
         SHOWN
     );
 
-    desk.run("report out --format markdown --output report.md").exits(0);
-    let (markdown, mut spans) = (desk.read("report.md"), Vec::new());
+    dir.run("report out --format markdown --output report.md").exits(0);
+    let (markdown, mut spans) = (dir.read("report.md"), Vec::new());
     for event in pulldown_cmark::Parser::new(&markdown) {
         match event {
             pulldown_cmark::Event::Code(code) => spans.push(code.to_string()),
@@ -179,40 +179,41 @@ fn hostile_text_stays_text_in_every_format() {
 
 #[test]
 fn a_baseline_shows_what_is_new_and_what_is_gone() {
-    let (desk, _) = Desk::with_finding();
-    desk.run("explore ledger --faults none --timelines 1 --duration 5s --out calm --baseline out")
+    let (dir, _) = TestDir::with_finding();
+    dir.run("explore ledger --faults none --timelines 1 --duration 5s --out calm --baseline out")
         .exits(0);
-    let browser = &mut open(&desk, "calm/report.html");
+    let browser = &mut open(&dir, "calm/report.html");
     shows(browser, "#gone", BALANCE);
     shows(browser, ".tag", "was: failed");
-    desk.run("report out --baseline calm --format markdown")
+    dir.run("report out --baseline calm --format markdown")
         .exits(0)
         .prints("`the books balance` was false (new)");
-    desk.run("report out --baseline ledger").exits(2).tells("it holds no search");
-    desk.run("report nowhere").exits(2).tells("nowhere");
+    dir.run("report out --baseline ledger").exits(2).tells("it holds no search");
+    dir.run("report nowhere").exits(2).tells("nowhere");
 }
 
 #[test]
 fn a_property_that_is_never_reached_is_listed() {
     let declared = json!({"antithesis_assert": {"message": "far off", "display_type": "Reachable", "hit": false}});
-    let desk = Desk::with_script(&format!("echo '{declared}' >>$ANTITHESIS_OUTPUT_DIR/sdk.jsonl"));
-    desk.run("explore . --timelines 1 --faults none --out out").exits(1);
-    shows(&mut open(&desk, "out/report.html"), ".card", "“far off” was never reached");
-    desk.run("report out --format junit")
+    let dir =
+        TestDir::with_script(&format!("echo '{declared}' >>$ANTITHESIS_OUTPUT_DIR/sdk.jsonl"));
+    dir.run("explore . --timelines 1 --faults none --out out").exits(1);
+    shows(&mut open(&dir, "out/report.html"), ".card", "“far off” was never reached");
+    dir.run("report out --format junit")
         .exits(0)
         .prints(r#"<failure type="Reachable" message="never reached">"#);
 }
 
 #[test]
 fn a_stored_or_damaged_run_still_has_a_report() {
-    let desk = Desk::with("samples/format-1");
-    desk.write("format-1/summary.json", "{}");
-    desk.run("report format-1").exits(0).never_says("warning");
-    let browser = &mut open(&desk, "format-1/report.html");
+    let dir = TestDir::with("samples/format-1");
+    dir.write("format-1/summary.json", "{}");
+    dir.run("report format-1").exits(0).never_says("warning");
+    let browser = &mut open(&dir, "format-1/report.html");
     shows(browser, ".curve", "100%");
     is_quiet(browser);
-    desk.write("format-1/run.state.json", "{");
-    desk.run("report format-1 --format markdown")
+    dir.write("format-1/run.state.json", "{");
+    dir.run("report format-1 --format markdown")
         .exits(0)
         .tells("run.state.json is damaged")
         .prints("no service crashes");
@@ -220,10 +221,10 @@ fn a_stored_or_damaged_run_still_has_a_report() {
 
 #[test]
 fn a_million_lines_give_a_small_page_that_scrolls() {
-    let desk = Desk::with_script("seq -f '<<<<<<<< line %.0f >>>>>>>>' 1000000; exit 1");
-    desk.run("explore . --timelines 1 --faults none --out out").exits(1);
-    assert!(desk.read("out/report.html").len() < 20_000_000);
-    let browser = &mut open(&desk, "out/report.html");
+    let dir = TestDir::with_script("seq -f '<<<<<<<< line %.0f >>>>>>>>' 1000000; exit 1");
+    dir.run("explore . --timelines 1 --faults none --out out").exits(1);
+    assert!(dir.read("out/report.html").len() < 20_000_000);
+    let browser = &mut open(&dir, "out/report.html");
     shows(browser, ".log", "line 1000000 ");
     shows(browser, ".finding", "earlier and 0 later lines did not fit");
     browser.eval("(async () => { for (let n = 0; n < 10; n++) { document.querySelector('.log').scrollTop = 0; await new Promise(requestAnimationFrame); await new Promise(requestAnimationFrame); } })()");

@@ -2,40 +2,40 @@
 
 use std::fs;
 
-use crate::desk::Desk;
+use crate::test_dir::TestDir;
 
 const EXPLORE: &str = "explore ledger --seed 1 --jobs 1 --duration 20s --summary s.json";
 
-fn after_a_search() -> Desk {
-    let desk = Desk::with("projects/ledger");
-    desk.run(&format!("{EXPLORE} --timelines 40 --out out")).exits(1);
-    desk
+fn after_a_search() -> TestDir {
+    let dir = TestDir::with("projects/ledger");
+    dir.run(&format!("{EXPLORE} --timelines 40 --out out")).exits(1);
+    dir
 }
 
 #[test]
 fn a_moved_folder_resumes_with_its_findings_and_states() {
-    let desk = after_a_search();
-    let before = desk.json("s.json");
-    fs::rename(desk.path("out"), desk.path("moved")).unwrap();
-    let ran = desk.run(&format!("{EXPLORE} --timelines 1 --out moved"));
+    let dir = after_a_search();
+    let before = dir.json("s.json");
+    fs::rename(dir.path("out"), dir.path("moved")).unwrap();
+    let ran = dir.run(&format!("{EXPLORE} --timelines 1 --out moved"));
     ran.exits(1).tells("after 40 timelines and 1 finding");
-    let after = desk.json("s.json");
+    let after = dir.json("s.json");
     assert_eq!(after["timelines"], 41);
     assert!(after["search"]["states"].as_u64() >= before["search"]["states"].as_u64());
     assert_eq!(after["findings"][0]["first_seen"], before["findings"][0]["first_seen"]);
     assert_eq!(
-        desk.list("moved"),
+        dir.list("moved"),
         ["inputs", "report.html", "run.state.json", "the-books-balance.json"]
     );
-    desk.paste(&ran)[0].exits(1).tells("The replay is exact");
+    dir.paste(&ran)[0].exits(1).tells("The replay is exact");
 }
 
 #[test]
 fn a_resumed_search_repeats_no_seed() {
-    let desk = Desk::with("projects/ledger");
+    let dir = TestDir::with("projects/ledger");
     let search = |flags: &str| {
-        desk.run(&format!("{EXPLORE} --strategy random {flags}"));
-        desk.json("s.json")["instructions"].clone()
+        dir.run(&format!("{EXPLORE} --strategy random {flags}"));
+        dir.json("s.json")["instructions"].clone()
     };
     search("--timelines 5 --out halves");
     assert_eq!(search("--timelines 5 --out halves"), search("--timelines 10"));
@@ -43,28 +43,28 @@ fn a_resumed_search_repeats_no_seed() {
 
 #[test]
 fn old_verdicts_do_not_outlive_a_changed_program() {
-    let desk = after_a_search();
-    desk.write("ledger/app/ledger.sh", "sleep 100");
-    let ran = desk.run(&format!("{EXPLORE} --timelines 3 --out out"));
+    let dir = after_a_search();
+    dir.write("ledger/app/ledger.sh", "sleep 100");
+    let ran = dir.run(&format!("{EXPLORE} --timelines 3 --out out"));
     ran.exits(0).tells("starting afresh").tells("ledger.sh has changed");
-    desk.run("replay out/the-books-balance.json").exits(1).tells("The replay is exact");
+    dir.run("replay out/the-books-balance.json").exits(1).tells("The replay is exact");
 }
 
 #[test]
 fn a_change_that_keeps_the_size_and_the_time_is_noticed() {
-    let desk = after_a_search();
-    let path = desk.path("ledger/app/ledger.sh");
+    let dir = after_a_search();
+    let path = dir.path("ledger/app/ledger.sh");
     let before = fs::metadata(&path).unwrap();
-    desk.write("ledger/app/ledger.sh", format!("{:1$}", "sleep 100", before.len() as usize));
+    dir.write("ledger/app/ledger.sh", format!("{:1$}", "sleep 100", before.len() as usize));
     fs::File::open(&path).unwrap().set_modified(before.modified().unwrap()).unwrap();
-    let ran = desk.run(&format!("{EXPLORE} --timelines 3 --out out"));
+    let ran = dir.run(&format!("{EXPLORE} --timelines 3 --out out"));
     ran.exits(0).tells("starting afresh").tells("ledger.sh has changed");
 }
 
 #[test]
 fn a_damaged_state_is_named_and_kept() {
-    let desk = after_a_search();
-    desk.write("out/run.state.json", "{\"format\": 1");
-    desk.run(&format!("{EXPLORE} --timelines 1 --out out")).tells("run.state.json is damaged");
-    assert_eq!(fs::read(desk.path("out/run.earlier.json")).unwrap(), b"{\"format\": 1");
+    let dir = after_a_search();
+    dir.write("out/run.state.json", "{\"format\": 1");
+    dir.run(&format!("{EXPLORE} --timelines 1 --out out")).tells("run.state.json is damaged");
+    assert_eq!(fs::read(dir.path("out/run.earlier.json")).unwrap(), b"{\"format\": 1");
 }

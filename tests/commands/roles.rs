@@ -2,25 +2,25 @@
 
 use serde_json::json;
 
-use crate::desk::{Desk, IDLE, SETUP, TEMPLATE};
+use crate::test_dir::{IDLE, SETUP, TEMPLATE, TestDir};
 
-fn shop(suite_keys: &str) -> Desk {
+fn shop(suite_keys: &str) -> TestDir {
     let db = ("db", IDLE, "depends_on: {migrate: {condition: service_completed_successfully}}");
     let keys = format!("depends_on: [db], {suite_keys}");
     let suite = ("suite", "echo begins; sleep 30; echo ends", keys.as_str());
-    Desk::with_services(&[("migrate", "true", ""), db, suite], "")
+    TestDir::with_services(&[("migrate", "true", ""), db, suite], "")
 }
 
 #[test]
 fn a_suite_runs_once_to_its_end_while_the_server_takes_the_faults() {
-    let desk = shop("");
+    let dir = shop("");
     for seed in 1..=8 {
-        let ran = desk.run(&format!("run . --seed {seed} --faults kill --summary s.json"));
+        let ran = dir.run(&format!("run . --seed {seed} --faults kill --summary s.json"));
         ran.exits(0).prints("fault: kill db").tells("suite (test, network faults only)");
         assert_eq!(["begins", "ends"].map(|line| ran.stdout.matches(line).count()), [1, 1]);
     }
     assert_eq!(
-        desk.json("s.json")["roles"],
+        dir.json("s.json")["roles"],
         json!({"migrate": "job", "db": "server", "suite": "test"})
     );
 }
@@ -39,10 +39,10 @@ fn a_port_makes_a_server_only_if_others_can_call_it() {
     ];
     let services =
         scripts.each_ref().map(|it| (it.0, it.1.as_str(), "x-elsewhen: {faults: false}"));
-    let desk = Desk::with_services(&services, "");
-    desk.run("run . --faults none --summary s.json").exits(0);
+    let dir = TestDir::with_services(&services, "");
+    dir.run("run . --faults none --summary s.json").exits(0);
     assert_eq!(
-        desk.json("s.json")["roles"],
+        dir.json("s.json")["roles"],
         json!({"tcp": "server", "udp": "server", "private": "test", "sender": "test", "caller": "test"})
     );
 }
@@ -51,7 +51,7 @@ fn a_port_makes_a_server_only_if_others_can_call_it() {
 fn a_suite_that_outlasts_the_first_timeline_is_named_and_can_be_declared() {
     let run = |keys: &str| {
         let keys = format!("depends_on: [db], {keys}");
-        Desk::with_services(&[("db", IDLE, ""), ("suite", "sleep 1500; exit 1", &keys)], "")
+        TestDir::with_services(&[("db", IDLE, ""), ("suite", "sleep 1500; exit 1", &keys)], "")
             .run("run . --faults none")
     };
     run("").tells("suite neither listened nor ended");
@@ -64,48 +64,48 @@ fn the_project_can_ask_for_faults_on_a_test() {
         let ran = shop(keys).run("run . --seed 1 --faults kill");
         ran.never_says("network faults only");
     }
-    let desk = shop("");
-    desk.write(
+    let dir = shop("");
+    dir.write(
         "more.yaml",
         "x-elsewhen: {schedule: [{fault: kill, nodes: suite, at: 1s, for: 1s}]}",
     );
-    desk.run("run . -f more.yaml").exits(0).prints("suite restarted");
+    dir.run("run . -f more.yaml").exits(0).prints("suite restarted");
     shop("x-elsewhen: {role: client}").run("run .").exits(2).tells("server");
 }
 
 #[test]
 fn a_container_with_test_commands_keeps_its_files() {
-    let desk = Desk::with_services(
+    let dir = TestDir::with_services(
         &[("client", SETUP, &format!("volumes: [{TEMPLATE}]")), ("db", IDLE, "")],
         "",
     );
-    desk.add_commands(&[
+    dir.add_commands(&[
         ("first_write", "echo 7 > /n"),
         ("parallel_driver_read", "sleep 3; grep -q 7 /n"),
     ]);
-    desk.explore("--faults power --strategy random --timelines 6").exits(0);
+    dir.explore("--faults power --strategy random --timelines 6").exits(0);
 }
 
 #[test]
 fn a_job_that_is_over_is_no_side_of_a_partition() {
     let after = "depends_on: {init: {condition: service_completed_successfully}}";
-    let desk =
-        Desk::with_services(&[("init", "true", ""), ("a", IDLE, after), ("b", IDLE, after)], "");
-    desk.explore("--faults partition --timelines 5").exits(0);
-    assert_eq!(desk.json("s.json")["coverage"]["nodes"], json!(["a", "b"]));
+    let dir =
+        TestDir::with_services(&[("init", "true", ""), ("a", IDLE, after), ("b", IDLE, after)], "");
+    dir.explore("--faults partition --timelines 5").exits(0);
+    assert_eq!(dir.json("s.json")["coverage"]["nodes"], json!(["a", "b"]));
 }
 
 #[test]
 fn faults_wait_for_a_setup_message_that_the_first_timeline_has_seen() {
-    let desk = Desk::with_script(&format!("sleep 30; {SETUP}"));
+    let dir = TestDir::with_script(&format!("sleep 30; {SETUP}"));
     for seed in 1..=4 {
-        desk.run(&format!("run . --seed {seed} --summary s.json")).exits(0);
-        assert!(desk.json("s.json")["faults"][0]["start"].as_f64() >= Some(30.0));
+        dir.run(&format!("run . --seed {seed} --summary s.json")).exits(0);
+        assert!(dir.json("s.json")["faults"][0]["start"].as_f64() >= Some(30.0));
     }
 }
 
 #[test]
 fn a_timeline_reaches_a_late_entry_of_its_schedule() {
     let late = "x-elsewhen: {schedule: [{fault: kill, at: 5m, for: 10s}]}";
-    Desk::with_services(&[("db", IDLE, "")], late).run("run .").exits(0).prints("db restarted");
+    TestDir::with_services(&[("db", IDLE, "")], late).run("run .").exits(0).prints("db restarted");
 }

@@ -6,7 +6,7 @@ use std::fs;
 use elsewhen_search::{Analysis, Finding, Saved};
 use serde_json::Value;
 
-use crate::desk::Desk;
+use crate::test_dir::TestDir;
 
 pub const SAMPLE: &str = "format-1/no-service-crashes-or-exits-non-zero.json";
 
@@ -25,48 +25,48 @@ fn keeps(now: &Value, then: &Value) -> bool {
 
 #[test]
 fn format_1_opens_whole() {
-    let desk = Desk::with("samples/format-1");
-    let mut opened = serde_json::to_value(Finding::read(&desk.path(SAMPLE)).unwrap()).unwrap();
-    assert!(keeps(&opened, &desk.json(SAMPLE)));
+    let dir = TestDir::with("samples/format-1");
+    let mut opened = serde_json::to_value(Finding::read(&dir.path(SAMPLE)).unwrap()).unwrap();
+    assert!(keeps(&opened, &dir.json(SAMPLE)));
     opened["project"]["services"][0].as_object_mut().unwrap().remove("volumes");
-    assert!(!keeps(&opened, &desk.json(SAMPLE)));
+    assert!(!keeps(&opened, &dir.json(SAMPLE)));
 }
 
 #[test]
 fn an_analysis_of_format_1_opens_whole() {
-    let desk = Desk::with("samples/format-1");
-    let finding = Finding::read(&desk.path(SAMPLE)).unwrap();
-    let opened = Analysis::read_beside(&finding, &desk.path(SAMPLE)).unwrap().unwrap();
-    let stored = desk.json(&SAMPLE.replace(".json", ".cause.json"));
+    let dir = TestDir::with("samples/format-1");
+    let finding = Finding::read(&dir.path(SAMPLE)).unwrap();
+    let opened = Analysis::read_beside(&finding, &dir.path(SAMPLE)).unwrap().unwrap();
+    let stored = dir.json(&SAMPLE.replace(".json", ".cause.json"));
     assert!(keeps(&serde_json::to_value(opened).unwrap(), &stored));
 }
 
 #[test]
 fn a_search_state_of_format_1_opens_whole() {
-    let stored = &Desk::with("samples/format-1").json("format-1/run.state.json")["search"];
+    let stored = &TestDir::with("samples/format-1").json("format-1/run.state.json")["search"];
     let opened: Saved = serde_json::from_value(stored.clone()).unwrap();
     assert!(keeps(&serde_json::to_value(opened).unwrap(), stored));
 }
 
 #[test]
 fn a_run_folder_of_format_1_keeps_its_verdict() {
-    let ran = Desk::with("samples/format-1").run("report format-1 --format junit");
+    let ran = TestDir::with("samples/format-1").run("report format-1 --format junit");
     ran.prints("<failure ").never_says("<error ");
 }
 
 #[test]
 fn format_1_shows_its_failure_on_a_later_revision() {
-    let desk = Desk::with("samples/format-1");
-    desk.edit_json(SAMPLE, |finding| finding["machine_revision"] = 0.into());
-    desk.run(&format!("replay {SAMPLE}")).exits(1).prints("exited with status 1");
+    let dir = TestDir::with("samples/format-1");
+    dir.edit_json(SAMPLE, |finding| finding["machine_revision"] = 0.into());
+    dir.run(&format!("replay {SAMPLE}")).exits(1).prints("exited with status 1");
 }
 
 #[test]
 fn a_finding_survives_a_windows_editor() {
-    let desk = Desk::with("samples/format-1");
-    let text = fs::read_to_string(desk.path(SAMPLE)).unwrap();
-    desk.write("saved.json", format!("\u{feff}{}", text.replace('\n', "\r\n")));
+    let dir = TestDir::with("samples/format-1");
+    let text = fs::read_to_string(dir.path(SAMPLE)).unwrap();
+    dir.write("saved.json", format!("\u{feff}{}", text.replace('\n', "\r\n")));
     let [saved, original] =
-        ["saved.json", SAMPLE].map(|name| Finding::read(&desk.path(name)).unwrap());
+        ["saved.json", SAMPLE].map(|name| Finding::read(&dir.path(name)).unwrap());
     assert_eq!(saved, original);
 }

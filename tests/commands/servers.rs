@@ -2,19 +2,19 @@
 
 use serde_json::json;
 
-use crate::desk::{Desk, EXAMPLES, Ran, property};
+use crate::test_dir::{EXAMPLES, Ran, TestDir, property};
 
 fn example(name: &str) -> String {
     format!("{}/servers/{name}.yaml", shlex::try_quote(EXAMPLES).unwrap())
 }
 
 fn survives(name: &str, victim: &str, seconds: u32) {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let kill = format!("{{fault: kill, nodes: [{victim}], at: 500ms, for: 500ms}}");
-    desk.write("kill.yaml", format!("x-elsewhen: {{schedule: [{kill}]}}"));
+    dir.write("kill.yaml", format!("x-elsewhen: {{schedule: [{kill}]}}"));
     let flags = "-f kill.yaml --seed 1 --jobs 1 --timelines 2 --summary s.json";
-    desk.run(&format!("explore {} {flags} --duration {seconds}s", example(name))).exits(0);
-    let summary = desk.json("s.json");
+    dir.run(&format!("explore {} {flags} --duration {seconds}s", example(name))).exits(0);
+    let summary = dir.json("s.json");
     assert_eq!(property(&summary, "a server serves again after an outage")["status"], "passed");
     // An audit runs a timeline or a branch again from scratch, and compares the digests.
     assert_eq!([&summary["search"]["branches"], &summary["search"]["audits"]], [1, 2]);
@@ -53,9 +53,9 @@ fn zookeeper() {
 
 #[test]
 fn the_bank_loses_updates_only_at_read_committed() {
-    let (desk, run) =
-        (Desk::new(), format!("run {} --faults none --duration 10s", example("postgres-bank")));
-    let at = |level| Ran::from(desk.command(&run).env("ISOLATION", level).output().unwrap());
+    let (dir, run) =
+        (TestDir::new(), format!("run {} --faults none --duration 10s", example("postgres-bank")));
+    let at = |level| Ran::from(dir.command(&run).env("ISOLATION", level).output().unwrap());
     at("read-committed").exits(1).prints("wrong total");
     at("serializable").exits(0).never_says("not reached");
 }

@@ -5,48 +5,48 @@ use std::io::{BufRead, BufReader, Read};
 use std::net::TcpStream;
 use std::process::{Child, Command, Stdio};
 
-use crate::desk::{BALANCE, Desk, Ran, eventually, free_ports, property, tool};
+use crate::test_dir::{BALANCE, Ran, TestDir, eventually, free_ports, property, tool};
 
 const EXPLORE: &str = "explore ledger --seed 1 --jobs 1 --duration 20s";
 const SECRET: &str = "not-for-logs";
 
-fn findings(desk: &Desk, folder: &str) -> Vec<String> {
-    let names = desk.list(folder).into_iter().filter(|name| name.starts_with("the-books"));
+fn findings(dir: &TestDir, folder: &str) -> Vec<String> {
+    let names = dir.list(folder).into_iter().filter(|name| name.starts_with("the-books"));
     names.map(|name| format!("{folder}/{name}")).collect()
 }
 
 #[test]
 fn a_report_adds_up_the_shards_and_each_finding_replays_from_the_store() {
-    let desk = Desk::with("projects/ledger");
+    let dir = TestDir::with("projects/ledger");
     for shard in 0..2 {
         let flags = format!("--shard {shard}/2 --store store --summary {shard}.json");
-        desk.run(&format!("{EXPLORE} --timelines 60 {flags}")).exits(1);
+        dir.run(&format!("{EXPLORE} --timelines 60 {flags}")).exits(1);
     }
-    let [first, second] = ["0.json", "1.json"].map(|name| desk.json(name));
+    let [first, second] = ["0.json", "1.json"].map(|name| dir.json(name));
     assert_ne!(first["instructions"], second["instructions"]);
-    desk.shell("rm -r ledger elsewhen-runs");
+    dir.shell("rm -r ledger elsewhen-runs");
 
-    desk.run("report store --format markdown --summary sum.json").exits(0).prints("120 timelines");
-    let sum = desk.json("sum.json");
+    dir.run("report store --format markdown --summary sum.json").exits(0).prints("120 timelines");
+    let sum = dir.json("sum.json");
     let count = |summary: &serde_json::Value| summary["findings"][0]["count"].as_u64().unwrap();
     assert_eq!(count(&sum), count(&first) + count(&second));
     assert_eq!(property(&sum, BALANCE)["status"], "failed");
-    desk.shell("rm -r store/shards");
-    desk.run("report store --summary bare.json").exits(0);
-    assert_eq!(property(&desk.json("bare.json"), BALANCE)["status"], "failed");
-    let findings = findings(&desk, "store");
+    dir.shell("rm -r store/shards");
+    dir.run("report store --summary bare.json").exits(0);
+    assert_eq!(property(&dir.json("bare.json"), BALANCE)["status"], "failed");
+    let findings = findings(&dir, "store");
     assert_eq!(findings.len(), 2);
-    for finding in findings.iter().chain([&desk.finding_in("sum.json")]) {
-        desk.run(&format!("replay {finding}")).exits(1).tells("The replay is exact");
+    for finding in findings.iter().chain([&dir.finding_in("sum.json")]) {
+        dir.run(&format!("replay {finding}")).exits(1).tells("The replay is exact");
     }
 }
 
 #[test]
 fn a_shard_learns_what_another_has_reached_unless_its_search_differs() {
-    let desk = Desk::with("projects/ledger");
+    let dir = TestDir::with("projects/ledger");
     let reach = |flags: &str| {
-        let ran = desk.run(&format!("{EXPLORE} {flags} --summary s.json"));
-        let search = &desk.json("s.json")["search"];
+        let ran = dir.run(&format!("{EXPLORE} {flags} --summary s.json"));
+        let search = &dir.json("s.json")["search"];
         (ran, [&search["edges"], &search["states"]].map(|it| it.as_u64().unwrap()))
     };
     let (_, first) = reach("--timelines 60 --shard 0/2 --store store");
@@ -65,53 +65,53 @@ fn a_shard_learns_what_another_has_reached_unless_its_search_differs() {
 
 #[test]
 fn a_shard_that_replaces_another_repeats_no_seed() {
-    let desk = Desk::with("projects/ledger");
+    let dir = TestDir::with("projects/ledger");
     let instructions = |store: &str, runs: &[u32]| {
         for timelines in runs {
-            desk.run(&format!("{EXPLORE} --strategy random --faults kill --timelines {timelines} --shard 1/3 --store {store}"));
+            dir.run(&format!("{EXPLORE} --strategy random --faults kill --timelines {timelines} --shard 1/3 --store {store}"));
         }
-        desk.run(&format!("report {store} --summary s.json")).exits(0);
-        desk.json("s.json")["instructions"].as_u64().unwrap()
+        dir.run(&format!("report {store} --summary s.json")).exits(0);
+        dir.json("s.json")["instructions"].as_u64().unwrap()
     };
     assert_eq!(instructions("halves", &[4, 4]), instructions("whole", &[8]));
 }
 
 #[test]
 fn a_bad_store_is_refused_before_the_search_and_a_damaged_state_is_named() {
-    let desk = Desk::with("projects/ledger");
-    let explore = |flags: &str| desk.run(&format!("{EXPLORE} --timelines 1 {flags}"));
+    let dir = TestDir::with("projects/ledger");
+    let explore = |flags: &str| dir.run(&format!("{EXPLORE} --timelines 1 {flags}"));
     explore("--shard 3/2 --store store").exits(2).tells("write I/N");
     explore("--shard 0/2").exits(2).tells("--store");
     explore("--store ftp://127.0.0.1/x").exits(2).tells("s3://BUCKET/PREFIX");
     explore("--store ledger/compose.yaml").exits(2).tells("the store ledger/compose.yaml");
     explore("--store same --out same").exits(2).tells("another folder");
-    desk.shell("mkdir -p store/shards; echo '{' > store/shards/0-1.json");
+    dir.shell("mkdir -p store/shards; echo '{' > store/shards/0-1.json");
     explore("--store store").tells("0-1.json is ignored");
-    desk.run("report store").exits(0).tells("0-1.json").tells("damaged");
+    dir.run("report store").exits(0).tells("0-1.json").tells("damaged");
 }
 
-/// SeaweedFS on loopback, with its files in the desk.
+/// SeaweedFS on loopback, with its files in the test's folder.
 struct Bucket<'a> {
-    desk: &'a Desk,
+    dir: &'a TestDir,
     ports: [u16; 8],
     server: Option<Child>,
 }
 
 impl<'a> Bucket<'a> {
-    fn new(desk: &'a Desk) -> Self {
+    fn new(dir: &'a TestDir) -> Self {
         let credentials = serde_json::json!([{"accessKey": "shard", "secretKey": SECRET}]);
         let identity =
             serde_json::json!({"name": "shard", "credentials": credentials, "actions": ["Admin"]});
-        desk.write("s3.json", serde_json::json!({"identities": [identity]}).to_string());
-        fs::create_dir(desk.path("weed")).unwrap();
-        let mut bucket = Self { desk, ports: free_ports(), server: None };
+        dir.write("s3.json", serde_json::json!({"identities": [identity]}).to_string());
+        fs::create_dir(dir.path("weed")).unwrap();
+        let mut bucket = Self { dir, ports: free_ports(), server: None };
         bucket.start();
         let [master, master_grpc, ..] = bucket.ports;
-        desk.write("commands", "s3.bucket.create -name runs\ns3.bucket.list\n");
+        dir.write("commands", "s3.bucket.create -name runs\ns3.bucket.list\n");
         eventually(|| {
             let mut shell = tool("weed");
             shell.args(["shell", &format!("-master=127.0.0.1:{master}.{master_grpc}")]);
-            let output = shell.stdin(fs::File::open(desk.path("commands")).unwrap()).output();
+            let output = shell.stdin(fs::File::open(dir.path("commands")).unwrap()).output();
             String::from_utf8_lossy(&output.unwrap().stdout).contains("  runs")
         });
         bucket
@@ -133,7 +133,7 @@ impl<'a> Bucket<'a> {
                 format!("-{part}.port.grpc={}", ports[1]),
             ]);
         }
-        weed.current_dir(self.desk.path("")).stdout(Stdio::null()).stderr(Stdio::null());
+        weed.current_dir(self.dir.path("")).stdout(Stdio::null()).stderr(Stdio::null());
         self.server = Some(weed.spawn().unwrap());
         eventually(|| TcpStream::connect(("127.0.0.1", self.ports[6])).is_ok());
     }
@@ -146,7 +146,7 @@ impl<'a> Bucket<'a> {
     }
 
     fn command(&self, arguments: &str) -> Command {
-        let mut command = self.desk.command(arguments);
+        let mut command = self.dir.command(arguments);
         command.env("AWS_ENDPOINT_URL", format!("http://127.0.0.1:{}", self.ports[6]));
         command.env("AWS_ACCESS_KEY_ID", "shard").env("AWS_SECRET_ACCESS_KEY", SECRET);
         command
@@ -169,9 +169,9 @@ impl<'a> Bucket<'a> {
 
     fn replay_all(&self, prefix: &str) {
         self.run(&format!("report s3://runs/{prefix} --out {prefix}-copy")).exits(0);
-        let findings = findings(self.desk, &format!("{prefix}-copy"));
+        let findings = findings(self.dir, &format!("{prefix}-copy"));
         assert_eq!(findings.len(), 1);
-        self.desk.run(&format!("replay {}", findings[0])).exits(1).tells("The replay is exact");
+        self.dir.run(&format!("replay {}", findings[0])).exits(1).tells("The replay is exact");
     }
 }
 
@@ -183,8 +183,8 @@ impl Drop for Bucket<'_> {
 
 #[test]
 fn a_bucket_that_is_away_and_a_shard_that_is_killed_lose_no_finding() {
-    let desk = Desk::with("projects/ledger");
-    let mut bucket = Bucket::new(&desk);
+    let dir = TestDir::with("projects/ledger");
+    let mut bucket = Bucket::new(&dir);
     let mut wrong = bucket.command(&format!("{EXPLORE} --store s3://runs/a"));
     let ran = Ran::from(wrong.env("AWS_SECRET_ACCESS_KEY", format!("{SECRET}!")).output().unwrap());
     ran.exits(3).tells("the store s3://runs/a").tells("403").never_says(SECRET);
@@ -198,7 +198,7 @@ fn a_bucket_that_is_away_and_a_shard_that_is_killed_lose_no_finding() {
 
     let flags = "--shard 1/2 --store s3://runs/b --out own";
     let (mut doomed, _stderr) = bucket.leave_alone(flags);
-    eventually(|| !findings(&desk, "own").is_empty());
+    eventually(|| !findings(&dir, "own").is_empty());
     doomed.kill().unwrap();
     doomed.wait().unwrap();
     bucket.start();
@@ -213,12 +213,12 @@ fn a_bucket_that_is_away_and_a_shard_that_is_killed_lose_no_finding() {
 
 #[test]
 fn a_shard_that_cannot_deliver_says_where_its_results_are() {
-    let desk = Desk::with("projects/ledger");
-    desk.shell("mkdir store; touch store/inputs");
+    let dir = TestDir::with("projects/ledger");
+    dir.shell("mkdir store; touch store/inputs");
     let flags = "--until-failure --store store --store-wait 1s --out own";
-    desk.run(&format!("{EXPLORE} {flags}"))
+    dir.run(&format!("{EXPLORE} {flags}"))
         .exits(3)
         .tells("lacks this shard's last results")
         .prints("FAILED");
-    assert!(findings(&desk, "store").is_empty() && desk.list("store") == ["inputs"]);
+    assert!(findings(&dir, "store").is_empty() && dir.list("store") == ["inputs"]);
 }

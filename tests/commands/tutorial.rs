@@ -3,12 +3,12 @@
 use std::path::Path;
 use std::process::Command;
 
-use crate::desk::{Desk, ROOT, Ran};
+use crate::test_dir::{ROOT, Ran, TestDir};
 
 #[test]
 fn the_tutorial_leads_from_a_compose_file_to_a_fix() {
-    let (desk, page) =
-        (Desk::new(), std::fs::read_to_string(format!("{ROOT}/docs/tutorial.md")).unwrap());
+    let (dir, page) =
+        (TestDir::new(), std::fs::read_to_string(format!("{ROOT}/docs/tutorial.md")).unwrap());
     let programs = Path::new(env!("CARGO_BIN_EXE_elsewhen")).parent().unwrap();
     let (mut last, mut statuses) = (None::<Ran>, Vec::new());
     for block in page.split("```").skip(1).step_by(2) {
@@ -18,7 +18,7 @@ fn the_tutorial_leads_from_a_compose_file_to_a_fix() {
                 parts.for_each(|part| _ = last.as_ref().unwrap().prints(part.trim()));
             }
             (_, file) if file.starts_with("# ") => {
-                desk.write(&file.lines().next().unwrap()[2..], file)
+                dir.write(&file.lines().next().unwrap()[2..], file)
             }
             (_, commands) => {
                 for command in commands.lines() {
@@ -28,7 +28,7 @@ fn the_tutorial_leads_from_a_compose_file_to_a_fix() {
                     shell
                         .args(["-c", command])
                         .env("PATH", format!("{}:/usr/bin:/bin", programs.display()));
-                    last.insert(shell.current_dir(desk.path("")).output().unwrap().into())
+                    last.insert(shell.current_dir(dir.path("")).output().unwrap().into())
                         .exits(status);
                     statuses.push(status);
                 }

@@ -8,12 +8,12 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use crate::desk::{Desk, Ran, Running};
+use crate::test_dir::{Ran, Running, TestDir};
 
 const NOBODY: u32 = 65534;
 
-fn project(server: &str, workload: &str, settings: &str) -> Desk {
-    let desk = Desk::new();
+fn project(server: &str, workload: &str, settings: &str) -> TestDir {
+    let dir = TestDir::new();
     let compose = format!(
         "services:
            db: {{image: host, command: '{server}'}}
@@ -23,8 +23,8 @@ fn project(server: &str, workload: &str, settings: &str) -> Desk {
              x-elsewhen: {{faults: false}}\n\
          x-elsewhen: {{ready: message, {settings}}}"
     );
-    desk.write("compose.yaml", compose);
-    desk
+    dir.write("compose.yaml", compose);
+    dir
 }
 
 #[test]
@@ -36,13 +36,13 @@ fn redis_keeps_registers_and_sets_through_a_kill_only_if_it_logs_them() {
                 "redis-server --protected-mode no --dir /tmp --appendfsync always --appendonly {logs}"
             );
             let workload = format!("redis --endpoints db:6379 --model {model} --rate 100");
-            let desk = project(&server, &workload, &format!("check: {model}, {kills}"));
-            desk.run("run . --duration 10s").exits(status).never_says("not reached");
+            let dir = project(&server, &workload, &format!("check: {model}, {kills}"));
+            dir.run("run . --duration 10s").exits(status).never_says("not reached");
         }
     }
 }
 
-fn etcd(flags: &str, settings: &str) -> Desk {
+fn etcd(flags: &str, settings: &str) -> TestDir {
     let server = "etcd --data-dir /data --listen-client-urls http://0.0.0.0:2379 \
                   --advertise-client-urls http://db:2379";
     project(
@@ -62,22 +62,20 @@ fn each_mix_gives_a_valid_history_on_etcd() {
         ("create-delete", r#""then":[{"delete""#),
         ("read", r#""f":"events""#),
     ] {
-        let desk = etcd(&format!("--mix {mix}"), "schedule: [{fault: pause, at: 2s, for: 1500ms}]");
-        let ran = desk.run("run . --duration 7s --show-history");
+        let dir = etcd(&format!("--mix {mix}"), "schedule: [{fault: pause, at: 2s, for: 1500ms}]");
+        let ran = dir.run("run . --duration 7s --show-history");
         ran.exits(0).prints("passed       the etcd history is linearizable").prints(sign);
     }
 }
 
 #[test]
 fn an_etcd_that_loses_its_disk_is_not_linearizable() {
-    let desk = etcd("--mix put", "schedule: [{fault: disk-loss, at: 2s, for: 1s}]");
-    desk.run("run . --duration 8s")
-        .exits(1)
-        .prints("FAILED       the etcd history is linearizable");
+    let dir = etcd("--mix put", "schedule: [{fault: disk-loss, at: 2s, for: 1s}]");
+    dir.run("run . --duration 8s").exits(1).prints("FAILED       the etcd history is linearizable");
 }
 
 /// PostgreSQL refuses to run as root.
-fn postgres_tool(desk: &Desk, name: &str) -> Command {
+fn postgres_tool(dir: &TestDir, name: &str) -> Command {
     let versions =
         fs::read_dir("/usr/lib/postgresql").expect("this test needs the package postgresql");
     let newest: PathBuf = versions.map(|entry| entry.unwrap().path()).max().unwrap();
@@ -87,7 +85,7 @@ fn postgres_tool(desk: &Desk, name: &str) -> Command {
     }
     command
         .args(["-D", "data"])
-        .current_dir(desk.path(""))
+        .current_dir(dir.path(""))
         .stdout(Stdio::null())
         .stderr(Stdio::null());
     command
@@ -95,29 +93,29 @@ fn postgres_tool(desk: &Desk, name: &str) -> Command {
 
 /// Runs the workload on the host until it has written some thousand lines, and checks them.
 fn check_postgres(port: u16, model: &str, isolation: &str, flags: &str) -> Ran {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let arguments = format!(
         "workload postgres --endpoints 127.0.0.1:{port} --rate 100000 \
          --model {model} --isolation {isolation}"
     );
     let workload = Running(
-        desk.command(&arguments).env("ANTITHESIS_OUTPUT_DIR", desk.path("")).spawn().unwrap(),
+        dir.command(&arguments).env("ANTITHESIS_OUTPUT_DIR", dir.path("")).spawn().unwrap(),
     );
     let lines =
-        || fs::read_to_string(desk.path("history.jsonl")).unwrap_or_default().lines().count();
+        || fs::read_to_string(dir.path("history.jsonl")).unwrap_or_default().lines().count();
     assert!((0..1_200).any(|_| {
         std::thread::sleep(Duration::from_millis(100));
         lines() > 2_000
     }));
     drop(workload);
-    desk.run(&format!("check history.jsonl --model {model} {flags}"))
+    dir.run(&format!("check history.jsonl --model {model} {flags}"))
 }
 
 #[test]
 fn postgres_loses_updates_only_at_read_committed() {
-    let desk = Desk::new();
-    fs::set_permissions(desk.path(""), fs::Permissions::from_mode(0o777)).unwrap();
-    let mut initdb = postgres_tool(&desk, "initdb");
+    let dir = TestDir::new();
+    fs::set_permissions(dir.path(""), fs::Permissions::from_mode(0o777)).unwrap();
+    let mut initdb = postgres_tool(&dir, "initdb");
     assert!(
         initdb
             .args(["--no-sync", "--no-locale", "--auth=trust", "--username=postgres"])
@@ -126,7 +124,7 @@ fn postgres_loses_updates_only_at_read_committed() {
             .success()
     );
     let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    let mut server = postgres_tool(&desk, "postgres");
+    let mut server = postgres_tool(&dir, "postgres");
     server.args([
         "-h",
         "127.0.0.1",

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use elsewhen_faults::{Fault, Mix, Scheduled, Unit};
 use elsewhen_project::{Loaded, Project};
-use elsewhen_search::{Finding, Lab, Resources};
+use elsewhen_search::{Experiments, Finding, Resources};
 use elsewhen_world::{BaselinePlan, Options};
 
 use crate::error::Error;
@@ -128,9 +128,13 @@ pub struct Experiment {
 }
 
 impl Experiment {
-    pub fn open<'a>(&self, finding: &'a Finding, options: Options) -> Result<Lab<'a>, Error> {
+    pub fn open<'a>(
+        &self,
+        finding: &'a Finding,
+        options: Options,
+    ) -> Result<Experiments<'a>, Error> {
         let (resources, interrupt) = (self.host.resources(), searching::catch_interrupts()?);
-        Lab::open(finding, &self.finding, options, resources, self.time, interrupt)
+        Experiments::open(finding, &self.finding, options, resources, self.time, interrupt)
     }
 }
 

@@ -84,8 +84,8 @@ pub enum Stream {
     Error,
     History,
     Captured,
-    VisitorOutput,
-    VisitorError,
+    ShellOutput,
+    ShellError,
 }
 
 /// Who made a write, and through which open file.

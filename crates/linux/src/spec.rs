@@ -78,7 +78,7 @@ pub enum Streams {
     /// Both outputs become [`crate::Stream::Captured`].
     Captured,
     /// As `Attached`, and its output is told apart from the node's log.
-    Visiting,
+    Shell,
     /// All three are a terminal, for [`crate::Kernel::use_console`].
     Terminal,
 }

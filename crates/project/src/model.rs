@@ -45,7 +45,7 @@ pub struct Project {
     pub harness: Option<Harness>,
     /// The steps of a scenario. A timeline ends when they do.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub script: Vec<crate::Cue>,
+    pub script: Vec<crate::ScriptStep>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub known: Vec<KnownFailure>,
     /// A timeline's duration counts from when the cluster is ready, and it goes on until its tests

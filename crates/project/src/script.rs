@@ -4,7 +4,7 @@ use elsewhen_faults::Scheduled;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Cue {
+pub struct ScriptStep {
     /// The step as it was written. It names the step's property.
     pub text: String,
     /// `FILE:LINE`.

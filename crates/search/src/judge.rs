@@ -130,7 +130,7 @@ pub fn judge(report: &Report, scope: Scope) -> Judgement {
     }
 
     let is_void = !has_evidence && !no_verdict.is_empty();
-    let must_reach = scope == Scope::Search && report.course.is_whole && no_verdict.is_empty();
+    let must_reach = scope == Scope::Search && report.statistics.is_whole && no_verdict.is_empty();
     let status = |(name, seen): (&String, &Observation)| {
         let status = match seen.violation() {
             Some(_) => Status::Failed,
@@ -146,7 +146,7 @@ pub fn judge(report: &Report, scope: Scope) -> Judgement {
         *status == Status::NotReached && !report.properties[name].has_known_failure
     };
     if scope == Scope::Search
-        && !report.course.is_whole
+        && !report.statistics.is_whole
         && !has_failure
         && no_verdict.is_empty()
         && properties.iter().any(is_open)
@@ -226,7 +226,7 @@ mod tests {
     /// A whole search of so many timelines with each doubt, where `None` is one that held.
     fn search(timelines: &[(Option<DoubtKind>, u64)]) -> Report {
         let mut report = Report::default();
-        report.course.is_whole = true;
+        report.statistics.is_whole = true;
         for &(kind, count) in timelines {
             let doubts = Vec::from_iter(kind.map(|kind| Doubt { kind, text: format!("{kind:?}") }));
             let held = Observation {

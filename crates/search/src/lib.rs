@@ -3,7 +3,8 @@
 //! [`Search::run`] hands the timelines of a [`Strategy`] to worker processes, and adds the outcomes
 //! up in a [`Report`]. A guided search also parks workers as snapshots, and branches from them. A
 //! failure becomes a [`Finding`] only after a fresh process has run it again from the recorded
-//! inputs, to the same digest. In a [`Lab`], a finding can be [shrunk](shrink) or [analysed](Analysis).
+//! inputs, to the same digest. Through [`Experiments`], a finding can be
+//! [shrunk](shrink) or [analysed](Analysis).
 //!
 //! [`judge`] gives the verdict on a report, whether that is of one timeline or of many.
 //!
@@ -12,7 +13,7 @@
 #![allow(clippy::disallowed_methods, reason = "this crate steers simulations from outside")]
 
 mod cause;
-mod course;
+mod experiments;
 mod explore;
 mod failures;
 mod files;
@@ -20,12 +21,12 @@ mod finding;
 mod fix;
 mod guide;
 mod judge;
-mod lab;
 mod report;
 mod rewind;
 mod run_folder;
 mod shrink;
 mod snapshots;
+mod statistics;
 mod steering;
 mod strategy;
 mod worker;
@@ -36,19 +37,19 @@ use elsewhen_world::WorldError;
 use serde::{Deserialize, Serialize};
 
 pub use cause::{Analysis, Cause, Curve, Probe};
-pub use course::{Course, Limb, Sample};
-pub use explore::{Fellowship, Resumption, STATE_FILE, Saved, Search, Until};
+pub use experiments::{Experiments, Work};
+pub use explore::{PeerStates, Resumption, STATE_FILE, Saved, Search, Until};
 pub use failures::{Failure, FaultKinds};
 pub use files::{create_private_folder, replace};
 pub use finding::{FailedProperty, Finding, INPUTS_FOLDER, Log, Recording, lost_before};
 pub use fix::{CHANCE_MAX, Control, FixResult, FixTest, Trial};
 pub use judge::{Conclusion, Judgement, Scope, Status, Tally, judge};
-pub use lab::{Lab, Work};
 pub use report::{Ending, Origin, Pace, Report};
 pub use rewind::{Arrival, Entrance, Rewinder, Stops, require_before_end};
 pub use run_folder::{Kept, Run, SHARDS_FOLDER};
 pub use shrink::{Shrunk, shrink};
 pub use snapshots::SnapshotCosts;
+pub use statistics::{Sample, SearchStatistics, TreeNode};
 pub use strategy::{Seeds, Strategy};
 pub use worker::{Setup, WORKER_COMMAND, baseline, serve, try_worker};
 

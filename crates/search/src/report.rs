@@ -8,7 +8,7 @@ use elsewhen_faults::Coverage;
 use elsewhen_world::{Doubt, DoubtKind, Observation, Outcome, Sighting};
 use serde::{Deserialize, Serialize};
 
-use crate::{Course, Failure, SearchError, SnapshotCosts, Tally, failures};
+use crate::{Failure, SearchError, SearchStatistics, SnapshotCosts, Tally, failures};
 
 /// Guests choose the text of warnings, and could fill memory with them over a long search.
 const WARNINGS_MAX: usize = 100;
@@ -59,7 +59,8 @@ pub struct Report {
     /// By the partitions that took effect. It has no goals if the project has no partitions.
     pub coverage: Coverage,
     #[serde(default)]
-    pub course: Course,
+    #[serde(rename = "course")]
+    pub statistics: SearchStatistics,
     /// The timelines that showed the failure of [`crate::Until::Recurrences`].
     #[serde(skip)]
     pub recurrences: u64,
@@ -208,7 +209,7 @@ impl Report {
         self.warnings.extend(other.warnings);
         self.blocked = self.blocked.take().or(other.blocked);
         self.coverage.absorb(&other.coverage);
-        self.course.absorb(other.course);
+        self.statistics.absorb(other.statistics);
     }
 
     pub fn failures_of<'a>(&'a self, property: &'a str) -> impl Iterator<Item = &'a Failure> {

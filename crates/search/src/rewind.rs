@@ -13,7 +13,7 @@ use elsewhen_world::{
 };
 use serde::de::DeserializeOwned;
 
-use crate::lab::interrupted;
+use crate::experiments::interrupted;
 use crate::snapshots::Snapshots;
 use crate::worker::{Goal, Halt, Look, Worker};
 use crate::{Finding, SearchError, Setup};

@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use elsewhen_world::{Outcome, Point, Timeline, Turn};
 
+use crate::experiments::{self, Experiments, Work};
 use crate::finding::Confirmed;
-use crate::lab::{self, Lab, Work};
 use crate::strategy::derive;
 use crate::worker::{Goal, Worker};
 use crate::{Finding, SearchError};
@@ -32,7 +32,7 @@ pub struct Shrunk {
 }
 
 struct Shrinker<'a, 'b> {
-    lab: &'a mut Lab<'b>,
+    experiments: &'a mut Experiments<'b>,
     best: Timeline,
     /// Of `best`.
     ready_ns: u64,
@@ -43,13 +43,14 @@ struct Shrinker<'a, 'b> {
 
 /// Writes the smaller finding in `folder`. Calls `progress` with each smaller timeline.
 pub fn shrink(
-    mut lab: Lab,
+    mut experiments: Experiments,
     folder: &Path,
     progress: &mut dyn FnMut(&Timeline),
 ) -> Result<Shrunk, SearchError> {
-    let (original, outcome) = (lab.finding, lab.outcome().clone());
+    let (original, outcome) = (experiments.finding, experiments.outcome().clone());
     let (best, work) = (original.timeline.clone(), Work::default());
-    let mut shrinker = Shrinker { lab: &mut lab, best, ready_ns: 0, tries: 0, work, progress };
+    let mut shrinker =
+        Shrinker { experiments: &mut experiments, best, ready_ns: 0, tries: 0, work, progress };
     shrinker.adopt(original.timeline.clone(), &outcome);
     for tries in TRIES {
         shrinker.tries = tries;
@@ -57,16 +58,16 @@ pub fn shrink(
         shrinker.shorten_faults()?;
     }
     let Shrinker { best, work, .. } = shrinker;
-    let is_complete = !lab.is_spent();
+    let is_complete = !experiments.is_spent();
     if best == original.timeline {
         return Ok(Shrunk { finding: original.clone(), outcome, path: None, is_complete, work });
     }
 
     // A second Ctrl-C abandons this too.
-    lab.interrupt.store(false, Relaxed);
-    let (setup, name) = (&lab.setup, &original.property.name);
+    experiments.interrupt.store(false, Relaxed);
+    let (setup, name) = (&experiments.setup, &original.property.name);
     let confirm = |mut worker| {
-        let outcome = lab::run(&mut worker, &best, Goal::END)?;
+        let outcome = experiments::run(&mut worker, &best, Goal::END)?;
         let sighting = original.failure_in(&outcome).ok_or_else(|| {
             SearchError::Internal("a timeline failed once, and not again: a bug in Elsewhen".into())
         })?;
@@ -75,8 +76,8 @@ pub fn shrink(
         // It is the same failure, so it stays in the same group of a report.
         Ok((confirmed.finding(name, sighting, original.fault_kinds.clone()), outcome))
     };
-    let confirmed = Worker::start(setup, &lab.interrupt).and_then(confirm);
-    let (finding, outcome) = confirmed.map_err(lab::interrupted)?;
+    let confirmed = Worker::start(setup, &experiments.interrupt).and_then(confirm);
+    let (finding, outcome) = confirmed.map_err(experiments::interrupted)?;
     let path = Some(finding.write_in(folder, "-shrunk")?);
     Ok(Shrunk { finding, outcome, path, is_complete, work })
 }
@@ -84,7 +85,7 @@ pub fn shrink(
 impl Shrinker<'_, '_> {
     /// What comes after the failure plays no part in it.
     fn adopt(&mut self, mut timeline: Timeline, outcome: &Outcome) {
-        let failed_ns = self.lab.finding.failure_in(outcome).expect("it fails").time_ns;
+        let failed_ns = self.experiments.finding.failure_in(outcome).expect("it fails").time_ns;
         // Nodes run a little ahead of each other.
         let end = Point::at(failed_ns + 10_000_000);
         let past = timeline.past(end, outcome.ready_ns);
@@ -168,10 +169,10 @@ impl Shrinker<'_, '_> {
                 }
             }));
         }
-        let (finding, goal) = (self.lab.finding, self.lab.goal());
-        let run = |worker: &mut _, timeline: &_| lab::run(worker, timeline, goal.clone());
+        let (finding, goal) = (self.experiments.finding, self.experiments.goal());
+        let run = |worker: &mut _, timeline: &_| experiments::run(worker, timeline, goal.clone());
         let fails = |outcome: &Outcome| finding.failure_in(outcome).is_some();
-        let outcomes = self.lab.each(&candidates, run, fails)?;
+        let outcomes = self.experiments.each(&candidates, run, fails)?;
         for outcome in outcomes.iter().flatten() {
             self.work.add((outcome.instructions, outcome.simulated_ns));
         }

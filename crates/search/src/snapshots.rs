@@ -9,7 +9,7 @@ use elsewhen_world::{Point, Timeline, Turn};
 use serde::{Deserialize, Serialize};
 
 use crate::lock;
-use crate::worker::{Goal, Halt, Stride, Weight, Worker};
+use crate::worker::{Goal, Halt, Segment, Weight, Worker};
 
 /// About what it costs to copy a small worker and end the copy, in a timeline's units of effort.
 pub const FORK_EFFORT: u64 = 4_000_000;
@@ -90,7 +90,7 @@ struct Entry {
 }
 
 #[derive(Default)]
-struct Shelf {
+struct SnapshotCache {
     entries: Vec<Entry>,
     credit_floor: u64,
     heaviest: Weight,
@@ -98,14 +98,14 @@ struct Shelf {
 }
 
 pub struct Snapshots {
-    shelf: Mutex<Shelf>,
+    cache: Mutex<SnapshotCache>,
     budget_bytes: u64,
     jobs: u64,
 }
 
 impl Snapshots {
     pub fn new(budget_bytes: u64, jobs: usize) -> Self {
-        Self { shelf: Mutex::default(), budget_bytes, jobs: jobs as u64 }
+        Self { cache: Mutex::default(), budget_bytes, jobs: jobs as u64 }
     }
 
     /// The cluster of `timeline` at `point`, and the effort that it took to get. Without a snapshot
@@ -116,20 +116,20 @@ impl Snapshots {
         timeline: &Arc<Timeline>,
         point: Point,
     ) -> Result<(Arc<Snapshot>, u64), Halt> {
-        let (mut worker, stride, effort) = match self.nearest(timeline, point) {
+        let (mut worker, segment, effort) = match self.nearest(timeline, point) {
             Some(nearest) if nearest.point == point => return Ok((nearest, 0)),
             Some(nearest) => {
                 let mut worker = self.copy(&nearest, timeline)?;
-                let stride = self.timed(|| worker.run(Goal::Point(point)))?;
-                let effort = stride.effort - nearest.effort + FORK_EFFORT;
-                (Some(worker), stride, effort)
+                let segment = self.timed(|| worker.run(Goal::Point(point)))?;
+                let effort = segment.effort - nearest.effort + FORK_EFFORT;
+                (Some(worker), segment, effort)
             }
             None => {
-                let stride = self.replay(root, timeline, point)?;
-                let is_worth_parking = stride.effort > FORK_EFFORT;
+                let segment = self.replay(root, timeline, point)?;
+                let is_worth_parking = segment.effort > FORK_EFFORT;
                 let worker = self.timed(|| is_worth_parking.then(|| root.fork()).transpose())?;
-                let effort = stride.effort + u64::from(is_worth_parking) * FORK_EFFORT;
-                (worker, stride, effort)
+                let effort = segment.effort + u64::from(is_worth_parking) * FORK_EFFORT;
+                (worker, segment, effort)
             }
         };
         let weight = worker.as_mut().map(Worker::weigh).transpose()?.unwrap_or_default();
@@ -137,26 +137,26 @@ impl Snapshots {
             worker: worker.map(Mutex::new),
             timeline: timeline.clone(),
             point,
-            ready_ns: stride.ready_ns,
-            effort: stride.effort,
-            is_over: stride.is_over,
-            awake_ns: stride.awake_ns,
+            ready_ns: segment.ready_ns,
+            effort: segment.effort,
+            is_over: segment.is_over,
+            awake_ns: segment.awake_ns,
         });
-        let mut shelf = lock(&self.shelf);
-        let (bytes, credit) = (weight.own_bytes, shelf.credit_floor + effort);
-        shelf.entries.push(Entry { snapshot: snapshot.clone(), bytes, effort, credit });
-        shelf.costs.made += u64::from(snapshot.worker.is_some());
-        drop(shelf);
+        let mut cache = lock(&self.cache);
+        let (bytes, credit) = (weight.own_bytes, cache.credit_floor + effort);
+        cache.entries.push(Entry { snapshot: snapshot.clone(), bytes, effort, credit });
+        cache.costs.made += u64::from(snapshot.worker.is_some());
+        drop(cache);
         self.make_room_for(weight);
         Ok((snapshot, effort))
     }
 
     fn nearest(&self, timeline: &Timeline, point: Point) -> Option<Arc<Snapshot>> {
-        let shelf = &mut *lock(&self.shelf);
+        let cache = &mut *lock(&self.cache);
         let on_the_way =
-            shelf.entries.iter_mut().filter(|it| it.snapshot.leads_to(timeline, point));
+            cache.entries.iter_mut().filter(|it| it.snapshot.leads_to(timeline, point));
         let entry = on_the_way.max_by_key(|entry| entry.snapshot.point)?;
-        entry.credit = shelf.credit_floor + entry.effort;
+        entry.credit = cache.credit_floor + entry.effort;
         Some(entry.snapshot.clone())
     }
 
@@ -191,7 +191,7 @@ impl Snapshots {
         }
     }
 
-    fn replay(&self, root: &mut Worker, timeline: &Timeline, to: Point) -> Result<Stride, Halt> {
+    fn replay(&self, root: &mut Worker, timeline: &Timeline, to: Point) -> Result<Segment, Halt> {
         self.timed(|| root.begin(timeline).and_then(|()| root.run(Goal::Point(to))))
     }
 
@@ -199,10 +199,10 @@ impl Snapshots {
         let start = Instant::now();
         let copy = lock(snapshot.worker.as_ref().expect("it is parked")).fork();
         let mut worker = copy.inspect_err(|_| {
-            lock(&self.shelf).entries.retain(|entry| !Arc::ptr_eq(&entry.snapshot, snapshot));
+            lock(&self.cache).entries.retain(|entry| !Arc::ptr_eq(&entry.snapshot, snapshot));
         })?;
         worker.follow(timeline)?;
-        let costs = &mut lock(&self.shelf).costs;
+        let costs = &mut lock(&self.cache).costs;
         costs.forks += 1;
         costs.fork_time += start.elapsed();
         Ok(worker)
@@ -210,35 +210,35 @@ impl Snapshots {
 
     /// Drops snapshots until workers of this weight fit beside the rest. One in use is kept.
     pub fn make_room_for(&self, weight: Weight) {
-        let mut shelf = lock(&self.shelf);
-        let own_bytes = shelf.heaviest.own_bytes.max(weight.own_bytes);
-        let input_bytes = shelf.heaviest.input_bytes.max(weight.input_bytes);
-        shelf.heaviest = Weight { own_bytes, input_bytes };
+        let mut cache = lock(&self.cache);
+        let own_bytes = cache.heaviest.own_bytes.max(weight.own_bytes);
+        let input_bytes = cache.heaviest.input_bytes.max(weight.input_bytes);
+        cache.heaviest = Weight { own_bytes, input_bytes };
         let reserved = self.jobs * (WORKERS_PER_JOB * own_bytes + 2 * input_bytes);
-        let mut bytes = reserved + shelf.entries.iter().map(|entry| entry.bytes).sum::<u64>();
+        let mut bytes = reserved + cache.entries.iter().map(|entry| entry.bytes).sum::<u64>();
         let mut dropped = Vec::new();
-        while bytes > self.budget_bytes || shelf.entries.len() > SNAPSHOTS_MAX {
-            let entries = shelf.entries.iter().enumerate();
+        while bytes > self.budget_bytes || cache.entries.len() > SNAPSHOTS_MAX {
+            let entries = cache.entries.iter().enumerate();
             let idle = entries.filter(|(_, entry)| Arc::strong_count(&entry.snapshot) == 1);
             let Some((index, _)) = idle.min_by_key(|(_, entry)| entry.credit) else { break };
-            let entry = shelf.entries.swap_remove(index);
-            shelf.credit_floor = shelf.credit_floor.max(entry.credit);
+            let entry = cache.entries.swap_remove(index);
+            cache.credit_floor = cache.credit_floor.max(entry.credit);
             bytes -= entry.bytes;
             dropped.push(entry);
         }
-        shelf.costs.dropped += dropped.iter().filter(|entry| entry.bytes > 0).count() as u64;
-        shelf.costs.bytes_max = shelf.costs.bytes_max.max(bytes);
-        drop(shelf);
+        cache.costs.dropped += dropped.iter().filter(|entry| entry.bytes > 0).count() as u64;
+        cache.costs.bytes_max = cache.costs.bytes_max.max(bytes);
+        drop(cache);
         self.timed(|| drop(dropped));
     }
 
     pub fn costs(&self) -> SnapshotCosts {
-        lock(&self.shelf).costs.clone()
+        lock(&self.cache).costs.clone()
     }
 
     fn timed<T>(&self, work: impl FnOnce() -> T) -> T {
         let (start, result) = (Instant::now(), work());
-        lock(&self.shelf).costs.other_time += start.elapsed();
+        lock(&self.cache).costs.other_time += start.elapsed();
         result
     }
 }

@@ -1,21 +1,21 @@
 //! Spreads one search over many machines, which share nothing but a [`Store`].
 //!
 //! A store is laid out as a run's folder, with a state for each shard. Every shard searches in a
-//! folder of its own, and its [`Courier`] carries files between the two. No file in a store has two
+//! folder of its own, and its [`StoreSync`] carries files between the two. No file in a store has two
 //! writers that disagree, so it needs no locks. A [`Job`] has Kubernetes run the shards.
 
 #![allow(clippy::disallowed_methods, reason = "this crate lives outside the simulation")]
 
-mod courier;
 mod job;
 mod store;
+mod sync;
 
 use std::fmt;
 use std::str::FromStr;
 
-pub use courier::{Courier, News};
 pub use job::{Job, STORE_MOUNT};
 pub use store::{Address, Store};
+pub use sync::{News, StoreSync};
 
 pub const SHARDS_MAX: u32 = 10_000;
 

@@ -156,7 +156,7 @@ fn bucket(url: &Url) -> Result<Box<dyn ObjectStore>, Box<dyn std::error::Error>>
     #[allow(deprecated, reason = "the other provider is a large C build")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let client = AmazonS3ConfigKey::Client;
-    // The courier tries again itself, and says so.
+    // The sync thread tries again itself, and says so.
     let retries = RetryConfig { max_retries: 2, ..RetryConfig::default() };
     let bucket = AmazonS3Builder::from_env()
         .with_bucket_name(url.host_str().unwrap_or_default())

@@ -8,11 +8,11 @@
 mod baseline;
 mod details;
 mod exec;
+mod features;
 mod machine;
 mod moment;
 mod nodes;
 mod properties;
-mod signals;
 mod survey;
 mod timeline;
 mod transcript;
@@ -31,14 +31,14 @@ pub use elsewhen_linux::{
 };
 use elsewhen_linux::{Kernel, KernelError};
 pub use exec::{Console, Exec};
+pub use features::{Feature, FeatureHit};
 pub use machine::{Machine, Options};
 pub use moment::{Past, Timeline, Turn};
 pub use properties::identity::blank;
 pub use properties::{Observation, PropertyKind, Sighting, built_in};
 use serde::{Deserialize, Serialize};
-pub use signals::{Sign, Signal};
 pub use survey::survey;
-pub use timeline::{Pipes, STEP_NOTE, Simulation, Visit};
+pub use timeline::{Pipes, STEP_NOTE, ShellCommand, Simulation};
 pub use verdict::{Doubt, DoubtKind, Gravity, Verdict};
 
 /// Rises whenever a guest could tell the difference. Equal revisions give equal timelines.

@@ -35,7 +35,7 @@ impl Machine {
         Self::build(inputs, options, false)
     }
 
-    /// Its simulations also give [signals](Simulation::take_signals) and [marks](Simulation::marks).
+    /// Its simulations also give [hits](Simulation::take_hits) and [marks](Simulation::marks).
     pub fn for_search(inputs: Inputs, options: Options) -> Result<Self, WorldError> {
         Self::build(inputs, options, true)
     }

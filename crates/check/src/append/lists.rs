@@ -198,8 +198,13 @@ impl Lists {
             } else if let Some(previous) = previous.map(|it| &self.appends[it as usize])
                 && !previous.is_seen
             {
-                let deed = format!("appended {} before {}", brief(&previous.element), name());
-                return read.flaw("torn append", format!("but {}", writer.did(deed)), Some(writer));
+                let description =
+                    format!("appended {} before {}", brief(&previous.element), name());
+                return read.flaw(
+                    "torn append",
+                    format!("but {}", writer.did(description)),
+                    Some(writer),
+                );
             }
             self.appends[later as usize].is_seen = true;
             for reader in list.readers.drain(..) {

@@ -43,14 +43,14 @@ impl Answers {
         }
         log.learn_answer(call).map_err(|clash| {
             let property =
-                if clash.is_with_hearsay { Property::Reliable } else { Property::Linearizable };
-            (property, disagreement(history, op, &call.deed(), &clash))
+                if clash.involves_watch { Property::Reliable } else { Property::Linearizable };
+            (property, disagreement(history, op, &call.describe(), &clash))
         })
     }
 }
 
 fn behind(history: &History, op: Op, call: &Call, other: Op, log: &Log) -> Witness {
-    let did = op.did(call.deed());
+    let did = op.did(call.describe());
     match missed_write(history, op, call, log) {
         Some((write, told)) => Witness::new("stale read", format!("{did}. {told}"), [op, write]),
         None => {
@@ -92,24 +92,27 @@ pub fn missed_write<'h>(
         is_missed.then_some((number, key, change))
     });
     let (number, key, change) = missed.min_by_key(|&(number, ..)| number)?;
-    let (write, deed) = (history.op(change.source), change.deed(key));
+    let (write, description) = (history.op(change.source), change.describe(key));
     let told = match log.revisions[&number].owner == Some(write.id) {
-        true => write.did(format!("{deed} at revision {number}")),
-        false => write.did(format!("saw that revision {number} {deed}")),
+        true => write.did(format!("{description} at revision {number}")),
+        false => write.did(format!("saw that revision {number} {description}")),
     };
     Some((write, format!("It missed a write that had finished before it began: {told}")))
 }
 
-pub fn disagreement(history: &History, op: Op, deed: &str, clash: &Clash) -> Witness {
+pub fn disagreement(history: &History, op: Op, description: &str, clash: &Clash) -> Witness {
     let (other, revision) = (history.op(clash.other), clash.revision);
-    let text =
-        format!("{}, and {}. They disagree on revision {revision}", op.did(deed), told_by(other));
+    let text = format!(
+        "{}, and {}. They disagree on revision {revision}",
+        op.did(description),
+        told_by(other)
+    );
     Witness::new("diverged revision", text, [op, other])
 }
 
 pub fn told_by(op: Op) -> String {
     op.did(match op.fate() {
-        Fate::Note => super::watch::deed(op),
-        _ => Call::parse(op).expect("it was read before").deed(),
+        Fate::Note => super::watch::describe(op),
+        _ => Call::parse(op).expect("it was read before").describe(),
     })
 }

@@ -133,11 +133,11 @@ impl Call {
     }
 
     /// Such as `put "a" = "1" at revision 5`.
-    pub fn deed(&self) -> String {
-        let deed = match &self.request {
+    pub fn describe(&self) -> String {
+        let description = match &self.request {
             Request::Txn(_) if self.response.is_none() => "sent a write with no answer".into(),
             Request::Txn(_) if self.steps().count() == 0 => "tested some conditions".into(),
-            Request::Txn(_) => self.results().map(step_deed).collect::<Vec<_>>().join(" and "),
+            Request::Txn(_) => self.results().map(describe_step).collect::<Vec<_>>().join(" and "),
             Request::Grant(lease) => format!("was granted lease {lease}"),
             Request::Revoke(lease) => format!("revoked lease {lease}"),
             Request::Compact(revision) => match self.response.as_ref().and_then(|it| it.refused) {
@@ -151,11 +151,11 @@ impl Call {
             _ => "",
         };
         let revision = self.revision().map(|it| format!(", with the store at revision {it}"));
-        format!("{branch}{}{}", brief(deed), revision.unwrap_or_default())
+        format!("{branch}{}{}", brief(description), revision.unwrap_or_default())
     }
 }
 
-fn step_deed((step, result): (&Step, &StepResult)) -> String {
+fn describe_step((step, result): (&Step, &StepResult)) -> String {
     match step {
         Step::Put(put) => format!("put {:?} = {:?}", put.key, put.value),
         Step::Delete { key } if result.deleted > 0 => format!("deleted {key:?}"),

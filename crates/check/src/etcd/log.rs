@@ -17,7 +17,7 @@ pub struct Change {
     /// The operation that told of it.
     pub source: u32,
     /// Nothing but watches have.
-    pub is_hearsay: bool,
+    pub is_from_watch: bool,
     version: Cell<Option<i64>>,
 }
 
@@ -34,14 +34,14 @@ pub struct Revision {
 pub struct Clash {
     pub revision: i64,
     pub other: u32,
-    pub is_with_hearsay: bool,
+    pub involves_watch: bool,
 }
 
 #[derive(Default)]
 struct Origin {
     /// How many requests put this value at this key.
     puts: u32,
-    /// With whether that is hearsay.
+    /// The flag says that only a watch has reported it.
     seen_at: Option<(i64, bool)>,
 }
 
@@ -72,11 +72,11 @@ impl Default for Log {
 }
 
 impl Change {
-    fn new(value: Option<String>, source: u32, is_hearsay: bool) -> Self {
-        Self { value, source, is_hearsay, version: Cell::new(None) }
+    fn new(value: Option<String>, source: u32, is_from_watch: bool) -> Self {
+        Self { value, source, is_from_watch, version: Cell::new(None) }
     }
 
-    pub fn deed(&self, key: &str) -> String {
+    pub fn describe(&self, key: &str) -> String {
         brief(match &self.value {
             Some(value) => format!("put {key:?} = {value:?}"),
             None => format!("deleted {key:?}"),
@@ -107,9 +107,9 @@ impl Log {
     }
 
     /// The revision at which the only put of this value was seen.
-    pub fn revision_of(&self, key: &str, value: &str, trusts_hearsay: bool) -> Option<i64> {
+    pub fn revision_of(&self, key: &str, value: &str, trusts_watches: bool) -> Option<i64> {
         let origin = self.origins.get(&(key.into(), value.into())).filter(|it| it.puts == 1)?;
-        origin.seen_at.filter(|&(_, is_hearsay)| trusts_hearsay || !is_hearsay).map(|it| it.0)
+        origin.seen_at.filter(|&(_, is_from_watch)| trusts_watches || !is_from_watch).map(|it| it.0)
     }
 
     /// What an answered call surely changed. A put does nothing if its lease is gone.
@@ -154,7 +154,7 @@ impl Log {
         }
         let revision = self.revisions.entry(number).or_default();
         if let Some(other) = revision.owner {
-            return Err(Clash { revision: number, other, is_with_hearsay: false });
+            return Err(Clash { revision: number, other, involves_watch: false });
         }
         for (_, extra) in revision.changes.extract_if(.., |key, _| !changes.contains_key(key)) {
             outcome = worst(outcome, Err(extra.clash(number)));
@@ -176,24 +176,27 @@ impl Log {
         Ok(())
     }
 
-    /// An answer overrules hearsay.
+    /// An answer overrules a watch's event.
     fn learn(&mut self, number: i64, key: &str, change: Change) -> Result<(), Clash> {
         let revision = self.revisions.entry(number).or_default();
         let known = revision.changes.get(key);
         let outcome = match (known, revision.owner) {
             (Some(known), _) if known.value != change.value => Err(known.clash(number)),
             (None, Some(other)) => {
-                return Err(Clash { revision: number, other, is_with_hearsay: false });
+                return Err(Clash { revision: number, other, involves_watch: false });
             }
             _ => Ok(()),
         };
-        if known.is_some_and(|known| change.is_hearsay || !known.is_hearsay) {
+        if known.is_some_and(|known| change.is_from_watch || !known.is_from_watch) {
             return outcome;
         }
         if let Some(value) = &change.value {
             let origin = self.origins.entry((key.into(), value.clone())).or_default();
-            if origin.seen_at.is_none_or(|(_, is_hearsay)| is_hearsay && !change.is_hearsay) {
-                origin.seen_at = Some((number, change.is_hearsay));
+            if origin
+                .seen_at
+                .is_none_or(|(_, is_from_watch)| is_from_watch && !change.is_from_watch)
+            {
+                origin.seen_at = Some((number, change.is_from_watch));
             }
         }
         revision.changes.insert(key.into(), change);
@@ -265,14 +268,14 @@ impl Log {
 
 impl Change {
     fn clash(&self, revision: i64) -> Clash {
-        Clash { revision, other: self.source, is_with_hearsay: self.is_hearsay }
+        Clash { revision, other: self.source, involves_watch: self.is_from_watch }
     }
 }
 
 /// Answers that contradict each other matter more than a watch that contradicts them.
 fn worst(first: Result<(), Clash>, second: Result<(), Clash>) -> Result<(), Clash> {
     match &first {
-        Err(clash) if !clash.is_with_hearsay || second.is_ok() => first,
+        Err(clash) if !clash.involves_watch || second.is_ok() => first,
         _ => second,
     }
 }

@@ -160,7 +160,7 @@ impl Etcd {
         let mut outcome = self.search.solve(&self.store, &mut judge.steps_left);
         if let Outcome::Broken(number) = outcome
             && self.watches.have_spoken()
-            && !std::mem::replace(&mut self.store.ignores_hearsay, true)
+            && !std::mem::replace(&mut self.store.ignores_watches, true)
         {
             // One of the two has failed. If the search now gets through, it was the watches.
             let witness = self.witness(history, number, "that agrees with the watches");
@@ -179,8 +179,10 @@ impl Etcd {
 
     fn witness(&self, history: &History, number: u32, which: &str) -> Witness {
         let (op, call) = (history.op(self.ids[number as usize]), self.search.op(number));
-        let text =
-            format!("{}, but no order of the operations {which} allows that", op.did(call.deed()));
+        let text = format!(
+            "{}, but no order of the operations {which} allows that",
+            op.did(call.describe())
+        );
         match answers::missed_write(history, op, call, &self.store.log) {
             Some((write, told)) => {
                 Witness::new("stale read", format!("{text}. {told}"), [op, write])

@@ -18,7 +18,7 @@ pub fn judge(history: &History, op: Op, call: &Call, log: &Log) -> Result<(), Wi
         {
             let source = source.map(|id| history.op(id));
             let proof = source.map(|it| format!(": {}", told_by(it))).unwrap_or_default();
-            let text = format!("{}, but {}{proof}", op.did(call.deed()), brief(flaw));
+            let text = format!("{}, but {}{proof}", op.did(call.describe()), brief(flaw));
             return Err(Witness::new("wrong old read", text, [op].into_iter().chain(source)));
         }
     }
@@ -75,7 +75,7 @@ pub fn verify(kv: &KeyValue, number: i64, ignores_value: bool, log: &Log) -> Res
     };
     let is_same = change.value.as_ref().is_some_and(|known| ignores_value || known == value);
     if revision > *mod_revision || !is_same {
-        return Err((format!("revision {revision} {}", change.deed(key)), Some(change.source)));
+        return Err((format!("revision {revision} {}", change.describe(key)), Some(change.source)));
     }
     match log.version(key, revision).filter(|&known| !kv.may_have_version(known)) {
         Some(known) => Err((format!("{key:?} had version {known}"), None)),

@@ -19,7 +19,7 @@ const COMPACTED: u64 = 0;
 #[derive(Default)]
 pub struct Store {
     pub log: Log,
-    pub ignores_hearsay: bool,
+    pub ignores_watches: bool,
 }
 
 #[derive(Hash)]
@@ -150,9 +150,9 @@ impl Store {
     /// Whether the log lets an unanswered call make this revision.
     fn may_make(&self, number: i64, changes: &Changes) -> bool {
         let known = self.log.revisions.get(&number).into_iter().flat_map(|it| &it.changes);
-        let mut known = known.filter(|(_, change)| !(change.is_hearsay && self.ignores_hearsay));
+        let mut known = known.filter(|(_, change)| !(change.is_from_watch && self.ignores_watches));
         let is_elsewhere = |(key, value): &(Rc<str>, Option<&str>)| {
-            let seen_at = value.and_then(|it| self.log.revision_of(key, it, !self.ignores_hearsay));
+            let seen_at = value.and_then(|it| self.log.revision_of(key, it, !self.ignores_watches));
             seen_at.is_some_and(|revision| revision != number)
         };
         known

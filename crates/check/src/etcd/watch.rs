@@ -52,7 +52,7 @@ fn parse(note: Op) -> Result<Option<Heard>, Malformed> {
 }
 
 /// Such as `was told of progress to revision 7`.
-pub fn deed(note: Op) -> String {
+pub fn describe(note: Op) -> String {
     let show = |event: &Event| match &event.value {
         Some(value) => format!("{:?} = {value:?} at revision {}", event.key, event.revision),
         None => format!("{:?} deleted at revision {}", event.key, event.revision),
@@ -111,7 +111,7 @@ impl Watches {
             watcher.has_failed = true;
             return Ok(Some((
                 Property::Reliable,
-                disagreement(history, note, &deed(note), &clash),
+                disagreement(history, note, &describe(note), &clash),
             )));
         }
         Ok(outcome.err().map(|flaw| watcher.fail(history, note, flaw)))
@@ -185,7 +185,8 @@ impl Watcher {
                 let is_first = self.request.revision > 0
                     && self.seen.first().is_some_and(|&(first, _)| first > number);
                 let property = if is_first { Property::Resumable } else { Property::Reliable };
-                let flaw = format!("it never heard that revision {number} {}", change.deed(key));
+                let flaw =
+                    format!("it never heard that revision {number} {}", change.describe(key));
                 return Err((property, flaw, Some(change.source)));
             }
         }

@@ -94,8 +94,8 @@ impl<'h> Op<'h> {
         }
     }
 
-    /// Such as "process 3 read 7 (lines 10 to 12)", where the deed is "read 7".
-    pub fn did(self, deed: impl std::fmt::Display) -> String {
+    /// Such as "process 3 read 7 (lines 10 to 12)", where the description is "read 7".
+    pub fn did(self, description: impl std::fmt::Display) -> String {
         let when = match (self.start(), self.operation.end) {
             (Stamp::Line(start), Some(Stamp::Line(end))) if start != end => {
                 format!("lines {start} to {end}")
@@ -103,7 +103,7 @@ impl<'h> Op<'h> {
             (start, Some(end)) if start != end => format!("{start} to {end}"),
             (start, _) => start.to_string(),
         };
-        format!("{} {deed} ({when})", self.who())
+        format!("{} {description} ({when})", self.who())
     }
 
     pub fn cite(self) -> Cited {

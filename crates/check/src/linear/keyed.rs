@@ -19,7 +19,7 @@ pub trait Told: Model {
     fn parse(&self, op: Op) -> Result<Option<Self::Op>, Malformed>;
 
     /// Such as "wrote 3".
-    fn deed(&self, op: &Self::Op) -> String;
+    fn describe(&self, op: &Self::Op) -> String;
 
     /// What follows "it was".
     fn show(&self, state: &Self::State) -> String;
@@ -68,7 +68,7 @@ impl<M: Told> Keyed<M> {
     fn witness(&self, history: &History, partition: &Partition<M>, number: u32) -> Witness {
         let Partition { search, ids, .. } = partition;
         let op = |number: u32| history.op(ids[number as usize]);
-        let did = |number| op(number).did(brief(self.model.deed(search.op(number))));
+        let did = |number| op(number).did(brief(self.model.describe(search.op(number))));
         let (culprit, (states, are_all)) = (op(number), search.stuck_in());
         let mut states: Vec<_> = states.iter().map(|it| brief(self.model.show(it))).collect();
         states.sort();

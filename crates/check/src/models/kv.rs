@@ -55,7 +55,7 @@ impl Told for Text {
         }
     }
 
-    fn deed(&self, op: &Access) -> String {
+    fn describe(&self, op: &Access) -> String {
         match op {
             Access::Get(value) => format!("read {value:?}"),
             Access::Put(value) => format!("wrote {value:?}"),

@@ -38,7 +38,7 @@ impl Told for Mutex {
         }
     }
 
-    fn deed(&self, op: &Lock) -> String {
+    fn describe(&self, op: &Lock) -> String {
         if *op == Lock::Held { "acquired the lock" } else { "released the lock" }.into()
     }
 

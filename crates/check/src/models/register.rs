@@ -122,7 +122,7 @@ impl Told for Register {
         }
     }
 
-    fn deed(&self, op: &Access) -> String {
+    fn describe(&self, op: &Access) -> String {
         match op {
             Access::Read(value) => format!("read {value}"),
             Access::Write(value) => format!("wrote {value}"),

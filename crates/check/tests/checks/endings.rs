@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 use crate::story::Story;
 
 /// A name, a request and an answer.
-type Deed = (&'static str, Value, Value);
+type Call = (&'static str, Value, Value);
 
 /// A write, and then an operation whose answer is impossible whatever became of the write.
-fn write_and_bad_read(model: ModelName) -> (Deed, Deed) {
+fn write_and_bad_read(model: ModelName) -> (Call, Call) {
     let read = |f, answer| (f, Value::Null, answer);
     let write = |f, value: Value| (f, value.clone(), value);
     match model {
@@ -29,7 +29,7 @@ fn write_and_bad_read(model: ModelName) -> (Deed, Deed) {
     }
 }
 
-fn ends(story: Story, kind: &str, (f, input, output): &Deed) -> Story {
+fn ends(story: Story, kind: &str, (f, input, output): &Call) -> Story {
     story.ends(kind, f, input.clone(), output.clone())
 }
 

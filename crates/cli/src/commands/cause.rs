@@ -26,12 +26,13 @@ pub struct Flags {
 
 pub fn run(Flags { experiment: flags, timelines }: &Flags, options: Options) -> Finished {
     let finding = Finding::read(&flags.finding)?;
-    let lab = flags.open(&finding, options)?;
-    let summary = Summary::of_finding(lab.outcome(), &finding.property.name, &flags.finding);
-    let horizon_ns = lab.horizon_ns();
+    let experiments = flags.open(&finding, options)?;
+    let summary =
+        Summary::of_finding(experiments.outcome(), &finding.property.name, &flags.finding);
+    let horizon_ns = experiments.horizon_ns();
     let mut ticker = Ticker::new();
     let show = &mut |work: &Work| ticker.show(|| count(work.timelines, "future"));
-    let analysed = Analysis::make(lab, timelines.unwrap_or(u64::MAX), show);
+    let analysed = Analysis::make(experiments, timelines.unwrap_or(u64::MAX), show);
     ticker.clear();
     let (analysis, work) = analysed?;
     note(format_args!("Tried {}.", count(work.timelines, "future")));

@@ -8,7 +8,7 @@ use elsewhen_world::{Machine, NodeId, Options, Point};
 
 use super::Finished;
 use crate::debugging::what_if::Changes;
-use crate::debugging::{copy, process, visit};
+use crate::debugging::{copy, process, shell};
 use crate::error::{Error, HELD};
 use crate::flags::{Host, time_from_zero};
 use crate::summary::Summary;
@@ -92,7 +92,7 @@ fn branch(
             print(line)
         }
     };
-    let mut streams = visit::Streams::standard();
+    let mut streams = shell::Streams::standard();
     let mut machine =
         Machine::new(setup.recording.expect("a finding has one").open()?, setup.options)?;
     let mut simulation = machine.start(&finding.project, finding.timeline.clone(), &mut log)?;
@@ -107,7 +107,7 @@ fn branch(
     let status = match &flags.copy {
         Some(path) => copy::out(&mut simulation, node, path, flags.to.as_deref()).map(|()| HELD)?,
         None if is_what_if => crate::debugging::what_if::conclude(finding, &mut simulation)?,
-        None => visit::run(
+        None => shell::run(
             &mut simulation,
             node,
             &flags.command,

@@ -93,9 +93,10 @@ pub fn run(flags: &Flags, options: Options) -> Finished {
         )
     };
     let earlier = resume(&search)?;
-    let courier = flags.sharding.join(&mut search)?;
+    let store_sync = flags.sharding.join(&mut search)?;
     let report = searching::watch(&search, earlier, &interrupt);
-    let delivered = courier.map_or(Ok(()), |courier| flags.sharding.leave(courier, &interrupt));
+    let delivered =
+        store_sync.map_or(Ok(()), |store_sync| flags.sharding.leave(store_sync, &interrupt));
     if report.timelines > 0 {
         note(format_args!("To search on from here, add --out {}", nearby(&folder.path).display()));
         let path = folder.path.join(REPORT_FILE);

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
-use elsewhen_project::{Act, Cue};
+use elsewhen_project::{Act, ScriptStep};
 use elsewhen_scenarios::Scenario;
 use elsewhen_search::{
     Ending, Finding, Report, Scope, Search, Seeds, Setup, Strategy, Until, judge,
@@ -162,10 +162,10 @@ fn blamed_step(Finding { project, property, logs, history, .. }: &Finding) -> us
     let begun = notes.rev().find_map(|line| {
         line.text.strip_prefix(STEP_NOTE)?.split_once(':')?.0.parse::<usize>().ok()
     });
-    let is_own = |cue: &Cue| {
-        cue.text == property.name && Some(&cue.place) == property.sighting.location.as_ref()
+    let is_own = |step: &ScriptStep| {
+        step.text == property.name && Some(&step.place) == property.sighting.location.as_ref()
     };
-    let asks = |cue: &Cue| match &cue.act {
+    let asks = |step: &ScriptStep| match &step.act {
         Act::Holds { property: name, .. } => *name == property.name,
         Act::Model { .. } => !history.is_empty(),
         _ => false,

@@ -3,5 +3,5 @@
 pub mod capture;
 pub mod copy;
 pub mod process;
-pub mod visit;
+pub mod shell;
 pub mod what_if;

@@ -1,6 +1,6 @@
 //! Charts as SVG. They hold only numbers and words of our own. The style sheet replaces their colours.
 
-use elsewhen_search::{Curve, Limb, Probe};
+use elsewhen_search::{Curve, Probe, TreeNode};
 use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 
@@ -109,25 +109,28 @@ pub fn growth(points: &[(f64, f64)]) -> String {
 /// One row of the tree of timelines.
 pub struct Twig {
     pub parent_row: Option<usize>,
-    pub limb: Limb,
+    pub tree_node: TreeNode,
 }
 
 pub fn tree(twigs: &[Twig], duration_ns: u64) -> String {
     let (rows, x_max) = (
         twigs.len() as f64,
-        seconds(twigs.iter().map(|it| it.limb.until_ns).max().unwrap_or(duration_ns)) * 1.12,
+        seconds(twigs.iter().map(|it| it.tree_node.until_ns).max().unwrap_or(duration_ns)) * 1.12,
     );
     let (height, y) = (64 + ROW_HEIGHT * twigs.len() as u32, |row: usize| rows - row as f64 - 0.5);
     draw(
         Axes { x_max, x_title: "simulated seconds", y_max: rows, y_label: None, height },
         |chart| {
-            for (row, Twig { parent_row, limb }) in twigs.iter().enumerate() {
-                let [from, until] = [limb.from_ns, limb.until_ns].map(seconds);
-                let colour = if limb.has_finding { ALARM } else { LINE };
+            for (row, Twig { parent_row, tree_node }) in twigs.iter().enumerate() {
+                let [from, until] = [tree_node.from_ns, tree_node.until_ns].map(seconds);
+                let colour = if tree_node.has_finding { ALARM } else { LINE };
                 let path = [(from, y(parent_row.unwrap_or(row))), (from, y(row)), (until, y(row))];
                 chart.draw_series([PathElement::new(path, colour.stroke_width(2))])?;
-                let label =
-                    if limb.has_finding { "fails".into() } else { limb.descendants.to_string() };
+                let label = if tree_node.has_finding {
+                    "fails".into()
+                } else {
+                    tree_node.descendants.to_string()
+                };
                 chart.draw_series([EmptyElement::at(path[2])
                     + Circle::new((0, 0), 3, colour.filled())
                     + Text::new(label, (7, -5), (FONT.0, 13).into_font())])?;

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use elsewhen_search::{Course, Limb, Sample, Saved};
+use elsewhen_search::{Sample, Saved, SearchStatistics, TreeNode};
 use serde_json::{Value, json};
 
 use super::charts::{self, Twig};
@@ -15,12 +15,12 @@ const TWIGS_MAX: usize = 40;
 const GROWING_SHARE: f64 = 0.01;
 
 pub fn describe(Saved { report, elapsed, duration_ns, .. }: &Saved) -> Value {
-    let (course, seconds) = (&report.course, elapsed.as_secs_f64().max(1e-3));
-    let mut faults: Vec<_> = course.faults.iter().collect();
+    let (statistics, seconds) = (&report.statistics, elapsed.as_secs_f64().max(1e-3));
+    let mut faults: Vec<_> = statistics.faults.iter().collect();
     faults.sort_by_key(|&(_, count)| Reverse(count));
     let growth = |label, count: fn(&Sample) -> u64| {
         let points: Vec<_> =
-            course.growth.iter().map(|it| (it.seconds, count(it) as f64)).collect();
+            statistics.growth.iter().map(|it| (it.seconds, count(it) as f64)).collect();
         let &(end, total) = points.last().filter(|last| last.1 > 0.0)?;
         let earlier = points.iter().rfind(|it| it.0 <= 0.75 * end).map_or(0.0, |it| it.1);
         let late = total - earlier;
@@ -32,7 +32,7 @@ pub fn describe(Saved { report, elapsed, duration_ns, .. }: &Saved) -> Value {
         growth("code edges", |it| it.edges),
         growth("states worth branching from", |it| it.states),
     ];
-    let twigs = twigs(course);
+    let twigs = twigs(statistics);
     json!({
         "timelines": report.timelines,
         "branches": report.branches,
@@ -45,17 +45,17 @@ pub fn describe(Saved { report, elapsed, duration_ns, .. }: &Saved) -> Value {
         "warnings": report.warnings,
         "real_time": humantime::format_duration(Duration::from_secs(seconds.ceil() as u64)).to_string(),
         "simulated_time": humantime::format_duration(Duration::from_secs(report.simulated_seconds.ceil() as u64)).to_string(),
-        "jobs": course.jobs,
+        "jobs": statistics.jobs,
         "pace": format!("{:.1}", report.simulated_seconds / seconds),
         "timeline_rate": format!("{:.1}", report.timelines as f64 / seconds),
         "instruction_rate": format!("{:.0}", report.instructions as f64 / seconds / 1e6),
     })
 }
 
-/// The paths to findings and the busiest limbs, each parent before its children.
-fn twigs(Course { tree, .. }: &Course) -> Vec<Twig> {
+/// The paths to findings and the busiest nodes, each parent before its children.
+fn twigs(SearchStatistics { tree, .. }: &SearchStatistics) -> Vec<Twig> {
     let mut ranked: Vec<_> = tree.iter().collect();
-    ranked.sort_by_key(|(_, limb)| Reverse((limb.has_finding, limb.descendants)));
+    ranked.sort_by_key(|(_, tree_node)| Reverse((tree_node.has_finding, tree_node.descendants)));
     let mut shown = BTreeSet::new();
     for (&key, _) in ranked {
         let mut next = Some(key).filter(|_| shown.len() < TWIGS_MAX);
@@ -73,7 +73,7 @@ fn twigs(Course { tree, .. }: &Course) -> Vec<Twig> {
     let (mut pending, mut twigs) = (children(None, None), Vec::new());
     while let Some((key, parent_row)) = pending.pop() {
         pending.extend(children(Some(key), Some(twigs.len())));
-        twigs.push(Twig { parent_row, limb: Limb::clone(&tree[&key]) });
+        twigs.push(Twig { parent_row, tree_node: TreeNode::clone(&tree[&key]) });
     }
     twigs
 }

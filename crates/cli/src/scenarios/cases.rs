@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use elsewhen_check::{ModelName, Spec};
 use elsewhen_faults::{Mix, nearest};
-use elsewhen_project::{Act, COMMAND_NS_MAX, Cue, Expected, Project};
+use elsewhen_project::{Act, COMMAND_NS_MAX, Expected, Project, ScriptStep};
 use elsewhen_scenarios::{Arguments, Scenario, Vocabulary};
 use serde_json::Value;
 
@@ -137,13 +137,13 @@ pub fn compile(
             if index + 1 == settings { Act::AwaitReady { within_ns: BOOT_NS_MAX } } else { act };
         let (text, place) =
             (format!("{} {}", step.keyword, step.text), format!("{}:{}", scenario.file, step.line));
-        project.script.push(Cue { text, place, act });
+        project.script.push(ScriptStep { text, place, act });
     }
     // Each step may be a little late.
     let duration_ns = project
         .script
         .iter()
-        .fold(0u64, |sum, cue| sum.saturating_add(cue.act.longest_ns() + 1_000_000_000));
+        .fold(0u64, |sum, step| sum.saturating_add(step.act.longest_ns() + 1_000_000_000));
     if duration_ns > elsewhen_search::DURATION_NS_MAX {
         return Err(Error::Input(
             scenario.error(scenario.line, "this scenario may take over 365 days"),

@@ -3,8 +3,8 @@
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use elsewhen_search::{Fellowship, Search, Seeds};
-use elsewhen_shards::{Address, Courier, News, Shard};
+use elsewhen_search::{PeerStates, Search, Seeds};
+use elsewhen_shards::{Address, News, Shard, StoreSync};
 
 use crate::error::Error;
 use crate::flags;
@@ -36,17 +36,17 @@ impl Sharding {
         }
     }
 
-    pub fn join(&self, search: &mut Search) -> Result<Option<Courier>, Error> {
+    pub fn join(&self, search: &mut Search) -> Result<Option<StoreSync>, Error> {
         let Some(store) = &self.store else { return Ok(None) };
-        let fellowship = search.fellowship.insert(Fellowship::default()).clone();
+        let peer_states = search.peer_states.insert(PeerStates::default()).clone();
         let shard = self.shard.unwrap_or(Shard::ONLY);
-        let courier = Courier::start(store, shard, &search.folder, fellowship, tell)?;
+        let store_sync = StoreSync::start(store, shard, &search.folder, peer_states, tell)?;
         note(format_args!("This is shard {shard} of the search in {store}."));
-        Ok(Some(courier))
+        Ok(Some(store_sync))
     }
 
-    pub fn leave(&self, courier: Courier, interrupt: &AtomicBool) -> Result<(), Error> {
-        courier.finish(self.store_wait, interrupt)
+    pub fn leave(&self, store_sync: StoreSync, interrupt: &AtomicBool) -> Result<(), Error> {
+        store_sync.finish(self.store_wait, interrupt)
     }
 }
 

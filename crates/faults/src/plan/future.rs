@@ -52,19 +52,19 @@ impl Future<'_> {
         drawn.into_iter().map(|fault| moved(fault.start_ns + self.from_ns, fault)).collect()
     }
 
-    /// Faults on each other's heels for `span_ns`. `favour` multiplies the weight of each kind.
+    /// Faults on each other's heels for `span_ns`. `kind_weight` multiplies the weight of each kind.
     pub fn barrage(
         &mut self,
         span_ns: u64,
         density: Density,
-        favour: impl Fn(FaultKind) -> u32,
+        kind_weight: impl Fn(FaultKind) -> u32,
     ) -> Vec<Fault> {
         let (counts, overlap) = match density {
             Density::Spaced => (6..=30, 3),
             Density::Thick => (30..=120, 8),
         };
         let aims = self.planner.aims();
-        let weight = |aim: &Aim| aim.settings.weight.saturating_mul(favour(aim.kind));
+        let weight = |aim: &Aim| aim.settings.weight.saturating_mul(kind_weight(aim.kind));
         let mut weights: Vec<_> = aims.iter().map(|aim| (aim, weight(aim))).collect();
         weights.retain(|&(_, weight)| weight > 0);
         let (span_ns, count) = (span_ns.min(self.window_ns), self.dice.random_range(counts));

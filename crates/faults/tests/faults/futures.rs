@@ -40,11 +40,12 @@ fn an_aimed_fault_hits_its_node_on_time() {
 }
 
 #[test]
-fn a_barrage_follows_its_favour() {
+fn a_barrage_follows_its_weights() {
     let mix = Mix::default();
     let planner = Planner::new(&mix, cluster(3, 0));
-    let favour = |kind| if kind == FaultKind::Stop { 200 } else { 1 };
-    let barrage = |seed| planner.future(seed, 0, MINUTE).barrage(MINUTE, Density::Thick, favour);
+    let kind_weight = |kind| if kind == FaultKind::Stop { 200 } else { 1 };
+    let barrage =
+        |seed| planner.future(seed, 0, MINUTE).barrage(MINUTE, Density::Thick, kind_weight);
     let faults: Vec<Fault> = (0..100).flat_map(barrage).collect();
     assert!((60..100).contains(&percent(&faults, |fault| fault.effect.kind() == FaultKind::Stop)));
 }

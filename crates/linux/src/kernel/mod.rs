@@ -70,7 +70,7 @@ impl<'host> Kernel<'host> {
     }
 
     pub fn launch(&mut self, node: NodeId, launch: &Launch) -> Result<Pid, KernelError> {
-        self.nodes[node].catch_up(self.now_ns);
+        self.nodes[node].advance_idle_clock(self.now_ns);
         let launched = launch::launch(&mut self.cluster, &mut self.nodes[node], launch);
         self.settle(self.now_ns);
         launched
@@ -190,17 +190,17 @@ impl<'host> Kernel<'host> {
                 Alarm::Thread(thread) => {
                     self.cluster.waits.cancel(thread);
                     let node = &mut self.nodes[thread.node];
-                    node.catch_up(due_ns);
+                    node.advance_idle_clock(due_ns);
                     node.make_runnable(thread.id);
                 }
                 Alarm::Starved(thread) => {
                     let node = &mut self.nodes[thread.node];
-                    node.catch_up(due_ns);
+                    node.advance_idle_clock(due_ns);
                     node.queue.feed(thread.id);
                 }
                 Alarm::Timer { process, timer } => {
                     let node = &mut self.nodes[process.node];
-                    node.catch_up(due_ns);
+                    node.advance_idle_clock(due_ns);
                     node.expire_timer(&mut self.cluster, process.id, timer);
                 }
                 Alarm::TimerFile { inode } => self.cluster.waits.wake(Key::Inode(inode), READABLE),
@@ -214,12 +214,12 @@ impl<'host> Kernel<'host> {
         self.cluster.settle(now_ns);
         while let Some((target, signal)) = self.cluster.waits.signals.pop_front() {
             let node = &mut self.nodes[target.node];
-            node.catch_up(now_ns);
+            node.advance_idle_clock(now_ns);
             node.signal_from_kernel(&mut self.cluster, target.id, signal);
         }
         while let Some(thread) = self.cluster.waits.woken.pop_front() {
             let node = &mut self.nodes[thread.node];
-            node.catch_up(now_ns);
+            node.advance_idle_clock(now_ns);
             node.wake(thread.id);
         }
     }

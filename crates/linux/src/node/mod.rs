@@ -106,7 +106,7 @@ impl Node {
         TaskId { node: self.id, id }
     }
 
-    pub fn catch_up(&mut self, now_ns: u64) {
+    pub fn advance_idle_clock(&mut self, now_ns: u64) {
         if !self.has_work() {
             self.time_ns = self.time_ns.max(now_ns);
             self.woke_ns = self.time_ns;

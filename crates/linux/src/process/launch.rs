@@ -81,11 +81,9 @@ impl Task<'_, '_> {
             Streams::Captured => {
                 [null(), Kind::Output(Stream::Captured), Kind::Output(Stream::Captured)]
             }
-            Streams::Visiting => [
-                Kind::Input,
-                Kind::Output(Stream::VisitorOutput),
-                Kind::Output(Stream::VisitorError),
-            ],
+            Streams::Shell => {
+                [Kind::Input, Kind::Output(Stream::ShellOutput), Kind::Output(Stream::ShellError)]
+            }
             Streams::Terminal => {
                 let file = self.open_console()?;
                 return (0..3).try_for_each(|_| self.install(Rc::clone(&file), 0).map(drop));

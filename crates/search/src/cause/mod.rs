@@ -12,7 +12,7 @@ use elsewhen_faults::Fault;
 use elsewhen_world::{LogLine, Point};
 use serde::{Deserialize, Serialize};
 
-use crate::lab::{Lab, Work};
+use crate::experiments::{Experiments, Work};
 use crate::snapshots::Snapshots;
 use crate::strategy::derive;
 use crate::worker::{Halt, Worker};
@@ -72,14 +72,15 @@ fn with_aftermath(length_ns: u64) -> u64 {
 impl Analysis {
     /// Each future has a new seed and newly drawn faults, as the rest of a new timeline would.
     pub fn make(
-        mut lab: Lab,
+        mut experiments: Experiments,
         futures_max: u64,
         progress: &mut dyn FnMut(&Work),
     ) -> Result<(Self, Work), SearchError> {
-        let (finding, jobs, goal) = (lab.finding, lab.resources.jobs, lab.goal());
-        let snapshots = Snapshots::new(lab.resources.memory_bytes, jobs);
+        let (finding, jobs, goal) =
+            (experiments.finding, experiments.resources.jobs, experiments.goal());
+        let snapshots = Snapshots::new(experiments.resources.memory_bytes, jobs);
         let timeline = Arc::new(finding.timeline.clone());
-        let mut curve = first_probes(finding, lab.outcome().ready_ns);
+        let mut curve = first_probes(finding, experiments.outcome().ready_ns);
         let (work, seeds) = (std::sync::Mutex::new(Work::default()), AtomicU64::new(0));
         // Returns how many futures it tried, and how many of those failed.
         let sample = |root: &mut Worker, &(point, count): &(Point, u64)| {
@@ -99,13 +100,13 @@ impl Analysis {
         };
         while let wanted = curve.wanted(2 * jobs)
             && !wanted.is_empty()
-            && !lab.is_spent()
+            && !experiments.is_spent()
             && lock(&work).timelines < futures_max
         {
             let batches: Vec<_> =
                 wanted.iter().map(|&(it, count)| (curve.0[it].point, count)).collect();
             for ((index, _), result) in
-                wanted.into_iter().zip(lab.each(&batches, sample, |_| false)?)
+                wanted.into_iter().zip(experiments.each(&batches, sample, |_| false)?)
             {
                 let (samples, failures) = result.unwrap_or_default();
                 curve.0[index].samples += samples;

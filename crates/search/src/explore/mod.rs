@@ -1,8 +1,8 @@
 //! A search. A thread minds each job; the caller's thread watches the clock.
 
-mod fellowship;
 mod job;
 mod opened;
+mod peers;
 mod saved;
 mod shared;
 
@@ -16,8 +16,8 @@ use elsewhen_world::Timeline;
 
 use crate::snapshots::Snapshots;
 use crate::{Ending, FailedProperty, Failure, Origin, Report, Resources, Scope, Setup, Strategy};
-pub use fellowship::Fellowship;
 use job::Job;
+pub use peers::PeerStates;
 pub use saved::{Resumption, STATE_FILE, Saved};
 use shared::Shared;
 
@@ -44,7 +44,7 @@ pub struct Search {
     /// Keeps a state in the folder, from which a later search can [resume](Self::resume).
     pub is_resumable: bool,
     /// If it is one shard of a larger search.
-    pub fellowship: Option<Fellowship>,
+    pub peer_states: Option<PeerStates>,
 }
 
 /// What ends a search before its budget does.
@@ -70,7 +70,7 @@ impl Search {
             scope: Scope::Sample,
             folder,
             is_resumable: false,
-            fellowship: None,
+            peer_states: None,
         }
     }
 
@@ -85,17 +85,17 @@ impl Search {
         let jobs =
             (self.resources.jobs as u64).min(self.timelines_max.unwrap_or(u64::MAX)) as usize;
         let (shared, start) = (Shared::new(self, earlier), Instant::now());
-        let course = |is_whole| {
-            let course = &mut shared.lock().report.course;
-            (course.jobs, course.is_whole) = (jobs, is_whole);
+        let statistics = |is_whole| {
+            let statistics = &mut shared.lock().report.statistics;
+            (statistics.jobs, statistics.is_whole) = (jobs, is_whole);
         };
-        course(false);
+        statistics(false);
         let snapshots = Snapshots::new(self.resources.memory_bytes, jobs);
         // Workers die with the thread that started them, and another job may still need them.
         let all_done = Barrier::new(jobs);
         let (mut interrupted_at, mut saved_at, mut saved_findings) = (None, start, 0);
-        let save_period = if self.fellowship.is_some() { SHARD_SAVE_PERIOD } else { SAVE_PERIOD };
-        self.hear_fellows(&shared);
+        let save_period = if self.peer_states.is_some() { SHARD_SAVE_PERIOD } else { SAVE_PERIOD };
+        self.adopt_peer_states(&shared);
         thread::scope(|scope| {
             let work = || {
                 Job::work(self, &shared, &snapshots);
@@ -112,7 +112,7 @@ impl Search {
                 if self.time_max.is_some_and(|limit| start.elapsed() >= limit) {
                     shared.stop.store(true, Relaxed);
                 }
-                self.hear_fellows(&shared);
+                self.adopt_peer_states(&shared);
                 let state = shared.lock();
                 progress(&state.report);
                 let findings = state.report.failures.len();
@@ -127,7 +127,7 @@ impl Search {
             shared.end(Ending::Error(error));
         }
         let is_whole = shared.lock().report.ending.is_none();
-        course(is_whole);
+        statistics(is_whole);
         self.save(&shared);
         let mut report = std::mem::take(&mut shared.lock().report);
         report.snapshots = snapshots.costs();

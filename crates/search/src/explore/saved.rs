@@ -17,7 +17,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::Search;
 use super::opened::Opened;
-use crate::guide::{Archive, Favour, Key, Spending, State};
+use crate::guide::{Archive, Key, KindWeights, Spending, State};
 use crate::{Report, SearchError, files};
 
 /// No finding has this name, since a finding's has no dot before `.json`.
@@ -122,7 +122,7 @@ impl Saved {
     }
 
     /// One that a search of this machine revision can learn from.
-    pub fn of_fellow(bytes: &[u8]) -> Result<Self, String> {
+    pub fn of_peer(bytes: &[u8]) -> Result<Self, String> {
         match Self::parse(str::from_utf8(bytes).map_err(|cause| cause.to_string())?)? {
             (saved, MACHINE_REVISION) => Ok(saved),
             (_, other) => Err(format!("it is from machine revision {other}")),
@@ -178,7 +178,8 @@ mod flat {
     #[derive(Serialize, Deserialize)]
     struct Flat {
         edges: BTreeSet<u64>,
-        favour: Favour,
+        #[serde(rename = "favour")]
+        kind_weights: KindWeights,
         timelines: Vec<Arc<Timeline>>,
         states: Vec<(Key, State<usize>)>,
     }
@@ -194,13 +195,13 @@ mod flat {
                 states.push(((family, name), State { timeline, facts: *facts }));
             }
         }
-        let (edges, favour) = (archive.edges.clone(), archive.favour.clone());
-        Flat { edges, favour, timelines, states }.serialize(serializer)
+        let (edges, kind_weights) = (archive.edges.clone(), archive.kind_weights.clone());
+        Flat { edges, kind_weights, timelines, states }.serialize(serializer)
     }
 
     pub fn deserialize<'a, D: Deserializer<'a>>(deserializer: D) -> Result<Archive, D::Error> {
-        let Flat { edges, favour, timelines, states } = Flat::deserialize(deserializer)?;
-        let mut archive = Archive { edges, favour, ..Archive::default() };
+        let Flat { edges, kind_weights, timelines, states } = Flat::deserialize(deserializer)?;
+        let mut archive = Archive { edges, kind_weights, ..Archive::default() };
         for ((family, name), State { timeline, facts }) in states {
             let timeline = timelines.get(timeline).ok_or(D::Error::custom("no such timeline"))?;
             let state = State { timeline: timeline.clone(), facts };

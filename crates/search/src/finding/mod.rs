@@ -21,10 +21,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::worker::Worker;
-use crate::{FaultKinds, SearchError, Setup, files, lab};
+use crate::{FaultKinds, SearchError, Setup, experiments, files};
 pub use confirm::Confirmed;
 pub use log::Log;
-pub use needs::Experiments;
+pub use needs::FaultAblation;
 
 pub const FORMAT: u32 = 1;
 pub const INPUTS_FOLDER: &str = "inputs";
@@ -155,7 +155,7 @@ impl Finding {
         let failed_ns = self.property.sighting.time_ns;
         let run = |mut worker: Worker| worker.run_with_log(&self.timeline, failed_ns);
         let (outcome, log) =
-            Worker::start(&setup, cancel).and_then(run).map_err(lab::interrupted)?;
+            Worker::start(&setup, cancel).and_then(run).map_err(experiments::interrupted)?;
         self.require_same(path, &outcome).map(|()| (outcome, log))
     }
 

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use elsewhen_world::{Outcome, Sighting, Timeline};
 
 use crate::worker::{Goal, Worker};
-use crate::{FaultKinds, lab};
+use crate::{FaultKinds, experiments};
 
 /// For all the failures of one timeline: a few seconds of a core.
 const EFFORT_MAX: u64 = 4_000_000_000;
 
-pub struct Experiments<'a> {
+pub struct FaultAblation<'a> {
     /// `None` once it has failed us. What is known by then is still true.
     worker: Option<Worker>,
     timeline: &'a Timeline,
@@ -20,7 +20,7 @@ pub struct Experiments<'a> {
     effort: u64,
 }
 
-impl<'a> Experiments<'a> {
+impl<'a> FaultAblation<'a> {
     /// `worker` has just run the timeline, so a copy of it sees the same host files.
     pub fn new(worker: &mut Worker, timeline: &'a Timeline, outcome: &'a Outcome) -> Self {
         let is_worthwhile = !outcome.faults.is_empty() && outcome.effort <= EFFORT_MAX;
@@ -55,7 +55,7 @@ impl<'a> Experiments<'a> {
         {
             let mut timeline = self.timeline.clone();
             timeline.faults.retain(|fault| kinds.contains(&fault.effect.kind()));
-            match lab::run(worker, &timeline, Goal::END) {
+            match experiments::run(worker, &timeline, Goal::END) {
                 Ok(outcome) => {
                     self.effort += outcome.effort;
                     self.results.insert(kinds.clone(), outcome);

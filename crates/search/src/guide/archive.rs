@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use elsewhen_world::{Point, Sign, Signal, Timeline};
+use elsewhen_world::{Feature, FeatureHit, Point, Timeline};
 use rand::Rng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand_pcg::Pcg64Mcg;
 
 use super::Account;
-use super::favour::{Discoveries, Favour};
 use super::state::{Facts, Family, Key, Scale, State, weight};
+use super::weights::{Discoveries, KindWeights};
 
 /// A program may report a new value with every line, so all of these are bounded.
 const FAMILIES_MAX: usize = 256;
@@ -22,7 +22,7 @@ const SCORES_KEPT: usize = 8;
 
 /// About one timeline in 150.
 const SEQUEL_SURPRISE: f64 = 5.0;
-/// Signs this close together belong to one event.
+/// Features this close together belong to one event.
 const EVENT_NS: u64 = 5_000_000;
 
 /// One stretch of one timeline.
@@ -50,32 +50,32 @@ type Families = BTreeMap<Family, BTreeMap<u64, State>>;
 pub struct Archive {
     pub families: Families,
     pub edges: BTreeSet<u64>,
-    pub favour: Favour,
+    pub kind_weights: KindWeights,
 }
 
 impl Archive {
-    /// Gives each edge that names a state a signal of its own, and so the first new one in a step.
+    /// Gives each edge that names a state a hit of its own, and so the first new one in a step.
     pub fn count_edges(
         &mut self,
-        signals: Vec<Signal>,
+        hits: Vec<FeatureHit>,
         discoveries: &mut Discoveries,
-    ) -> Vec<Signal> {
+    ) -> Vec<FeatureHit> {
         let states = self.families.get(&Family::Edges);
         let mut counted = Vec::new();
-        for signal in signals {
-            let Sign::Edges(edges) = &signal.sign else {
-                counted.push(signal);
+        for hit in hits {
+            let Feature::Edges(edges) = &hit.feature else {
+                counted.push(hit);
                 continue;
             };
             let mut new = 0;
             for &edge in edges {
                 let is_new = self.edges.insert(edge);
                 if is_new && new == 0 || states.is_some_and(|all| all.contains_key(&edge)) {
-                    counted.push(Signal { sign: Sign::Edges(vec![edge]), ..signal });
+                    counted.push(FeatureHit { feature: Feature::Edges(vec![edge]), ..hit });
                 }
                 new += usize::from(is_new);
             }
-            discoveries.extend((new > 0).then_some((signal.at.time_ns, new)));
+            discoveries.extend((new > 0).then_some((hit.at.time_ns, new)));
         }
         counted
     }
@@ -84,14 +84,14 @@ impl Archive {
     pub fn add(
         &mut self,
         run: &Run,
-        signals: Vec<Signal>,
+        hits: Vec<FeatureHit>,
         random: &mut Pcg64Mcg,
     ) -> Option<Family> {
         let mut new = BTreeMap::<Family, Vec<(u64, Facts)>>::new();
         let depth = run.parent().map_or(0.0, |parent| self.depth_below(parent, run.scale));
         let inherited = run.parent().and_then(|key| self.facts(key)).map_or(0, |it| it.lineage);
-        for Signal { sign, node, at, after } in signals {
-            let ((family, name), score) = key_and_score(&sign);
+        for FeatureHit { feature, node, at, after } in hits {
+            let ((family, name), score) = key_and_score(&feature);
             let (found_at, hits) = (run.scale.broad_timelines, run.is_broad().into());
             let (mark, siblings, spent) = (1 << (name % 64), 1, 0);
             let lineage = inherited | mark;
@@ -138,7 +138,7 @@ impl Archive {
         Some(self.families.get(&family)?.get(&name)?.facts)
     }
 
-    /// Whether a rare sign now follows another that was found apart from it. That is a new state:
+    /// Whether a rare feature now follows another that was found apart from it. That is a new state:
     /// else a step of a chain that was first taken out of order would be no guide later.
     fn is_sequel(&self, run: &Run, key: Key, at: Point) -> bool {
         let rare = |key @ (family, _): Key| {
@@ -250,13 +250,13 @@ impl Archive {
     }
 }
 
-fn key_and_score(sign: &Sign) -> (Key, f64) {
-    match *sign {
-        Sign::Edges(ref edges) => ((Family::Edges, edges[0]), 0.0),
-        Sign::Line(kind) => ((Family::Lines, kind), 0.0),
-        Sign::Assertion(outcome) => ((Family::Assertions, outcome), 0.0),
-        Sign::Values { source, values } => ((Family::Values(source), values), 0.0),
-        Sign::Score { source, score } => ((Family::Score(source), score.to_bits()), score),
+fn key_and_score(feature: &Feature) -> (Key, f64) {
+    match *feature {
+        Feature::Edges(ref edges) => ((Family::Edges, edges[0]), 0.0),
+        Feature::Line(kind) => ((Family::Lines, kind), 0.0),
+        Feature::Assertion(outcome) => ((Family::Assertions, outcome), 0.0),
+        Feature::Values { source, values } => ((Family::Values(source), values), 0.0),
+        Feature::Score { source, score } => ((Family::Score(source), score.to_bits()), score),
     }
 }
 
@@ -285,12 +285,16 @@ mod tests {
     const SCALE: Scale =
         Scale { broad_timelines: 10, timeline_effort: 10, duration_ns: 100, quiet_ns: 100 };
 
-    fn add(archive: &mut Archive, time_ns: u64, signs: impl IntoIterator<Item = Sign>) -> bool {
+    fn add(
+        archive: &mut Archive,
+        time_ns: u64,
+        features: impl IntoIterator<Item = Feature>,
+    ) -> bool {
         let (timeline, at) = (&Arc::new(Timeline::new(0, 100, Vec::new())), Point::at(time_ns));
-        let signal = |sign| Signal { sign, node: 0, at, after: at };
-        let signals = archive.count_edges(signs.into_iter().map(signal).collect(), &mut Vec::new());
+        let hit = |feature| FeatureHit { feature, node: 0, at, after: at };
+        let hits = archive.count_edges(features.into_iter().map(hit).collect(), &mut Vec::new());
         let run = Run { timeline, account: Account::Broad, scale: SCALE };
-        archive.add(&run, signals, &mut Pcg64Mcg::seed_from_u64(0)).is_some()
+        archive.add(&run, hits, &mut Pcg64Mcg::seed_from_u64(0)).is_some()
     }
 
     fn picks(archive: &Archive, key: Key) -> usize {
@@ -301,8 +305,8 @@ mod tests {
     #[test]
     fn a_rare_state_gets_more_effort_until_it_is_exhausted() {
         let (mut archive, rare) = (Archive::default(), (Family::Lines, 2));
-        assert!(add(&mut archive, 5, [Sign::Line(1), Sign::Line(2)]));
-        assert!((0..9).all(|_| !add(&mut archive, 5, [Sign::Line(1)])));
+        assert!(add(&mut archive, 5, [Feature::Line(1), Feature::Line(2)]));
+        assert!((0..9).all(|_| !add(&mut archive, 5, [Feature::Line(1)])));
         assert!(picks(&archive, rare) > 950);
         archive.charge(rare, 10_000);
         assert!(picks(&archive, rare) < 50);
@@ -311,12 +315,12 @@ mod tests {
     #[test]
     fn a_flood_of_values_is_bounded_and_leaves_others_their_share() {
         let mut archive = Archive::default();
-        add(&mut archive, 5, [Sign::Line(1)]);
+        add(&mut archive, 5, [Feature::Line(1)]);
         for run in 0..200 {
             add(
                 &mut archive,
                 5,
-                (0..100).map(|n| Sign::Values { source: 0, values: run * 100 + n }),
+                (0..100).map(|n| Feature::Values { source: 0, values: run * 100 + n }),
             );
         }
         assert!(archive.len() <= STATES_PER_FAMILY_MAX + 1);
@@ -330,17 +334,20 @@ mod tests {
     #[test]
     fn only_a_better_score_and_an_unseen_edge_are_new() {
         let mut archive = Archive::default();
-        let scores = [1.0, 1.0, 0.5, 2.0].map(|score| Sign::Score { source: 0, score });
-        assert_eq!(scores.map(|sign| add(&mut archive, 5, [sign])), [true, false, false, true]);
-        let edges = [vec![1, 2], vec![2], vec![2, 3]].map(Sign::Edges);
-        assert_eq!(edges.map(|sign| add(&mut archive, 5, [sign])), [true, false, true]);
+        let scores = [1.0, 1.0, 0.5, 2.0].map(|score| Feature::Score { source: 0, score });
+        assert_eq!(
+            scores.map(|feature| add(&mut archive, 5, [feature])),
+            [true, false, false, true]
+        );
+        let edges = [vec![1, 2], vec![2], vec![2, 3]].map(Feature::Edges);
+        assert_eq!(edges.map(|feature| add(&mut archive, 5, [feature])), [true, false, true]);
     }
 
     #[test]
     fn the_earliest_way_to_some_values_is_kept() {
         let mut archive = Archive::default();
         for time_ns in [50, 20, 70] {
-            add(&mut archive, time_ns, [Sign::Values { source: 0, values: 1 }]);
+            add(&mut archive, time_ns, [Feature::Values { source: 0, values: 1 }]);
         }
         assert_eq!(archive.families[&Family::Values(0)][&1].facts.at, Point::at(20));
     }

@@ -3,16 +3,16 @@
 //! It reckons in a timeline's effort and never in real time, so one worker always chooses alike.
 
 mod archive;
-mod favour;
+mod episode;
 mod rehearsal;
 mod state;
-mod visit;
+mod weights;
 
 use std::sync::Arc;
 
 use elsewhen_faults::FaultKind;
 use elsewhen_project::Project;
-use elsewhen_world::{Signal, Timeline};
+use elsewhen_world::{FeatureHit, Timeline};
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use serde::{Deserialize, Serialize};
@@ -20,20 +20,20 @@ use serde::{Deserialize, Serialize};
 use crate::Strategy;
 pub use archive::Archive;
 use archive::Run;
-pub use favour::{Discoveries, Favour};
+pub use episode::Episode;
 pub use rehearsal::{Rehearsal, Scene};
 use state::{Family, Scale};
 pub use state::{Key, State};
-pub use visit::Visit;
+pub use weights::{Discoveries, KindWeights};
 
-/// The share of effort that goes where `random` would put it. So where signals mislead, guided
+/// The share of effort that goes where `random` would put it. So where features mislead, guided
 /// search is still less than twice as slow.
 const BROAD_PERCENT: u64 = 62;
 /// A branch goes on for new edges only if it has this many times the usual number.
 const TRICKLE_FACTOR: f64 = 3.0;
 const STRETCHES_REMEMBERED: f64 = 8.0;
 /// Rehearsals seldom show anything new, so they get little at first. Their effort is at most this
-/// many times that of visits.
+/// many times that of episodes.
 const REHEARSAL_ODDS_MAX: f64 = 2.0;
 /// If every fault is a pause, those odds grow by one with this much effort: some minutes of a core.
 const REHEARSAL_RAMP_EFFORT: f64 = 1e11;
@@ -44,8 +44,9 @@ pub struct Spending {
     pub on_broad: u64,
     /// With the snapshots that they needed.
     pub on_branches: u64,
-    pub visits: usize,
-    /// What rehearsals may spend. Visits earn it.
+    #[serde(rename = "visits")]
+    pub episodes: usize,
+    /// What rehearsals may spend. Episodes earn it.
     #[serde(default)]
     pub rehearsal_credit: i64,
 }
@@ -59,8 +60,8 @@ pub enum Account {
 }
 
 /// Work other than a broad timeline.
-pub enum Errand {
-    Visit(Box<Visit>),
+pub enum GuidedWork {
+    Episode(Box<Episode>),
     /// One scene, with a seed in case that takes a new rehearsal.
     Rehearse(u64),
 }
@@ -71,7 +72,7 @@ pub struct Guide {
     pub spending: Spending,
     /// If not, it only counts edges.
     branches: bool,
-    /// The first visits each try one of these alone, the least often planned first. In a whole
+    /// The first episodes each try one of these alone, the least often planned first. In a whole
     /// timeline, other faults tend to mask such a kind.
     survey: Vec<FaultKind>,
     /// New edges in a recent stretch of a branch. A large program shows a few wherever it goes.
@@ -125,21 +126,21 @@ impl Guide {
     }
 
     /// `None` if a broad timeline is due.
-    pub fn next_errand(&mut self) -> Option<Errand> {
+    pub fn next_work(&mut self) -> Option<GuidedWork> {
         let Spending { on_broad, on_branches, rehearsal_credit, .. } = self.spending;
         if on_broad <= (on_broad + on_branches) / 100 * BROAD_PERCENT {
             return None;
         }
         let effort = self.scale().timeline_effort;
         if rehearsal_credit > effort as i64 {
-            return Some(Errand::Rehearse(self.random.random()));
+            return Some(GuidedWork::Rehearse(self.random.random()));
         }
         let (key, state) = self.archive.pick(self.scale(), &mut self.random)?;
-        let favour = self.archive.favour.clone();
-        let mut visit = Visit::new(key, state, favour, effort, self.random.random());
-        visit.survey = self.survey.get(self.spending.visits).copied();
-        self.spending.visits += 1;
-        Some(Errand::Visit(visit.into()))
+        let kind_weights = self.archive.kind_weights.clone();
+        let mut episode = Episode::new(key, state, kind_weights, effort, self.random.random());
+        episode.survey = self.survey.get(self.spending.episodes).copied();
+        self.spending.episodes += 1;
+        Some(GuidedWork::Episode(episode.into()))
     }
 
     /// Says whether there was enough that is new to go on for.
@@ -147,19 +148,18 @@ impl Guide {
         &mut self,
         timeline: &Arc<Timeline>,
         account: Account,
-        signals: Vec<Signal>,
+        hits: Vec<FeatureHit>,
         discoveries: &mut Discoveries,
     ) -> bool {
         let known = self.archive.edges.len();
-        let signals = self.archive.count_edges(signals, discoveries);
+        let hits = self.archive.count_edges(hits, discoveries);
         let edges = (self.archive.edges.len() - known) as f64;
         let is_trickle = edges > 0.0 && edges <= TRICKLE_FACTOR * self.usual_edges;
         if let Account::State(_) = account {
             self.usual_edges += (edges - self.usual_edges) / STRETCHES_REMEMBERED;
         }
         let run = Run { timeline, account, scale: self.scale() };
-        let new =
-            self.branches.then(|| self.archive.add(&run, signals, &mut self.random)).flatten();
+        let new = self.branches.then(|| self.archive.add(&run, hits, &mut self.random)).flatten();
         new.is_some_and(|family| family != Family::Edges || !is_trickle)
     }
 

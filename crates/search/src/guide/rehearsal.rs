@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use elsewhen_faults::FaultKind;
 use elsewhen_project::Project;
-use elsewhen_world::{Point, Sign, Signal, Timeline};
+use elsewhen_world::{Feature, FeatureHit, Point, Timeline};
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
@@ -41,20 +41,20 @@ pub struct Rehearsal {
     cast: Vec<Option<String>>,
     /// For each kind of line, in whose pause another node logged it, and after how long.
     reactions: BTreeMap<u64, Vec<(Option<String>, u64)>>,
-    cues: Vec<Cue>,
+    plans: Vec<PausePlan>,
     pauses: usize,
     random: Pcg64Mcg,
 }
 
 /// A pause that is long enough for the others to react.
-struct Cue {
+struct PausePlan {
     node: String,
     length_ns: u64,
     weight: f64,
 }
 
 pub enum Scene {
-    /// Run it to the point, and give its signals to [`Rehearsal::review`].
+    /// Run it to the point, and give its hits to [`Rehearsal::review`].
     Audition(Timeline, Point),
     /// Its pause ends at the point or soon after. Branch there with [`Rehearsal::waking`].
     Pause(Timeline, Point),
@@ -78,7 +78,7 @@ impl Rehearsal {
             audition_ns: (seconds * SECOND).min(window_ns / 4 * 3),
             cast: nodes.into_iter().take(CAST_MAX).map(Some).chain([None]).collect(),
             reactions: BTreeMap::new(),
-            cues: Vec::new(),
+            plans: Vec::new(),
             pauses: 0,
             random,
         }
@@ -86,7 +86,7 @@ impl Rehearsal {
 
     /// Where in the calm timeline the next scene starts. `None` if the rehearsal is over.
     pub fn next_point(&self) -> Option<Point> {
-        let weight: f64 = self.cues.iter().map(|cue| cue.weight).sum();
+        let weight: f64 = self.plans.iter().map(|plan| plan.weight).sum();
         let wanted = ((PAUSES_PER_WEIGHT * weight) as usize).min(PAUSES_MAX);
         let time_ns = self.stage.start + (self.pauses / PAUSES_PER_POINT) as u64 * SECOND;
         let is_on = !self.cast.is_empty() || self.pauses < wanted && time_ns <= self.stage.end;
@@ -103,10 +103,10 @@ impl Rehearsal {
             return Scene::Audition(timeline, Point::at(end_ns + self.audition_ns));
         }
         self.pauses += 1;
-        let cue = self.cues.choose_weighted(&mut self.random, |it| it.weight).expect("it is on");
-        let length_ns = self.random.random_range(cue.length_ns..=2 * cue.length_ns);
+        let plan = self.plans.choose_weighted(&mut self.random, |it| it.weight).expect("it is on");
+        let length_ns = self.random.random_range(plan.length_ns..=2 * plan.length_ns);
         let timeline = before.branch(project, &self.calm, seed, |future, _| {
-            let faults = future.interruption(&cue.node, length_ns);
+            let faults = future.interruption(&plan.node, length_ns);
             end_ns = faults.last().map_or(end_ns, |pause| self.ready_ns + pause.end_ns);
             faults
         });
@@ -114,20 +114,20 @@ impl Rehearsal {
     }
 
     /// Takes what an audition showed.
-    pub fn review(&mut self, project: &Project, signals: &[Signal]) {
+    pub fn review(&mut self, project: &Project, hits: &[FeatureHit]) {
         let paused = self.cast.pop().expect("one was auditioned");
-        for signal in signals {
-            let lag_ns = signal.at.time_ns.saturating_sub(self.stage.start);
-            if let Sign::Line(kind) | Sign::Assertion(kind) = signal.sign
-                && paused.as_ref() != Some(&project.services[signal.node].name)
+        for hit in hits {
+            let lag_ns = hit.at.time_ns.saturating_sub(self.stage.start);
+            if let Feature::Line(kind) | Feature::Assertion(kind) = hit.feature
+                && paused.as_ref() != Some(&project.services[hit.node].name)
             {
                 self.reactions.entry(kind).or_default().push((paused.clone(), lag_ns));
             }
         }
         let length_ns = self.audition_ns / 2;
-        self.cues.extend(paused.map(|node| Cue { node, length_ns, weight: SILENCE_WEIGHT }));
+        self.plans.extend(paused.map(|node| PausePlan { node, length_ns, weight: SILENCE_WEIGHT }));
         if self.cast.is_empty() {
-            self.cues.extend(self.reactions.values().flat_map(|seen| cues(seen)));
+            self.plans.extend(self.reactions.values().flat_map(|seen| plans(seen)));
         }
     }
 
@@ -149,12 +149,12 @@ impl Rehearsal {
 }
 
 /// A line counts for less if the pauses of several nodes bring it, and for nothing if it is routine.
-fn cues(seen: &[(Option<String>, u64)]) -> Vec<Cue> {
+fn plans(seen: &[(Option<String>, u64)]) -> Vec<PausePlan> {
     let weight = (seen.len() as f64).powi(-2);
-    let cue = |(node, length_ns): &(Option<String>, u64)| {
-        Some(Cue { node: node.clone()?, length_ns: *length_ns, weight })
+    let plan = |(node, length_ns): &(Option<String>, u64)| {
+        Some(PausePlan { node: node.clone()?, length_ns: *length_ns, weight })
     };
-    seen.iter().map(cue).collect::<Option<_>>().unwrap_or_default()
+    seen.iter().map(plan).collect::<Option<_>>().unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -163,7 +163,7 @@ mod tests {
 
     fn weights(paused: &[Option<&str>]) -> Vec<f64> {
         let seen: Vec<_> = paused.iter().map(|node| (node.map(String::from), SECOND)).collect();
-        cues(&seen).iter().map(|cue| cue.weight).collect()
+        plans(&seen).iter().map(|plan| plan.weight).collect()
     }
 
     #[test]

@@ -40,11 +40,23 @@ pub fn receive_copy(worker: &UnixStream) -> io::Result<(Pid, UnixStream)> {
 /// The copy is the coordinator's child, so it outlives this process and dies with the coordinator.
 #[allow(unsafe_code, reason = "no library forks with CLONE_PARENT")]
 fn clone_as_sibling() -> io::Result<Option<Pid>> {
+    if std::fs::read_dir("/proc/self/task")?.count() != 1 {
+        return Err(io::Error::other("a process with several threads cannot be copied"));
+    }
     let flags = libc::c_long::from(libc::CLONE_PARENT | libc::SIGCHLD);
-    // SAFETY: without a new stack or CLONE_VM this is a plain fork. A worker has one thread, so no
+    // SAFETY: without a new stack or CLONE_VM this is a plain fork. There is one thread, so no
     // lock is held, and none of the C library's fork handlers has work to do.
     match unsafe { libc::syscall(libc::SYS_clone, flags, 0usize, 0usize, 0usize, 0usize) } {
         -1 => Err(io::Error::last_os_error()),
         pid => Ok(Pid::from_raw(pid as i32)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_process_with_several_threads_is_not_copied() {
+        let result = std::thread::spawn(super::clone_as_sibling).join().unwrap();
+        assert!(result.unwrap_err().to_string().contains("several threads"));
     }
 }

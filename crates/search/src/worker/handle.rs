@@ -16,7 +16,7 @@ use rustix::io::retry_on_intr;
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, waitpid};
 use serde::de::DeserializeOwned;
 
-use super::{Goal, Look, Request, Setup, Stride, WORKER_COMMAND, Weight, fork, send};
+use super::{Goal, Look, Request, Segment, Setup, WORKER_COMMAND, Weight, fork, send};
 use crate::{Log, SearchError};
 
 /// How soon a wait notices that it was cancelled.
@@ -110,7 +110,7 @@ impl Worker {
         self.ask(&Request::Follow(timeline.clone()))
     }
 
-    pub fn run(&mut self, goal: Goal) -> Result<Stride, Halt> {
+    pub fn run(&mut self, goal: Goal) -> Result<Segment, Halt> {
         self.ask(&Request::Run(goal))
     }
 

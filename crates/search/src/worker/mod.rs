@@ -19,7 +19,7 @@ use std::sync::atomic::AtomicBool;
 
 use elsewhen_inputs::{Fingerprint, HostPath};
 use elsewhen_project::Project;
-use elsewhen_world::{Baseline, BaselinePlan, Options, Point, Signal, Timeline};
+use elsewhen_world::{Baseline, BaselinePlan, FeatureHit, Options, Point, Timeline};
 use serde::{Deserialize, Serialize};
 
 use crate::{FailedProperty, Recording, SearchError};
@@ -73,14 +73,14 @@ impl Goal {
 
 /// Where a run stopped, and what it showed on the way.
 #[derive(Serialize, Deserialize)]
-pub struct Stride {
+pub struct Segment {
     pub ready_ns: Option<u64>,
     /// Since the start of the timeline.
     pub effort: u64,
     pub is_over: bool,
     /// When the nodes of the latest pause that holds there will have caught up.
     pub awake_ns: Option<u64>,
-    pub signals: Vec<Signal>,
+    pub hits: Vec<FeatureHit>,
     pub opened: Vec<(HostPath, Fingerprint)>,
 }
 
@@ -101,7 +101,7 @@ fn send(mut socket: &UnixStream, message: &impl Serialize) -> io::Result<()> {
 
 /// Whether this host lets a worker start.
 pub fn try_worker(setup: &Setup) -> Result<(), SearchError> {
-    Worker::start(setup, &Default::default()).map(drop).map_err(crate::lab::interrupted)
+    Worker::start(setup, &Default::default()).map(drop).map_err(crate::experiments::interrupted)
 }
 
 /// Runs the project's first timeline in a worker. Setting `cancel` abandons it.
@@ -112,5 +112,5 @@ pub fn baseline(
 ) -> Result<Baseline, SearchError> {
     Worker::start(setup, cancel)
         .and_then(|mut it| it.baseline(plan))
-        .map_err(crate::lab::interrupted)
+        .map_err(crate::experiments::interrupted)
 }

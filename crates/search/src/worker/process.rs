@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 
 use super::audit::{Trace, audit};
 use super::confine::confine;
-use super::{Goal, Request, Setup, Stride, Weight, fork, look, send};
+use super::{Goal, Request, Segment, Setup, Weight, fork, look, send};
 use crate::{Log, Recording, SearchError};
 
 /// A goal other than a point is checked after each slice of simulated time.
@@ -149,7 +149,7 @@ fn simulate(
     }
 }
 
-fn run(simulation: &mut Simulation, goal: &Goal) -> Result<Stride, WorldError> {
+fn run(simulation: &mut Simulation, goal: &Goal) -> Result<Segment, WorldError> {
     let start_effort = simulation.effort();
     let mut slice_ns = SLICE_NS;
     while !simulation.is_over() {
@@ -171,12 +171,12 @@ fn run(simulation: &mut Simulation, goal: &Goal) -> Result<Stride, WorldError> {
         // A year of sleep must not take a slice at a time.
         slice_ns = if simulation.effort() == effort { 2 * slice_ns } else { SLICE_NS };
     }
-    Ok(Stride {
+    Ok(Segment {
         ready_ns: simulation.ready_ns(),
         effort: simulation.effort(),
         is_over: simulation.is_over(),
         awake_ns: simulation.awake_ns(),
-        signals: simulation.take_signals(),
+        hits: simulation.take_hits(),
         opened: simulation.inputs().take_opened(),
     })
 }

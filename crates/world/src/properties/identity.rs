@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::signals::{self, plain_words};
+use crate::features::{self, plain_words};
 
 const WORDS_MAX: usize = 48;
 /// Of the values in an assertion's details.
@@ -64,7 +64,7 @@ impl Identity {
         Self {
             signature: blank(&all),
             family: blank(&prose),
-            call_path: location.map(signals::name),
+            call_path: location.map(features::name),
         }
     }
 }

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::PropertyKind;
 use super::members::members;
-use crate::signals::{self, Sign};
+use crate::features::{self, Feature};
 
 const ASSERTION_KEY: &str = "antithesis_assert";
 
@@ -15,7 +15,7 @@ pub enum Message {
     SetupComplete,
     Assertion(Assertion),
     /// A hint for the search.
-    Guidance(Sign),
+    Guidance(Feature),
     /// Well formed, and of no use to us.
     Other,
 }
@@ -108,8 +108,8 @@ pub fn parse(line: &str) -> Result<Message, String> {
 
 /// The keys of a `Value` are sorted, so their order in the line does not matter.
 fn combination(name: &str, values: &Value) -> Message {
-    let (source, values) = (signals::name(name), signals::name(&values.to_string()));
-    Message::Guidance(Sign::Values { source, values })
+    let (source, values) = (features::name(name), features::name(&values.to_string()));
+    Message::Guidance(Feature::Values { source, values })
 }
 
 impl Guidance {
@@ -126,7 +126,7 @@ impl Guidance {
             .ok_or("numeric guidance needs the numbers `left` and `right`")?;
         let score = if self.maximize == Some(false) { right - left } else { left - right };
         let score = score.clamp(f64::MIN, f64::MAX);
-        Ok(Message::Guidance(Sign::Score { source: signals::name(&name), score }))
+        Ok(Message::Guidance(Feature::Score { source: features::name(&name), score }))
     }
 }
 
@@ -265,7 +265,7 @@ mod tests {
             |fields: &str| parse(&format!(r#"{{"antithesis_guidance":{{"id":"g",{fields}}}}}"#));
         let numeric = r#""guidance_type":"numeric","guidance_data":{"left":7,"right":2.5}"#;
         for (maximize, score) in [(true, 4.5), (false, -4.5)] {
-            let expected = Message::Guidance(Sign::Score { source: signals::name("g"), score });
+            let expected = Message::Guidance(Feature::Score { source: features::name("g"), score });
             assert_eq!(guide(&format!(r#""maximize":{maximize},{numeric}"#)), Ok(expected));
         }
         let place = guide(r#""guidance_type":"json","guidance_data":{"x":1,"y":2}"#);

@@ -4,7 +4,7 @@ use elsewhen_inputs::Inputs;
 use elsewhen_linux::{NewCode, NodeId, Point};
 
 use super::{Simulation, faults};
-use crate::{Inherited, Sighting, Sign, Signal, Timeline, Turn, WorldError};
+use crate::{Feature, FeatureHit, Inherited, Sighting, Timeline, Turn, WorldError};
 
 impl Simulation<'_> {
     /// Carries on as `timeline`, exactly as if that had run from the start.
@@ -27,7 +27,7 @@ impl Simulation<'_> {
         self.composer.reseed(turn.seed);
         self.script.reseed(turn.seed);
         self.kernel.vary_schedules();
-        self.signals.iter_mut().for_each(|signals| signals.turn());
+        self.hits.iter_mut().for_each(|hits| hits.turn());
         let failed =
             self.properties.observations.iter().filter(|(_, seen)| seen.violation().is_some());
         self.inherited = Inherited {
@@ -55,22 +55,22 @@ impl Simulation<'_> {
         turns.for_each(|turn| turn.seed ^= 1);
     }
 
-    pub(super) fn signal(&mut self, node: NodeId, sign: impl FnOnce() -> Sign) {
-        if let Some(signals) = &mut self.signals {
+    pub(super) fn hit(&mut self, node: NodeId, feature: impl FnOnce() -> Feature) {
+        if let Some(hits) = &mut self.hits {
             let at = self.kernel.point();
-            signals.add(Signal { sign: sign(), node: node.0, at, after: at });
+            hits.add(FeatureHit { feature: feature(), node: node.0, at, after: at });
         }
     }
 
     /// What it has shown since the last call, in order.
-    pub fn take_signals(&mut self) -> Vec<Signal> {
-        let Some(signals) = &mut self.signals else { return Vec::new() };
+    pub fn take_hits(&mut self) -> Vec<FeatureHit> {
+        let Some(hits) = &mut self.hits else { return Vec::new() };
         for NewCode { node, before, after, edges } in self.kernel.take_new_code() {
-            let sign = Sign::Edges(edges);
-            signals.add(Signal { sign, node: node.0, at: before, after });
+            let feature = Feature::Edges(edges);
+            hits.add(FeatureHit { feature, node: node.0, at: before, after });
         }
-        signals.pending.sort_by_key(|signal| signal.at);
-        std::mem::take(&mut signals.pending)
+        hits.pending.sort_by_key(|hit| hit.at);
+        std::mem::take(&mut hits.pending)
     }
 
     /// The latest point that it has run to.

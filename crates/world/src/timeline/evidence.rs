@@ -47,7 +47,7 @@ impl Simulation<'_> {
         }
         let script = &self.project.script;
         let asks_for_history =
-            script.is_empty() || script.iter().any(|cue| matches!(cue.act, Act::Model { .. }));
+            script.is_empty() || script.iter().any(|step| matches!(step.act, Act::Model { .. }));
         if let Some(model) = self.histories.without_write().filter(|_| asks_for_history) {
             let text = format!(
                 "the {model} history has no successful write, so any system would pass: see in `elsewhen run --show-history` why the workload gets nowhere"

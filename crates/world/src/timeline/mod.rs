@@ -14,7 +14,7 @@ mod phases;
 mod reports;
 mod script;
 mod services;
-mod visit;
+mod shell;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -27,17 +27,17 @@ use self::histories::Histories;
 use self::lines::LineBuffer;
 pub(crate) use self::phases::PHASE_NS_MAX;
 use self::phases::Recovery;
-use self::script::Performance;
 pub use self::script::STEP_NOTE;
+use self::script::ScriptRunner;
 use self::services::Container;
 pub(crate) use self::services::{AT_ONCE_NS, Conduct, blame};
-use self::visit::Visitor;
-pub use self::visit::{Pipes, Visit};
+use self::shell::Shell;
+pub use self::shell::{Pipes, ShellCommand};
+use crate::features::{self, FeatureHits};
 use crate::properties::built_in;
 use crate::properties::identity::Identity;
 use crate::properties::store::Properties;
-use crate::signals::{self, Signals};
-use crate::{Details, Doubt, Inherited, LogLine, Outcome, Sign, Timeline, WorldError, nodes};
+use crate::{Details, Doubt, Feature, Inherited, LogLine, Outcome, Timeline, WorldError, nodes};
 
 /// Beyond this many, warnings only repeat themselves.
 const WARNINGS_MAX: usize = 20;
@@ -88,7 +88,7 @@ pub struct Simulation<'a> {
     pub(crate) histories: Histories,
     faults: Injections,
     composer: Composer<'a>,
-    script: Performance,
+    script: ScriptRunner,
     logged_bytes: u64,
     output: limits::Output,
     /// A limit or an endless loop has ended it.
@@ -102,10 +102,10 @@ pub struct Simulation<'a> {
     /// The latest point that it was asked to run to.
     paused_at: Point,
     is_over: bool,
-    signals: Option<Signals>,
+    hits: Option<FeatureHits>,
     details: Details,
     keeps_details: bool,
-    visitor: Option<Visitor<'a>>,
+    shell: Option<Shell<'a>>,
 }
 
 impl<'a> Simulation<'a> {
@@ -130,7 +130,7 @@ impl<'a> Simulation<'a> {
             kernel,
             project,
             composer: Composer::new(project, timeline.seed),
-            script: Performance::new(timeline.seed),
+            script: ScriptRunner::new(timeline.seed),
             logged_bytes: 0,
             output: limits::Output::default(),
             is_cut_short: false,
@@ -154,10 +154,10 @@ impl<'a> Simulation<'a> {
             inherited: Inherited::default(),
             paused_at: Point::default(),
             is_over: false,
-            signals: searches.then(Signals::default),
+            hits: searches.then(FeatureHits::default),
             details: Details::default(),
             keeps_details: false,
-            visitor: None,
+            shell: None,
         };
         simulation.declare_properties();
         simulation.start_waiting_services()?;
@@ -187,7 +187,7 @@ impl<'a> Simulation<'a> {
     }
 
     fn advance(&mut self, pause: Point) -> Result<Halt, WorldError> {
-        while !self.is_spent() || self.visitor.is_some() {
+        while !self.is_spent() || self.shell.is_some() {
             let end_ns = self.end_ns();
             let next = self.agenda.first().copied().filter(|&(due_ns, _)| due_ns < end_ns);
             let until_ns = next.map_or(end_ns, |(due_ns, _)| due_ns);
@@ -199,7 +199,7 @@ impl<'a> Simulation<'a> {
                     self.kernel.skip_to(until_ns);
                     self.perform(action)?;
                 }
-                (Progress::Idle, None) if self.visitor.is_some() => return Ok(Halt::Paused),
+                (Progress::Idle, None) if self.shell.is_some() => return Ok(Halt::Paused),
                 (progress @ (Progress::Idle | Progress::Reached), None) => {
                     if matches!(progress, Progress::Idle) && self.ready_ns.is_none() {
                         self.note_blocked_threads();
@@ -226,7 +226,7 @@ impl<'a> Simulation<'a> {
     fn handle(&mut self, event: Event) -> Result<(), WorldError> {
         match event {
             Event::Wrote {
-                stream: stream @ (Stream::VisitorOutput | Stream::VisitorError),
+                stream: stream @ (Stream::ShellOutput | Stream::ShellError),
                 bytes,
                 ..
             } => {
@@ -323,7 +323,7 @@ impl<'a> Simulation<'a> {
             self.watch_for_panic(node);
         }
         self.count_logged(node, text.len());
-        self.signal(node, || Sign::Line(signals::line_kind(&text)));
+        self.hit(node, || Feature::Line(features::line_kind(&text)));
         let node = Some(self.name_of(node).to_owned());
         (self.log)(LogLine { time_ns: self.kernel.now_ns(), node, text });
     }

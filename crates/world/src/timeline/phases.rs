@@ -56,13 +56,13 @@ impl Simulation<'_> {
             None if self.containers.iter().any(|it| it.phase == Phase::Abandoned) => {
                 duration_ns.min(PHASE_NS_MAX)
             }
-            None if self.visitor.is_some() => duration_ns,
+            None if self.shell.is_some() => duration_ns,
             None => PHASE_NS_MAX,
         }
     }
 
     fn overtime_ns_max(&self) -> u64 {
-        match self.project.fits_timelines || self.visitor.is_some() {
+        match self.project.fits_timelines || self.shell.is_some() {
             true => PHASE_NS_MAX.max(2 * self.timeline.duration_ns),
             false => PHASE_NS_MAX,
         }

@@ -10,7 +10,7 @@ use crate::properties::built_in;
 use crate::properties::identity::Identity;
 use crate::properties::sdk::{self, Assertion, Message};
 use crate::properties::store::Recorded;
-use crate::{DoubtKind, PropertyKind, Sighting, Sign, signals};
+use crate::{DoubtKind, Feature, PropertyKind, Sighting, features};
 
 const LOG_BYTES_PER_HOUR_MAX: u64 = 200_000_000;
 const HOUR_NS: u64 = 3_600_000_000_000;
@@ -85,7 +85,7 @@ impl Simulation<'_> {
         let Assertion { name, kind, holds, details, location } = assertion;
         let name = self.properties.declare(name, kind);
         let Some(holds) = holds else { return };
-        self.signal(node, || Sign::Assertion(signals::name(&name) ^ u64::from(holds)));
+        self.hit(node, || Feature::Assertion(features::name(&name) ^ u64::from(holds)));
         let sighting = Sighting { location, ..self.sighting(node, details) };
         match kind {
             _ if holds => self.properties.record_true(&name, || sighting),
@@ -136,7 +136,7 @@ impl Simulation<'_> {
         let recorded = self.properties.record_false(name, &sighting, at);
         match recorded {
             Recorded::NewFailure => {
-                self.signal(node, || Sign::Assertion(signals::name(name)));
+                self.hit(node, || Feature::Assertion(features::name(name)));
                 self.note(format!("property failed on {}: {name}{details}", sighting.node));
                 self.script.is_over = true;
             }
@@ -170,7 +170,7 @@ impl Simulation<'_> {
                 self.containers[node.0].has_reported = true;
                 self.observe(node, assertion, None);
             }
-            Ok(Message::Guidance(sign)) => self.signal(node, || sign),
+            Ok(Message::Guidance(feature)) => self.hit(node, || feature),
             Ok(Message::SetupComplete) => {
                 self.setup_message_ns.get_or_insert(self.kernel.now_ns());
                 if self.project.ready == Ready::Message {

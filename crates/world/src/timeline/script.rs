@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use elsewhen_faults::{Fault, Mix, Planner, Scheduled};
 use elsewhen_linux::{Ending, KernelError, NodeId, Pid, Streams};
-use elsewhen_project::{Act, COMMAND_NS_MAX, Cue, Expected};
+use elsewhen_project::{Act, COMMAND_NS_MAX, Expected, ScriptStep};
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
@@ -25,7 +25,7 @@ const HESITATION_NS_MAX: u64 = 20_000_000;
 const OUTPUT_BYTES_MAX: usize = 1 << 20;
 const OUTPUT_CHARACTERS_SHOWN: usize = 300;
 
-pub struct Performance {
+pub struct ScriptRunner {
     random: Pcg64Mcg,
     /// Of the step in hand.
     index: usize,
@@ -49,7 +49,7 @@ pub struct Performance {
     pub is_over: bool,
 }
 
-impl Performance {
+impl ScriptRunner {
     pub fn new(seed: u64) -> Self {
         Self {
             random: Pcg64Mcg::seed_from_u64(seed),
@@ -93,16 +93,16 @@ enum Progress {
 
 impl Simulation<'_> {
     pub(super) fn play_script(&mut self) -> Result<(), WorldError> {
-        while let Some(cue) = self.project.script.get(self.script.index) {
+        while let Some(step) = self.project.script.get(self.script.index) {
             let now_ns = self.kernel.now_ns();
             let deadline_ns = match self.script.deadline_ns {
                 Some(deadline_ns) => deadline_ns,
-                None => self.begin_step(cue),
+                None => self.begin_step(step),
             };
             let progress = if now_ns < self.script.next_ns {
                 Progress::NotYet
             } else {
-                self.try_step(&cue.act)?
+                self.try_step(&step.act)?
             };
             let wake_ns =
                 if now_ns < self.script.next_ns { self.script.next_ns } else { now_ns + POLL_NS };
@@ -111,9 +111,9 @@ impl Simulation<'_> {
                     self.agenda.insert((wake_ns.min(deadline_ns), Action::PlayScript));
                     return Ok(());
                 }
-                Progress::Passed => self.end_step(cue, true),
+                Progress::Passed => self.end_step(step, true),
                 _ => {
-                    self.end_step(cue, false);
+                    self.end_step(step, false);
                     break;
                 }
             }
@@ -123,10 +123,10 @@ impl Simulation<'_> {
     }
 
     /// Returns its deadline.
-    fn begin_step(&mut self, cue: &Cue) -> u64 {
-        self.note(format!("{STEP_NOTE}{}: {}", self.script.index + 1, cue.text));
+    fn begin_step(&mut self, step: &ScriptStep) -> u64 {
+        self.note(format!("{STEP_NOTE}{}: {}", self.script.index + 1, step.text));
         let (now_ns, script) = (self.kernel.now_ns(), &mut self.script);
-        let delay_ns = match cue.act {
+        let delay_ns = match step.act {
             Act::Wait { least_ns, most_ns } => {
                 script.random.random_range(least_ns..=most_ns.max(least_ns))
             }
@@ -134,22 +134,26 @@ impl Simulation<'_> {
             _ => 0,
         };
         script.next_ns = now_ns.saturating_add(delay_ns);
-        *script.deadline_ns.insert(script.next_ns.max(now_ns.saturating_add(cue.act.longest_ns())))
+        *script.deadline_ns.insert(script.next_ns.max(now_ns.saturating_add(step.act.longest_ns())))
     }
 
-    fn end_step(&mut self, cue: &Cue, has_passed: bool) {
+    fn end_step(&mut self, step: &ScriptStep, has_passed: bool) {
         let complaint = std::mem::take(&mut self.script.complaint);
         // These steps set the scene or ask for evidence, so the program is not what failed.
-        if !has_passed && matches!(cue.act, Act::Strike { .. }) {
-            let text = format!("no fault struck at {}: {complaint}", cue.place);
+        if !has_passed && matches!(step.act, Act::Strike { .. }) {
+            let text = format!("no fault struck at {}: {complaint}", step.place);
             self.doubt(DoubtKind::NoFault, text);
-        } else if !has_passed && matches!(cue.act, Act::AwaitReady { .. } | Act::Model { .. }) {
+        } else if !has_passed && matches!(step.act, Act::AwaitReady { .. } | Act::Model { .. }) {
             self.note(complaint);
-        } else if !matches!(cue.act, Act::Setting | Act::Wait { .. } | Act::Heal { .. }) {
-            let node =
-                cue.act.nodes().first().and_then(|name| self.node_named(name)).unwrap_or(NodeId(0));
+        } else if !matches!(step.act, Act::Setting | Act::Wait { .. } | Act::Heal { .. }) {
+            let node = step
+                .act
+                .nodes()
+                .first()
+                .and_then(|name| self.node_named(name))
+                .unwrap_or(NodeId(0));
             let details = Some(complaint).filter(|_| !has_passed).into();
-            let (name, location) = (cue.text.clone(), Some(cue.place.clone()));
+            let (name, location) = (step.text.clone(), Some(step.place.clone()));
             self.observe(
                 node,
                 Assertion {
@@ -298,7 +302,7 @@ impl Simulation<'_> {
             }
             None => return Ok(()),
         };
-        let Cue { place, text, .. } = &self.project.script[step];
+        let ScriptStep { place, text, .. } = &self.project.script[step];
         Err(WorldError::Input(
             format!("{place}: a command was not found, or cannot be run: {text}\n{complaint}")
                 .trim_end()
@@ -328,8 +332,8 @@ impl Simulation<'_> {
     }
 
     pub(super) fn script_reads_line(&mut self, node: NodeId, text: &str) {
-        for (index, cue) in self.project.script.iter().enumerate().skip(self.script.index) {
-            if let Act::Log { node: name, line, since, .. } = &cue.act
+        for (index, step) in self.project.script.iter().enumerate().skip(self.script.index) {
+            if let Act::Log { node: name, line, since, .. } = &step.act
                 && *since <= self.script.index
                 && name == self.name_of(node)
                 && text.contains(line)

@@ -250,7 +250,7 @@ impl Simulation<'_> {
         self.kernel.kill_all(node)?;
         self.abandon_operations(node);
         self.composer.lose_commands(node);
-        self.lose_visitor(node);
+        self.lose_shell(node);
         self.script.lose_command(node);
         let name = &self.project.services[node.0].name;
         if let Some(uptime) = self.details.uptimes.iter_mut().rfind(|it| it.node == *name) {
@@ -272,7 +272,7 @@ impl Simulation<'_> {
         ending: Ending,
         call_path: Option<u64>,
     ) -> Result<(), WorldError> {
-        if self.visit_takes_ending(node, pid, ending)
+        if self.shell_takes_ending(node, pid, ending)
             || self.script_takes_ending(node, pid, ending)?
             || self.command_ended(node, pid, ending)
         {

@@ -4,8 +4,8 @@
 
 use std::collections::BTreeSet;
 
+use crate::features;
 use crate::properties::identity::Identity;
-use crate::signals;
 
 const FRAMES_MAX: usize = 64;
 /// Those that a signature names. The rest are in its call path.
@@ -254,7 +254,7 @@ impl Trace {
         let mut seen = BTreeSet::new();
         let functions: Vec<_> =
             functions.filter(|it| seen.insert(*it)).take(FRAMES_NAMED).collect();
-        let places: BTreeSet<_> = self.frames.iter().map(|it| signals::name(&it.1)).collect();
+        let places: BTreeSet<_> = self.frames.iter().map(|it| features::name(&it.1)).collect();
         let parts = [kind, &self.exception, &functions.join(" < ")];
         let identity = Identity::new(
             parts.into_iter().filter(|it| !it.is_empty()).collect::<Vec<_>>().join(": "),

@@ -3,38 +3,38 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use elsewhen_world::{Outcome, Signal, Timeline};
+use elsewhen_world::{FeatureHit, Outcome, Timeline};
 
 use super::Job;
 use crate::explore::shared::{Ticket, changed};
 use crate::explore::{Search, Until};
-use crate::finding::{Confirmed, Experiments};
+use crate::finding::{Confirmed, FaultAblation};
 use crate::guide::{Account, Discoveries};
 use crate::snapshots::Snapshot;
 use crate::worker::{Goal, Halt, Worker};
-use crate::{Ending, Failure, Sample, SearchError, lab};
+use crate::{Ending, Failure, Sample, SearchError, experiments};
 
 pub struct Attempt<'a> {
     ticket: Ticket<'a>,
     timeline: Arc<Timeline>,
     account: Account,
-    /// Where it ends. If it has shown something new by then, it goes on to `encore`, again and again.
+    /// Where it ends. If it has shown something new by then, it goes on to `extension`, again and again.
     goal: Goal,
-    encore: Goal,
+    extension: Goal,
     /// Takes a copy of what it shows on the way to `goal`.
-    listener: Option<&'a mut Vec<Signal>>,
+    listener: Option<&'a mut Vec<FeatureHit>>,
 }
 
 impl<'a> Attempt<'a> {
     pub fn new(ticket: Ticket<'a>, timeline: Arc<Timeline>, account: Account, goal: Goal) -> Self {
-        Self { ticket, timeline, account, encore: goal.clone(), goal, listener: None }
+        Self { ticket, timeline, account, extension: goal.clone(), goal, listener: None }
     }
 
-    pub fn with_encore(self, encore: Goal) -> Self {
-        Self { encore, ..self }
+    pub fn with_extension(self, extension: Goal) -> Self {
+        Self { extension, ..self }
     }
 
-    pub fn with_listener(self, listener: &'a mut Vec<Signal>) -> Self {
+    pub fn with_listener(self, listener: &'a mut Vec<FeatureHit>) -> Self {
         Self { listener: Some(listener), ..self }
     }
 }
@@ -83,7 +83,7 @@ impl Job<'_> {
         let (edges, states) = (state.report.edges, state.report.states);
         let now = Sample { seconds: self.shared.elapsed().as_secs_f64(), edges, states };
         let failed_ns = failures.first().map(|failure| failure.sighting.time_ns);
-        state.report.course.add(&attempt.timeline, &outcome, failed_ns, now);
+        state.report.statistics.add(&attempt.timeline, &outcome, failed_ns, now);
         state.report.failures.extend(failures);
         state.report.add(Some(origin), &outcome);
         let is_audit_due = state.is_audit_due(&outcome, !attempt.timeline.turns.is_empty());
@@ -104,30 +104,30 @@ impl Job<'_> {
         let mut goal = attempt.goal.clone();
         let mut discoveries = Discoveries::new();
         loop {
-            let stride = worker.run(goal)?;
+            let segment = worker.run(goal)?;
             if let Some(listener) = attempt.listener.take() {
-                listener.clone_from(&stride.signals);
+                listener.clone_from(&segment.hits);
             }
             let mut state = self.shared.lock();
-            if let Some(path) = state.opened.add(stride.opened, &self.search.folder) {
+            if let Some(path) = state.opened.add(segment.opened, &self.search.folder) {
                 return Err(changed(&path).into());
             }
             let Attempt { timeline, account, .. } = &*attempt;
-            let is_new = state.guide.learn(timeline, *account, stride.signals, &mut discoveries);
+            let is_new = state.guide.learn(timeline, *account, segment.hits, &mut discoveries);
             state.count_archive();
             drop(state);
-            goal = attempt.encore.clone();
-            if stride.is_over || !is_new {
+            goal = attempt.extension.clone();
+            if segment.is_over || !is_new {
                 let mut outcome = worker.cut_off()?;
                 // A finding is a whole timeline.
                 if !outcome.is_over
                     && self.keeps_findings()
                     && !self.shared.lock().report.new_failures(&outcome).is_empty()
                 {
-                    outcome = lab::run(worker, timeline, Goal::END)?;
+                    outcome = experiments::run(worker, timeline, Goal::END)?;
                 }
                 let faults = &outcome.faults[outcome.inherited.faults..];
-                self.shared.lock().guide.archive.favour.credit(faults, &discoveries);
+                self.shared.lock().guide.archive.kind_weights.credit(faults, &discoveries);
                 return Ok(outcome);
             }
         }
@@ -163,7 +163,7 @@ impl Job<'_> {
             )),
             other => other,
         })?;
-        let mut experiments = Experiments::new(worker, timeline, outcome);
+        let mut experiments = FaultAblation::new(worker, timeline, outcome);
         let keep = |(name, sighting): (&str, &_)| {
             let fault_kinds = Some(experiments.kinds_for(name, sighting));
             let finding =

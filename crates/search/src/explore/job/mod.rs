@@ -1,7 +1,7 @@
 //! One core's part of a search: a worker, and the copies that are made for branches.
 
 mod attempt;
-mod errands;
+mod guided;
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use elsewhen_world::{Point, Timeline};
 
 use super::Search;
 use super::shared::{Shared, Ticket};
-use crate::guide::{Account, Errand, Rehearsal};
+use crate::guide::{Account, GuidedWork, Rehearsal};
 use crate::snapshots::{FORK_EFFORT, Snapshots};
 use crate::worker::{Death, Goal, Halt, Worker};
 use crate::{Ending, Origin, SearchError};
@@ -41,7 +41,7 @@ impl<'a> Job<'a> {
             match job.step(&mut root) {
                 Ok(()) => {}
                 Err(Halt::Cancelled) => break,
-                Err(Halt::Died(death)) => job.mourn(&death),
+                Err(Halt::Died(death)) => job.record_death(&death),
                 Err(Halt::Error(SearchError::Internal(cause))) => job.fail(&cause),
                 Err(Halt::Error(input)) => shared.end(Ending::Error(input)),
             }
@@ -50,14 +50,14 @@ impl<'a> Job<'a> {
 
     /// The first worker runs timelines from scratch, so the copies made of it start warm.
     fn step(&mut self, root: &mut Option<Worker>) -> Result<(), Halt> {
-        let (root, errand) = match root {
+        let (root, work) = match root {
             // Branches of a cluster that has never been ready would only hide how often it is not.
             Some(root) if root.is_alive() && self.booted.is_none() => (root, None),
-            Some(root) if root.is_alive() => (root, self.shared.lock().guide.next_errand()),
+            Some(root) if root.is_alive() => (root, self.shared.lock().guide.next_work()),
             _ => (root.insert(Worker::start(&self.search.setup, &self.shared.stop)?), None),
         };
-        match errand {
-            Some(errand) => self.run_errand(root, errand),
+        match work {
+            Some(work) => self.run_guided(root, work),
             None => self.go_broad(root),
         }
     }
@@ -70,7 +70,7 @@ impl<'a> Job<'a> {
         self.shared.end(Ending::Error(SearchError::Internal(self.locate(cause))));
     }
 
-    fn mourn(&mut self, death: &Death) {
+    fn record_death(&mut self, death: &Death) {
         self.shared.lock().report.lose(&self.locate(&death.message), death.was_killed);
         self.deaths_in_a_row += 1;
         if self.deaths_in_a_row == DEATHS_IN_A_ROW_MAX {
@@ -131,16 +131,16 @@ impl<'a> Job<'a> {
                 Arc::new(snapshot.branch(project, &plain, seed, |_, ahead| ahead.into()));
             let attempt = Attempt::new(ticket, timeline, Account::Broad, Goal::END);
             spent += self.branch(root, &snapshot, attempt)?;
-            while let Some(errand) = self.due_errand() {
-                self.run_errand(root, errand)?;
+            while let Some(work) = self.due_work() {
+                self.run_guided(root, work)?;
             }
         }
         Ok(())
     }
 
-    fn due_errand(&self) -> Option<Errand> {
+    fn due_work(&self) -> Option<GuidedWork> {
         let mut state = self.shared.lock();
-        if self.shared.is_spent(&state) { None } else { state.guide.next_errand() }
+        if self.shared.is_spent(&state) { None } else { state.guide.next_work() }
     }
 
     fn ticket(&self) -> Option<Ticket<'a>> {

@@ -210,12 +210,12 @@ impl Simulation<'_> {
         }
 
         let trigger = planned.trigger.clone().filter(|_| is_triggered);
-        let cue = trigger.as_ref().map(|it| format!(", {} on {}", it.event, it.node));
+        let cause = trigger.as_ref().map(|it| format!(", {} on {}", it.event, it.node));
         let number = self.faults.applied.len();
         self.faults.applied.push(Fault { start_ns, end_ns, trigger, ..planned.clone() });
         self.faults.active.insert(number, nodes.clone());
         self.agenda.insert((end_ns, Action::EndFault(number)));
-        self.note(format!("fault: {}{}", planned.effect, cue.unwrap_or_default()));
+        self.note(format!("fault: {}{}", planned.effect, cause.unwrap_or_default()));
         self.count_strike(number, &nodes);
         if is_on_links {
             self.update_links(number);

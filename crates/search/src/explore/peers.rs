@@ -10,31 +10,31 @@ use crate::lock;
 
 /// The states of other shards, on their way into a search.
 #[derive(Clone, Default)]
-pub struct Fellowship(Arc<Mutex<Vec<Saved>>>);
+pub struct PeerStates(Arc<Mutex<Vec<Saved>>>);
 
-impl Fellowship {
+impl PeerStates {
     pub fn tell(&self, saved: Saved) {
         lock(&self.0).push(saved);
     }
 }
 
 impl Search {
-    /// A fellow's moments are only hints: this search runs them itself, from its own files.
-    pub(super) fn hear_fellows(&self, shared: &Shared) {
-        let Some(Fellowship(news)) = &self.fellowship else { return };
-        for fellow in std::mem::take(&mut *lock(news)) {
+    /// A peer's moments are only hints: this search runs them itself, from its own files.
+    pub(super) fn adopt_peer_states(&self, shared: &Shared) {
+        let Some(PeerStates(news)) = &self.peer_states else { return };
+        for peer in std::mem::take(&mut *lock(news)) {
             let mut state = shared.lock();
-            if !fellow.is_about(&self.setup.project, self.strategy.duration_ns()) {
+            if !peer.is_about(&self.setup.project, self.strategy.duration_ns()) {
                 let warning = "the store also holds a search of another project, other faults or \
                                another --duration, which this one ignores";
                 state.report.warnings.insert(warning.into());
                 continue;
             }
             // A shard that takes the place of a dead one goes on with its seeds.
-            if fellow.seed == self.strategy.seed() {
-                state.broad_index = state.broad_index.max(fellow.broad_index);
+            if peer.seed == self.strategy.seed() {
+                state.broad_index = state.broad_index.max(peer.broad_index);
             }
-            state.guide.adopt(fellow.archive, fellow.spending);
+            state.guide.adopt(peer.archive, peer.spending);
             state.count_archive();
         }
     }

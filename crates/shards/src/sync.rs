@@ -11,7 +11,7 @@ use std::time::{Duration, Instant, SystemTime};
 use std::{fs, io, thread};
 
 use elsewhen_search::{
-    Fellowship, Finding, INPUTS_FOLDER, SHARDS_FOLDER, STATE_FILE, Saved, SearchError,
+    Finding, INPUTS_FOLDER, PeerStates, SHARDS_FOLDER, STATE_FILE, Saved, SearchError,
     create_private_folder,
 };
 use object_store::ObjectMeta;
@@ -28,14 +28,14 @@ const STATES_PER_COLLECTION_MAX: usize = 3;
 pub enum News<'a> {
     Away(&'a SearchError),
     Back,
-    /// A fellow's state could not be used, and why.
+    /// A peer's state could not be used, and why.
     Ignored(&'a str, &'a str),
     /// Another shard broke this property.
     Found(&'a str),
 }
 
 /// Works on a thread of its own, so that a slow store never holds the search up.
-pub struct Courier {
+pub struct StoreSync {
     last_call: Sender<()>,
     done: Receiver<()>,
     address: Address,
@@ -46,7 +46,7 @@ struct Route {
     store: Store,
     shard: Shard,
     folder: PathBuf,
-    fellowship: Fellowship,
+    peer_states: PeerStates,
     tell: fn(News),
     /// The files of the folder that need no more looking at.
     delivered: BTreeSet<String>,
@@ -59,13 +59,13 @@ struct Route {
     announced: BTreeSet<String>,
 }
 
-impl Courier {
+impl StoreSync {
     /// Fails if the store does not answer now, since its name or the credentials are likely wrong.
     pub fn start(
         address: &Address,
         shard: Shard,
         folder: &Path,
-        fellowship: Fellowship,
+        peer_states: PeerStates,
         tell: fn(News),
     ) -> Result<Self, SearchError> {
         let store = Store::open(address)?;
@@ -82,7 +82,7 @@ impl Courier {
             store,
             shard,
             folder: folder.into(),
-            fellowship,
+            peer_states,
             tell,
             delivered,
             state_written,
@@ -158,7 +158,7 @@ impl Route {
             }
         }
         if let Some(bytes) = state {
-            if let Ok(saved) = Saved::of_fellow(&bytes) {
+            if let Ok(saved) = Saved::of_peer(&bytes) {
                 let name = format!("{}-{:016x}.json", self.shard.index, saved.id);
                 self.own_states.insert(name.clone());
                 self.store.put(SHARDS_FOLDER, &name, bytes)?;
@@ -199,7 +199,7 @@ impl Route {
         let place = |name: &str| xxh3_64(format!("{} {name}", self.shard).as_bytes());
         states.sort_by_key(|(name, _)| (self.collected.get(name).map(|it| it.1), place(name)));
         for (name, version) in states.into_iter().take(count_max) {
-            match Saved::of_fellow(&self.store.get(SHARDS_FOLDER, &name)?) {
+            match Saved::of_peer(&self.store.get(SHARDS_FOLDER, &name)?) {
                 Ok(saved) => self.pass_on(saved),
                 Err(cause) => (self.tell)(News::Ignored(&name, &cause)),
             }
@@ -215,7 +215,7 @@ impl Route {
                 (self.tell)(News::Found(&failure.property));
             }
         }
-        self.fellowship.tell(saved);
+        self.peer_states.tell(saved);
     }
 }
 

@@ -15,7 +15,7 @@ pub const BALANCE: &str = "the books balance";
 
 /// A script that says that the cluster is ready, and then idles.
 pub const SETUP: &str = r#"echo '{"antithesis_setup": {"status": "complete"}}' >> $ANTITHESIS_SDK_LOCAL_OUTPUT; sleep infinity"#;
-/// The volume that holds the commands of [`Desk::add_commands`].
+/// The volume that holds the commands of [`TestDir::add_commands`].
 pub const TEMPLATE: &str = "'./t:/opt/antithesis/test/v1/t'";
 pub const IDLE: &str = "sleep infinity";
 
@@ -27,7 +27,7 @@ pub fn always(name: &str, holds: bool, details: &str) -> String {
     format!(r#"echo '{{"antithesis_assert": {{{fields}}}}}' >> $ANTITHESIS_SDK_LOCAL_OUTPUT"#)
 }
 
-pub struct Desk(TempDir);
+pub struct TestDir(TempDir);
 
 pub struct Ran {
     pub stdout: String,
@@ -35,41 +35,41 @@ pub struct Ran {
     status: Option<i32>,
 }
 
-impl Desk {
+impl TestDir {
     pub fn new() -> Self {
         Self(TempDir::new().unwrap())
     }
 
     /// With a copy of a folder from tests/commands, under its last name.
     pub fn with(folder: &str) -> Self {
-        let desk = Self::new();
+        let dir = Self::new();
         let source = Path::new(SOURCES).join(folder);
         assert!(
-            Command::new("cp").arg("-R").arg(source).arg(desk.0.path()).status().unwrap().success()
+            Command::new("cp").arg("-R").arg(source).arg(dir.0.path()).status().unwrap().success()
         );
-        desk
+        dir
     }
 
     /// With a program from benches/bugs, built in a project named `bug`.
     pub fn with_bug(name: &str) -> Self {
-        let (desk, source) = (Self::new(), Path::new(ROOT).join("benches/bugs").join(name));
-        fs::create_dir(desk.path("bug")).unwrap();
-        fs::copy(source.join("compose.yaml"), desk.path("bug/compose.yaml")).unwrap();
+        let (dir, source) = (Self::new(), Path::new(ROOT).join("benches/bugs").join(name));
+        fs::create_dir(dir.path("bug")).unwrap();
+        fs::copy(source.join("compose.yaml"), dir.path("bug/compose.yaml")).unwrap();
         let mut cc = Command::new("cc");
-        cc.args(["-O1", "-pthread", "-o"]).arg(desk.path("bug/program")).arg(source.join("main.c"));
+        cc.args(["-O1", "-pthread", "-o"]).arg(dir.path("bug/program")).arg(source.join("main.c"));
         assert!(cc.status().unwrap().success());
-        desk
+        dir
     }
 
     /// With a project, `.`, whose one service runs `script`.
     pub fn with_script(script: &str) -> Self {
-        let desk = Self::new();
+        let dir = Self::new();
         let command = serde_json::json!(["sh", "-c", script.replace('$', "$$")]);
-        desk.write(
+        dir.write(
             "compose.yaml",
             format!("services: {{one: {{image: host, command: {command}}}}}"),
         );
-        desk
+        dir
     }
 
     /// With a project, `.`, of these services. Each has a name, a script and further keys.
@@ -78,12 +78,12 @@ impl Desk {
             let command = serde_json::json!(["sh", "-c", script.replace('$', "$$")]);
             format!("  {name}: {{image: host, command: {command}, {keys}}}\n")
         };
-        let desk = Self::new();
-        desk.write(
+        let dir = Self::new();
+        dir.write(
             "compose.yaml",
             format!("services:\n{}{more}", services.iter().map(service).collect::<String>()),
         );
-        desk
+        dir
     }
 
     /// Adds a test template, which `TEMPLATE` mounts.
@@ -102,10 +102,10 @@ impl Desk {
 
     /// With projects/ledger, and the path of a finding of it under `out`.
     pub fn with_finding() -> (Self, &'static str) {
-        let desk = Self::with("projects/ledger");
+        let dir = Self::with("projects/ledger");
         let flags = "--strategy random --seed 1 --timelines 50 --duration 20s --until-failure";
-        desk.run(&format!("explore ledger {flags} --out out")).exits(1);
-        (desk, "out/the-books-balance.json")
+        dir.run(&format!("explore ledger {flags} --out out")).exits(1);
+        (dir, "out/the-books-balance.json")
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

@@ -16,7 +16,7 @@ const ODDS_MAX: f64 = 64.0;
 pub type Discoveries = Vec<(u64, usize)>;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Favour(BTreeMap<FaultKind, Record>);
+pub struct KindWeights(BTreeMap<FaultKind, Record>);
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Record {
@@ -30,7 +30,7 @@ impl Record {
     }
 }
 
-impl Favour {
+impl KindWeights {
     /// `faults` took effect in the run that made `discoveries`.
     pub fn credit(&mut self, faults: &[Fault], discoveries: &Discoveries) {
         for fault in faults {
@@ -65,9 +65,9 @@ mod tests {
         let kill = Fault::new(Effect::Kill { nodes: nodes() }, second, 3 * second);
         let pause =
             Fault::new(Effect::Pause { nodes: nodes(), catch_up_ns: 0 }, 6 * second, 9 * second);
-        let mut favour = Favour::default();
-        favour.credit(&[kill, pause], &vec![(3 * second + 5, 100), (8 * second, 100)]);
+        let mut kind_weights = KindWeights::default();
+        kind_weights.credit(&[kill, pause], &vec![(3 * second + 5, 100), (8 * second, 100)]);
         let kinds = [FaultKind::Kill, FaultKind::Pause, FaultKind::Delay];
-        assert_eq!(kinds.map(|kind| favour.odds(kind)), [64, 1, 64]);
+        assert_eq!(kinds.map(|kind| kind_weights.odds(kind)), [64, 1, 64]);
     }
 }

@@ -1,4 +1,4 @@
-//! Carries out the guide's visits and rehearsals.
+//! Carries out the guide's episodes and rehearsals.
 
 use std::sync::Arc;
 
@@ -6,20 +6,20 @@ use elsewhen_world::{Point, Timeline};
 
 use super::Job;
 use super::attempt::Attempt;
-use crate::guide::{Account, Errand, Rehearsal, Scene, Visit};
+use crate::guide::{Account, Episode, GuidedWork, Rehearsal, Scene};
 use crate::snapshots::{FORK_EFFORT, Snapshot};
 use crate::worker::{Goal, Halt, Worker};
 
 /// A snapshot repays its making this many times over before the job moves on.
-const VISIT_EFFORT_FACTOR: u64 = 4;
+const EPISODE_EFFORT_FACTOR: u64 = 4;
 /// The same for a snapshot at the end of a pause.
 const WAKING_EFFORT_FACTOR: u64 = 2;
 
 impl Job<'_> {
-    pub(super) fn run_errand(&mut self, root: &mut Worker, errand: Errand) -> Result<(), Halt> {
-        match errand {
-            Errand::Visit(visit) => self.visit(root, *visit),
-            Errand::Rehearse(seed) => self.rehearse(root, seed),
+    pub(super) fn run_guided(&mut self, root: &mut Worker, work: GuidedWork) -> Result<(), Halt> {
+        match work {
+            GuidedWork::Episode(episode) => self.episode(root, *episode),
+            GuidedWork::Rehearse(seed) => self.rehearse(root, seed),
         }
     }
 
@@ -37,15 +37,15 @@ impl Job<'_> {
         Ok((snapshot, cost))
     }
 
-    fn visit(&mut self, root: &mut Worker, mut visit: Visit) -> Result<(), Halt> {
-        let account = Account::State(visit.key);
-        let (snapshot, cost) = self.reach(root, account, (&visit.timeline, visit.point))?;
+    fn episode(&mut self, root: &mut Worker, mut episode: Episode) -> Result<(), Halt> {
+        let account = Account::State(episode.key);
+        let (snapshot, cost) = self.reach(root, account, (&episode.timeline, episode.point))?;
         let mut spent = 0;
-        while spent <= VISIT_EFFORT_FACTOR * cost
+        while spent <= EPISODE_EFFORT_FACTOR * cost
             && !snapshot.is_over
             && let Some(ticket) = self.ticket()
         {
-            let (timeline, goal) = visit.branch(&self.search.setup.project, &snapshot);
+            let (timeline, goal) = episode.branch(&self.search.setup.project, &snapshot);
             let attempt = Attempt::new(ticket, timeline.into(), account, goal);
             spent += self.branch(root, &snapshot, attempt)?;
         }
@@ -71,12 +71,12 @@ impl Job<'_> {
         }
         match rehearsal.next_scene(project, &before) {
             Scene::Audition(timeline, end) => {
-                let (Some(ticket), mut signals) = (self.ticket(), Vec::new()) else {
+                let (Some(ticket), mut hits) = (self.ticket(), Vec::new()) else {
                     return Ok(());
                 };
                 let attempt = Attempt::new(ticket, timeline.into(), account, Goal::Point(end));
-                self.branch(root, &before, attempt.with_listener(&mut signals))?;
-                rehearsal.review(project, &signals);
+                self.branch(root, &before, attempt.with_listener(&mut hits))?;
+                rehearsal.review(project, &hits);
             }
             Scene::Pause(timeline, end) => {
                 self.wake(root, &mut rehearsal, (&timeline.into(), end))?
@@ -102,7 +102,7 @@ impl Job<'_> {
         {
             let (timeline, end) = rehearsal.waking(project, timeline, (&paused, awake_ns));
             let attempt = Attempt::new(ticket, timeline.into(), account, Goal::Point(end));
-            spent += self.branch(root, &paused, attempt.with_encore(Goal::Effort(cost / 4)))?;
+            spent += self.branch(root, &paused, attempt.with_extension(Goal::Effort(cost / 4)))?;
         }
         Ok(())
     }

@@ -7,14 +7,14 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// Beyond this many, a timeline is only counted, unless it leads to a finding.
-const LIMBS_MAX: usize = 2_000;
+const TREE_NODES_MAX: usize = 2_000;
 /// Samples lie at least this share of the time so far apart.
 const SAMPLE_GAP_SHARE: f64 = 0.01;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Course {
+pub struct SearchStatistics {
     /// The timelines that others branched from, and those of findings.
-    pub tree: BTreeMap<u64, Limb>,
+    pub tree: BTreeMap<u64, TreeNode>,
     pub growth: Vec<Sample>,
     /// How many faults of each kind took effect.
     pub faults: BTreeMap<String, u64>,
@@ -24,7 +24,7 @@ pub struct Course {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Limb {
+pub struct TreeNode {
     pub parent: Option<u64>,
     pub from_ns: u64,
     /// Its last branch, or its failure.
@@ -41,14 +41,14 @@ pub struct Sample {
     pub states: u64,
 }
 
-impl Course {
+impl SearchStatistics {
     /// Adds another shard's. Shards share what they reach, so the longest growth stands for all.
     pub(crate) fn absorb(&mut self, other: Self) {
-        for (key, limb) in other.tree {
-            let ours = self.tree.entry(key).or_insert(Limb { descendants: 0, ..limb });
-            ours.until_ns = ours.until_ns.max(limb.until_ns);
-            ours.descendants += limb.descendants;
-            ours.has_finding |= limb.has_finding;
+        for (key, tree_node) in other.tree {
+            let ours = self.tree.entry(key).or_insert(TreeNode { descendants: 0, ..tree_node });
+            ours.until_ns = ours.until_ns.max(tree_node.until_ns);
+            ours.descendants += tree_node.descendants;
+            ours.has_finding |= tree_node.has_finding;
         }
         let end = |growth: &[Sample]| growth.last().map(|sample| sample.seconds);
         if end(&other.growth) > end(&self.growth) {
@@ -82,20 +82,22 @@ impl Course {
         let (mut key, mut parent, mut from_ns) = (timeline.seed, None, 0);
         for turn in timeline.turns.iter().map(Some).chain([None]) {
             let Some(until_ns) = turn.map(|turn| turn.at.time_ns).or(failed_ns) else { break };
-            if self.tree.len() >= LIMBS_MAX && failed_ns.is_none() && !self.tree.contains_key(&key)
+            if self.tree.len() >= TREE_NODES_MAX
+                && failed_ns.is_none()
+                && !self.tree.contains_key(&key)
             {
                 break;
             }
-            let limb = self.tree.entry(key).or_insert(Limb {
+            let tree_node = self.tree.entry(key).or_insert(TreeNode {
                 parent,
                 from_ns,
                 until_ns: from_ns,
                 descendants: 0,
                 has_finding: false,
             });
-            limb.until_ns = limb.until_ns.max(until_ns);
-            limb.descendants += u64::from(turn.is_some());
-            limb.has_finding |= turn.is_none();
+            tree_node.until_ns = tree_node.until_ns.max(until_ns);
+            tree_node.descendants += u64::from(turn.is_some());
+            tree_node.has_finding |= turn.is_none();
             (parent, from_ns) = (Some(key), until_ns);
             key = xxh3_64_with_seed(&turn.map_or(0, |turn| turn.seed).to_le_bytes(), key);
         }

@@ -9,8 +9,8 @@ use rand::seq::{IndexedRandom, IteratorRandom};
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
-use super::favour::Favour;
 use super::state::{Family, Key, State};
+use super::weights::KindWeights;
 use crate::snapshots::Snapshot;
 use crate::strategy::SEED_SHIFT;
 use crate::worker::Goal;
@@ -50,7 +50,7 @@ const TACTICS: [(Tactic, [u32; 2]); 6] = [
 ];
 
 /// Some branches from one point.
-pub struct Visit {
+pub struct Episode {
     pub key: Key,
     pub timeline: Arc<Timeline>,
     pub point: Point,
@@ -61,15 +61,15 @@ pub struct Visit {
     lead_ns: u64,
     timeline_effort: u64,
     is_tried: bool,
-    favour: Favour,
+    kind_weights: KindWeights,
     random: Pcg64Mcg,
 }
 
-impl Visit {
+impl Episode {
     pub fn new(
         key: Key,
         State { timeline, facts }: State,
-        favour: Favour,
+        kind_weights: KindWeights,
         timeline_effort: u64,
         seed: u64,
     ) -> Self {
@@ -80,7 +80,7 @@ impl Visit {
         };
         let point = match random.random_range(0..100) {
             percent if percent < early_percent => {
-                // On a grid, so that visits to neighbouring states share a snapshot.
+                // On a grid, so that episodes from neighbouring states share a snapshot.
                 let grid_ns = 1 << (2 * random.random_range(LEAD_EXPONENTS));
                 Point::at((facts.at.time_ns / grid_ns).saturating_sub(1) * grid_ns)
             }
@@ -99,7 +99,7 @@ impl Visit {
             timeline_effort,
             random,
             is_tried,
-            favour,
+            kind_weights,
         }
     }
 
@@ -138,7 +138,9 @@ impl Visit {
                 Tactic::Same => ahead.into(),
                 Tactic::Burst => future.burst(span_ns),
                 Tactic::Aimed => future.aimed(node, delay_ns),
-                Tactic::Barrage => future.barrage(span_ns, density, |kind| self.favour.odds(kind)),
+                Tactic::Barrage => {
+                    future.barrage(span_ns, density, |kind| self.kind_weights.odds(kind))
+                }
                 Tactic::Solo => {
                     future.barrage(span_ns, density, |kind| (Some(kind) == solo).into())
                 }

@@ -16,7 +16,7 @@ const TICK: Duration = Duration::from_millis(20);
 const WHOLE_EFFORT_MAX: u64 = 1_000_000_000;
 
 /// Its workers die with the thread that made it.
-pub struct Lab<'a> {
+pub struct Experiments<'a> {
     pub finding: &'a Finding,
     pub(crate) setup: Setup,
     pub(crate) resources: Resources,
@@ -43,7 +43,7 @@ impl Work {
     }
 }
 
-impl<'a> Lab<'a> {
+impl<'a> Experiments<'a> {
     /// First proves that the finding, which was read from `path`, replays. `time` starts after that.
     pub fn open(
         finding: &'a Finding,
@@ -58,15 +58,16 @@ impl<'a> Lab<'a> {
         let start = |_| Worker::start(&setup, &stop).map_err(interrupted);
         let workers = (0..resources.jobs).map(start).collect::<Result<_, _>>()?;
         let deadline = Instant::now() + Duration::from_nanos(crate::DURATION_NS_MAX);
-        let mut lab =
+        let mut experiments =
             Self { finding, setup, resources, outcome, workers, stop, deadline, interrupt };
         let whole = |worker: &mut Worker, (): &()| run(worker, &finding.timeline, Goal::END);
         // One for each worker warms them all.
-        let outcomes = lab.each(&vec![(); resources.jobs], whole, |_| false)?;
-        lab.outcome = outcomes.into_iter().flatten().next().ok_or(interrupted(Halt::Cancelled))?;
-        finding.require_same(path, &lab.outcome)?;
-        lab.deadline = Instant::now() + time;
-        Ok(lab)
+        let outcomes = experiments.each(&vec![(); resources.jobs], whole, |_| false)?;
+        experiments.outcome =
+            outcomes.into_iter().flatten().next().ok_or(interrupted(Halt::Cancelled))?;
+        finding.require_same(path, &experiments.outcome)?;
+        experiments.deadline = Instant::now() + time;
+        Ok(experiments)
     }
 
     /// Of the finding's own timeline.

@@ -10,10 +10,10 @@ use super::{Simulation, blame};
 use crate::exec::status_of;
 use crate::{WorldError, nodes};
 
-/// The timeline lasts as long as the visit does, up to a year more.
+/// The timeline lasts as long as the shell does, up to a year more.
 const OVERTIME_NS: u64 = 365 * 24 * 3600 * 1_000_000_000;
 
-pub struct Visit<'a> {
+pub struct ShellCommand<'a> {
     pub node: NodeId,
     pub command: Hook,
     /// Without these, it gets a terminal.
@@ -29,7 +29,7 @@ pub struct Pipes<'a> {
     pub error: &'a mut dyn Write,
 }
 
-pub struct Visitor<'a> {
+pub struct Shell<'a> {
     node: NodeId,
     pid: Pid,
     outputs: Option<[&'a mut dyn Write; 2]>,
@@ -38,10 +38,10 @@ pub struct Visitor<'a> {
 
 impl<'a> Simulation<'a> {
     /// From here on this is a branch of its own.
-    pub fn begin_visit(&mut self, visit: Visit<'a>) -> Result<(), WorldError> {
-        let Visit { node, command, pipes, allows_faults } = visit;
+    pub fn start_shell(&mut self, shell: ShellCommand<'a>) -> Result<(), WorldError> {
+        let ShellCommand { node, command, pipes, allows_faults } = shell;
         self.require_up(node)?;
-        let streams = if pipes.is_some() { Streams::Visiting } else { Streams::Terminal };
+        let streams = if pipes.is_some() { Streams::Shell } else { Streams::Terminal };
         let outputs = pipes.map(|Pipes { input, output, error }| {
             self.kernel.attach_input(input);
             [output, error]
@@ -49,7 +49,7 @@ impl<'a> Simulation<'a> {
         let launch = Launch { streams, ..nodes::launch(&self.project.services[node.0], &command) };
         let pid =
             self.kernel.launch(node, &launch).map_err(|error| blame(self.name_of(node), error))?;
-        self.visitor = Some(Visitor { node, pid, outputs, ending: None });
+        self.shell = Some(Shell { node, pid, outputs, ending: None });
         self.timeline.duration_ns += OVERTIME_NS;
         if !allows_faults {
             self.faults.quiet_until_ns = u64::MAX;
@@ -58,20 +58,20 @@ impl<'a> Simulation<'a> {
     }
 
     /// Runs on for up to `length_ns`. Gives the command's exit status once it has ended.
-    pub fn continue_visit(&mut self, length_ns: u64) -> Result<Option<u8>, WorldError> {
+    pub fn continue_shell(&mut self, length_ns: u64) -> Result<Option<u8>, WorldError> {
         let now_ns = self.paused_at.time_ns.max(self.kernel.point().time_ns);
         self.run_to(Point::at(now_ns + length_ns))?;
-        match self.visitor.as_ref().and_then(|visitor| visitor.ending.clone()) {
+        match self.shell.as_ref().and_then(|shell| shell.ending.clone()) {
             None if self.is_over => Err(WorldError::Host("the command would never end".into())),
             ending => ending.map(|ending| ending.map(status_of)).transpose(),
         }
     }
 
     pub(super) fn pass_to_user(&mut self, stream: Stream, bytes: &[u8]) {
-        let Some(Visitor { outputs: Some(outputs), ending, .. }) = &mut self.visitor else {
+        let Some(Shell { outputs: Some(outputs), ending, .. }) = &mut self.shell else {
             return;
         };
-        let output = &mut outputs[usize::from(stream == Stream::VisitorError)];
+        let output = &mut outputs[usize::from(stream == Stream::ShellError)];
         match output.write_all(bytes).and_then(|()| output.flush()) {
             Ok(()) => {}
             Err(cause) if cause.kind() == std::io::ErrorKind::BrokenPipe => {
@@ -83,14 +83,14 @@ impl<'a> Simulation<'a> {
         }
     }
 
-    /// Says whether that was the visit's business. Its node outlives its service, so that the
+    /// Says whether that was the shell's business. Its node outlives its service, so that the
     /// user can see what was left.
-    pub(super) fn visit_takes_ending(&mut self, node: NodeId, pid: Pid, ending: Ending) -> bool {
-        let Some(visitor) = self.visitor.as_mut().filter(|it| it.node == node) else {
+    pub(super) fn shell_takes_ending(&mut self, node: NodeId, pid: Pid, ending: Ending) -> bool {
+        let Some(shell) = self.shell.as_mut().filter(|it| it.node == node) else {
             return false;
         };
-        if visitor.pid == pid {
-            visitor.ending.get_or_insert(Ok(ending));
+        if shell.pid == pid {
+            shell.ending.get_or_insert(Ok(ending));
             return true;
         }
         let is_service = self.containers[node.0].phase == Phase::Running(pid);
@@ -101,10 +101,10 @@ impl<'a> Simulation<'a> {
         is_service
     }
 
-    pub(super) fn lose_visitor(&mut self, node: NodeId) {
+    pub(super) fn lose_shell(&mut self, node: NodeId) {
         let cause = format!("a fault took {} down before the command ended", self.name_of(node));
-        if let Some(visitor) = self.visitor.as_mut().filter(|it| it.node == node) {
-            visitor.ending.get_or_insert(Err(WorldError::Host(cause)));
+        if let Some(shell) = self.shell.as_mut().filter(|it| it.node == node) {
+            shell.ending.get_or_insert(Err(WorldError::Host(cause)));
         }
     }
 }

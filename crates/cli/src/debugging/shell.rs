@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 
 use elsewhen_project::Hook;
-use elsewhen_world::{NodeId, Patience, Pipes, Simulation, Visit};
+use elsewhen_world::{NodeId, Patience, Pipes, ShellCommand, Simulation};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::termios::{self, OptionalActions, Termios};
 
@@ -41,10 +41,10 @@ pub fn run<'a>(
         note("Simulated time stands still while it waits for you.");
     }
     let pipes = (!is_on_terminal).then_some(Pipes { input, output, error });
-    simulation.begin_visit(Visit { node, command: hook, pipes, allows_faults })?;
+    simulation.start_shell(ShellCommand { node, command: hook, pipes, allows_faults })?;
     let status = match is_on_terminal {
         true => attend(simulation)?,
-        false => std::iter::repeat_with(|| simulation.continue_visit(SLICE_NS))
+        false => std::iter::repeat_with(|| simulation.continue_shell(SLICE_NS))
             .find_map(Result::transpose)
             .expect("it repeats")?,
     };
@@ -81,7 +81,7 @@ fn attend(simulation: &mut Simulation) -> Result<u8, Error> {
             return Ok(HUNG_UP);
         }
         if keys.is_empty() || screen.patience == Patience::None {
-            status = simulation.continue_visit(SLICE_NS)?;
+            status = simulation.continue_shell(SLICE_NS)?;
         }
     }
 }

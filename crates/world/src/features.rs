@@ -1,4 +1,5 @@
-//! Signs that a timeline has got somewhere. A search decides which of them are new.
+//! Features, as a fuzzer has them: evidence that a timeline has got somewhere.
+//! A search decides which of them are new.
 
 use std::collections::BTreeSet;
 
@@ -7,13 +8,14 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 /// A program that floods its log or its reports gives no more than this many between two turns.
-const SIGNALS_MAX: usize = 20_000;
+const HITS_MAX: usize = 20_000;
 /// The kind of a log line lies in its start.
 const WORDS_MAX: usize = 24;
 
+/// Where and when a timeline showed a feature.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Signal {
-    pub sign: Sign,
+pub struct FeatureHit {
+    pub feature: Feature,
     /// The index of its service.
     pub node: usize,
     /// The last point from which it is sure, or nearly so, and at which nothing has followed it.
@@ -24,7 +26,7 @@ pub struct Signal {
 
 /// All names are hashes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Sign {
+pub enum Feature {
     /// Code edges that are new to this host process, or rare.
     Edges(Vec<u64>),
     /// A kind of log line.
@@ -37,38 +39,38 @@ pub enum Sign {
     Score { source: u64, score: f64 },
 }
 
-/// Keeps the first sighting of each sign.
+/// Keeps the first sighting of each feature.
 #[derive(Default)]
-pub(crate) struct Signals {
+pub(crate) struct FeatureHits {
     seen: BTreeSet<(u64, u64)>,
-    pub pending: Vec<Signal>,
+    pub pending: Vec<FeatureHit>,
 }
 
-impl Signals {
-    pub fn add(&mut self, signal: Signal) {
-        let name = match signal.sign {
-            Sign::Edges(_) => return self.pending.push(signal),
-            Sign::Score { source, score } => return self.add_score(source, score, signal),
-            Sign::Line(kind) => (0, kind),
-            Sign::Assertion(outcome) => (1, outcome),
-            Sign::Values { source, values } => (source, values),
+impl FeatureHits {
+    pub fn add(&mut self, hit: FeatureHit) {
+        let name = match hit.feature {
+            Feature::Edges(_) => return self.pending.push(hit),
+            Feature::Score { source, score } => return self.add_score(source, score, hit),
+            Feature::Line(kind) => (0, kind),
+            Feature::Assertion(outcome) => (1, outcome),
+            Feature::Values { source, values } => (source, values),
         };
-        if self.seen.len() < SIGNALS_MAX && self.seen.insert(name) {
-            self.pending.push(signal);
+        if self.seen.len() < HITS_MAX && self.seen.insert(name) {
+            self.pending.push(hit);
         }
     }
 
     /// Only the best of each source waits to be taken.
-    fn add_score(&mut self, source: u64, score: f64, signal: Signal) {
-        let has_room = self.pending.len() < SIGNALS_MAX;
-        let rival = self.pending.iter_mut().rev().find_map(|other| match other.sign {
-            Sign::Score { source: theirs, score } if theirs == source => Some((other, score)),
+    fn add_score(&mut self, source: u64, score: f64, hit: FeatureHit) {
+        let has_room = self.pending.len() < HITS_MAX;
+        let rival = self.pending.iter_mut().rev().find_map(|other| match other.feature {
+            Feature::Score { source: theirs, score } if theirs == source => Some((other, score)),
             _ => None,
         });
         match rival {
-            Some((other, best)) if score > best => *other = signal,
+            Some((other, best)) if score > best => *other = hit,
             Some(_) => {}
-            None if has_room => self.pending.push(signal),
+            None if has_room => self.pending.push(hit),
             None => {}
         }
     }
@@ -124,14 +126,14 @@ mod tests {
 
     #[test]
     fn a_sign_counts_once_in_a_turn_and_only_the_best_score_waits() {
-        let (at, mut signals) = (Point::default(), Signals::default());
-        let signal = |sign| Signal { sign, node: 0, at, after: at };
-        let score = |score| Sign::Score { source: 9, score };
-        for sign in [Sign::Line(1), score(1.0), Sign::Line(1), score(3.0), score(2.0)] {
-            signals.add(signal(sign));
+        let (at, mut hits) = (Point::default(), FeatureHits::default());
+        let hit = |feature| FeatureHit { feature, node: 0, at, after: at };
+        let score = |score| Feature::Score { source: 9, score };
+        for feature in [Feature::Line(1), score(1.0), Feature::Line(1), score(3.0), score(2.0)] {
+            hits.add(hit(feature));
         }
-        signals.turn();
-        signals.add(signal(Sign::Line(1)));
-        assert_eq!(signals.pending, [Sign::Line(1), score(3.0), Sign::Line(1)].map(signal));
+        hits.turn();
+        hits.add(hit(Feature::Line(1)));
+        assert_eq!(hits.pending, [Feature::Line(1), score(3.0), Feature::Line(1)].map(hit));
     }
 }
