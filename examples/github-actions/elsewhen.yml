@@ -54,5 +54,5 @@ jobs:
         with:
           name: elsewhen-run
           path: run
-      - name: Fail if a property failed, or if no shard reached it
-        run: jq -e 'all(.properties[]; .status == "passed")' summary.json
+      - name: Fail if a property failed or was never reached, or if there is no verdict
+        run: jq -e '.no_verdict == [] and all(.properties[]; .status == "passed")' summary.json
