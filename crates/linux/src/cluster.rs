@@ -1,90 +1,113 @@
 //! What all nodes share: the network, the wait queues, the journal, the inputs and the digest.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::io::Read;
 use std::rc::Rc;
 
 use elsewhen_inputs::Inputs;
 use elsewhen_net::Network;
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use elsewhen_random::Seed;
 
-use crate::disk::Journal;
-use crate::file::ClosedFiles;
-use crate::fs::inode::Inode;
-use crate::fs::quota::Quota;
+use crate::api::event::Event;
+use crate::api::refusal::Refusals;
+use crate::base::id::Serials;
+use crate::base::ledger::Ledger;
+use crate::base::readiness::with_synonyms;
+use crate::base::wait::{Key, Waits};
+use crate::disk::journal::Journal;
+use crate::file::flags::can_write;
+use crate::file::locks::Owner;
+use crate::file::quota::Quota;
+use crate::fs::directory::Images;
+use crate::fs::inode::{Inode, Kind};
+use crate::fs::mounts::Volumes;
+use crate::fs::open_file::{ClosedFile, OpenFile, OpenFiles};
 use crate::fs::watch::Watches;
-use crate::inspect::{Probe, Trace};
-use crate::ledger::Ledger;
-use crate::terminal::Terminal;
-use crate::wait::{Key, Waits};
-use crate::{Event, VolumeSource};
+use crate::memory::space::Spaces;
 
 pub struct Cluster<'host> {
-    pub inputs: &'host mut Inputs,
+    pub serials: Serials,
+    pub images: Images<'host>,
     /// What a process started with [`crate::Streams::Attached`] reads.
     pub standard_input: Option<&'host mut dyn Read>,
     pub network: Network,
     pub waits: Waits,
-    pub closed_files: ClosedFiles,
+    open_files: OpenFiles,
     pub watches: Watches,
-    pub volumes: BTreeMap<VolumeSource, Rc<Inode>>,
+    pub volumes: Volumes,
     pub journal: Journal,
     pub quota: Quota,
+    pub spaces: Spaces,
     pub events: VecDeque<Event>,
-    pub unsupported: BTreeSet<String>,
-    pub refusals: Vec<crate::Refusal>,
+    pub refusals: Refusals,
     pub ledger: Ledger,
     pub instructions: u64,
-    /// Every address space holds a clone, so that they can be counted.
-    pub spaces: Rc<()>,
-    pub spaces_made: u64,
-    pub last_id: u64,
-    pub keeps_stacks: bool,
-    pub probe: Option<Box<Probe>>,
-    pub trace: Option<Box<Trace>>,
-    pub console: Option<Rc<Terminal>>,
 }
 
 impl<'host> Cluster<'host> {
-    pub fn new(inputs: &'host mut Inputs, seed: u64) -> Self {
+    pub fn new(inputs: &'host mut Inputs, seed: &Seed) -> Self {
+        let serials = Serials::default();
         Self {
-            inputs,
+            images: Images { inputs, serials: serials.clone() },
             standard_input: None,
-            network: Network::new(xxh3_64_with_seed(b"network", seed)),
+            network: Network::new(seed),
             waits: Waits::default(),
-            closed_files: ClosedFiles::default(),
-            watches: Default::default(),
-            volumes: BTreeMap::new(),
+            open_files: OpenFiles::new(&serials),
+            watches: Watches::new(&serials),
+            volumes: Volumes::new(),
             journal: Journal::default(),
             quota: Quota::new(),
+            spaces: Spaces::new(&serials),
             events: VecDeque::new(),
-            unsupported: BTreeSet::new(),
-            refusals: Vec::new(),
+            refusals: Refusals::default(),
             ledger: Ledger::default(),
             instructions: 0,
-            spaces: Rc::new(()),
-            spaces_made: 0,
-            last_id: 15,
-            keeps_stacks: false,
-            probe: None,
-            trace: None,
-            console: None,
+            serials,
         }
     }
 
-    /// A number for an inode, an open file, a device or an address space; never used twice.
-    pub fn new_id(&mut self) -> u64 {
-        self.last_id += 1;
-        self.last_id
+    pub fn open(&mut self, inode: Rc<Inode>, path: Vec<u8>, flags: i32) -> Rc<OpenFile> {
+        let file = self.open_files.open(&mut self.waits, inode, path, flags);
+        if !file.has_flag(libc::O_PATH) {
+            self.notify(&file.inode, libc::IN_OPEN);
+        }
+        file
+    }
+
+    /// Tells those who watch `inode` or its directory.
+    pub fn notify(&mut self, inode: &Inode, event: u32) {
+        self.watches.notify(&mut self.waits, inode, event);
     }
 
     /// Finishes what the last step set off: files whose last reference went, and socket events.
     pub fn settle(&mut self, now_ns: u64) {
-        while let Some(closed) = self.closed_files.pop() {
-            closed.release(self, now_ns);
+        while let Some(closed) = self.open_files.pop_closed() {
+            self.release(closed, now_ns);
         }
         while let Some((socket, events)) = self.network.pop_wakeup() {
-            self.waits.wake(Key::Socket(socket), crate::file::with_synonyms(events));
+            self.waits.wake(Key::Socket(socket), with_synonyms(events));
         }
+    }
+
+    fn release(&mut self, ClosedFile { id, inode, flags }: ClosedFile, now_ns: u64) {
+        self.waits.unwatch(inode.key(), |_, interest| interest.file == id);
+        for owner in [Owner::OpenFile(id), Owner::Flock(id)] {
+            inode.release_locks(&mut self.waits, owner);
+        }
+        self.waits.listeners.remove(&(inode.key(), id));
+        if flags & libc::O_PATH != 0 {
+            return;
+        }
+        match &inode.kind {
+            Kind::File(_) => self.journal.close(&inode, now_ns),
+            Kind::Pipe(pipe) => pipe.detach(flags, &mut self.waits),
+            Kind::Socket(socket) => self.network.close(now_ns, *socket),
+            Kind::Timer(timer) => timer.disarm(&mut self.waits),
+            Kind::Inotify(inotify) => _ = self.watches.remove(&mut self.waits, inotify, None),
+            Kind::Terminal(terminal, side) => terminal.detach(*side, &mut self.waits),
+            _ => {}
+        }
+        let event = if can_write(flags) { libc::IN_CLOSE_WRITE } else { libc::IN_CLOSE_NOWRITE };
+        self.notify(&inode, event);
     }
 }

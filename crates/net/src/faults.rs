@@ -18,14 +18,14 @@ impl Network {
             return;
         }
         self.at(now_ns, |network| {
-            let seed = network.wire.seed;
+            let seed = network.wire.seed.clone();
             let begun = network.wire.set_faults(from, to, faults);
             for reset in begun.iter().filter(|fault| fault.impairment == Impairment::Reset) {
                 for (host, peer) in [(from, to), (to, from)] {
                     let peer = network.interfaces(peer)[1..].iter().flat_map(Interface::addresses);
                     let peer: Vec<_> = peer.map(|address| address.addr()).collect();
                     network.tcp_reset(host, |flow| {
-                        peer.contains(&flow.remote.ip()) && reset.touches(seed, flow)
+                        peer.contains(&flow.remote.ip()) && reset.touches(&seed, flow)
                     });
                 }
             }

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::ops::RangeInclusive;
 
+use elsewhen_random::Stream;
 use ipnet::{IpNet, Ipv4Net, Ipv6Net};
 use libc::{EINVAL, ENETUNREACH};
-use rand_pcg::Pcg64Mcg;
 
 use crate::error::{Error, Result, fail, unsupported};
 use crate::socket::SocketId;
@@ -115,7 +115,7 @@ pub(crate) struct Host {
     pub interfaces: Vec<Interface>,
     pub names: Names,
     /// Draws ports, names and sequence numbers, so that no host's choices shift another's.
-    pub random: Pcg64Mcg,
+    pub random: Stream,
     /// Who holds which port: protocol, port, holder.
     pub ports: BTreeSet<(i32, u16, SocketId)>,
     pub connections: BTreeMap<Flow, SocketId>,
@@ -123,7 +123,7 @@ pub(crate) struct Host {
 }
 
 impl Host {
-    pub fn new(networks: &[Addresses], names: Names, random: Pcg64Mcg) -> Self {
+    pub fn new(networks: &[Addresses], names: Names, random: Stream) -> Self {
         let ethernets = (0..).zip(networks).map(|(number, &it)| Interface::ethernet(number, it));
         Self {
             interfaces: [Interface::loopback()].into_iter().chain(ethernets).collect(),

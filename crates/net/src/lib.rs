@@ -3,7 +3,7 @@
 //! ```
 //! use elsewhen_net::{Address, Credentials, Error, Network};
 //!
-//! let mut net = Network::new(7);
+//! let mut net = Network::new(&elsewhen_random::Seed::new(7));
 //! let db = net.add_host(&[("10.0.0.2/16".parse().unwrap(), None)], Vec::new());
 //! let app = net.add_host(&[("10.0.0.3/16".parse().unwrap(), None)], Vec::new());
 //! let address = Address::Inet("10.0.0.2:5432".parse().unwrap());

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use elsewhen_random::{Purpose, Seed};
+
 use crate::host::{Addresses, Host, HostId, Interface, Names};
 use crate::socket::{SocketId, Sockets};
 use crate::unix::UnixName;
-use crate::wire::{Event, Packet, Payload, Wire, random_stream};
+use crate::wire::{Event, Packet, Payload, Wire};
 
 /// Every socket of every host, and what travels between them.
 pub struct Network {
@@ -19,10 +21,9 @@ pub struct Network {
 }
 
 impl Network {
-    pub fn new(seed: u64) -> Self {
+    pub fn new(seed: &Seed) -> Self {
         let mut wire = Wire::default();
-        wire.seed = seed;
-        wire.reseed(seed);
+        wire.seed = seed.clone();
         Self {
             sockets: Sockets::default(),
             hosts: Vec::new(),
@@ -39,21 +40,12 @@ impl Network {
     /// If an address is taken.
     pub fn add_host(&mut self, networks: &[Addresses], names: Names) -> HostId {
         let id = HostId(self.hosts.len());
-        let host = Host::new(networks, names, random_stream(self.wire.seed, id, id));
+        let host = Host::new(networks, names, self.wire.seed.stream(Purpose::Host { host: id.0 }));
         for address in host.interfaces[1..].iter().flat_map(Interface::addresses) {
             assert!(self.wire.hosts.insert(address.addr(), id).is_none(), "{address} is taken");
         }
         self.hosts.push(host);
         id
-    }
-
-    /// Draws all later latencies, losses and ports from a new seed. Which connections a fault
-    /// touches stays as it is.
-    pub fn reseed(&mut self, seed: u64) {
-        for (index, host) in self.hosts.iter_mut().enumerate() {
-            host.random = random_stream(seed, HostId(index), HostId(index));
-        }
-        self.wire.reseed(seed);
     }
 
     /// `lo` first.

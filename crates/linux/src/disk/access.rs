@@ -3,49 +3,40 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use elsewhen_faults::DiskOperation;
+use super::data::{Edit, Emptied};
+use super::drive::Drive;
+use super::horizon::Stamp;
+use super::journal::{Integrity, Journal};
+use crate::base::clock::Now;
+use crate::base::stop::*;
+use crate::base::wait::Waits;
+use crate::file::contents::{Contents, FILE_BYTES_MAX};
+use crate::file::quota::Quota;
+use crate::fs::inode::{Attributes, Inode};
+use crate::fs::mounts::Mounts;
+use crate::fs::open_file::OpenFile;
+use crate::fs::place::{Place, Slot};
+use crate::fs::watch::Watches;
 
-use super::data::Edit;
-use super::names::Slot;
-use super::writeback::Emptied;
-use super::{Integrity, Stamp};
-use crate::file::OpenFile;
-use crate::fs::contents::{Contents, FILE_BYTES_MAX};
-use crate::fs::inode::Inode;
-use crate::fs::walk::Place;
-use crate::stop::*;
-use crate::task::Task;
-use crate::wait::{ANY, Key, OnSignal};
+/// One node's way to its files at one moment. It needs no thread and never waits: whoever starts a
+/// transfer asks the [`Drive`] how long it takes, and waits in whatever way suits.
+pub struct Disk<'a> {
+    pub journal: &'a mut Journal,
+    pub drive: &'a mut Drive,
+    pub mounts: &'a Mounts,
+    pub quota: &'a Quota,
+    pub watches: &'a mut Watches,
+    pub waits: &'a mut Waits,
+    pub now: Now,
+}
 
-impl Task<'_, '_> {
-    /// Waits until `done_ns`, and for as long as faults slow the disk. No signal ends the wait.
-    pub(super) fn await_disk(
-        &mut self,
-        operation: DiskOperation,
-        path: Option<&[u8]>,
-        done_ns: u64,
-    ) -> Outcome<()> {
-        let delay_ns = self.node.disk_delay_ns(operation, path);
-        let deadline_ns = delay_ns.map(|delay_ns| done_ns.saturating_add(delay_ns));
-        if self.is_past(deadline_ns) {
-            return Ok(());
-        }
-        Err(self.wait(vec![(Key::Disk(self.node.id), ANY)], deadline_ns, OnSignal::KeepWaiting))
-    }
-
-    /// Comes before a read or a write. An image's own files are always in the cache.
-    pub fn reach_disk(&mut self, operation: DiskOperation, file: &OpenFile) -> Outcome<()> {
-        let Some(contents) = file.inode.contents() else { return Ok(()) };
-        let is_cached = operation == DiskOperation::Read && !contents.borrow().is_edited;
-        if is_cached || !file.inode.is_on_disk() {
-            return Ok(());
-        }
-        self.await_disk(operation, Some(&file.path), self.call.started_ns)?;
-        require(!self.node.disk_fails(operation, &file.path), EIO)
+impl Disk<'_> {
+    pub fn start_writeback(&mut self, inode: &Inode, range: Range<u64>) {
+        self.journal.write_back(inode, range, self.drive.node, self.now.time_ns);
     }
 
     fn stamp(&mut self, inode: &Inode) -> Stamp {
-        self.cluster.journal.stamp(self.node.id, inode.device, self.node.time_ns)
+        self.journal.stamp(self.drive.node, inode.device, self.now.time_ns)
     }
 
     fn edit(
@@ -58,7 +49,7 @@ impl Task<'_, '_> {
         let mut contents = inode.contents().expect("only a file is edited").borrow_mut();
         if inode.is_on_disk() {
             let stamp = self.stamp(inode);
-            let journal = &mut self.cluster.journal;
+            let journal = &mut *self.journal;
             let is_overwrite = matches!(&edit, Edit::Write(range) if range.end <= contents.len());
             let needed_for = if is_overwrite { Integrity::File } else { Integrity::Data };
             journal.dirty_inode(inode, needed_for, stamp);
@@ -70,8 +61,8 @@ impl Task<'_, '_> {
             journal.horizon.follow(durable);
         }
         contents.is_edited = true;
-        self.cluster.notify(inode, libc::IN_MODIFY);
-        inode.mark_modified(self.timestamp_ns());
+        self.watches.notify(self.waits, inode, libc::IN_MODIFY);
+        inode.mark_modified(self.now.timestamp_ns());
         apply(&mut contents)
     }
 
@@ -80,12 +71,12 @@ impl Task<'_, '_> {
         let (inode, size) = (&file.inode, file.inode.size());
         let mut end = offset.saturating_add(bytes.len() as u64);
         require(end <= FILE_BYTES_MAX, EFBIG)?;
-        self.cluster.quota.require_room()?;
+        self.quota.require_room()?;
         if end > size && inode.is_on_disk() {
             let grows_from = size.max(offset);
-            end = end.min(grows_from.saturating_add(self.node.free_disk_bytes(&file.path)));
+            end = end.min(grows_from.saturating_add(self.drive.free_bytes(&file.path)));
             require(end > offset, ENOSPC)?;
-            self.node.use_disk(&file.path, (end - grows_from) as i64);
+            self.drive.use_bytes(&file.path, (end - grows_from) as i64);
         }
         let bytes = &bytes[..(end - offset) as usize];
         self.edit(inode, &file.path, Edit::Write(offset..end), |it| it.write(offset, bytes))?;
@@ -101,19 +92,19 @@ impl Task<'_, '_> {
         let is_loaded = inode.contents().is_some_and(|it| it.borrow().is_loaded());
         if inode.is_on_disk() {
             let stamp = self.stamp(inode);
-            self.cluster.journal.dirty_inode(inode, Integrity::File, stamp);
+            self.journal.dirty_inode(inode, Integrity::File, stamp);
             if len == 0 {
                 let emptied = Emptied { stamp, is_durable: !is_loaded };
-                self.cluster.journal.log_of(inode, path).emptied = Some(emptied);
+                self.journal.log_of(inode, path).emptied = Some(emptied);
             }
         }
         if len == inode.size() && is_loaded {
-            inode.mark_modified(self.timestamp_ns());
-            self.cluster.notify(inode, libc::IN_MODIFY);
+            inode.mark_modified(self.now.timestamp_ns());
+            self.watches.notify(self.waits, inode, libc::IN_MODIFY);
             return Ok(());
         }
         if inode.is_on_disk() {
-            self.node.use_disk(path, -(inode.size().saturating_sub(len) as i64));
+            self.drive.use_bytes(path, -(inode.size().saturating_sub(len) as i64));
         }
         let apply = |it: &mut Contents| if len == 0 { it.clear() } else { it.set_len(len) };
         self.edit(inode, path, Edit::Resize(len), apply)
@@ -123,10 +114,10 @@ impl Task<'_, '_> {
     pub fn reserve_room(&mut self, file: &OpenFile, len: u64) -> Outcome<()> {
         if file.inode.is_on_disk() {
             let growth = len.saturating_sub(file.inode.size());
-            require(growth <= self.node.free_disk_bytes(&file.path), ENOSPC)?;
-            self.node.use_disk(&file.path, growth as i64);
+            require(growth <= self.drive.free_bytes(&file.path), ENOSPC)?;
+            self.drive.use_bytes(&file.path, growth as i64);
             let stamp = self.stamp(&file.inode);
-            self.cluster.journal.dirty_inode(&file.inode, Integrity::Data, stamp);
+            self.journal.dirty_inode(&file.inode, Integrity::Data, stamp);
         }
         Ok(())
     }
@@ -139,36 +130,37 @@ impl Task<'_, '_> {
     pub fn expect_stores(&mut self, file: &OpenFile) {
         if let Some(contents) = file.inode.contents().filter(|_| file.inode.is_on_disk()) {
             contents.borrow_mut().watch_stores();
-            self.cluster.journal.log_of(&file.inode, &file.path).mapper = Some(self.node.id);
+            self.journal.log_of(&file.inode, &file.path).mapper = Some(self.drive.node);
         }
     }
 
-    /// Comes before a change of an inode's mode, owner, times or extended attributes.
-    pub fn expect_new_attributes(&mut self, inode: &Rc<Inode>) {
+    /// Changes an inode's mode, owner, times or extended attributes.
+    pub fn change_attributes(&mut self, inode: &Rc<Inode>, edit: impl FnOnce(&mut Attributes)) {
         if inode.is_on_disk() {
             let stamp = self.stamp(inode);
-            let journal = &mut self.cluster.journal;
-            journal.dirty_inode(inode, Integrity::File, stamp);
-            let evicted = journal.attributes.record(stamp, inode);
-            journal.horizon.follow(evicted);
+            self.journal.dirty_inode(inode, Integrity::File, stamp);
+            let evicted = self.journal.attributes.record(stamp, inode);
+            self.journal.horizon.follow(evicted);
         }
+        inode.change(self.now.timestamp_ns(), edit);
+        self.watches.notify(self.waits, inode, libc::IN_ATTRIB);
     }
 
     /// Adds, replaces or removes entries, as one change.
     pub fn set_entries<const N: usize>(&mut self, entries: [(&Place, Option<Rc<Inode>>); N]) {
         let slots = entries.map(|(Place { parent, name, .. }, new)| {
             let old = parent.set_child(name, new.clone());
-            parent.mark_modified(self.timestamp_ns());
+            parent.mark_modified(self.now.timestamp_ns());
             Slot { directory: Rc::clone(parent), name: name.clone(), old, new }
         });
-        self.cluster.notify_of_entries(&slots);
+        self.watches.notify_of_entries(self.waits, &slots);
         if !slots[0].directory.is_on_disk() {
             return;
         }
         for slot in &slots {
             if let Some(freed) = slot.old.as_ref().filter(|it| it.attributes.get().links == 0) {
-                let path = self.node.mounts.path_of(&slot.directory, &slot.name);
-                self.node.use_disk(&path, -(freed.size() as i64));
+                let path = self.mounts.path_of(&slot.directory, &slot.name);
+                self.drive.use_bytes(&path, -(freed.size() as i64));
             }
         }
         self.record_entries(slots.into());
@@ -176,10 +168,10 @@ impl Task<'_, '_> {
 
     fn record_entries(&mut self, slots: Vec<Slot>) {
         if let [Slot { new: None, .. }, Slot { old: Some(_), new: Some(moved), .. }] = &slots[..] {
-            self.cluster.journal.allocate_delayed_pages(moved, self.node.id, self.node.time_ns);
+            self.journal.allocate_delayed_pages(moved, self.drive.node, self.now.time_ns);
         }
         let stamp = self.stamp(&slots[0].directory);
-        let journal = &mut self.cluster.journal;
+        let journal = &mut *self.journal;
         for Slot { directory, old, new, .. } in &slots {
             journal.dirty_inode(directory, Integrity::Data, stamp);
             for inode in old.iter().chain(new) {

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::rc::{Rc, Weak};
 
-use super::Stamp;
 use super::fate::{Fate, Risk};
-use crate::Loss;
+use super::horizon::Stamp;
+use crate::api::event::Loss;
 use crate::fs::inode::{Attributes, Inode};
 use crate::fs::mounts::Mounts;
 

@@ -1,10 +1,10 @@
 //! `O_DIRECT`: which files take it, and what it asks of each transfer.
 
 use super::fate::SECTOR_BYTES;
-use crate::file::OpenFile;
+use crate::base::stop::*;
 use crate::fs::inode::Inode;
-use crate::memory::access::Buffers;
-use crate::stop::*;
+use crate::fs::open_file::OpenFile;
+use crate::memory::buffers::Buffers;
 
 impl Inode {
     /// Regular files do. Those in memory have since Linux 6.6, and then ask for no alignment.

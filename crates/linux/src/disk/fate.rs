@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use elsewhen_faults::{Durability, Odds};
+use elsewhen_random::Stream;
 use rand::Rng;
 use rand::seq::IndexedRandom;
-use rand_pcg::Pcg64Mcg;
 
-use super::{Horizon, Stamp};
-use crate::NodeId;
+use super::horizon::{Horizon, Stamp};
+use crate::base::id::NodeId;
 
 /// A disk writes this much at once, or not at all.
 pub const SECTOR_BYTES: u64 = 512;
@@ -62,11 +62,11 @@ pub struct Fate<'a> {
     mood: Mood,
     /// The last commit holds the changes before this sequence number.
     committed_before: u64,
-    random: &'a mut Pcg64Mcg,
+    random: &'a mut Stream,
 }
 
 impl<'a> Fate<'a> {
-    pub fn draw(durability: Durability, pending: Uncommitted, random: &'a mut Pcg64Mcg) -> Self {
+    pub fn draw(durability: Durability, pending: Uncommitted, random: &'a mut Stream) -> Self {
         let mut fate = Self { durability, mood: Mood::Orderly, committed_before: 0, random };
         if fate.random.random_ratio(1, 3) {
             return fate;

@@ -5,23 +5,16 @@ use std::ops::Range;
 use elsewhen_faults::{DiskOperation, Durability};
 use rand::Rng;
 
-use super::{Journal, Stamp};
-use crate::file::OpenFile;
+use super::access::Disk;
+use super::horizon::Stamp;
+use super::journal::{Integrity, Journal};
+use crate::base::clock::Clock;
+use crate::base::stop::*;
 use crate::fs::inode::Inode;
-use crate::stop::*;
-use crate::task::Task;
+use crate::fs::open_file::OpenFile;
 
 /// What a solid-state disk takes to write a few pages and empty its cache.
 const LATENCY_NS: Range<u64> = 200_000..1_000_000;
-
-/// POSIX's two kinds of sync.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Integrity {
-    /// The bytes, and the metadata that reading them needs, as `fdatasync` gives.
-    Data,
-    /// All metadata too, as `fsync` gives.
-    File,
-}
 
 pub enum Scope<'a> {
     /// All that was written to a file, and of stores through mappings, those in the range.
@@ -37,7 +30,7 @@ pub struct Flush {
     /// It commits the journal, and so saves the metadata of other files too.
     commits: bool,
     /// On the node's monotonic clock, if no fault slows it.
-    done_ns: u64,
+    pub done_ns: u64,
 }
 
 impl Journal {
@@ -72,54 +65,39 @@ impl Journal {
     }
 }
 
-impl Task<'_, '_> {
-    pub fn flush(&mut self, scope: Scope) -> Outcome<()> {
-        let file = match scope {
-            Scope::File(file, ..) if !file.inode.is_on_disk() => return Ok(()),
-            Scope::File(file, _, integrity) => Some((file, integrity)),
-            Scope::Everything => None,
-        };
-        let flush = match self.call.flush {
-            Some(flush) => flush,
-            None => self.begin_flush(scope),
-        };
-        self.await_disk(DiskOperation::Fsync, file.map(|(it, _)| &it.path[..]), flush.done_ns)?;
-        self.call.flush = None;
-        let Some((file, integrity)) = file else {
-            for device in self.node.mounts.devices() {
-                self.cluster.journal.horizon.sync(Stamp { device, ..flush.start });
-            }
-            return Ok(());
-        };
-        self.finish_flush(file, integrity, flush)
-    }
-
-    fn begin_flush(&mut self, scope: Scope) -> Flush {
-        let (journal, now_ns) = (&mut self.cluster.journal, self.node.time_ns);
+impl Disk<'_> {
+    /// Nothing is durable until the flush is [finished](Self::finish_flush).
+    pub fn begin_flush(&mut self, scope: &Scope) -> Flush {
+        let (journal, now_ns) = (&mut *self.journal, self.now.time_ns);
         let (device, commits, is_dirty) = match scope {
             Scope::Everything => {
                 journal.notice_stores();
-                (self.node.mounts.root.device, true, true)
+                (self.mounts.root.device, true, true)
             }
             Scope::File(OpenFile { inode, .. }, range, integrity) => {
-                journal.update_log(inode, range, now_ns);
-                let commits = journal.needs_commit(inode, integrity, now_ns);
+                journal.update_log(inode, range.clone(), now_ns);
+                let commits = journal.needs_commit(inode, *integrity, now_ns);
                 (inode.device, commits, journal.is_dirty(inode, commits))
             }
         };
-        let start = journal.stamp(self.node.id, device, now_ns);
-        let latency_ns = if is_dirty { self.node.disk.random_range(LATENCY_NS) } else { 0 };
-        let done_ns = self.node.monotonic_ns() + latency_ns;
-        *self.call.flush.insert(Flush { start, commits, done_ns })
+        let start = journal.stamp(self.drive.node, device, now_ns);
+        let latency_ns = if is_dirty { self.drive.random.random_range(LATENCY_NS) } else { 0 };
+        let done_ns = self.now.read(Clock::Monotonic) + latency_ns;
+        Flush { start, commits, done_ns }
     }
 
-    fn finish_flush(&mut self, file: &OpenFile, integrity: Integrity, flush: Flush) -> Outcome<()> {
-        let fails = self.node.disk_fails(DiskOperation::Fsync, &file.path);
-        let (journal, inode, before) =
-            (&mut self.cluster.journal, &file.inode, flush.start.sequence);
+    pub fn finish_flush(&mut self, scope: &Scope, flush: Flush) -> Outcome<()> {
+        let &Scope::File(file, _, integrity) = scope else {
+            for device in self.mounts.devices() {
+                self.journal.horizon.sync(Stamp { device, ..flush.start });
+            }
+            return Ok(());
+        };
+        let fails = self.drive.fails(DiskOperation::Fsync, &file.path);
+        let (journal, inode, before) = (&mut *self.journal, &file.inode, flush.start.sequence);
         let durability = journal.horizon.durability;
         if fails {
-            journal.update_log(inode, 0..u64::MAX, self.node.time_ns);
+            journal.update_log(inode, 0..u64::MAX, self.now.time_ns);
             if let Some((log, contents)) = journal.files.get_mut(&inode.id).zip(inode.contents()) {
                 log.abandon_dirty_pages(&mut contents.borrow_mut())?;
                 // The file's size is durable from here on, so all metadata before it must be.

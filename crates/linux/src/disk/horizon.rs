@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use elsewhen_faults::Durability;
 
-use crate::NodeId;
-use crate::clock::SECOND_NS;
+use crate::base::clock::SECOND_NS;
+use crate::base::id::NodeId;
 
 /// ext4 commits its journal this often.
 pub const COMMIT_INTERVAL_NS: u64 = 5 * SECOND_NS;

@@ -4,26 +4,18 @@
 //! without touching what is kept, and the tree stays a tree.
 
 use std::collections::VecDeque;
-use std::rc::Rc;
 
 use elsewhen_faults::Durability;
 
-use super::Stamp;
 use super::fate::{Fate, Risk};
-use crate::Loss;
+use super::horizon::Stamp;
+use crate::api::event::Loss;
 use crate::fs::inode::Inode;
 use crate::fs::mounts::Mounts;
+use crate::fs::place::Slot;
 
 /// Past this, the oldest changes are committed.
 const CHANGES_MAX: usize = 2_000;
-
-/// One entry of a directory, before and after.
-pub struct Slot {
-    pub directory: Rc<Inode>,
-    pub name: Vec<u8>,
-    pub old: Option<Rc<Inode>>,
-    pub new: Option<Rc<Inode>>,
-}
 
 impl Slot {
     fn names(&self, inode: &Inode) -> bool {

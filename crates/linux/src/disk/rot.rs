@@ -5,17 +5,23 @@ use std::rc::Rc;
 use rand::Rng;
 use rand::seq::IndexedRandom;
 
-use crate::Loss;
+use super::drive::Drive;
+use crate::api::event::Loss;
+use crate::base::stop::*;
 use crate::fs::inode::Inode;
 use crate::fs::mounts::Mounts;
-use crate::node::Node;
-use crate::node::faults::is_under;
-use crate::stop::*;
+use crate::fs::place::is_under;
 
 /// Each bit is in a page that holds data, so that room set aside for later does not draw them.
-pub fn flip_bits(node: &mut Node, under: &str, bits: u32) -> Outcome<Vec<Loss>> {
+pub fn flip_bits(
+    drive: &mut Drive,
+    mounts: &Mounts,
+    time_ns: u64,
+    under: &str,
+    bits: u32,
+) -> Outcome<Vec<Loss>> {
     let mut files = Vec::new();
-    for (path, inode) in edited_files(&node.mounts) {
+    for (path, inode) in edited_files(mounts) {
         let extents = inode.contents().map(|it| it.borrow().save(0..u64::MAX)).unwrap_or_default();
         let pages: Vec<_> =
             extents.iter().map(|(at, bytes)| *at..at + bytes.len() as u64).collect();
@@ -25,14 +31,14 @@ pub fn flip_bits(node: &mut Node, under: &str, bits: u32) -> Outcome<Vec<Loss>> 
     }
     let mut losses = Vec::new();
     for _ in 0..bits {
-        let Some((path, inode, pages)) = files.choose(&mut node.disk) else { break };
-        let page = pages.choose(&mut node.disk).expect("empty files were left out").clone();
-        let (offset, bit) = (node.disk.random_range(page), node.disk.random_range(0..8));
+        let Some((path, inode, pages)) = files.choose(&mut drive.random) else { break };
+        let page = pages.choose(&mut drive.random).expect("empty files were left out").clone();
+        let (offset, bit) = (drive.random.random_range(page), drive.random.random_range(0..8));
         let mut contents = inode.contents().expect("it has pages").borrow_mut();
         let byte = contents.read(offset, 1)[0];
         contents.write(offset, &[byte ^ 1 << bit])?;
         losses.push(Loss {
-            time_ns: node.time_ns,
+            time_ns,
             path: String::from_utf8_lossy(path).into(),
             what: format!("bit {bit} of byte {offset} was flipped"),
         });

@@ -5,21 +5,20 @@ use std::ops::Range;
 
 use elsewhen_faults::Durability;
 
-use super::{Integrity, Journal, Stamp};
-use crate::NodeId;
+use super::data::Emptied;
+use super::horizon::Stamp;
+use super::journal::{Integrity, Journal};
+use crate::base::id::NodeId;
 use crate::fs::inode::Inode;
-use crate::task::Task;
-
-/// A truncation to nothing, which ext4 takes for the start of a replacement.
-#[derive(Clone, Copy)]
-pub struct Emptied {
-    pub stamp: Stamp,
-    /// It cannot be taken back, so the replacement must not be either.
-    pub is_durable: bool,
-}
 
 impl Journal {
-    fn write_back(&mut self, inode: &Inode, range: Range<u64>, node: NodeId, now_ns: u64) {
+    pub(super) fn write_back(
+        &mut self,
+        inode: &Inode,
+        range: Range<u64>,
+        node: NodeId,
+        now_ns: u64,
+    ) {
         if self.horizon.durability == Durability::Strict {
             return;
         }
@@ -53,11 +52,5 @@ impl Journal {
             let stamp = self.stamp(node, inode.device, now_ns);
             self.horizon.commit(stamp);
         }
-    }
-}
-
-impl Task<'_, '_> {
-    pub fn start_writeback(&mut self, inode: &Inode, range: Range<u64>) {
-        self.cluster.journal.write_back(inode, range, self.node.id, self.node.time_ns);
     }
 }

@@ -2,8 +2,7 @@
 
 use rand::RngCore;
 
-use crate::stop::*;
-use crate::task::Task;
+use crate::base::stop::*;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Device {
@@ -41,10 +40,10 @@ impl Device {
         }
     }
 
-    pub fn read(self, task: &mut Task, len: u64) -> Vec<u8> {
+    pub fn read(self, entropy: &mut impl RngCore, len: u64) -> Vec<u8> {
         let mut bytes = vec![0; if self == Self::Null { 0 } else { len as usize }];
         if matches!(self, Self::Random | Self::Urandom) {
-            task.node.entropy.fill_bytes(&mut bytes);
+            entropy.fill_bytes(&mut bytes);
         }
         bytes
     }

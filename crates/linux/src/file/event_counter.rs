@@ -2,9 +2,9 @@
 
 use std::cell::Cell;
 
-use super::{READABLE, WRITABLE};
-use crate::stop::*;
-use crate::wait::{Key, Waits};
+use crate::base::readiness::{READABLE, WRITABLE};
+use crate::base::stop::*;
+use crate::base::wait::{Key, Waits};
 
 const VALUE_MAX: u64 = u64::MAX - 1;
 

@@ -3,9 +3,10 @@
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 
-use super::{FAILED, HUNG_UP, OpenFile, READABLE, WRITABLE, can_read, can_write};
-use crate::stop::*;
-use crate::wait::{ANY, Key, Waits};
+use super::flags::{can_read, can_write};
+use crate::base::readiness::{FAILED, HUNG_UP, READABLE, WRITABLE};
+use crate::base::stop::*;
+use crate::base::wait::{ANY, Key, Waits};
 
 pub const DEFAULT_CAPACITY: usize = 65_536;
 const CAPACITY_MAX: u64 = 1 << 20;
@@ -41,15 +42,16 @@ impl Pipe {
         ends.into_iter().filter_map(|(used, end)| used.then_some(end))
     }
 
-    pub fn attach(&self, file: &OpenFile, waits: &mut Waits) {
-        // A reader sees no hang-up until a writer has been there. Pipes cannot seek, so the
-        // position is free to remember how many came before it.
-        file.position.set(self.writers.opened_ever.get() - self.writers.open_now.get());
-        for end in self.ends(file.flags.get()) {
+    /// Opens an end, and returns how many writers have come and gone. A reader sees no hang-up
+    /// until one more has.
+    pub fn attach(&self, flags: i32, waits: &mut Waits) -> u64 {
+        let past_writers = self.writers.opened_ever.get() - self.writers.open_now.get();
+        for end in self.ends(flags) {
             end.open_now.update(|count| count + 1);
             end.opened_ever.update(|count| count + 1);
         }
         waits.wake_some(self.key, ANY, u64::MAX);
+        past_writers
     }
 
     pub fn detach(&self, flags: i32, waits: &mut Waits) {
@@ -71,14 +73,15 @@ impl Pipe {
         self.len() + libc::PIPE_BUF <= self.capacity.get()
     }
 
-    pub fn readiness(&self, file: &OpenFile) -> u32 {
-        let writers_left = self.writers.open_now.get() == 0
-            && self.writers.opened_ever.get() != file.position.get();
+    /// `past_writers` is what [`Self::attach`] gave for this end.
+    pub fn readiness(&self, flags: i32, past_writers: u64) -> u32 {
+        let writers_left =
+            self.writers.open_now.get() == 0 && self.writers.opened_ever.get() != past_writers;
         let events = [
-            (file.can_read() && self.len() > 0, READABLE),
-            (file.can_read() && writers_left, HUNG_UP),
-            (file.can_write() && self.has_room(), WRITABLE),
-            (file.can_write() && self.readers.open_now.get() == 0, FAILED),
+            (can_read(flags) && self.len() > 0, READABLE),
+            (can_read(flags) && writers_left, HUNG_UP),
+            (can_write(flags) && self.has_room(), WRITABLE),
+            (can_write(flags) && self.readers.open_now.get() == 0, FAILED),
         ];
         events.into_iter().filter_map(|(holds, event)| holds.then_some(event)).sum()
     }

@@ -2,11 +2,9 @@
 
 use std::cell::Cell;
 
-use super::READABLE;
-use crate::signal::SignalSet;
-use crate::stop::*;
-use crate::task::Task;
-use crate::wait::TaskId;
+use crate::base::id::TaskId;
+use crate::base::stop::*;
+use crate::signal::{SignalInfo, SignalSet};
 
 const RECORD_BYTES: u64 = 128;
 
@@ -16,13 +14,14 @@ pub struct SignalFile {
 }
 
 impl SignalFile {
-    pub fn readiness(&self, task: &Task) -> u32 {
-        task.pending_among(self.wanted.get()).next().map_or(0, |_| READABLE)
-    }
-
-    pub fn read(&self, task: &mut Task, len: u64) -> Outcome<Vec<u8>> {
+    /// `take` dequeues one of the reader's signals from the set that it is given.
+    pub fn read(
+        &self,
+        len: u64,
+        mut take: impl FnMut(SignalSet) -> Option<SignalInfo>,
+    ) -> Outcome<Vec<u8>> {
         require(len >= RECORD_BYTES, EINVAL)?;
-        let taken = (0..len / RECORD_BYTES).map_while(|_| task.take_signal(self.wanted.get()));
+        let taken = (0..len / RECORD_BYTES).map_while(|_| take(self.wanted.get()));
         let records: Vec<_> = taken.map(|info| info.as_record()).collect();
         require(!records.is_empty(), EAGAIN)?;
         Ok(bytemuck::cast_slice(&records).to_vec())

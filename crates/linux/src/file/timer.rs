@@ -2,12 +2,10 @@
 
 use std::cell::Cell;
 
-use super::READABLE;
-use crate::clock::Clock;
-use crate::node::Node;
-use crate::process::timers::Due;
-use crate::stop::*;
-use crate::wait::{Alarm, Key, NEVER_NS, Waits};
+use crate::base::clock::{Clock, Due, Now};
+use crate::base::readiness::READABLE;
+use crate::base::stop::*;
+use crate::base::wait::{Alarm, Key, NEVER_NS, Waits};
 
 pub struct TimerFile {
     inode: u64,
@@ -28,9 +26,9 @@ impl TimerFile {
     }
 
     /// How many expiries are unread, and the one that follows them.
-    fn expiries(&self, node: &Node) -> (u64, Option<Due>) {
+    fn expiries(&self, now: Now) -> (u64, Option<Due>) {
         let Some((clock, due_ns)) = self.due.get() else { return (0, None) };
-        match (node.read_clock(clock).checked_sub(due_ns), self.interval_ns.get()) {
+        match (now.read(clock).checked_sub(due_ns), self.interval_ns.get()) {
             (None, _) => (0, self.due.get()),
             (Some(_), 0) => (1, None),
             (Some(late_ns), interval_ns) => {
@@ -41,46 +39,46 @@ impl TimerFile {
     }
 
     /// The interval, and the time to the next expiry.
-    pub fn setting(&self, node: &Node) -> [u64; 2] {
-        let next = self.expiries(node).1;
-        [self.interval_ns.get(), next.map_or(0, |(clock, due_ns)| due_ns - node.read_clock(clock))]
+    pub fn setting(&self, now: Now) -> [u64; 2] {
+        let next = self.expiries(now).1;
+        [self.interval_ns.get(), next.map_or(0, |(clock, due_ns)| due_ns - now.read(clock))]
     }
 
     pub fn disarm(&self, waits: &mut Waits) {
         waits.alarms.remove(&(self.alarm_ns.get(), Alarm::TimerFile { inode: self.inode }));
     }
 
-    pub fn arm(&self, node: &Node, waits: &mut Waits, due: Option<Due>, interval_ns: u64) {
+    pub fn arm(&self, now: Now, waits: &mut Waits, due: Option<Due>, interval_ns: u64) {
         self.disarm(waits);
         self.due.set(due);
         self.interval_ns.set(interval_ns);
-        let alarm_ns = due.and_then(|due| node.clocks.time_of_due(due));
+        let alarm_ns = due.and_then(|due| now.clocks.time_of_due(due));
         if let Some(alarm_ns) = alarm_ns.filter(|&alarm_ns| alarm_ns < NEVER_NS) {
-            self.alarm_ns.set(alarm_ns.max(node.time_ns));
+            self.alarm_ns.set(alarm_ns.max(now.time_ns));
             waits.alarms.insert((self.alarm_ns.get(), Alarm::TimerFile { inode: self.inode }));
         }
     }
 
-    pub fn follow_clocks(&self, node: &Node, waits: &mut Waits, has_jumped: bool) {
-        self.arm(node, waits, self.due.get(), self.interval_ns.get());
+    pub fn follow_clocks(&self, now: Now, waits: &mut Waits, has_jumped: bool) {
+        self.arm(now, waits, self.due.get(), self.interval_ns.get());
         if has_jumped && self.cancellation.get().is_some() {
             self.cancellation.set(Some(true));
             waits.wake(Key::Inode(self.inode), READABLE);
         }
     }
 
-    pub fn readiness(&self, node: &Node) -> u32 {
-        let is_ready = self.expiries(node).0 > 0 || self.cancellation.get() == Some(true);
+    pub fn readiness(&self, now: Now) -> u32 {
+        let is_ready = self.expiries(now).0 > 0 || self.cancellation.get() == Some(true);
         if is_ready { READABLE } else { 0 }
     }
 
-    pub fn read(&self, node: &Node, waits: &mut Waits, len: u64) -> Outcome<Vec<u8>> {
+    pub fn read(&self, now: Now, waits: &mut Waits, len: u64) -> Outcome<Vec<u8>> {
         require(len >= 8, EINVAL)?;
         let cancellation = self.cancellation.replace(self.cancellation.get().map(|_| false));
         require(cancellation != Some(true), ECANCELED)?;
-        let (count, next) = self.expiries(node);
+        let (count, next) = self.expiries(now);
         require(count > 0, EAGAIN)?;
-        self.arm(node, waits, next, self.interval_ns.get());
+        self.arm(now, waits, next, self.interval_ns.get());
         Ok(count.to_le_bytes().to_vec())
     }
 }

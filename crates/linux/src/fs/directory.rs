@@ -4,12 +4,18 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use elsewhen_inputs::HostPath;
+use elsewhen_inputs::{HostPath, Inputs};
 
+use super::generated::ProcDirectory;
 use super::inode::Inode;
-use super::procfs::ProcDirectory;
-use crate::cluster::Cluster;
-use crate::stop::*;
+use crate::base::id::Serials;
+use crate::base::stop::*;
+
+/// What turns the files of images into inodes.
+pub struct Images<'host> {
+    pub inputs: &'host mut Inputs,
+    pub serials: Serials,
+}
 
 /// Where the names come from that `entries` does not hold.
 #[derive(Clone)]
@@ -49,7 +55,7 @@ impl Drop for Directory {
 }
 
 impl Inode {
-    pub fn child(self: &Rc<Self>, cluster: &mut Cluster, name: &[u8]) -> Outcome<Option<Rc<Self>>> {
+    pub fn child(self: &Rc<Self>, images: &mut Images, name: &[u8]) -> Outcome<Option<Rc<Self>>> {
         let path = {
             let directory = self.directory()?.borrow();
             match (directory.entries.get(name), &directory.origin) {
@@ -58,19 +64,19 @@ impl Inode {
                 (None, _) => return Ok(None),
             }
         };
-        let metadata = cluster.inputs.metadata(&path)?;
+        let metadata = images.inputs.metadata(&path)?;
         let child =
-            metadata.map(|found| Self::from_image(cluster.new_id(), self.device, path, found));
+            metadata.map(|found| Self::from_image(images.serials.next(), self.device, path, found));
         self.set_child(name, child.clone());
         Ok(child)
     }
 
     /// Every entry, in the order of their names.
-    pub fn children(self: &Rc<Self>, cluster: &mut Cluster) -> Outcome<Vec<(Vec<u8>, Rc<Self>)>> {
+    pub fn children(self: &Rc<Self>, images: &mut Images) -> Outcome<Vec<(Vec<u8>, Rc<Self>)>> {
         let origin = self.directory()?.borrow().origin.clone();
         if let Origin::Image(path) = origin {
-            for name in cluster.inputs.listing(&path)?.ok_or(EACCES)? {
-                self.child(cluster, name.as_bytes())?;
+            for name in images.inputs.listing(&path)?.ok_or(EACCES)? {
+                self.child(images, name.as_bytes())?;
             }
             self.directory()?.borrow_mut().origin = Origin::Nowhere;
         }

@@ -7,23 +7,23 @@ use std::rc::{Rc, Weak};
 use elsewhen_inputs::{FileKind, HostPath, Metadata};
 use elsewhen_net::SocketId;
 
-use super::contents::Contents;
 use super::directory::{Directory, Origin};
-use super::locks::Locks;
-use super::procfs::ProcFile;
-use super::quota::{INODES, Token};
-use super::watch::Inotify;
-use crate::Stream;
+use super::epoll::Epoll;
+use super::generated::ProcFile;
+use crate::api::event::Stream;
+use crate::base::id::TaskId;
+use crate::base::stop::*;
+use crate::base::wait::{ANY, Key, Waits};
+use crate::file::contents::Contents;
 use crate::file::device::Device;
-use crate::file::epoll::Epoll;
 use crate::file::event_counter::EventCounter;
+use crate::file::inotify::Inotify;
+use crate::file::locks::{Locks, Owner, WHOLE_FILE};
 use crate::file::pipe::Pipe;
+use crate::file::quota::{INODES, Token};
 use crate::file::signals::SignalFile;
+use crate::file::terminal::{Side, Terminal};
 use crate::file::timer::TimerFile;
-use crate::stop::*;
-use crate::task::Task;
-use crate::terminal::{Side, Terminal};
-use crate::wait::{Key, TaskId};
 
 /// Device numbers that do not depend on the node; other file systems draw theirs.
 pub const ANONYMOUS_DEVICE: u64 = 1;
@@ -190,6 +190,13 @@ impl Inode {
         self.attributes.set(Attributes { changed_ns: now_ns, ..attributes });
     }
 
+    /// Drops all of `owner`'s locks, and wakes those who wait for one.
+    pub fn release_locks(&self, waits: &mut Waits, owner: Owner) {
+        if self.locks.borrow_mut().release(owner, WHOLE_FILE) {
+            waits.wake(Key::Lock { inode: self.id }, ANY);
+        }
+    }
+
     pub fn mark_modified(&self, now_ns: i64) {
         self.change(now_ns, |attributes| attributes.modified_ns = now_ns);
     }
@@ -202,22 +209,5 @@ impl Kind {
 
     pub fn empty_file() -> Self {
         Self::File(RefCell::default())
-    }
-}
-
-impl Task<'_, '_> {
-    /// A new inode that belongs to the caller; `make` is given its number.
-    pub fn new_inode(
-        &mut self,
-        device: u64,
-        permissions: u32,
-        make: impl FnOnce(u64) -> Kind,
-    ) -> Rc<Inode> {
-        let credentials = &self.process().credentials;
-        let (uid, gid) = (credentials.user.effective, credentials.group.effective);
-        let attributes =
-            Attributes { uid, gid, ..Attributes::new(permissions, self.timestamp_ns()) };
-        let id = self.cluster.new_id();
-        Inode::new(id, device, make(id), attributes)
     }
 }

@@ -1,14 +1,13 @@
-//! A node's files: a read-only image under a copy-on-write layer in memory.
+//! A node's tree of files, which is a read-only image under a copy-on-write layer in memory.
 
-pub mod contents;
+pub mod descriptors;
 pub mod directory;
-pub mod holes;
+pub mod epoll;
+pub mod generated;
 pub mod inode;
-pub mod layers;
-pub mod locks;
 pub mod mounts;
-pub mod procfs;
-pub mod quota;
-pub mod root;
+pub mod open_file;
+mod permission;
+pub mod place;
 pub mod walk;
 pub mod watch;

@@ -4,6 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::inode::{Inode, PROC_DEVICE, SYS_DEVICE};
+use crate::api::spec::VolumeSource;
+
+/// The root of each volume, which all nodes that mount it share.
+pub type Volumes = BTreeMap<VolumeSource, Rc<Inode>>;
 
 pub struct MountPoint {
     pub parent: Rc<Inode>,

@@ -4,17 +4,19 @@ use std::rc::Rc;
 
 use elsewhen_inputs::Inputs;
 
-use crate::cluster::Cluster;
-use crate::fs::inode::{Inode, Kind};
-use crate::fs::mounts::Mounts;
-use crate::fs::root;
-use crate::stop::*;
-use crate::{KernelError, NodeSpec};
-
-const LINKS_MAX: u32 = 40;
+use crate::api::error::KernelError;
+use crate::api::spec::NodeSpec;
+use crate::base::credentials::Credentials;
+use crate::base::id::Serials;
+use crate::base::stop::*;
+use crate::fs::directory::Images;
+use crate::fs::inode::Inode;
+use crate::fs::mounts::{Mounts, Volumes};
+use crate::fs::walk::{Follow, Walker};
+use crate::rootfs;
 
 pub struct Browser<'a, 'host> {
-    pub(crate) cluster: &'a mut Cluster<'host>,
+    pub(crate) images: &'a mut Images<'host>,
     pub(crate) mounts: &'a Mounts,
 }
 
@@ -61,22 +63,22 @@ impl Browser<'_, '_> {
         spec: &NodeSpec,
         look: impl FnOnce(&mut Browser) -> Result<T, KernelError>,
     ) -> Result<T, KernelError> {
-        let cluster = &mut Cluster::new(inputs, 0);
-        let mounts = &root::build(cluster, spec)
-            .map_err(|stop| KernelError::new(root::BUILD_FAILURE, stop))?;
-        look(&mut Browser { cluster, mounts })
+        let images = &mut Images { inputs, serials: Serials::default() };
+        let mounts = &rootfs::build(images, &mut Volumes::new(), spec)
+            .map_err(|stop| KernelError::new(rootfs::BUILD_FAILURE, stop))?;
+        look(&mut Browser { images, mounts })
     }
 
     pub fn find(&mut self, path: &str) -> Result<Option<Found>, KernelError> {
-        let inode = if_there(self.walk(Rc::clone(&self.mounts.root), path.as_bytes(), &mut 0))?;
+        let inode = if_there(self.walk(Rc::clone(&self.mounts.root), path.as_bytes()))?;
         Ok(inode.map(|inode| Found { name: path.into(), inode }))
     }
 
     /// In the order of their names.
     pub fn list(&mut self, folder: &Found) -> Result<Vec<Found>, KernelError> {
         let mut all = Vec::new();
-        for (name, _) in if_there(folder.inode.children(self.cluster))?.unwrap_or_default() {
-            let inode = if_there(self.walk(Rc::clone(&folder.inode), &name, &mut 0))?;
+        for (name, _) in if_there(folder.inode.children(self.images))?.unwrap_or_default() {
+            let inode = if_there(self.walk(Rc::clone(&folder.inode), &name))?;
             all.extend(
                 inode.map(|inode| Found { name: String::from_utf8_lossy(&name).into(), inode }),
             );
@@ -94,25 +96,18 @@ impl Browser<'_, '_> {
         let Some(mut contents) = file.inode.contents().map(|it| it.borrow_mut()) else {
             return Ok(None);
         };
-        if_there(contents.load(self.cluster.inputs).map(|()| contents.read(offset, len)))
+        if_there(contents.load(self.images.inputs).map(|()| contents.read(offset, len)))
     }
 
-    fn walk(&mut self, start: Rc<Inode>, path: &[u8], links: &mut u32) -> Outcome<Rc<Inode>> {
-        let mut at = if path.starts_with(b"/") { Rc::clone(&self.mounts.root) } else { start };
-        for name in path.split(|&byte| byte == b'/').filter(|name| !matches!(*name, b"" | b".")) {
-            let child = match name {
-                b".." => self.mounts.parent_of(&at),
-                _ => self.mounts.uncover(at.child(self.cluster, name)?.ok_or(ENOENT)?),
-            };
-            at = match &child.kind {
-                Kind::Symlink(target) => {
-                    *links += 1;
-                    require(*links <= LINKS_MAX, ELOOP)?;
-                    self.walk(at, target, links)?
-                }
-                _ => child,
-            };
-        }
-        Ok(at)
+    /// Walks as root does, but sees nothing of the processes in /proc.
+    fn walk(&mut self, start: Rc<Inode>, path: &[u8]) -> Outcome<Rc<Inode>> {
+        let mut walker = Walker {
+            images: self.images,
+            mounts: self.mounts,
+            root: Rc::clone(&self.mounts.root),
+            credentials: &Credentials::default(),
+            generate: &|_, _| None,
+        };
+        walker.walk(start, path, Follow::Yes)?.existing()
     }
 }

@@ -1,83 +1,23 @@
 //! Stops a process at any of its instructions, for a debugger. A thread's step is only cut into
 //! pieces, so the timeline stays the same. A kernel that has stopped there cannot go on.
 
-use std::collections::BTreeSet;
+use std::cell::RefCell;
 use std::ops::Range;
 
-use elsewhen_cpu::{Cpu, Exit, Ran};
-use serde::{Deserialize, Serialize};
+use elsewhen_cpu::{Context, Cpu, Exit, Ran};
 
-use crate::memory::AddressSpace;
-use crate::stop::*;
-use crate::task::Task;
-use crate::{Pid, Point};
+use super::scan::{Direction, Hit, Position, Reason, Scan, Steps, Target};
+use crate::api::point::Point;
+use crate::base::id::{NodeId, Pid};
+use crate::base::stop::*;
+use crate::memory::space::AddressSpace;
 
-/// Just before an instruction: the step that starts at `point` has run `offset` of them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Position {
-    pub point: Point,
-    pub offset: u64,
-}
-
-impl From<Point> for Position {
-    fn from(point: Point) -> Self {
-        Self { point, offset: 0 }
-    }
-}
-
-/// The processes of a node that fit. An address space outlasts neither `exec` nor a restart.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Target {
-    pub node: usize,
-    pub pid: Option<Pid>,
-    pub space: Option<u64>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Direction {
-    /// Stops at the first hit, or else at the end of the range.
-    Forward,
-    /// Runs through the range, and gives its last hit.
-    Backward,
-}
-
-/// Whose every instruction is a hit.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Steps {
-    Nobody,
-    /// Other threads then have no hits.
-    Thread(Pid),
-    Anybody,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Scan {
-    pub target: Target,
-    pub range: Range<Position>,
-    pub direction: Direction,
-    pub steps: Steps,
-    pub breakpoints: BTreeSet<u64>,
-    /// A change in these bytes is a hit: going forward just after it, and backward just before.
-    pub watches: Vec<Range<u64>>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Hit {
-    pub position: Position,
-    /// It fits only the process that was hit.
-    pub target: Target,
+/// The thread whose step is in hand.
+pub struct Subject<'a> {
+    pub node: NodeId,
+    pub pid: Pid,
     pub tid: Pid,
-    pub reason: Reason,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Reason {
-    Arrived,
-    Breakpoint,
-    /// The address of the watch.
-    Changed(u64),
-    /// It is about to die of this signal.
-    Crashed(u8),
+    pub space: &'a RefCell<AddressSpace>,
 }
 
 pub struct Probe {
@@ -184,58 +124,49 @@ impl Probe {
             self.hit = Some(last).filter(|_| !self.is_forward());
         }
     }
-}
-
-impl Task<'_, '_> {
-    fn probe(&mut self) -> &mut Probe {
-        self.cluster.probe.as_mut().expect("the caller has checked")
-    }
 
     /// `None` unless this process is being scanned.
-    fn place(&self, offset: u64) -> Option<Hit> {
-        let Probe { scan: Scan { target: wanted, .. }, point, .. } =
-            self.cluster.probe.as_deref()?;
-        let target = Target {
-            node: self.node.id.0,
-            pid: Some(self.pid),
-            space: Some(self.space.borrow().id),
-        };
-        let fits = target
-            == Target {
-                pid: wanted.pid.or(target.pid),
-                space: wanted.space.or(target.space),
-                ..*wanted
-            };
-        let position = Position { point: *point, offset };
-        fits.then_some(Hit { position, target, tid: self.tid, reason: Reason::Arrived })
+    fn place(&self, subject: &Subject, offset: u64) -> Option<Hit> {
+        let (wanted, space) = (self.scan.target, subject.space.borrow().id);
+        let fits = wanted.node == subject.node.0
+            && wanted.pid.is_none_or(|pid| pid == subject.pid)
+            && wanted.space.is_none_or(|wanted| wanted == space);
+        let target = Target { node: wanted.node, pid: Some(subject.pid), space: Some(space) };
+        let position = Position { point: self.point, offset };
+        fits.then_some(Hit { position, target, tid: subject.tid, reason: Reason::Arrived })
     }
 
     /// Has the effect of one [`Cpu::run`].
     #[cold]
-    pub fn run_probed(&mut self, cpu: &mut Cpu, budget: u64) -> Outcome<Ran> {
+    pub fn run(
+        &mut self,
+        cpu: &mut Cpu,
+        subject: &Subject,
+        context: &mut Context,
+        budget: u64,
+    ) -> Outcome<Ran> {
         let (mut all, space) =
-            (Ran { instructions: 0, string_bytes: 0, exit: Exit::Budget }, self.space.clone());
+            (Ran { instructions: 0, string_bytes: 0, exit: Exit::Budget }, subject.space);
         while all.instructions < budget && all.exit == Exit::Budget {
-            let (here, rip) = (self.place(all.instructions), self.thread().context.rip);
+            let (here, rip) = (self.place(subject, all.instructions), context.rip);
             let (mut piece, mut space) = (budget - all.instructions, space.borrow_mut());
-            let probe = self.probe();
             if let Some(here) = here {
-                piece = piece.min(probe.arrive(here, Some(rip), &space)?);
+                piece = piece.min(self.arrive(here, Some(rip), &space)?);
                 if space.memory.take_trip() {
                     piece = 1;
-                } else if probe.scan.range.contains(&here.position) {
-                    probe.scan.watches.iter().try_for_each(|it| space.memory.guard(it.clone()))?;
+                } else if self.scan.range.contains(&here.position) {
+                    self.scan.watches.iter().try_for_each(|it| space.memory.guard(it.clone()))?;
                 }
             } else if space.memory.take_trip() {
                 piece = 1;
             }
-            let piece = if probe.scan.breakpoints.contains(&rip) { 1 } else { piece };
-            let ran = cpu.run(&mut self.thread_mut().context, &mut space.memory, piece);
+            let piece = if self.scan.breakpoints.contains(&rip) { 1 } else { piece };
+            let ran = cpu.run(context, &mut space.memory, piece);
             let attempted = ran.instructions + u64::from(matches!(ran.exit, Exit::Fault(_)));
             if let Some(mut last) = here.filter(|_| attempted > 0) {
                 last.position.offset += attempted - 1;
-                self.probe().leave(last, true);
-                self.probe().blame_last(&space);
+                self.leave(last, true);
+                self.blame_last(&space);
             }
             all = Ran {
                 instructions: all.instructions + ran.instructions,
@@ -248,28 +179,27 @@ impl Task<'_, '_> {
 
     /// A system call that has waited is about to go on, and may write to watched bytes.
     #[cold]
-    pub fn probe_resumed_call(&mut self) -> Outcome<()> {
-        let (Some(here), space) = (self.place(0), self.space.clone()) else { return Ok(()) };
-        self.probe().arrive(here, None, &space.borrow())?;
-        self.probe().leave(here, false);
+    pub fn resume_call(&mut self, subject: &Subject) -> Outcome<()> {
+        let Some(here) = self.place(subject, 0) else { return Ok(()) };
+        self.arrive(here, None, &subject.space.borrow())?;
+        self.leave(here, false);
         Ok(())
     }
 
     #[cold]
-    pub fn probe_end_of_step(&mut self) {
-        if let (Some(_), space) = (self.place(0), self.space.clone()) {
-            self.probe().blame_last(&space.borrow());
+    pub fn end_step(&mut self, subject: &Subject) {
+        if self.place(subject, 0).is_some() {
+            self.blame_last(&subject.space.borrow());
         }
     }
 
     /// A crash comes after all the instructions of its step.
-    pub fn probe_crash(&mut self, signal: u8) -> Outcome<()> {
-        let Some(here) = self.place(u64::MAX) else { return Ok(()) };
-        let probe = self.probe();
-        let is_hit = match probe.is_forward() {
-            true => here.position > probe.scan.range.start || probe.scan.range.is_empty(),
-            false => probe.scan.range.contains(&here.position),
+    pub fn crash(&mut self, subject: &Subject, signal: u8) -> Outcome<()> {
+        let Some(here) = self.place(subject, u64::MAX) else { return Ok(()) };
+        let is_hit = match self.is_forward() {
+            true => here.position > self.scan.range.start || self.scan.range.is_empty(),
+            false => self.scan.range.contains(&here.position),
         };
-        if is_hit { probe.score(Hit { reason: Reason::Crashed(signal), ..here }) } else { Ok(()) }
+        if is_hit { self.score(Hit { reason: Reason::Crashed(signal), ..here }) } else { Ok(()) }
     }
 }

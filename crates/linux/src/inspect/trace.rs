@@ -2,13 +2,13 @@
 
 use syscalls::Errno;
 
-use crate::NodeId;
-use crate::stop::*;
-use crate::syscall::table::name_of;
-use crate::task::Task;
+use crate::base::id::{NodeId, Pid};
+use crate::base::ledger::COPY_BYTES_MAX;
+use crate::base::stop::*;
+use crate::process::call::{Call, name_of};
 
-const BYTES_SHOWN_MAX: usize = 96;
-const COPIES_KEPT_MAX: usize = 32;
+/// One byte more tells whether there are others.
+const BYTES_SHOWN_MAX: usize = COPY_BYTES_MAX - 1;
 
 /// The calls that take 0 arguments, 1, and so on. The others take 6.
 const BY_ARGUMENTS: [&str; 6] = [
@@ -45,35 +45,11 @@ const BY_ARGUMENTS: [&str; 6] = [
 /// It is given the time, the node and a line of text.
 pub type Tracer = Box<dyn FnMut(u64, NodeId, String)>;
 
-pub struct Trace {
-    tracer: Tracer,
-    /// What the call in hand has read or written, by address.
-    copies: Vec<(u64, Vec<u8>)>,
-}
+type Copies = [(u64, Vec<u8>)];
 
-impl Trace {
-    pub fn new(tracer: Tracer) -> Self {
-        Self { tracer, copies: Vec::new() }
-    }
-
-    #[cold]
-    pub fn note(&mut self, address: u64, bytes: &[u8]) {
-        if self.copies.len() < COPIES_KEPT_MAX {
-            self.copies.push((address, bytes[..bytes.len().min(BYTES_SHOWN_MAX + 1)].into()));
-        }
-    }
-
-    pub fn begin_call(&mut self) {
-        self.copies.clear();
-    }
-
-    fn argument(&self, value: u64) -> String {
-        let mut copies = self.copies.iter().rev();
-        copies
-            .find(|copy| copy.0 == value)
-            .and_then(|copy| text(&copy.1))
-            .unwrap_or_else(|| number(value))
-    }
+fn argument(copies: &Copies, value: u64) -> String {
+    let copy = copies.iter().rfind(|copy| copy.0 == value);
+    copy.and_then(|copy| text(&copy.1)).unwrap_or_else(|| number(value))
 }
 
 /// Structures, which are mostly zeros, are left as their addresses.
@@ -94,31 +70,26 @@ fn number(value: u64) -> String {
     }
 }
 
-impl Task<'_, '_> {
-    #[cold]
-    pub fn trace_call(&mut self, outcome: &Outcome) {
-        let Some(trace) = &mut self.cluster.trace else { return };
-        let (name, args) = (name_of(self.call.number), self.call.args);
-        let count = BY_ARGUMENTS.iter().position(|names| names.split(' ').any(|it| it == name));
-        let mut shown: Vec<_> =
-            args[..count.unwrap_or(6)].iter().map(|&it| trace.argument(it)).collect();
-        // The buffers of a vector or a message lie behind further pointers.
-        if name.ends_with('v') && name != "msgrcv" || name.ends_with("msg") {
-            let buffers = trace.copies.iter().filter(|copy| !args.contains(&copy.0));
-            shown[1] = format!(
-                "[{}]",
-                buffers.filter_map(|copy| text(&copy.1)).collect::<Vec<_>>().join(", ")
-            );
-        }
-        let errno = |errno| Errno::new(errno).name().unwrap_or_default();
-        let result = match outcome {
-            Ok(value) => number(*value),
-            Err(Stop::Fail(code)) => format!("-1 {}", errno(*code)),
-            Err(Stop::Unsupported(_, code)) => format!("-1 {} (unsupported)", errno(*code)),
-            Err(Stop::Wait(_)) => "? (waits)".into(),
-            Err(_) => "?".into(),
-        };
-        let line = format!("[{}] {name}({}) = {result}", self.tid, shown.join(", "));
-        (trace.tracer)(self.node.time_ns, self.node.id, line);
+pub fn describe(tid: Pid, call: &Call, copies: &Copies, outcome: &Outcome) -> String {
+    let (name, args) = (name_of(call.number), call.args);
+    let count = BY_ARGUMENTS.iter().position(|names| names.split(' ').any(|it| it == name));
+    let mut shown: Vec<_> =
+        args[..count.unwrap_or(6)].iter().map(|&it| argument(copies, it)).collect();
+    // The buffers of a vector or a message lie behind further pointers.
+    if name.ends_with('v') && name != "msgrcv" || name.ends_with("msg") {
+        let buffers = copies.iter().filter(|copy| !args.contains(&copy.0));
+        shown[1] = format!(
+            "[{}]",
+            buffers.filter_map(|copy| text(&copy.1)).collect::<Vec<_>>().join(", ")
+        );
     }
+    let errno = |errno| Errno::new(errno).name().unwrap_or_default();
+    let result = match outcome {
+        Ok(value) => number(*value),
+        Err(Stop::Fail(code)) => format!("-1 {}", errno(*code)),
+        Err(Stop::Unsupported(_, code)) => format!("-1 {} (unsupported)", errno(*code)),
+        Err(Stop::Wait(_)) => "? (waits)".into(),
+        Err(_) => "?".into(),
+    };
+    format!("[{tid}] {name}({}) = {result}", shown.join(", "))
 }

@@ -2,10 +2,12 @@
 
 use elsewhen_cpu::SharedPages;
 use elsewhen_inputs::Inputs;
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use elsewhen_random::{Purpose, Stream};
 
 use super::Kernel;
-use crate::{KernelError, NewCode, Point};
+use crate::api::error::KernelError;
+use crate::api::event::NewCode;
+use crate::api::point::Point;
 
 const EFFORT_PER_STEP: u64 = 500;
 const EFFORT_PER_ADDRESS_SPACE: u64 = 300_000;
@@ -20,14 +22,18 @@ impl Kernel<'_> {
     pub fn effort(&self) -> u64 {
         self.cluster.instructions
             + self.steps * EFFORT_PER_STEP
-            + self.cluster.spaces_made * EFFORT_PER_ADDRESS_SPACE
+            + self.cluster.spaces.made * EFFORT_PER_ADDRESS_SPACE
     }
 
     /// Every later choice, and all that guests take for random, comes from `seed`.
     pub fn reseed(&mut self, seed: u64) {
         self.cpu.next_epoch();
-        self.cluster.network.reseed(xxh3_64_with_seed(b"network", seed));
-        self.nodes.iter_mut().for_each(|node| node.reseed(seed));
+        self.seed.replace(seed);
+    }
+
+    /// A stream that restarts with all the others at each [`Self::reseed`].
+    pub fn stream(&self, purpose: Purpose) -> Stream {
+        self.seed.stream(purpose)
     }
 
     /// Lets each node's seed choose its style of scheduling, which is otherwise plain.
@@ -56,7 +62,7 @@ impl Kernel<'_> {
     }
 
     pub fn inputs(&mut self) -> &mut Inputs {
-        self.cluster.inputs
+        self.cluster.images.inputs
     }
 
     /// From here on, keeps a mark for each system call.
@@ -71,10 +77,10 @@ impl Kernel<'_> {
 
     /// Asks for a description of the call with this number, counting from 0.
     pub fn watch_call(&mut self, number: u64) {
-        self.cluster.ledger.wanted_call = Some(number);
+        self.debugger.wanted_call = Some(number);
     }
 
     pub fn watched_call(&self) -> Option<&str> {
-        self.cluster.ledger.description.as_deref()
+        self.debugger.description.as_deref()
     }
 }

@@ -1,18 +1,19 @@
 //! What a verdict needs to know of the guests. None of it changes a timeline.
 
 use super::Kernel;
+use crate::api::refusal::Refusal;
+use crate::base::id::{INIT, NodeId, Pid};
 use crate::fs::inode::Kind;
-use crate::process::INIT;
-use crate::{Deadlock, NodeId, Pid, Refusal};
+use crate::node::deadlock::Deadlock;
 
 impl Kernel<'_> {
-    /// The latest last.
+    /// The refusals that may be to blame for a failure, oldest first.
     pub fn refusals(&self) -> &[Refusal] {
-        &self.cluster.refusals
+        &self.cluster.refusals.latest
     }
 
     pub fn deadlock_of(&self, node: NodeId, tid: Pid) -> Option<Deadlock> {
-        self.nodes[node].deadlock_of(&self.cluster, tid)
+        self.nodes[node].deadlock_of(&self.cluster.waits, tid)
     }
 
     /// Whether a thread has run for seconds since its last system call.

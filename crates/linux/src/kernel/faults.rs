@@ -4,12 +4,16 @@ use elsewhen_faults::{Durability, Effect, TriggerEvent};
 use elsewhen_net::LinkFault;
 
 use super::Kernel;
+use crate::api::error::KernelError;
+use crate::api::event::Loss;
+use crate::base::id::{FaultId, INIT, NodeId, Pid};
+use crate::base::stop::*;
 use crate::disk::rot;
-use crate::fs::root;
+use crate::node::Node;
+use crate::rootfs;
 use crate::signal::SignalInfo;
-use crate::{FaultId, KernelError, Loss, NodeId, Pid};
 
-fn disk_failure(stop: crate::stop::Stop) -> KernelError {
+fn disk_failure(stop: Stop) -> KernelError {
     KernelError::new("cannot apply a disk fault", stop)
 }
 
@@ -54,9 +58,9 @@ impl Kernel<'_> {
     /// Sends a signal to a launched process.
     pub fn signal(&mut self, node: NodeId, pid: Pid, signal: u8) {
         let now_ns = self.present_of(node);
-        let info = SignalInfo::from_process(signal.into(), libc::SI_USER, crate::process::INIT, 0);
+        let info = SignalInfo::from_process(signal.into(), libc::SI_USER, INIT, 0);
         if self.nodes[node].processes.contains_key(&pid) {
-            self.nodes[node].signal_process(&mut self.cluster, pid, info);
+            self.nodes[node].signal_process(&mut self.cluster.waits, pid, info);
         }
         self.settle(now_ns);
     }
@@ -70,7 +74,8 @@ impl Kernel<'_> {
         self.kill_all(node)?;
         let live = self.nodes.iter().filter(|other| other.threads.len() > 0);
         let live_devices = live.flat_map(|other| other.mounts.devices()).collect();
-        self.cluster.journal.cut(&mut self.nodes[node], &live_devices).map_err(disk_failure)
+        let Node { drive, mounts, time_ns, .. } = &mut self.nodes[node];
+        self.cluster.journal.cut(drive, mounts, *time_ns, &live_devices).map_err(disk_failure)
     }
 
     pub fn restore_power(&mut self, node: NodeId) {
@@ -89,14 +94,17 @@ impl Kernel<'_> {
             }
         }
         let node = &mut self.nodes[node];
-        node.mounts = root::build(&mut self.cluster, &node.spec).map_err(disk_failure)?;
+        node.mounts =
+            rootfs::build(&mut self.cluster.images, &mut self.cluster.volumes, &node.spec)
+                .map_err(disk_failure)?;
         Ok(())
     }
 
     /// Flips bits in files under `path` that guests wrote.
     pub fn rot(&mut self, node: NodeId, path: &str, bits: u32) -> Result<Vec<Loss>, KernelError> {
-        self.present_of(node);
-        rot::flip_bits(&mut self.nodes[node], path, bits).map_err(disk_failure)
+        let now_ns = self.present_of(node);
+        let Node { drive, mounts, .. } = &mut self.nodes[node];
+        rot::flip_bits(drive, mounts, now_ns, path, bits).map_err(disk_failure)
     }
 
     /// Drops from the cache the pages that failed syncs left unwritten, so that reads show the disk.

@@ -3,17 +3,23 @@
 use elsewhen_postmortem::Process;
 
 use super::Kernel;
-use crate::inspect::{Probe, Trace};
-use crate::{Browser, Hit, NodeId, Pid, ProcessEntry, ProcessState, Scan, Tracer};
+use crate::base::id::{NodeId, Pid};
+use crate::file::terminal::console::Screen;
+use crate::inspect::files::Browser;
+use crate::inspect::probe::Probe;
+use crate::inspect::processes::{ProcessEntry, ProcessState};
+use crate::inspect::scan::{Hit, Scan};
+use crate::inspect::trace::Tracer;
 
 impl<'host> Kernel<'host> {
     /// From here on, a crash comes with its stack.
     pub fn keep_stacks(&mut self) {
-        self.cluster.keeps_stacks = true;
+        self.debugger.keeps_stacks = true;
     }
 
     pub fn set_tracer(&mut self, tracer: Tracer) {
-        self.cluster.trace = Some(Box::new(Trace::new(tracer)));
+        self.debugger.tracer = Some(tracer);
+        self.cluster.ledger.copies = Some(Vec::new());
     }
 
     /// `tap` is given each IP packet that arrives, with the time and the node.
@@ -28,15 +34,15 @@ impl<'host> Kernel<'host> {
     /// If the scan goes forward, its hit ends [`Kernel::run`] with an error.
     pub fn start_scan(&mut self, scan: Scan) {
         self.cpu.set_breakpoints(&scan.breakpoints);
-        self.cluster.probe = Some(Box::new(Probe::new(scan)));
+        self.debugger.probe = Some(Box::new(Probe::new(scan)));
     }
 
     pub fn hit(&self) -> Option<Hit> {
-        self.cluster.probe.as_ref()?.hit
+        self.debugger.probe.as_ref()?.hit
     }
 
     pub fn browse(&mut self, node: NodeId) -> Browser<'_, 'host> {
-        Browser { cluster: &mut self.cluster, mounts: &self.nodes[node].mounts }
+        Browser { images: &mut self.cluster.images, mounts: &self.nodes[node].mounts }
     }
 
     pub fn processes(&self, node: NodeId) -> Vec<ProcessEntry> {
@@ -59,8 +65,8 @@ impl<'host> Kernel<'host> {
 
     /// Types on the terminal of [`crate::Streams::Terminal`], and takes what it shows. Keys that do
     /// not fit stay in `keys`.
-    pub fn use_console(&mut self, keys: &mut Vec<u8>, window: [u16; 2]) -> crate::Screen {
-        let console = self.cluster.console.clone().expect("a program was launched on it");
+    pub fn use_console(&mut self, keys: &mut Vec<u8>, window: [u16; 2]) -> Screen {
+        let console = self.debugger.console.clone().expect("a program was launched on it");
         let screen = console.attend(&mut self.cluster.waits, keys, window);
         self.settle(self.now_ns);
         screen

@@ -11,28 +11,36 @@ use std::io::Read;
 
 use elsewhen_cpu::Cpu;
 use elsewhen_inputs::Inputs;
-use nodes::Nodes;
+use elsewhen_random::Seed;
 
+use self::nodes::Nodes;
+use crate::api::error::KernelError;
+use crate::api::event::{Ending, NewCode, Progress};
+use crate::api::point::Point;
+use crate::api::spec::{Launch, NodeSpec, Streams};
+use crate::base::id::{NodeId, Pid};
+use crate::base::readiness::READABLE;
+use crate::base::wait::{Alarm, Key};
 use crate::cluster::Cluster;
-use crate::file::READABLE;
-use crate::fs::root;
-use crate::node::{Node, blocked};
-use crate::process::launch;
-use crate::wait::{Alarm, Key};
-use crate::{Ending, KernelError, Launch, NewCode, NodeId, NodeSpec, Pid, Point, Progress};
+use crate::inspect::blocked;
+use crate::inspect::debugger::Debugger;
+use crate::lifecycle::launch;
+use crate::node::Node;
+use crate::{rootfs, run};
 
 /// How far a node may run ahead of another that also has work.
 const SHARED_QUANTUM_NS: u64 = 50_000;
 /// A node that is alone needs fewer stops.
 const LONE_QUANTUM_NS: u64 = 1_000_000;
 /// So does one that has not rested for this long. Each switch of node leaves the host's caches cold.
-const TOIL_NS: u64 = 100_000_000;
+const LONG_BUSY_NS: u64 = 100_000_000;
 
 pub struct Kernel<'host> {
     cpu: &'host mut Cpu,
     cluster: Cluster<'host>,
     nodes: Nodes,
-    seed: u64,
+    debugger: Debugger,
+    seed: Seed,
     /// Never goes back. A node's own time may be a quantum either side of it.
     now_ns: u64,
     point: Point,
@@ -44,10 +52,20 @@ pub struct Kernel<'host> {
 
 impl<'host> Kernel<'host> {
     pub fn new(cpu: &'host mut Cpu, inputs: &'host mut Inputs, seed: u64) -> Self {
-        let cluster = Cluster::new(inputs, seed);
+        let seed = Seed::new(seed);
         cpu.next_epoch();
-        let (nodes, new_code, point) = (Nodes::default(), Vec::new(), Point::default());
-        Self { cpu, cluster, nodes, seed, now_ns: 0, point, steps: 0, quantum: None, new_code }
+        Self {
+            cpu,
+            cluster: Cluster::new(inputs, &seed),
+            nodes: Nodes::default(),
+            debugger: Debugger::default(),
+            seed,
+            now_ns: 0,
+            point: Point::default(),
+            steps: 0,
+            quantum: None,
+            new_code: Vec::new(),
+        }
     }
 
     /// Each read of the guest becomes one read of `input`, during which time stands still.
@@ -57,21 +75,24 @@ impl<'host> Kernel<'host> {
 
     /// Prints each attempt at a system call to standard error, without changing the timeline.
     pub fn trace_calls(&mut self) {
-        self.cluster.ledger.traces = true;
+        self.debugger.prints_calls = true;
     }
 
     pub fn add_node(&mut self, spec: NodeSpec) -> Result<NodeId, KernelError> {
         let id = self.nodes.next_id();
-        let mounts = root::build(&mut self.cluster, &spec)
-            .map_err(|stop| KernelError::new(root::BUILD_FAILURE, stop))?;
+        let mounts = rootfs::build(&mut self.cluster.images, &mut self.cluster.volumes, &spec)
+            .map_err(|stop| KernelError::new(rootfs::BUILD_FAILURE, stop))?;
         let host = self.cluster.network.add_host(&spec.networks, spec.names.clone());
-        self.nodes.push(Node::new(id, host, spec, mounts, self.seed));
+        self.nodes.push(Node::new(id, host, spec, mounts, &self.seed));
         Ok(id)
     }
 
     pub fn launch(&mut self, node: NodeId, launch: &Launch) -> Result<Pid, KernelError> {
         self.nodes[node].advance_idle_clock(self.now_ns);
         let launched = launch::launch(&mut self.cluster, &mut self.nodes[node], launch);
+        if let (Ok(pid), Streams::Terminal) = (&launched, launch.streams) {
+            self.debugger.console = self.nodes[node].terminal_of(*pid);
+        }
         self.settle(self.now_ns);
         launched
     }
@@ -90,7 +111,12 @@ impl<'host> Kernel<'host> {
     pub fn kill_all(&mut self, node: NodeId) -> Result<(), KernelError> {
         let node = &mut self.nodes[node];
         node.discard_processes(&mut self.cluster);
-        let cleared = root::clear_memory(&mut self.cluster, &mut node.mounts, &node.spec);
+        let cleared = rootfs::clear_memory(
+            &mut self.cluster.images,
+            &mut self.cluster.volumes,
+            &mut node.mounts,
+            &node.spec,
+        );
         let now_ns = self.now_ns.max(node.time_ns);
         self.settle(now_ns);
         cleared.map_err(|stop| KernelError::new("cannot empty the folders in memory", stop))
@@ -146,8 +172,9 @@ impl<'host> Kernel<'host> {
         due_ns: Option<u64>,
     ) -> Result<(), KernelError> {
         let start_ns = self.nodes[id].time_ns;
-        let is_toiling = start_ns - self.nodes[id].woke_ns > TOIL_NS;
-        let shared_end_ns = start_ns + if is_toiling { LONE_QUANTUM_NS } else { SHARED_QUANTUM_NS };
+        let is_long_busy = start_ns - self.nodes[id].woke_ns > LONG_BUSY_NS;
+        let shared_end_ns =
+            start_ns + if is_long_busy { LONE_QUANTUM_NS } else { SHARED_QUANTUM_NS };
         let mut end_ns = shared_end_ns;
         if is_alone {
             end_ns = due_ns.unwrap_or(u64::MAX).clamp(shared_end_ns, start_ns + LONE_QUANTUM_NS);
@@ -159,10 +186,11 @@ impl<'host> Kernel<'host> {
 
     #[inline]
     fn step(&mut self, id: NodeId, end_ns: u64, quantum_end_ns: u64) -> Result<(), KernelError> {
-        if let Some(probe) = &mut self.cluster.probe {
+        if let Some(probe) = &mut self.debugger.probe {
             probe.point = self.point;
         }
-        let stepped = self.nodes[id].step(&mut self.cluster, self.cpu, end_ns);
+        let stepped =
+            run::step(&mut self.nodes[id], &mut self.cluster, self.cpu, &mut self.debugger, end_ns);
         stepped.map_err(|stop| KernelError::new("run", stop))?;
         let (before, time_ns) = (self.point, self.nodes[id].time_ns);
         self.settle(time_ns);
@@ -201,7 +229,7 @@ impl<'host> Kernel<'host> {
                 Alarm::Timer { process, timer } => {
                     let node = &mut self.nodes[process.node];
                     node.advance_idle_clock(due_ns);
-                    node.expire_timer(&mut self.cluster, process.id, timer);
+                    node.expire_timer(&mut self.cluster.waits, process.id, timer);
                 }
                 Alarm::TimerFile { inode } => self.cluster.waits.wake(Key::Inode(inode), READABLE),
             }
@@ -215,7 +243,7 @@ impl<'host> Kernel<'host> {
         while let Some((target, signal)) = self.cluster.waits.signals.pop_front() {
             let node = &mut self.nodes[target.node];
             node.advance_idle_clock(now_ns);
-            node.signal_from_kernel(&mut self.cluster, target.id, signal);
+            node.signal_from_kernel(&mut self.cluster.waits, target.id, signal);
         }
         while let Some(thread) = self.cluster.waits.woken.pop_front() {
             let node = &mut self.nodes[thread.node];
@@ -239,7 +267,7 @@ impl<'host> Kernel<'host> {
 
     /// What guests asked for and real Linux would have given.
     pub fn unsupported(&self) -> &BTreeSet<String> {
-        &self.cluster.unsupported
+        &self.cluster.refusals.unsupported
     }
 
     /// For each thread on a node that cannot run, who it is and what it waits for.

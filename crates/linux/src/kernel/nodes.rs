@@ -3,7 +3,7 @@
 use std::ops::{Index, IndexMut};
 use std::slice::{Iter, IterMut};
 
-use crate::NodeId;
+use crate::base::id::NodeId;
 use crate::node::Node;
 
 /// Only a change can give a node work, so each mutable borrow puts the node on a list to look at.

@@ -7,15 +7,15 @@
 use std::collections::BTreeSet;
 
 use super::Node;
-use crate::cluster::Cluster;
-use crate::fs::locks::Owner;
-use crate::process::{Pid, Process, Thread};
-use crate::wait::Key;
+use crate::base::id::Pid;
+use crate::base::wait::{Key, Waits};
+use crate::file::locks::Owner;
+use crate::memory::futex::{HAS_WAITERS, OWNER};
+use crate::process::Process;
+use crate::process::thread::Thread;
 
 /// glibc's value for a plain mutex that has waiters.
 const CONTENDED: u32 = 2;
-const HAS_WAITERS: u32 = 0x8000_0000;
-const OWNER: u32 = 0x3fff_ffff;
 /// The bits of glibc's `__kind`: the type, and the flags for robust, shared and elided mutexes.
 const GLIBC_KINDS: u32 = 0x3ff;
 /// musl stores the owner only for these types: recursive, error-checking and robust.
@@ -40,13 +40,13 @@ struct Blockage {
 
 impl Node {
     /// The deadlock that a thread is in, if there is provably one.
-    pub fn deadlock_of(&self, cluster: &Cluster, tid: Pid) -> Option<Deadlock> {
-        let first = self.blockage(cluster, tid).filter(|it| it.lock.is_some())?;
+    pub fn deadlock_of(&self, waits: &Waits, tid: Pid) -> Option<Deadlock> {
+        let first = self.blockage(waits, tid).filter(|it| it.lock.is_some())?;
         let (mut pending, mut seen) = (first.holders.clone(), BTreeSet::from([tid]));
         let mut stuck = vec![(tid, first)];
         while let Some(next) = pending.pop() {
             if seen.insert(next) {
-                let blockage = self.blockage(cluster, next)?;
+                let blockage = self.blockage(waits, next)?;
                 pending.extend(&blockage.holders);
                 stuck.push((next, blockage));
             }
@@ -74,8 +74,8 @@ impl Node {
         })
     }
 
-    fn blockage(&self, cluster: &Cluster, tid: Pid) -> Option<Blockage> {
-        let wait = cluster.waits.of(self.task_id(tid)).filter(|it| it.deadline_ns.is_none())?;
+    fn blockage(&self, waits: &Waits, tid: Pid) -> Option<Blockage> {
+        let wait = waits.of(self.task_id(tid)).filter(|it| it.deadline_ns.is_none())?;
         let thread = self.threads.get(&tid)?;
         let threads_of = |is_meant: &dyn Fn(&Process) -> bool| {
             let processes = self.processes.values().filter(|it| is_meant(it));

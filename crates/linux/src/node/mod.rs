@@ -1,30 +1,40 @@
 //! One machine of the cluster: its processes, its files and its own time.
 
-pub mod blocked;
+mod clocks;
 pub mod deadlock;
-pub mod faults;
-pub mod identity;
+mod exit;
+mod faults;
+mod memory;
 mod pid_map;
-mod schedule;
-pub mod spinning;
+mod postmortem;
+mod run_queue;
+pub mod schedule;
+mod signals;
+mod spinning;
 mod style;
+mod terminals;
+mod timers;
 
 use std::collections::BTreeSet;
 
 use elsewhen_faults::{Effect, TriggerEvent};
 use elsewhen_net::HostId;
-use pid_map::PidMap;
-use rand::SeedableRng;
-use rand_pcg::Pcg64Mcg;
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use elsewhen_random::{Purpose, Seed, Stream};
 
-use crate::clock::Clocks;
+use self::pid_map::PidMap;
+use self::run_queue::RunQueue;
+use crate::api::refusal;
+use crate::api::spec::NodeSpec;
+use crate::base::clock::Clocks;
+use crate::base::id::{FaultId, INIT, NodeId, Pid, TaskId};
+use crate::base::stop::*;
+use crate::cluster::Cluster;
+use crate::disk::access::Disk;
+use crate::disk::drive::Drive;
 use crate::fs::mounts::Mounts;
 use crate::ipc::Ipc;
-use crate::process::{INIT, Pid, Process, Thread};
-use crate::stop::*;
-use crate::wait::TaskId;
-use crate::{FaultId, NodeId, NodeSpec};
+use crate::process::Process;
+use crate::process::thread::Thread;
 
 const THREADS_MAX: usize = 16_384;
 const PID_MAX: Pid = 4_194_304;
@@ -52,24 +62,18 @@ pub struct Node {
     paused: bool,
     speed_percent: u64,
     pub watched: BTreeSet<TriggerEvent>,
-    pub queue: schedule::RunQueue,
+    pub queue: RunQueue,
     /// The stream behind slices, choices of thread and timer slack.
-    pub schedule: Pcg64Mcg,
+    pub schedule: Stream,
     /// The stream behind all that guests take for random.
-    pub entropy: Pcg64Mcg,
-    /// The stream behind the disk's latency, its errors, and what a power cut takes.
-    pub disk: Pcg64Mcg,
+    pub entropy: Stream,
+    pub drive: Drive,
     pub boot_id: u128,
 }
 
-fn stream(seed: u64, node: NodeId, purpose: &str) -> Pcg64Mcg {
-    let name = format!("{purpose} {}", node.0);
-    Pcg64Mcg::seed_from_u64(xxh3_64_with_seed(name.as_bytes(), seed))
-}
-
 impl Node {
-    pub fn new(id: NodeId, host: HostId, spec: NodeSpec, mounts: Mounts, seed: u64) -> Self {
-        let stream = |purpose| stream(seed, id, purpose);
+    pub fn new(id: NodeId, host: HostId, spec: NodeSpec, mounts: Mounts, seed: &Seed) -> Self {
+        let node = id.0;
         Self {
             id,
             host,
@@ -89,17 +93,12 @@ impl Node {
             faults: Vec::new(),
             paused: false,
             watched: BTreeSet::new(),
-            queue: schedule::RunQueue::default(),
-            schedule: stream("schedule"),
-            entropy: stream("entropy"),
-            disk: stream("disk"),
-            boot_id: rand::Rng::random(&mut stream("boot")),
+            queue: RunQueue::default(),
+            schedule: seed.stream(Purpose::Schedule { node }),
+            entropy: seed.stream(Purpose::Entropy { node }),
+            drive: Drive::new(id, seed),
+            boot_id: rand::Rng::random(&mut seed.stream(Purpose::Boot { node })),
         }
-    }
-
-    pub fn reseed(&mut self, seed: u64) {
-        [self.schedule, self.entropy, self.disk] =
-            ["schedule", "entropy", "disk"].map(|purpose| stream(seed, self.id, purpose));
     }
 
     pub fn task_id(&self, id: Pid) -> TaskId {
@@ -113,9 +112,20 @@ impl Node {
         }
     }
 
+    pub fn disk<'a>(&'a mut self, cluster: &'a mut Cluster) -> Disk<'a> {
+        let (now, Cluster { journal, quota, watches, waits, .. }) = (self.now(), cluster);
+        Disk { journal, drive: &mut self.drive, mounts: &self.mounts, quota, watches, waits, now }
+    }
+
+    pub fn add_thread(&mut self, tid: Pid, thread: Thread) {
+        self.process_mut(thread.pid).threads.push(tid);
+        self.threads.insert(tid, thread);
+        self.make_runnable(tid);
+    }
+
     pub fn new_pid(&mut self) -> Outcome<Pid> {
         if self.threads.len() + self.processes.len() >= THREADS_MAX {
-            return Err(unsupported(crate::refusal::THREADS, EAGAIN));
+            return Err(unsupported(refusal::THREADS, EAGAIN));
         }
         loop {
             self.last_pid = if self.last_pid + 1 < PID_MAX { self.last_pid + 1 } else { INIT + 1 };
@@ -130,7 +140,7 @@ impl Node {
     pub fn reboot(&mut self) {
         self.clocks.restart(self.time_ns);
         self.busy_ns = 0;
-        self.boot_id = rand::Rng::random(&mut self.disk);
+        self.boot_id = rand::Rng::random(&mut self.drive.random);
     }
 
     /// A container that starts again numbers its processes from the beginning.

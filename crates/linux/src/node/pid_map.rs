@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ops::Index;
 use std::slice::Iter;
 
-use crate::process::Pid;
+use crate::base::id::Pid;
 
 pub struct PidMap<T> {
     /// In order.

@@ -3,57 +3,16 @@
 //! A computation keeps reaching new states. A loop that goes nowhere shows the same few registers
 //! and locals whenever it is sampled.
 
-use elsewhen_cpu::Context;
-
 use super::Node;
-use crate::Event;
-use crate::clock::SECOND_NS;
+use crate::api::event::Event;
+use crate::base::clock::SECOND_NS;
 use crate::cluster::Cluster;
-use crate::process::Thread;
 
 /// After this long with no system call, a thread counts as computing.
 const COMPUTING_NS: u64 = 2 * SECOND_NS;
 const LOOP_SECONDS_MAX: u64 = 30;
 /// A fast processor does this much in about half a minute.
 const COMPUTATION_SECONDS_MAX: u64 = 300;
-const LOOP_STATES_MAX: usize = 32;
-/// A function that calls nothing may keep its locals below the stack pointer.
-const RED_ZONE_BYTES: u64 = 128;
-const LOCALS_BYTES: usize = 256;
-
-/// The distinct states in which a thread was seen since its last system call.
-#[derive(Default)]
-pub struct Samples {
-    called_at_ns: u64,
-    states: Vec<(Context, [u8; LOCALS_BYTES])>,
-}
-
-impl Thread {
-    fn computed_ns(&self) -> u64 {
-        self.processor_ns - self.called_at_ns
-    }
-
-    fn sample(&mut self) {
-        if self.samples.called_at_ns != self.called_at_ns {
-            self.samples = Samples { called_at_ns: self.called_at_ns, states: Vec::new() };
-        }
-        let mut locals = [0; LOCALS_BYTES];
-        // A stack that cannot be read leaves the registers to tell.
-        let _ = self
-            .space
-            .borrow()
-            .memory
-            .read(self.context.rsp.wrapping_sub(RED_ZONE_BYTES), &mut locals);
-        let state = (Context::clone(&self.context), locals);
-        if !self.makes_progress() && !self.samples.states.contains(&state) {
-            self.samples.states.push(state);
-        }
-    }
-
-    fn makes_progress(&self) -> bool {
-        self.samples.states.len() > LOOP_STATES_MAX
-    }
-}
 
 impl Node {
     pub fn is_computing(&self) -> bool {
@@ -66,7 +25,8 @@ impl Node {
         computing.iter().for_each(|&tid| self.thread_mut(tid).sample());
         let computing = computing.iter().map(|tid| &self.threads[tid]);
         // A thread may rightly spin until another has done its work, or until a fault lets it.
-        let may_wait = computing.clone().any(Thread::makes_progress) || self.queue.holds_by_fault();
+        let may_wait =
+            computing.clone().any(|it| it.samples.show_progress()) || self.queue.holds_by_fault();
         let seconds = if may_wait { COMPUTATION_SECONDS_MAX } else { LOOP_SECONDS_MAX };
         if let Some(thread) =
             computing.into_iter().find(|it| it.computed_ns() > seconds * SECOND_NS)

@@ -1,13 +1,16 @@
 //! How a node schedules its threads. One even blend would hide bugs that need an extreme.
+//!
+//! Each node draws its own style, as in swarm testing. A style with priorities follows PCT: the
+//! thread with the highest runs, and priorities change at a few random points.
 
 use std::ops::RangeInclusive;
 
+use elsewhen_random::Stream;
 use rand::Rng;
 use rand::seq::IndexedRandom;
-use rand_pcg::Pcg64Mcg;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::process::Pid;
+use crate::base::id::Pid;
 
 /// A slice lasts about 2 to the power of one of these, in nanoseconds: short ones expose races,
 /// long ones let a thread get ahead. Short ones are slow to simulate, so they are drawn less often.
@@ -34,13 +37,13 @@ impl Default for Style {
     }
 }
 
-fn scaled(random: &mut Pcg64Mcg, exponents: RangeInclusive<u32>) -> u64 {
+fn scaled(random: &mut Stream, exponents: RangeInclusive<u32>) -> u64 {
     let shortest = 1 << random.random_range(exponents);
     random.random_range(shortest..2 * shortest)
 }
 
 impl Style {
-    pub fn draw(random: &mut Pcg64Mcg) -> Self {
+    pub fn draw(random: &mut Stream) -> Self {
         let exponents = SLICE_EXPONENTS.choose_weighted(random, |&(_, weight)| weight);
         Self {
             slice_exponents: exponents.expect("there are weights").0.clone(),
@@ -49,7 +52,7 @@ impl Style {
         }
     }
 
-    pub fn slice_ns(&self, random: &mut Pcg64Mcg) -> u64 {
+    pub fn slice_ns(&self, random: &mut Stream) -> u64 {
         scaled(random, self.slice_exponents.clone())
     }
 
@@ -65,7 +68,7 @@ impl Style {
     /// Which of `waiting` gets the next slice, or `None` if `running` keeps the processor.
     pub fn choose(
         &mut self,
-        random: &mut Pcg64Mcg,
+        random: &mut Stream,
         running: Option<Pid>,
         waiting: &[Pid],
     ) -> Option<usize> {
@@ -84,7 +87,7 @@ impl Style {
     }
 
     /// How long to starve a thread whose slice has just run out, if at all.
-    pub fn starvation_ns(&mut self, random: &mut Pcg64Mcg, now_ns: u64) -> Option<u64> {
+    pub fn starvation_ns(&mut self, random: &mut Stream, now_ns: u64) -> Option<u64> {
         let length_ns = self.may_starve(now_ns).then(|| scaled(random, STARVATION_EXPONENTS))?;
         self.starves_from_ns = Some(now_ns + length_ns * STARVATION_SHARE);
         Some(length_ns)

@@ -1,6 +1,7 @@
 //! Resource limits. Those on descriptors, processes, file size and stack size are enforced.
 
-use crate::stop::*;
+use crate::base::stop::*;
+use crate::signal::QUEUED_MAX;
 
 const UNLIMITED: u64 = u64::MAX;
 const DESCRIPTORS_MAX: u64 = 1 << 20;
@@ -36,7 +37,7 @@ impl Default for Limits {
             (libc::RLIMIT_CORE, [0, UNLIMITED]),
             (libc::RLIMIT_NOFILE, [65_536, DESCRIPTORS_MAX]),
             (libc::RLIMIT_MEMLOCK, [LOCKED_BYTES; 2]),
-            (libc::RLIMIT_SIGPENDING, [crate::signal::QUEUED_MAX as u64; 2]),
+            (libc::RLIMIT_SIGPENDING, [QUEUED_MAX as u64; 2]),
             (libc::RLIMIT_MSGQUEUE, [819_200; 2]),
             (libc::RLIMIT_NICE, [0; 2]),
             (libc::RLIMIT_RTPRIO, [0; 2]),
@@ -85,9 +86,7 @@ impl Limits {
             libc::RLIMIT_DATA => "RLIMIT_DATA",
             libc::RLIMIT_AS => "RLIMIT_AS",
             libc::RLIMIT_MEMLOCK if soft < LOCKED_BYTES => "RLIMIT_MEMLOCK",
-            libc::RLIMIT_SIGPENDING if soft < crate::signal::QUEUED_MAX as u64 => {
-                "RLIMIT_SIGPENDING"
-            }
+            libc::RLIMIT_SIGPENDING if soft < QUEUED_MAX as u64 => "RLIMIT_SIGPENDING",
             _ => return None,
         };
         (soft != UNLIMITED).then_some(name)

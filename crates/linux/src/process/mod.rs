@@ -1,39 +1,22 @@
-//! Processes and threads, from launch to exit.
+//! What the kernel knows of a process and of its threads.
 
-pub mod credentials;
-mod elf;
-pub mod exec;
-mod exit;
-pub mod fork;
-pub mod launch;
+pub mod call;
 pub mod limits;
-pub mod rseq;
-mod stack;
-pub mod timers;
+pub mod samples;
+pub mod thread;
+pub mod timer;
 
-use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use elsewhen_cpu::Context;
-
-use self::credentials::Credentials;
 use self::limits::Limits;
-use self::timers::Timer;
-use crate::Ending;
-use crate::file::descriptors::Descriptors;
+use self::timer::Timer;
+use crate::api::event::Ending;
+use crate::base::credentials::Credentials;
+use crate::base::id::{INIT, Pid, TaskId};
+use crate::fs::descriptors::Descriptors;
 use crate::fs::inode::Inode;
-use crate::memory::AddressSpace;
-use crate::signal::{Actions, AlternateStack, Pending, SignalSet, Trap};
-use crate::task::Call;
-use crate::wait::TaskId;
-
-/// A process's or a thread's number on its node.
-pub type Pid = i32;
-
-/// The kernel plays `init`, as under Compose's `init: true`: it launches programs and reaps orphans.
-pub const INIT: Pid = 1;
-pub const NAME_BYTES_MAX: usize = 15;
+use crate::signal::{Actions, Pending, SignalInfo};
 
 pub struct Process {
     pub pid: Pid,
@@ -164,69 +147,14 @@ impl Process {
         }
     }
 
+    /// The signal that tells its parent of `change`.
+    pub fn info_for_parent(&self, signal: i32, change: Change) -> SignalInfo {
+        let (code, status) = change.code_and_status();
+        let info = SignalInfo::from_process(signal, code, self.pid, self.credentials.user.real);
+        info.with_child_status(status, self.processor_ns)
+    }
+
     pub fn has_ended(&self) -> bool {
         self.threads.is_empty()
-    }
-}
-
-pub struct Thread {
-    pub pid: Pid,
-    pub name: Vec<u8>,
-    pub context: Box<Context>,
-    pub space: Rc<RefCell<AddressSpace>>,
-    /// The system call that it is in the middle of.
-    pub call: Option<Box<Call>>,
-    pub blocked: SignalSet,
-    /// The mask to go back to after a call that set one of its own.
-    pub saved_blocked: Option<SignalSet>,
-    pub pending: Pending,
-    pub alternate_stack: AlternateStack,
-    pub last_trap: Trap,
-    /// It must look at its signals before it runs guest code.
-    pub needs_attention: bool,
-    /// Out of the run queue until its process is continued.
-    pub parked: bool,
-    pub clear_tid_address: u64,
-    pub robust_list: u64,
-    pub rseq: Option<rseq::Registration>,
-    /// A bit for each processor that it may use.
-    pub affinity: u8,
-    pub processor_ns: u64,
-    /// What that was at its last system call.
-    pub called_at_ns: u64,
-    pub samples: crate::node::spinning::Samples,
-}
-
-impl Thread {
-    pub fn new(pid: Pid, space: Rc<RefCell<AddressSpace>>) -> Self {
-        Self {
-            pid,
-            name: Vec::new(),
-            context: Box::new(Context::new()),
-            space,
-            call: None,
-            blocked: SignalSet::default(),
-            saved_blocked: None,
-            pending: Pending::default(),
-            alternate_stack: AlternateStack::DISABLED,
-            last_trap: Trap::default(),
-            needs_attention: false,
-            parked: false,
-            clear_tid_address: 0,
-            robust_list: 0,
-            rseq: None,
-            affinity: (1 << crate::node::identity::PROCESSORS) - 1,
-            called_at_ns: 0,
-            samples: Default::default(),
-            processor_ns: 0,
-        }
-    }
-
-    pub fn set_name(&mut self, name: &[u8]) {
-        self.name = name[..name.len().min(NAME_BYTES_MAX)].to_vec();
-    }
-
-    pub fn display_name(&self) -> std::borrow::Cow<'_, str> {
-        String::from_utf8_lossy(&self.name)
     }
 }

@@ -2,12 +2,13 @@
 
 use std::rc::Rc;
 
+use crate::base::credentials::{Capability, Ids};
+use crate::base::stop::*;
+use crate::base::timespec::{TimePair, Unit};
 use crate::fs::inode::{Attributes, Inode};
-use crate::fs::walk::CURRENT_DIRECTORY;
-use crate::process::credentials::{Capability, Ids};
-use crate::stop::*;
-use crate::task::{Args, Task};
-use crate::timespec::{TimePair, Unit};
+use crate::process::call::Args;
+use crate::task::Task;
+use crate::task::paths::CURRENT_DIRECTORY;
 
 const PATH_FLAGS: i32 = libc::AT_EMPTY_PATH | libc::AT_SYMLINK_NOFOLLOW;
 
@@ -39,27 +40,23 @@ fn check_changeable(task: &Task, inode: &Inode, allowed: bool) -> Outcome<()> {
     require(allowed, EPERM)
 }
 
-impl Task<'_, '_> {
-    pub(super) fn change(
-        &mut self,
-        inode: &Rc<Inode>,
-        edit: impl FnOnce(&mut Attributes),
-    ) -> Outcome {
-        self.expect_new_attributes(inode);
-        inode.change(self.timestamp_ns(), edit);
-        self.cluster.notify(inode, libc::IN_ATTRIB);
-        Ok(0)
-    }
+pub(super) fn change(
+    task: &mut Task,
+    inode: &Rc<Inode>,
+    edit: impl FnOnce(&mut Attributes),
+) -> Outcome {
+    task.disk().change_attributes(inode, edit);
+    Ok(0)
 }
 
 fn set_mode(task: &mut Task, inode: &Rc<Inode>, mode: u64) -> Outcome {
     let credentials = &task.process().credentials;
     require(inode.link_text().is_none(), EOPNOTSUPP)?;
-    check_changeable(task, inode, credentials.owns(inode))?;
+    check_changeable(task, inode, inode.is_owned_by(credentials))?;
     let may_set_group =
         credentials.can(Capability::KeepSetId) || credentials.in_group(inode.attributes.get().gid);
     let permissions = mode as u32 & if may_set_group { 0o7777 } else { 0o5777 };
-    task.change(inode, |attributes| attributes.permissions = permissions)
+    change(task, inode, |attributes| attributes.permissions = permissions)
 }
 
 pub fn fchmod(task: &mut Task, [descriptor, mode, ..]: Args) -> Outcome {
@@ -75,11 +72,11 @@ pub fn fchmodat2(task: &mut Task, [directory, path, mode, flags, ..]: Args) -> O
 fn set_owner(task: &mut Task, inode: &Rc<Inode>, uid: u64, gid: u64) -> Outcome {
     let (credentials, old) = (&task.process().credentials, inode.attributes.get());
     let [uid, gid] = [uid, gid].map(|id| Some(id as u32).filter(|&id| id != u32::MAX));
-    let owns = credentials.owns(inode);
+    let owns = inode.is_owned_by(credentials);
     let allowed = uid.is_none_or(|uid| owns && uid == old.uid)
         && gid.is_none_or(|gid| owns && (gid == old.gid || credentials.in_group(gid)));
     check_changeable(task, inode, allowed || credentials.can(Capability::ChangeOwner))?;
-    task.change(inode, |attributes| {
+    change(task, inode, |attributes| {
         (attributes.uid, attributes.gid) = (uid.unwrap_or(old.uid), gid.unwrap_or(old.gid));
         if !inode.is_directory() {
             let group_runs = old.permissions & libc::S_IXGRP != 0;
@@ -113,13 +110,13 @@ fn set_times(task: &mut Task, at: [u64; 3], times: Option<[TimePair; 2]>) -> Out
         _ => time.to_signed_ns(Unit::Nano),
     };
     let new = (resolve(times[0], old.accessed_ns)?, resolve(times[1], old.modified_ns)?);
-    let owns = task.process().credentials.owns(&inode);
+    let owns = inode.is_owned_by(&task.process().credentials);
     if !owns && times.iter().all(|time| time.fraction == libc::UTIME_NOW) {
         task.check_access(&inode, libc::W_OK)?;
     } else {
         check_changeable(task, &inode, owns)?;
     }
-    task.change(&inode, |attributes| (attributes.accessed_ns, attributes.modified_ns) = new)
+    change(task, &inode, |attributes| (attributes.accessed_ns, attributes.modified_ns) = new)
 }
 
 pub fn utimensat(task: &mut Task, [directory, path, times, flags, ..]: Args) -> Outcome {

@@ -5,9 +5,9 @@ use std::rc::Rc;
 use elsewhen_net::{Ancillary, Control, Parcel, SocketId};
 use libc::{SCM_CREDENTIALS, SCM_RIGHTS, SOL_SOCKET};
 
-use crate::file::OpenFile;
-use crate::process::credentials::Capability;
-use crate::stop::*;
+use crate::base::credentials::Capability;
+use crate::base::stop::*;
+use crate::fs::open_file::OpenFile;
 use crate::task::Task;
 
 const HEADER_BYTES: usize = size_of::<libc::cmsghdr>();
@@ -49,89 +49,81 @@ fn check_for_internet(&Control { level, kind, .. }: &Control) -> Outcome<()> {
     }
 }
 
-impl Task<'_, '_> {
-    pub(super) fn read_ancillary(
-        &mut self,
-        socket: SocketId,
-        address: u64,
-        len: u64,
-    ) -> Outcome<Ancillary> {
-        require(len <= CONTROL_BYTES_MAX, ENOBUFS)?;
-        let controls = parse(&self.read_array(address, len as usize)?)?;
-        if controls.is_empty() || !self.cluster.network.is_unix(socket) {
-            controls.iter().try_for_each(check_for_internet)?;
-            return Ok(Ancillary { controls, parcel: None });
-        }
-        let mut enclosed = Enclosures::default();
-        for Control { kind, data, .. } in
-            controls.iter().filter(|control| control.level == SOL_SOCKET)
-        {
-            let numbers: Vec<_> =
-                data.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
-            match (*kind, &numbers[..]) {
-                (SCM_RIGHTS, _) if enclosed.files.len() + numbers.len() <= FILES_MAX => {
-                    for &number in &numbers {
-                        enclosed.files.push(self.any_file(number.into())?);
-                    }
-                }
-                (SCM_CREDENTIALS, &[pid, uid, gid]) => {
-                    let own = &self.process().credentials;
-                    let is_true = (pid == self.pid as u32 || own.can(Capability::Administer))
-                        && (own.user.contains(uid) || own.can(Capability::SetUser))
-                        && (own.group.contains(gid) || own.can(Capability::SetGroup));
-                    require(is_true, EPERM)?;
-                    enclosed.sender = Some([pid, uid, gid]);
-                }
-                _ => return Err(EINVAL),
-            }
-        }
-        let is_empty = enclosed.files.is_empty() && enclosed.sender.is_none();
-        Ok(Ancillary {
-            controls: Vec::new(),
-            parcel: (!is_empty).then(|| Parcel(Rc::new(enclosed))),
-        })
+pub(super) fn read_ancillary(
+    task: &mut Task,
+    socket: SocketId,
+    address: u64,
+    len: u64,
+) -> Outcome<Ancillary> {
+    require(len <= CONTROL_BYTES_MAX, ENOBUFS)?;
+    let controls = parse(&task.read_array(address, len as usize)?)?;
+    if controls.is_empty() || !task.cluster.network.is_unix(socket) {
+        controls.iter().try_for_each(check_for_internet)?;
+        return Ok(Ancillary { controls, parcel: None });
     }
-
-    /// The bytes for a buffer of `room`, and whether something did not fit. `flags` are the call's.
-    pub(super) fn unpack_ancillary(
-        &mut self,
-        socket: SocketId,
-        ancillary: &Ancillary,
-        room: usize,
-        flags: i32,
-    ) -> (Vec<u8>, bool) {
-        let mut buffer = Buffer { bytes: Vec::new(), room, is_cut: false };
-        for Control { level, kind, data } in &ancillary.controls {
-            buffer.add(*level, *kind, data);
-        }
-        let enclosed =
-            ancillary.parcel.as_ref().and_then(|parcel| parcel.0.downcast_ref::<Enclosures>());
-        if self.cluster.network.wants_credentials(socket) {
-            let peer =
-                self.cluster.network.peer_credentials(socket).map(|it| [it.pid, it.uid, it.gid]);
-            match enclosed.and_then(|it| it.sender).or(peer) {
-                Some(sender) => {
-                    buffer.add(SOL_SOCKET, SCM_CREDENTIALS, bytemuck::bytes_of(&sender))
-                }
-                None => {
-                    _ = self
-                        .cluster
-                        .unsupported
-                        .insert("SO_PASSCRED on a socket with no peer".into())
-                }
-            }
-        }
-        let files = enclosed.map_or(&[][..], |it| &it.files);
-        let fitting = (room - buffer.bytes.len()).saturating_sub(HEADER_BYTES) / size_of::<i32>();
-        let install =
-            |file| self.install_from(0, Rc::clone(file), flags & libc::MSG_CMSG_CLOEXEC != 0).ok();
+    let mut enclosed = Enclosures::default();
+    for Control { kind, data, .. } in controls.iter().filter(|control| control.level == SOL_SOCKET)
+    {
         let numbers: Vec<_> =
-            files.iter().take(fitting).map_while(install).map(|it| it as i32).collect();
-        if !numbers.is_empty() {
-            buffer.add(SOL_SOCKET, SCM_RIGHTS, bytemuck::cast_slice(&numbers));
+            data.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
+        match (*kind, &numbers[..]) {
+            (SCM_RIGHTS, _) if enclosed.files.len() + numbers.len() <= FILES_MAX => {
+                for &number in &numbers {
+                    enclosed.files.push(task.any_file(number.into())?);
+                }
+            }
+            (SCM_CREDENTIALS, &[pid, uid, gid]) => {
+                let own = &task.process().credentials;
+                let is_true = (pid == task.pid as u32 || own.can(Capability::Administer))
+                    && (own.user.contains(uid) || own.can(Capability::SetUser))
+                    && (own.group.contains(gid) || own.can(Capability::SetGroup));
+                require(is_true, EPERM)?;
+                enclosed.sender = Some([pid, uid, gid]);
+            }
+            _ => return Err(EINVAL),
         }
-        (buffer.bytes, buffer.is_cut || numbers.len() < files.len())
     }
+    let is_empty = enclosed.files.is_empty() && enclosed.sender.is_none();
+    Ok(Ancillary { controls: Vec::new(), parcel: (!is_empty).then(|| Parcel(Rc::new(enclosed))) })
+}
+
+/// The bytes for a buffer of `room`, and whether something did not fit. `flags` are the call's.
+pub(super) fn unpack_ancillary(
+    task: &mut Task,
+    socket: SocketId,
+    ancillary: &Ancillary,
+    room: usize,
+    flags: i32,
+) -> (Vec<u8>, bool) {
+    let mut buffer = Buffer { bytes: Vec::new(), room, is_cut: false };
+    for Control { level, kind, data } in &ancillary.controls {
+        buffer.add(*level, *kind, data);
+    }
+    let enclosed =
+        ancillary.parcel.as_ref().and_then(|parcel| parcel.0.downcast_ref::<Enclosures>());
+    if task.cluster.network.wants_credentials(socket) {
+        let peer = task.cluster.network.peer_credentials(socket).map(|it| [it.pid, it.uid, it.gid]);
+        match enclosed.and_then(|it| it.sender).or(peer) {
+            Some(sender) => buffer.add(SOL_SOCKET, SCM_CREDENTIALS, bytemuck::bytes_of(&sender)),
+            None => {
+                _ = task
+                    .cluster
+                    .refusals
+                    .unsupported
+                    .insert("SO_PASSCRED on a socket with no peer".into())
+            }
+        }
+    }
+    let files = enclosed.map_or(&[][..], |it| &it.files);
+    let fitting = (room - buffer.bytes.len()).saturating_sub(HEADER_BYTES) / size_of::<i32>();
+    let install =
+        |file| task.install_from(0, Rc::clone(file), flags & libc::MSG_CMSG_CLOEXEC != 0).ok();
+    let numbers: Vec<_> =
+        files.iter().take(fitting).map_while(install).map(|it| it as i32).collect();
+    if !numbers.is_empty() {
+        buffer.add(SOL_SOCKET, SCM_RIGHTS, bytemuck::cast_slice(&numbers));
+    }
+    (buffer.bytes, buffer.is_cut || numbers.len() < files.len())
 }
 
 struct Buffer {

@@ -4,12 +4,14 @@ use elsewhen_cpu::PAGE_BYTES;
 use elsewhen_faults::DiskOperation;
 
 use super::io::offset;
-use crate::file::transfer::CHUNK_BYTES;
-use crate::file::{OpenFile, READABLE, WRITABLE};
+use crate::base::readiness::{READABLE, WRITABLE};
+use crate::base::stop::*;
 use crate::fs::inode::Kind;
-use crate::memory::access::Buffers;
-use crate::stop::*;
-use crate::task::{Args, Task};
+use crate::fs::open_file::OpenFile;
+use crate::memory::buffers::Buffers;
+use crate::process::call::Args;
+use crate::task::Task;
+use crate::task::io::CHUNK_BYTES;
 
 const SPLICE_FLAGS: u32 =
     libc::SPLICE_F_MOVE | libc::SPLICE_F_NONBLOCK | libc::SPLICE_F_MORE | libc::SPLICE_F_GIFT;
@@ -30,13 +32,13 @@ impl<'a> Cursor<'a> {
     /// The kernel's own pages hold the bytes on their way, so only offset and length can be wrong.
     fn push(&self, task: &mut Task, bytes: &[u8]) -> Outcome<usize> {
         self.file.check_alignment(self.at, &Buffers::one(0, bytes.len() as u64))?;
-        self.file.push(task, self.at, bytes)
+        task.push(self.file, self.at, bytes)
     }
 
     fn pull(&self, task: &mut Task, len: u64) -> Outcome<Vec<u8>> {
         self.file
             .check_read_alignment(self.at, &Buffers::one(0, len.next_multiple_of(PAGE_BYTES)))?;
-        self.file.pull(task, self.at, len)
+        task.pull(self.file, self.at, len)
     }
 
     fn advance(self, task: &mut Task, len: u64) -> Outcome<()> {
@@ -60,7 +62,7 @@ fn copy(task: &mut Task, from: Cursor, to: Cursor, len: u64) -> Outcome {
         Ok(copied) => copied as u64,
         Err(stop) => return Err(task.after_failed_write(to.file, stop, 0)),
     };
-    task.note_copy(&bytes[..copied as usize]);
+    task.memory().note_copy(&bytes[..copied as usize]);
     from.advance(task, copied)?;
     to.advance(task, copied)?;
     task.call.progress = copied;
@@ -135,7 +137,7 @@ fn move_through_pipe(task: &mut Task, args: Args, consumes: bool) -> Outcome {
     if let (Kind::Pipe(pipe), true) = (&input.inode.kind, consumes) {
         pipe.read(&mut task.cluster.waits, moved)?;
     }
-    task.note_copy(&bytes[..moved as usize]);
+    task.memory().note_copy(&bytes[..moved as usize]);
     from.advance(task, moved)?;
     to.advance(task, moved)?;
     task.call.progress = moved;

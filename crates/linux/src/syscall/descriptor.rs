@@ -3,15 +3,16 @@
 use std::rc::Rc;
 
 use super::lock;
-use crate::file::OpenFile;
-use crate::file::descriptors::Descriptor;
+use crate::base::id::{INIT, Pid};
+use crate::base::stop::*;
+use crate::base::wait::{ANY, OnSignal};
 use crate::file::event_counter::EventCounter;
-use crate::file::pipe::Pipe;
+use crate::file::pipe::{DEFAULT_CAPACITY, Pipe};
+use crate::fs::descriptors::Descriptor;
 use crate::fs::inode::Kind;
-use crate::process::{INIT, Pid};
-use crate::stop::*;
-use crate::task::{Args, Task};
-use crate::wait::{ANY, OnSignal};
+use crate::fs::open_file::OpenFile;
+use crate::process::call::Args;
+use crate::task::Task;
 
 const CHANGEABLE_FLAGS: i32 =
     libc::O_APPEND | libc::O_NONBLOCK | libc::O_DIRECT | libc::O_NOATIME | libc::O_ASYNC;
@@ -88,7 +89,7 @@ pub fn pipe2(task: &mut Task, [ends, flags, ..]: Args) -> Outcome {
     let status = flags & libc::O_NONBLOCK;
     let reader = task.anonymous_file(libc::O_RDONLY | status, |id| Kind::Pipe(Pipe::new(id)));
     let (inode, path) = (Rc::clone(&reader.inode), reader.path.clone());
-    let writer = OpenFile::new(task.cluster, inode, path, libc::O_WRONLY | status);
+    let writer = task.cluster.open(inode, path, libc::O_WRONLY | status);
     task.install_pair([reader, writer], flags, ends)
 }
 
@@ -99,29 +100,30 @@ pub fn eventfd2(task: &mut Task, [value, flags, ..]: Args) -> Outcome {
     task.open_anonymous(libc::O_RDWR, flags ^ semaphore, counter)
 }
 
-impl Task<'_, '_> {
-    /// Replaces the status flags in `mask`.
-    pub(super) fn set_flags(&mut self, file: &OpenFile, mask: i32, flags: i32) -> Outcome {
-        file.flags.update(|old| old & !mask | flags & mask);
-        let (listeners, key) = (&mut self.cluster.waits.listeners, (file.inode.key(), file.id));
-        match file.has_flag(libc::O_ASYNC) && file.owner.get() != 0 {
-            true => listeners.insert(key, self.node.task_id(file.owner.get())),
-            false => listeners.remove(&key),
-        };
-        Ok(0)
-    }
+/// Replaces the status flags in `mask`.
+pub(super) fn set_flags(task: &mut Task, file: &OpenFile, mask: i32, flags: i32) -> Outcome {
+    file.flags.update(|old| old & !mask | flags & mask);
+    let (listeners, key) = (&mut task.cluster.waits.listeners, (file.inode.key(), file.id));
+    match file.has_flag(libc::O_ASYNC) && file.owner.get() != 0 {
+        true => listeners.insert(key, task.node.task_id(file.owner.get())),
+        false => listeners.remove(&key),
+    };
+    Ok(0)
 }
 
 fn set_status_flags(task: &mut Task, file: &OpenFile, flags: i32) -> Outcome {
     let added = flags & !file.flags.get();
-    require(added & libc::O_NOATIME == 0 || task.process().credentials.owns(&file.inode), EPERM)?;
+    require(
+        added & libc::O_NOATIME == 0 || file.inode.is_owned_by(&task.process().credentials),
+        EPERM,
+    )?;
     if added & libc::O_DIRECT != 0 {
         let is_pipe = file.inode.file_type() == libc::S_IFIFO;
         require(!is_pipe, unsupported("fcntl(F_SETFL, O_DIRECT) on a pipe", EINVAL))?;
         require(file.inode.takes_direct_io(), EINVAL)?;
     }
     let fixed = if file.can_signal() { 0 } else { libc::O_ASYNC };
-    task.set_flags(file, CHANGEABLE_FLAGS & !fixed, flags)
+    set_flags(task, file, CHANGEABLE_FLAGS & !fixed, flags)
 }
 
 fn set_owner(task: &mut Task, file: &OpenFile, owner: Pid) -> Outcome {
@@ -130,7 +132,7 @@ fn set_owner(task: &mut Task, file: &OpenFile, owner: Pid) -> Outcome {
     let is_group = task.node.processes.values().any(|process| process.group == id);
     require(id <= INIT || is_group || task.node.process_of(id).is_ok(), ESRCH)?;
     file.owner.set(owner);
-    task.set_flags(file, 0, 0)
+    set_flags(task, file, 0, 0)
 }
 
 pub fn fcntl(task: &mut Task, [descriptor, command, argument, ..]: Args) -> Outcome {
@@ -165,9 +167,7 @@ pub fn fcntl(task: &mut Task, [descriptor, command, argument, ..]: Args) -> Outc
             lock::record_lock(task, &file, command, argument)
         }
         (libc::F_GETPIPE_SZ, Kind::Pipe(pipe)) => Ok(pipe.capacity()),
-        (libc::F_GETPIPE_SZ, Kind::Input | Kind::Output(_)) => {
-            Ok(crate::file::pipe::DEFAULT_CAPACITY as u64)
-        }
+        (libc::F_GETPIPE_SZ, Kind::Input | Kind::Output(_)) => Ok(DEFAULT_CAPACITY as u64),
         (libc::F_SETPIPE_SZ, Kind::Pipe(pipe)) => {
             pipe.set_capacity(&mut task.cluster.waits, u64::from(argument as u32))
         }

@@ -5,13 +5,15 @@ use std::rc::Rc;
 use bytemuck::{Pod, Zeroable};
 use elsewhen_cpu::Protection;
 
-use crate::file::READABLE;
-use crate::file::epoll::{EXCLUSIVE, Epoll, InterestKey};
+use crate::base::readiness::READABLE;
+use crate::base::stop::*;
+use crate::base::timespec::Unit;
+use crate::base::wait::{InterestKey, Poller};
+use crate::fs::epoll::{EXCLUSIVE, Epoll};
 use crate::fs::inode::Kind;
-use crate::memory::access::Buffers;
-use crate::stop::*;
-use crate::task::{Args, Task};
-use crate::timespec::Unit;
+use crate::memory::buffers::Buffers;
+use crate::process::call::Args;
+use crate::task::Task;
 
 const EVENT_BYTES: u64 = size_of::<EpollEvent>() as u64;
 
@@ -53,7 +55,7 @@ pub fn epoll_ctl(task: &mut Task, [set, operation, descriptor, event, ..]: Args)
     require(set.inode.id != file.inode.id, EINVAL)?;
     check_exclusive(operation, event.map_or(0, |event| event.events), &file.inode.kind)?;
     let (key, interest) =
-        (file.key(task), InterestKey { descriptor: descriptor as i32, file: file.id });
+        (task.key_of(&file), InterestKey { descriptor: descriptor as i32, file: file.id });
     let waits = &mut task.cluster.waits;
     match (operation, epoll.contains(interest)) {
         (libc::EPOLL_CTL_ADD, true) => return Err(EEXIST),
@@ -66,13 +68,13 @@ pub fn epoll_ctl(task: &mut Task, [set, operation, descriptor, event, ..]: Args)
         }
         (libc::EPOLL_CTL_MOD, true) => require(!epoll.is_exclusive(interest), EINVAL)?,
         (libc::EPOLL_CTL_DEL, true) => {
-            waits.unwatch(key, |owner, other| owner.key() == epoll.key() && other == interest);
+            waits.unwatch(key, |owner, other| owner == epoll.key() && other == interest);
         }
         _ => return Err(EINVAL),
     }
     if let Some(EpollEvent { events, data }) = event {
         epoll.set(interest, &file, events, data);
-        if epoll.notice(interest, file.readiness(task)) {
+        if epoll.notice(interest, task.readiness(&file)) {
             task.cluster.waits.wake(epoll.key(), READABLE);
         }
     }
@@ -89,9 +91,9 @@ fn wait_until(task: &mut Task, args: Args, deadline_ns: Option<u64>) -> Outcome 
     if epoll.has_candidates() {
         // An edge is reported only once, so none may be taken that cannot be delivered.
         let room = Buffers::one(address, u64::from(count as u32) * EVENT_BYTES);
-        let count = room.usable(task, Protection::WRITE)?.len() / EVENT_BYTES;
+        let count = room.usable(&task.space.borrow(), Protection::WRITE)?.len() / EVENT_BYTES;
         require(count > 0, EFAULT)?;
-        let harvest = epoll.harvest(task, count as usize).into_iter();
+        let harvest = epoll.harvest(&|file| task.readiness(file), count as usize).into_iter();
         events.extend(harvest.map(|(events, data)| EpollEvent { events, data }));
         task.write_bytes(address, bytemuck::cast_slice(&events))?;
     }

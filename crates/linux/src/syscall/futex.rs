@@ -1,31 +1,15 @@
-//! Futexes, and what a thread's end does to them.
+//! The calls on futexes.
 
-use elsewhen_cpu::{Backing, Region};
-
-use crate::clock::Clock;
-use crate::process::Pid;
-use crate::stop::*;
-use crate::task::{Args, Task};
-use crate::timespec::Unit;
-use crate::wait::{ANY, Key, OnSignal};
+use crate::base::clock::Clock;
+use crate::base::id::Pid;
+use crate::base::stop::*;
+use crate::base::timespec::Unit;
+use crate::base::wait::{ANY, Key, OnSignal};
+use crate::memory::futex::futex_key;
+use crate::process::call::Args;
+use crate::task::Task;
 
 const ROBUST_HEAD_BYTES: u64 = 24;
-const ROBUST_LOCKS_MAX: usize = 2048;
-const HAS_WAITERS: u32 = 0x8000_0000;
-const OWNER_DIED: u32 = 0x4000_0000;
-const OWNER: u32 = 0x3fff_ffff;
-
-fn key(task: &Task, address: u64, private: bool) -> Outcome<Key> {
-    require(address.is_multiple_of(4), EINVAL)?;
-    let space = task.space.borrow();
-    if !private
-        && let Region { start, backing: Backing::Shared { pages, offset }, .. } =
-            space.region_at(address).ok_or(EFAULT)?
-    {
-        return Ok(Key::SharedFutex { pages: pages.id(), offset: offset + (address - start) });
-    }
-    Ok(Key::Futex { space: space.id, address })
-}
 
 fn wait(task: &mut Task, key: Key, args: Args, bits: u32, deadline_ns: Option<u64>) -> Outcome {
     let [address, _, expected, ..] = args;
@@ -52,7 +36,7 @@ pub fn futex(
     let private = operation & libc::FUTEX_PRIVATE_FLAG != 0;
     let clock =
         if operation & libc::FUTEX_CLOCK_REALTIME != 0 { Clock::Real } else { Clock::Monotonic };
-    let first = key(task, address, private)?;
+    let first = futex_key(&task.space.borrow(), address, private)?;
     match operation & libc::FUTEX_CMD_MASK {
         libc::FUTEX_WAIT => {
             let deadline_ns = task.read_deadline(timeout, Unit::Nano)?;
@@ -70,14 +54,14 @@ pub fn futex(
         libc::FUTEX_WAKE_BITSET => Ok(wake(task, first, extra, value)),
         command @ (libc::FUTEX_REQUEUE | libc::FUTEX_CMP_REQUEUE) => {
             require(value as i32 >= 0 && timeout as i32 >= 0, EINVAL)?;
-            let second = key(task, other, private)?;
+            let second = futex_key(&task.space.borrow(), other, private)?;
             require(command == libc::FUTEX_REQUEUE || task.read::<u32>(address)? == extra, EAGAIN)?;
             let waits = &mut task.cluster.waits;
             let woken = waits.wake_some(first, ANY, u64::from(value as u32));
             Ok(woken + waits.requeue(first, second, u64::from(timeout as u32)))
         }
         libc::FUTEX_WAKE_OP => {
-            let second = key(task, other, private)?;
+            let second = futex_key(&task.space.borrow(), other, private)?;
             let wakes_second = apply_operation(task, other, extra)?;
             let woken = wake(task, first, ANY, value);
             Ok(woken + if wakes_second { wake(task, second, ANY, timeout) } else { 0 })
@@ -103,59 +87,19 @@ fn apply_operation(task: &mut Task, address: u64, code: u32) -> Outcome<bool> {
 }
 
 pub fn set_tid_address(task: &mut Task, [address, ..]: Args) -> Outcome {
-    task.thread_mut().clear_tid_address = address;
+    task.thread_mut().exit_futexes.clear_tid_address = address;
     Ok(task.tid as u64)
 }
 
 pub fn set_robust_list(task: &mut Task, [head, len, ..]: Args) -> Outcome {
     require(len == ROBUST_HEAD_BYTES, EINVAL)?;
-    task.thread_mut().robust_list = head;
+    task.thread_mut().exit_futexes.robust_list = head;
     Ok(0)
 }
 
 pub fn get_robust_list(task: &mut Task, [tid, head, len, ..]: Args) -> Outcome {
     let tid = if tid as Pid == 0 { task.tid } else { tid as Pid };
-    let list = task.node.threads.get(&tid).ok_or(ESRCH)?.robust_list;
+    let list = task.node.threads.get(&tid).ok_or(ESRCH)?.exit_futexes.robust_list;
     task.write(head, &list)?;
     task.write(len, &ROBUST_HEAD_BYTES).map(|()| 0)
-}
-
-impl Task<'_, '_> {
-    /// A thread leaves its address space. Linux ignores whatever bad pointers it left.
-    pub fn release_futexes(&mut self) {
-        let _ = self.abandon_robust_locks();
-        let address = self.thread().clear_tid_address;
-        if address != 0 && self.write(address, &0_u32).is_ok() {
-            let _ = key(self, address, false).map(|key| wake(self, key, ANY, 1));
-        }
-    }
-
-    fn abandon_robust_locks(&mut self) -> Outcome<()> {
-        let head = self.thread().robust_list;
-        let Some([mut entry, offset, pending]) = self.read_if_given::<[u64; 3]>(head)? else {
-            return Ok(());
-        };
-        for _ in 0..ROBUST_LOCKS_MAX {
-            if entry & !1 == head {
-                break;
-            }
-            let next = self.read(entry & !1)?;
-            self.abandon((entry & !1).wrapping_add(offset))?;
-            entry = next;
-        }
-        if pending == 0 { Ok(()) } else { self.abandon((pending & !1).wrapping_add(offset)) }
-    }
-
-    fn abandon(&mut self, address: u64) -> Outcome<()> {
-        let word: u32 = self.read(address)?;
-        if word & OWNER == self.tid as u32 {
-            self.write(address, &(word & HAS_WAITERS | OWNER_DIED))?;
-        } else if word != 0 {
-            return Ok(());
-        }
-        // A free lock's last holder may have died between unlocking it and waking the next.
-        let key = key(self, address, false)?;
-        wake(self, key, ANY, 1);
-        Ok(())
-    }
 }

@@ -3,13 +3,15 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use crate::disk::Integrity;
-use crate::fs::contents::FILE_BYTES_MAX;
+use crate::base::stop::*;
+use crate::disk::journal::Integrity;
+use crate::file::contents::FILE_BYTES_MAX;
 use crate::fs::inode::{Inode, Kind};
-use crate::fs::walk::{CURRENT_DIRECTORY, Follow};
-use crate::memory::access::Buffers;
-use crate::stop::*;
-use crate::task::{Args, Task};
+use crate::fs::walk::Follow;
+use crate::memory::buffers::Buffers;
+use crate::process::call::Args;
+use crate::task::Task;
+use crate::task::paths::CURRENT_DIRECTORY;
 
 pub(super) fn offset(value: u64) -> Outcome {
     require(value as i64 >= 0, EINVAL).map(|()| value)
@@ -60,14 +62,14 @@ fn check_flags(flags: u64) -> Outcome<()> {
 pub fn preadv2(task: &mut Task, [descriptor, vectors, count, at, _, flags]: Args) -> Outcome {
     check_flags(flags)?;
     let file = task.held_file(descriptor)?;
-    let buffers = Buffers::from_vectors(task, vectors, count)?;
+    let buffers = Buffers::from_vectors(&mut task.memory(), vectors, count)?;
     task.read_file(&file, buffers, (at != u64::MAX).then(|| offset(at)).transpose()?)
 }
 
 pub fn pwritev2(task: &mut Task, [descriptor, vectors, count, at, _, flags]: Args) -> Outcome {
     check_flags(flags)?;
     let file = task.held_file(descriptor)?;
-    let buffers = Buffers::from_vectors(task, vectors, count)?;
+    let buffers = Buffers::from_vectors(&mut task.memory(), vectors, count)?;
     let at = (at != u64::MAX).then(|| offset(at)).transpose()?;
     let at = if flags as i32 & libc::RWF_APPEND != 0 && file.is_seekable() {
         let end = file.inode.size();
@@ -113,7 +115,7 @@ pub fn fadvise64(task: &mut Task, [descriptor, start, len, advice, ..]: Args) ->
     require((libc::POSIX_FADV_NORMAL..=libc::POSIX_FADV_NOREUSE).contains(&advice), EINVAL)?;
     let range = span(start, offset(len)?);
     if advice == libc::POSIX_FADV_DONTNEED {
-        task.start_writeback(&file.inode, range);
+        task.disk().start_writeback(&file.inode, range);
     }
     Ok(0)
 }
@@ -129,7 +131,7 @@ fn resize(task: &mut Task, inode: &Rc<Inode>, path: &[u8], len: u64) -> Outcome 
     if len > inode.size() {
         task.room_in_file(len - 1)?;
     }
-    task.resize_file(inode, path, len).map(|()| 0)
+    task.disk().resize_file(inode, path, len).map(|()| 0)
 }
 
 pub fn truncate(task: &mut Task, [path, len, ..]: Args) -> Outcome {
@@ -138,7 +140,7 @@ pub fn truncate(task: &mut Task, [path, len, ..]: Args) -> Outcome {
     require(!inode.is_directory(), EISDIR)?;
     let contents = inode.contents().ok_or(EINVAL)?;
     task.check_access(&inode, libc::W_OK)?;
-    contents.borrow_mut().load(task.cluster.inputs)?;
+    contents.borrow_mut().load(task.cluster.images.inputs)?;
     resize(task, &inode, &task.path_of(&place), len)
 }
 
@@ -161,12 +163,12 @@ pub fn fallocate(task: &mut Task, [descriptor, mode, start, len, ..]: Args) -> O
         0 => {}
         FALLOC_FL_PUNCH_HOLE if mode & KEEP_SIZE == 0 => return Err(EOPNOTSUPP),
         FALLOC_FL_ZERO_RANGE if !file.inode.is_on_disk() => return Err(EOPNOTSUPP),
-        FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE => task.zero_file(&file, start..end)?,
+        FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE => task.disk().zero_file(&file, start..end)?,
         _ => return Err(unsupported(format!("fallocate(mode {mode:#x})"), EOPNOTSUPP)),
     }
     let size = file.inode.size();
     if mode & FALLOC_FL_PUNCH_HOLE == 0 {
-        task.reserve_room(&file, end)?;
+        task.disk().reserve_room(&file, end)?;
     }
     resize(task, &file.inode, &file.path, if mode & KEEP_SIZE == 0 { size.max(end) } else { size })
 }

@@ -4,9 +4,11 @@ use std::ops::RangeInclusive;
 
 use elsewhen_net::Address;
 
+use super::descriptor::set_flags;
+use crate::base::stop::*;
 use crate::fs::inode::Kind;
-use crate::stop::*;
-use crate::task::{Args, Task};
+use crate::process::call::Args;
+use crate::task::Task;
 
 /// Only a terminal answers these, so `ENOTTY` is the truth and no gap of ours.
 const TERMINAL_REQUESTS: RangeInclusive<u64> = 0x5401..=0x5440;
@@ -26,10 +28,10 @@ pub fn ioctl(task: &mut Task, [descriptor, request, argument, ..]: Args) -> Outc
             let flag = if request == libc::FIONBIO { libc::O_NONBLOCK } else { libc::O_ASYNC };
             let flags = if task.read::<i32>(argument)? != 0 { flag } else { 0 };
             require(flags != libc::O_ASYNC || file.can_signal(), ENOTTY)?;
-            return task.set_flags(&file, flag, flags);
+            return set_flags(task, &file, flag, flags);
         }
         (_, Kind::Terminal(terminal, side)) => {
-            return terminal.ioctl(task, *side, request, argument);
+            return super::terminal::ioctl(task, terminal, *side, request, argument);
         }
         (libc::FIONREAD, Kind::Inotify(inotify)) => inotify.queued_bytes(),
         (libc::FIONREAD, Kind::Pipe(pipe)) => pipe.len(),

@@ -4,11 +4,13 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::file::{OpenFile, release_locks};
-use crate::fs::locks::{Lock, Owner, WHOLE_FILE};
-use crate::stop::*;
-use crate::task::{Args, Task};
-use crate::wait::{ANY, Key, TaskId};
+use crate::base::id::TaskId;
+use crate::base::stop::*;
+use crate::base::wait::{ANY, Key};
+use crate::file::locks::{Lock, Owner, WHOLE_FILE};
+use crate::fs::open_file::OpenFile;
+use crate::process::call::Args;
+use crate::task::Task;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -59,7 +61,7 @@ pub fn flock(task: &mut Task, [descriptor, operation, ..]: Args) -> Outcome {
     let (owner, kind) = (Owner::Flock(file.id), operation & !libc::LOCK_NB);
     require([libc::LOCK_SH, libc::LOCK_EX, libc::LOCK_UN].contains(&kind), EINVAL)?;
     // As in Linux, converting a lock gives the old one up first.
-    release_locks(task.cluster, &file.inode, owner);
+    file.inode.release_locks(&mut task.cluster.waits, owner);
     if kind == libc::LOCK_UN {
         return Ok(0);
     }

@@ -5,11 +5,16 @@ use std::rc::Rc;
 
 use elsewhen_cpu::{ADDRESS_LIMIT, Backing, PAGE_BYTES, Protection, Region, SharedPages};
 
+use crate::api::refusal;
+use crate::base::stop::*;
 use crate::file::device::Device;
 use crate::fs::inode::{Inode, Kind};
-use crate::memory::*;
-use crate::stop::*;
-use crate::task::{Args, Task};
+use crate::lifecycle::exit::report_unrunnable;
+use crate::memory::space::{
+    AddressSpace, HIGH_AREA, LOW_AREA, LOWEST_ADDRESS, Label, MappedFile, page_ceiling, page_floor,
+};
+use crate::process::call::Args;
+use crate::task::Task;
 
 const FIXED: i32 = libc::MAP_FIXED | libc::MAP_FIXED_NOREPLACE;
 /// Any other flag is ignored, unless `MAP_SHARED_VALIDATE` asks to hear of it.
@@ -90,7 +95,7 @@ fn file_backing(task: &mut Task, args: Args, shared: bool) -> Outcome<(Backing, 
         _ => return Err(ENODEV),
     };
     if writes && shared {
-        task.expect_stores(&file);
+        task.disk().expect_stores(&file);
     }
     let (path, inode) = (file.path.clone(), file.inode.id);
     let mapped = MappedFile { path, inode, shared: shared.then_some(file) };
@@ -143,7 +148,7 @@ pub fn mmap(task: &mut Task, args @ [hint, len, protection, flags, _, offset]: A
             && flags & libc::MAP_NORESERVE == 0
             && (!shared || flags & libc::MAP_ANONYMOUS != 0);
         require(!commits && len < 1 << 47, ENOMEM)?;
-        return Err(unsupported(crate::refusal::ADDRESSES, ENOMEM));
+        return Err(unsupported(refusal::ADDRESSES, ENOMEM));
     }
     if flags & libc::MAP_GROWSDOWN != 0 {
         return Err(unsupported("mmap(MAP_GROWSDOWN)", EINVAL));
@@ -155,10 +160,13 @@ pub fn mmap(task: &mut Task, args @ [hint, len, protection, flags, _, offset]: A
         && hint < 1 << 47
     {
         let name = task.thread().display_name().into_owned();
-        task.report_unrunnable(format!(
-            "cannot run {name:?}: it needs memory at a fixed address above 128 GiB, as a build \
+        report_unrunnable(
+            task,
+            format!(
+                "cannot run {name:?}: it needs memory at a fixed address above 128 GiB, as a build \
              with a sanitizer or with Go's race detector does"
-        ));
+            ),
+        );
     }
     let low = flags & FIXED == 0 && is_library(&backing);
     let start = choose_address(&task.space.borrow(), hint, len, flags, low)?;
@@ -210,7 +218,7 @@ fn allow_writes(task: &mut Task, range: Range<u64>) -> Outcome<()> {
         task.space.borrow().memory.regions(range.clone()).filter_map(shared_file).collect();
     for file in files {
         require(file.can_write(), EACCES)?;
-        task.expect_stores(&file);
+        task.disk().expect_stores(&file);
     }
     task.claim_memory(|space| space.private_bytes(range, false))
 }
@@ -308,12 +316,15 @@ pub fn madvise(task: &mut Task, [address, len, advice, ..]: Args) -> Outcome {
         MADV_DOFORK => relabel(&mut space, &range, Label::Unforked, Label::Anonymous)?,
         MADV_KEEPONFORK => relabel(&mut space, &range, Label::Wiped, Label::Anonymous)?,
         // Programs probe with advice that Linux does not have.
-        ..0 | 26..100 | 102.. => return Err(crate::stop::EINVAL),
+        ..0 | 26..100 | 102.. => return Err(crate::base::stop::EINVAL),
         advice => {
-            return Err(unsupported(format!("madvise(advice {advice})"), crate::stop::EINVAL));
+            return Err(unsupported(
+                format!("madvise(advice {advice})"),
+                crate::base::stop::EINVAL,
+            ));
         }
     }
-    require(space.is_mapped(&range), crate::stop::ENOMEM).map(|()| 0)
+    require(space.is_mapped(&range), crate::base::stop::ENOMEM).map(|()| 0)
 }
 
 /// Nodes have no swap, so every page is as good as locked.

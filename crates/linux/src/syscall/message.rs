@@ -6,10 +6,14 @@ use bytemuck::{Pod, Zeroable};
 use elsewhen_cpu::Protection;
 use elsewhen_net::{Address, Ancillary, Error, SocketId};
 
-use crate::file::{FAILED, OpenFile, READABLE};
-use crate::memory::access::Buffers;
-use crate::stop::*;
-use crate::task::{Args, Task};
+use super::control::{read_ancillary, unpack_ancillary};
+use super::socket::{read_destination, socket_of, write_address};
+use crate::base::readiness::{FAILED, READABLE};
+use crate::base::stop::*;
+use crate::fs::open_file::OpenFile;
+use crate::memory::buffers::Buffers;
+use crate::process::call::Args;
+use crate::task::Task;
 
 const MESSAGES_MAX: u64 = 1024;
 /// An `mmsghdr` is a header, then the length that moved, padded.
@@ -47,7 +51,7 @@ fn check_flags(flags: i32) -> Outcome<()> {
 }
 
 fn send(task: &mut Task, descriptor: u64, buffers: Buffers, header: Header) -> Outcome {
-    let (file, socket) = task.socket(descriptor)?;
+    let (file, socket) = socket_of(task, descriptor)?;
     let Header { name, name_len, control, control_len, flags, .. } = header;
     check_flags(flags)?;
     let network = &task.cluster.network;
@@ -55,11 +59,11 @@ fn send(task: &mut Task, descriptor: u64, buffers: Buffers, header: Header) -> O
         return Err(unsupported("MSG_MORE on a UDP socket", EOPNOTSUPP));
     }
     let destination =
-        (name != 0 && name_len != 0).then(|| task.read_destination(name, name_len.into()));
+        (name != 0 && name_len != 0).then(|| read_destination(task, name, name_len.into()));
     let destination = destination.transpose()?;
     task.write_all(&file, buffers, flags, |task, done, bytes| {
         let ancillary = match done == 0 && control_len > 0 {
-            true => task.read_ancillary(socket, control, control_len)?,
+            true => read_ancillary(task, socket, control, control_len)?,
             false => Ancillary::default(),
         };
         let now_ns = task.now_ns();
@@ -89,12 +93,13 @@ fn await_bytes(task: &mut Task, file: &OpenFile, socket: SocketId, len: u64) -> 
 }
 
 fn receive(task: &mut Task, descriptor: u64, buffers: Buffers, flags: i32) -> Outcome<Delivery> {
-    let (file, socket) = task.socket(descriptor)?;
+    let (file, socket) = socket_of(task, descriptor)?;
     check_flags(flags)?;
     let has = |flag: i32| flags & flag != 0;
     let is_tcp = task.cluster.network.is_internet(socket) && task.cluster.network.is_stream(socket);
     let discards = is_tcp && has(libc::MSG_TRUNC);
-    let buffers = if discards { buffers } else { buffers.usable(task, Protection::WRITE)? };
+    let buffers =
+        if discards { buffers } else { buffers.usable(&task.space.borrow(), Protection::WRITE)? };
     if is_tcp && has(libc::MSG_WAITALL) && has(libc::MSG_PEEK) && !has(libc::MSG_DONTWAIT) {
         await_bytes(task, &file, socket, buffers.len())?;
     }
@@ -107,7 +112,7 @@ fn receive(task: &mut Task, descriptor: u64, buffers: Buffers, flags: i32) -> Ou
             Ok(received) => {
                 let len = received.bytes.len();
                 if !discards {
-                    buffers.scatter(task, done, &received.bytes)?;
+                    buffers.scatter(&mut task.memory(), done, &received.bytes)?;
                 }
                 task.call.progress += len as u64;
                 if wants_all && (1..room).contains(&len) && received.ancillary.parcel.is_none() {
@@ -144,16 +149,16 @@ pub fn recvfrom(
 ) -> Outcome {
     let delivery = receive(task, descriptor, Buffers::one(buffer, len), flags as i32)?;
     if name != 0 {
-        task.write_address(delivery.source.as_ref(), name, name_len)?;
+        write_address(task, delivery.source.as_ref(), name, name_len)?;
     }
     Ok(delivery.len)
 }
 
 fn read_header(task: &mut Task, descriptor: u64, address: u64) -> Outcome<(Header, Buffers)> {
-    task.socket(descriptor)?;
+    socket_of(task, descriptor)?;
     let header: Header = task.read(address)?;
     require(header.vector_count <= MESSAGES_MAX, EMSGSIZE)?;
-    Ok((header, Buffers::from_vectors(task, header.vectors, header.vector_count)?))
+    Ok((header, Buffers::from_vectors(&mut task.memory(), header.vectors, header.vector_count)?))
 }
 
 pub fn sendmsg(task: &mut Task, [descriptor, address, flags, ..]: Args) -> Outcome {
@@ -166,16 +171,17 @@ pub fn recvmsg(task: &mut Task, [descriptor, address, flags, ..]: Args) -> Outco
     let delivery = receive(task, descriptor, buffers, flags as i32)?;
     let field = |offset: usize| address + offset as u64;
     if header.name != 0 {
-        task.write_address(
+        write_address(
+            task,
             delivery.source.as_ref(),
             header.name,
             field(offset_of!(Header, name_len)),
         )?;
     }
     let (socket, room) =
-        (task.socket(descriptor)?.1, if header.control == 0 { 0 } else { header.control_len });
+        (socket_of(task, descriptor)?.1, if header.control == 0 { 0 } else { header.control_len });
     let (control, is_cut) =
-        task.unpack_ancillary(socket, &delivery.ancillary, room as usize, flags as i32);
+        unpack_ancillary(task, socket, &delivery.ancillary, room as usize, flags as i32);
     task.write_bytes(header.control, &control)?;
     task.write(field(offset_of!(Header, control_len)), &control.len())?;
     let flags = flags as i32 & libc::MSG_CMSG_CLOEXEC

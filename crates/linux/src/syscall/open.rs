@@ -2,16 +2,21 @@
 
 use std::rc::Rc;
 
+use crate::api::refusal::RefusalKind;
+use crate::base::stop::*;
+use crate::base::wait::ANY;
 use crate::file::device::Device;
+use crate::file::flags::{can_read, can_write};
 use crate::file::pipe::Pipe;
-use crate::file::{OpenFile, can_read, can_write};
+use crate::file::terminal::Side;
 use crate::fs::inode::{ANONYMOUS_DEVICE, Inode, Kind, PROC_DEVICE};
-use crate::fs::procfs;
-use crate::fs::walk::{Follow, Place};
-use crate::stop::*;
-use crate::task::{Args, Task};
-use crate::terminal::Side;
-use crate::wait::ANY;
+use crate::fs::open_file::OpenFile;
+use crate::fs::place::Place;
+use crate::fs::walk::Follow;
+use crate::process::call::Args;
+use crate::procfs;
+use crate::task::Task;
+use crate::task::terminal::{new_terminal, open_slave, own_terminal};
 
 const LARGE_FILE: i32 = 0o100_000;
 const TEMPORARY: i32 = libc::O_TMPFILE & !libc::O_DIRECTORY;
@@ -31,6 +36,8 @@ const KNOWN: i32 = libc::O_ACCMODE
     | libc::O_NOATIME;
 const PATH_ONLY: i32 = libc::O_PATH | libc::O_DIRECTORY | libc::O_NOFOLLOW;
 const MEMFD_NAME_BYTES_MAX: usize = 249;
+/// Linux always has the files under these, so one that is missing is a gap of ours.
+const ALWAYS_PRESENT: [&[u8]; 3] = [b"/proc/self/", b"/proc/sys/", b"/proc/net/"];
 
 pub fn openat(task: &mut Task, [directory, path, flags, mode, ..]: Args) -> Outcome {
     let file = match task.call.file.clone() {
@@ -57,7 +64,7 @@ fn open(task: &mut Task, at: u64, path: &[u8], flags: i32, mode: u32) -> Outcome
     let exclusive = has(libc::O_CREAT | libc::O_EXCL);
     require(!has(libc::O_CREAT | libc::O_DIRECTORY), EINVAL)?;
     let place = task.walk(at, path, Follow::unless(exclusive || has(libc::O_NOFOLLOW)));
-    let place = procfs::note_if_missing(task, path, place)?;
+    let place = note_if_missing(task, path, place)?;
     let permissions = mode & !task.process().umask;
     let mut path = task.path_of(&place);
     let inode = if has(TEMPORARY) {
@@ -73,20 +80,33 @@ fn open(task: &mut Task, at: u64, path: &[u8], flags: i32, mode: u32) -> Outcome
             prepare(task, &inode, &path, flags)?;
         }
         match inode.kind {
-            Kind::Device(Device::Terminal) if !has(libc::O_PATH) => task.own_terminal()?,
-            Kind::Device(Device::NewTerminal) if !has(libc::O_PATH) => task.new_terminal()?,
+            Kind::Device(Device::Terminal) if !has(libc::O_PATH) => own_terminal(task)?,
+            Kind::Device(Device::NewTerminal) if !has(libc::O_PATH) => new_terminal(task)?,
             _ => inode,
         }
     };
     // Through a link in /proc, a file keeps the name that it was first opened by.
     if place.parent.device == PROC_DEVICE
-        && let Some(link) = procfs::child(task, &place.parent, &place.name)
+        && let Some(link) = procfs::child(task.viewer(), &place.parent, &place.name)
         && let Kind::MagicLink { text, target } = &link.kind
         && target.id == inode.id
     {
         path.clone_from(text);
     }
-    Ok(OpenFile::new(task.cluster, inode, path, flags & !FORGOTTEN))
+    Ok(task.cluster.open(inode, path, flags & !FORGOTTEN))
+}
+
+/// Passes on the result of a look-up for `open`, listing an entry of /proc that we lack.
+fn note_if_missing(task: &mut Task, path: &[u8], place: Outcome<Place>) -> Outcome<Place> {
+    let is_missing = matches!(place, Err(ENOENT) | Ok(Place { inode: None, .. }));
+    let is_top_level = path.strip_prefix(b"/proc/").is_some_and(|name| !name.contains(&b'/'));
+    let is_ours = is_top_level || ALWAYS_PRESENT.iter().any(|folder| path.starts_with(folder));
+    // A name that ends in a number is a process or a descriptor, which may well be gone.
+    if is_missing && is_ours && !path.last().is_some_and(u8::is_ascii_digit) {
+        let path = String::from_utf8_lossy(path).into_owned();
+        task.refuse(format!("the file {path}"), RefusalKind::File(path));
+    }
+    place
 }
 
 fn unnamed_file(
@@ -117,15 +137,15 @@ fn prepare(task: &mut Task, inode: &Rc<Inode>, path: &[u8], flags: i32) -> Outco
     }
     let wanted = if can_read(flags) { libc::R_OK } else { 0 } | if writes { libc::W_OK } else { 0 };
     task.check_access(inode, wanted)?;
-    require(flags & libc::O_NOATIME == 0 || task.process().credentials.owns(inode), EPERM)?;
+    require(flags & libc::O_NOATIME == 0 || inode.is_owned_by(&task.process().credentials), EPERM)?;
     require(flags & libc::O_DIRECT == 0 || inode.takes_direct_io(), EINVAL)?;
     match &inode.kind {
-        Kind::File(_) if truncates => task.resize_file(inode, path, 0),
-        Kind::File(contents) => contents.borrow_mut().load(task.cluster.inputs),
+        Kind::File(_) if truncates => task.disk().resize_file(inode, path, 0),
+        Kind::File(contents) => contents.borrow_mut().load(task.cluster.images.inputs),
         Kind::Pipe(pipe) if flags & libc::O_NONBLOCK != 0 && !can_read(flags) => {
             require(pipe.readers.open_now.get() > 0, ENXIO)
         }
-        Kind::Terminal(terminal, Side::Slave) => terminal.open_slave(task, flags),
+        Kind::Terminal(terminal, Side::Slave) => open_slave(task, terminal, flags),
         Kind::Terminal(..) | Kind::SocketName | Kind::Socket(_) => Err(ENXIO),
         _ if inode.file_type() == 0 => Err(ENXIO),
         _ => Ok(()),
@@ -157,6 +177,6 @@ pub fn memfd_create(task: &mut Task, [name, flags, ..]: Args) -> Outcome {
     let inode = task.new_inode(ANONYMOUS_DEVICE, 0o777, |_| Kind::empty_file());
     inode.change(task.timestamp_ns(), |attributes| attributes.links = 0);
     let path = [b"/memfd:", &name[..], b" (deleted)"].concat();
-    let file = OpenFile::new(task.cluster, inode, path, libc::O_RDWR | LARGE_FILE);
+    let file = task.cluster.open(inode, path, libc::O_RDWR | LARGE_FILE);
     task.install_from(0, file, flags as u32 & libc::MFD_CLOEXEC != 0)
 }

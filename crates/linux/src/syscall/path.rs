@@ -2,13 +2,16 @@
 
 use std::rc::Rc;
 
+use crate::base::credentials::Capability;
+use crate::base::stop::*;
 use crate::file::pipe::Pipe;
 use crate::fs::directory::Origin;
 use crate::fs::inode::{Inode, Kind};
-use crate::fs::walk::{CURRENT_DIRECTORY, Follow, Place};
-use crate::process::credentials::Capability;
-use crate::stop::*;
-use crate::task::{Args, Task};
+use crate::fs::place::Place;
+use crate::fs::walk::Follow;
+use crate::process::call::Args;
+use crate::task::Task;
+use crate::task::paths::CURRENT_DIRECTORY;
 
 pub fn getcwd(task: &mut Task, [address, len, ..]: Args) -> Outcome {
     let directory = &task.process().directory;
@@ -58,7 +61,7 @@ pub fn mkdirat(task: &mut Task, [directory, path, mode, ..]: Args) -> Outcome {
     let permissions = mode as u32 & 0o1777 & !task.process().umask;
     // A directory, unlike an empty file, needs a block.
     let is_full =
-        place.parent.is_on_disk() && task.node.free_disk_bytes(&task.path_of(&place)) == 0;
+        place.parent.is_on_disk() && task.node.drive.free_bytes(&task.path_of(&place)) == 0;
     require(!is_full || place.inode.is_some(), ENOSPC)?;
     task.create(&place, permissions, |_| Kind::directory(Origin::Nowhere)).map(|_| 0)
 }
@@ -111,7 +114,7 @@ pub fn linkat(task: &mut Task, [from, old, to, new, flags, _]: Args) -> Outcome 
     require(!inode.is_directory(), EPERM)?;
     require(inode.is_linkable.take() || inode.attributes.get().links > 0, ENOENT)?;
     inode.change(task.timestamp_ns(), |attributes| attributes.links += 1);
-    task.set_entries([(&place, Some(inode))]);
+    task.disk().set_entries([(&place, Some(inode))]);
     Ok(0)
 }
 
@@ -119,7 +122,10 @@ fn check_removable(task: &Task, place: &Place, inode: &Inode) -> Outcome<()> {
     task.check_access(&place.parent, libc::W_OK)?;
     let credentials = &task.process().credentials;
     let is_sticky = place.parent.attributes.get().permissions & libc::S_ISVTX != 0;
-    require(!is_sticky || credentials.owns(inode) || credentials.owns(&place.parent), EPERM)?;
+    require(
+        !is_sticky || inode.is_owned_by(credentials) || place.parent.is_owned_by(credentials),
+        EPERM,
+    )?;
     // Only the root of a mount is on another device than its parent.
     require(inode.device == place.parent.device, EBUSY)
 }
@@ -127,7 +133,7 @@ fn check_removable(task: &Task, place: &Place, inode: &Inode) -> Outcome<()> {
 /// Checks that `inode` is of the kind that the call expects, and holds nothing.
 fn check_replaceable(task: &mut Task, inode: &Rc<Inode>, by_directory: bool) -> Outcome<()> {
     match (inode.is_directory(), by_directory) {
-        (true, true) => require(inode.children(task.cluster)?.is_empty(), ENOTEMPTY),
+        (true, true) => require(inode.children(&mut task.cluster.images)?.is_empty(), ENOTEMPTY),
         (true, false) => Err(EISDIR),
         (false, true) => Err(ENOTDIR),
         (false, false) => Ok(()),
@@ -151,7 +157,7 @@ pub fn unlinkat(task: &mut Task, [directory, path, flags, ..]: Args) -> Outcome 
     check_removable(task, &place, &inode)?;
     check_replaceable(task, &inode, is_rmdir)?;
     drop_link(task, &inode);
-    task.set_entries([(&place, None)]);
+    task.disk().set_entries([(&place, None)]);
     Ok(0)
 }
 
@@ -190,6 +196,6 @@ pub fn renameat2(task: &mut Task, [from, old, to, new, flags, _]: Args) -> Outco
     }
     moved.change(task.timestamp_ns(), |_| {});
     let exchanged = new.inode.clone().filter(|_| flags == RENAME_EXCHANGE);
-    task.set_entries([(&old, exchanged), (&new, Some(moved))]);
+    task.disk().set_entries([(&old, exchanged), (&new, Some(moved))]);
     Ok(0)
 }

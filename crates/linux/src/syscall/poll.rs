@@ -2,11 +2,11 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::file::{FAILED, HUNG_UP, READABLE, WRITABLE};
-use crate::stop::*;
-use crate::task::{Args, Task};
-use crate::timespec::Unit;
-use crate::wait::{Key, OnSignal};
+use crate::base::readiness::{FAILED, HUNG_UP, READABLE, WRITABLE};
+use crate::base::stop::*;
+use crate::base::timespec::Unit;
+use crate::process::call::Args;
+use crate::task::Task;
 
 /// The events that make a descriptor count in each of `select`'s three sets.
 const SELECTED: [u32; 3] = [READABLE | HUNG_UP | FAILED, WRITABLE | FAILED, libc::EPOLLPRI as u32];
@@ -19,27 +19,6 @@ struct Polled {
     found: u16,
 }
 
-impl Task<'_, '_> {
-    /// A negative timeout means none.
-    pub fn deadline_in_ms(&self, timeout_ms: u64) -> Option<u64> {
-        let timeout_ms = u64::try_from(timeout_ms as i32).ok()?;
-        Some(self.deadline_after(timeout_ms * 1_000_000))
-    }
-
-    /// Waits unless something is ready or the time is up.
-    pub fn wait_unless_ready(
-        &mut self,
-        ready: usize,
-        keys: Vec<(Key, u32)>,
-        deadline_ns: Option<u64>,
-    ) -> Outcome {
-        if ready > 0 || self.is_past(deadline_ns) {
-            return Ok(ready as u64);
-        }
-        Err(self.wait(keys, deadline_ns, OnSignal::Interrupt))
-    }
-}
-
 fn poll_until(task: &mut Task, address: u64, count: u64, deadline_ns: Option<u64>) -> Outcome {
     require(u64::from(count as u32) <= task.descriptors_max(), EINVAL)?;
     let mut entries = task.read_array::<Polled>(address, count as u32 as usize)?;
@@ -48,8 +27,8 @@ fn poll_until(task: &mut Task, address: u64, count: u64, deadline_ns: Option<u64
         let wanted = u32::from(entry.wanted) | FAILED | HUNG_UP;
         entry.found = match task.file(entry.descriptor as u64) {
             Ok(file) => {
-                keys.push((file.key(task), wanted));
-                (file.readiness(task) & wanted) as u16
+                keys.push((task.key_of(&file), wanted));
+                (task.readiness(&file) & wanted) as u16
             }
             Err(_) if entry.descriptor < 0 => 0,
             Err(_) => libc::POLLNVAL as u16,
@@ -98,8 +77,8 @@ fn select_until(
         let mut answer = vec![0_u64; asked.len()];
         for number in (0..count).filter(|number| asked[number / 64] >> (number % 64) & 1 != 0) {
             let file = task.file(number as u64)?;
-            keys.push((file.key(task), wanted));
-            if file.readiness(task) & wanted != 0 {
+            keys.push((task.key_of(&file), wanted));
+            if task.readiness(&file) & wanted != 0 {
                 answer[number / 64] |= 1 << (number % 64);
                 ready += 1;
             }

@@ -1,9 +1,10 @@
 //! Small settings of a thread or a process.
 
-use crate::process::NAME_BYTES_MAX;
+use crate::base::stop::*;
+use crate::process::call::Args;
+use crate::process::thread::NAME_BYTES_MAX;
 use crate::signal::SIGNAL_MAX;
-use crate::stop::*;
-use crate::task::{Args, Task};
+use crate::task::Task;
 
 const ARCH_SET_FS: i32 = 0x1002;
 const ARCH_GET_FS: i32 = 0x1003;

@@ -3,65 +3,65 @@
 use std::rc::Rc;
 
 use super::resource::usage;
-use crate::Ending;
+use crate::api::event::Ending;
+use crate::base::id::Pid;
+use crate::base::stop::*;
+use crate::base::wait::{ANY, Key};
+use crate::fs::generated::ProcDirectory;
 use crate::fs::inode::Kind;
-use crate::fs::procfs::{self, ProcDirectory};
 use crate::fs::walk::Follow;
-use crate::process::exec::Command;
-use crate::process::fork::CloneRequest;
-use crate::process::{Change, Pid, Process, Program};
+use crate::lifecycle::exec::{Command, exec, find_program};
+use crate::lifecycle::exit::{exit_process, report_unrunnable};
+use crate::lifecycle::fork::{CloneRequest, open_process, spawn};
+use crate::process::call::Args;
+use crate::process::{Change, Process, Program};
+use crate::procfs;
 use crate::signal::SignalInfo;
-use crate::stop::*;
-use crate::task::{Args, Task};
-use crate::wait::{ANY, Key};
+use crate::task::Task;
 
 const STRING_BYTES_MAX: usize = 128 << 10;
 const ARGUMENT_BYTES_MAX: usize = 2 << 20;
 const WAIT_MODIFIERS: i32 = libc::WNOHANG | libc::__WALL | libc::__WCLONE | libc::__WNOTHREAD;
 const LOADER_FAILURE: u8 = 127;
 
-impl Task<'_, '_> {
-    /// Many calls take 0 to mean the caller.
-    pub(super) fn process_or_own(&self, pid: u64) -> Outcome<&Process> {
-        self.node.process_of(if pid as Pid == 0 { self.pid } else { pid as Pid })
-    }
-
-    /// The process of a pidfd, or of a folder in /proc.
-    pub(super) fn process_behind(&self, descriptor: u64) -> Outcome<Pid> {
-        let inode = &self.file(descriptor)?.inode;
-        match (&inode.kind, procfs::generated(inode)) {
-            (Kind::Process(process), _) if process.node == self.node.id => Ok(process.id),
-            (_, Some(ProcDirectory::Task(pid))) => Ok(pid),
-            _ => Err(EBADF),
-        }
+/// The process of a pidfd, or of a folder in /proc.
+pub(super) fn process_behind(task: &Task, descriptor: u64) -> Outcome<Pid> {
+    let inode = &task.file(descriptor)?.inode;
+    match (&inode.kind, procfs::generated(inode)) {
+        (Kind::Process(process), _) if process.node == task.node.id => Ok(process.id),
+        (_, Some(ProcDirectory::Task(pid))) => Ok(pid),
+        _ => Err(EBADF),
     }
 }
 
 pub fn pidfd_open(task: &mut Task, [pid, flags, ..]: Args) -> Outcome {
     require(flags as i32 & !libc::O_NONBLOCK == 0 && pid as Pid > 0, EINVAL)?;
     require(task.node.process_of(pid as Pid)?.pid == pid as Pid, EINVAL)?;
-    task.open_process(pid as Pid, flags)
+    open_process(task, pid as Pid, flags)
 }
 
 pub fn clone(task: &mut Task, args: Args) -> Outcome {
     let [flags, stack_top, parent_tid_address, child_tid_address, tls, _] = args;
     let (flags, exit_signal) = (flags & 0xffff_ff00, flags as i32 & libc::CSIGNAL);
-    task.spawn(&CloneRequest {
-        flags,
-        exit_signal,
-        stack_top,
-        parent_tid_address,
-        child_tid_address,
-        tls,
-        pidfd_address: parent_tid_address,
-    })
+    spawn(
+        task,
+        &CloneRequest {
+            flags,
+            exit_signal,
+            stack_top,
+            parent_tid_address,
+            child_tid_address,
+            tls,
+            pidfd_address: parent_tid_address,
+        },
+    )
 }
 
 pub fn clone3(task: &mut Task, [address, len, ..]: Args) -> Outcome {
     require(len >= 64, EINVAL)?;
     require(len <= 4096, E2BIG)?;
     if task.call.resumed {
-        return task.spawn(&CloneRequest::default());
+        return spawn(task, &CloneRequest::default());
     }
     let fields = task.read_array::<u64>(address, len as usize / 8)?;
     let Some((
@@ -87,19 +87,22 @@ pub fn clone3(task: &mut Task, [address, len, ..]: Args) -> Outcome {
     require((stack == 0) == (stack_len == 0), EINVAL)?;
     let (exit_signal, stack_top) =
         (signal.try_into().map_err(|_| EINVAL)?, stack.wrapping_add(stack_len));
-    task.spawn(&CloneRequest {
-        flags,
-        exit_signal,
-        stack_top,
-        parent_tid_address,
-        child_tid_address,
-        tls,
-        pidfd_address,
-    })
+    spawn(
+        task,
+        &CloneRequest {
+            flags,
+            exit_signal,
+            stack_top,
+            parent_tid_address,
+            child_tid_address,
+            tls,
+            pidfd_address,
+        },
+    )
 }
 
 pub fn fork(task: &mut Task, _: Args) -> Outcome {
-    task.spawn(&CloneRequest { exit_signal: libc::SIGCHLD, ..CloneRequest::default() })
+    spawn(task, &CloneRequest { exit_signal: libc::SIGCHLD, ..CloneRequest::default() })
 }
 
 pub fn vfork(task: &mut Task, _: Args) -> Outcome {
@@ -128,7 +131,12 @@ pub fn execveat(
         let file = task.any_file(directory)?;
         Program { inode: Rc::clone(&file.inode), path: file.path.clone() }
     } else {
-        task.find_program(directory, &path, Follow::unless(flags & libc::AT_SYMLINK_NOFOLLOW != 0))?
+        find_program(
+            task,
+            directory,
+            &path,
+            Follow::unless(flags & libc::AT_SYMLINK_NOFOLLOW != 0),
+        )?
     };
     if directory as i32 != libc::AT_FDCWD && !path.starts_with(b"/") {
         let separator = if path.is_empty() { "" } else { "/" };
@@ -141,11 +149,11 @@ pub fn execveat(
         arguments.push(Vec::new());
     }
     let name = String::from_utf8_lossy(&path).into_owned();
-    let Err(failure) = task.exec(Command { program, path, arguments, environment }) else {
+    let Err(failure) = exec(task, Command { program, path, arguments, environment }) else {
         return Err(Stop::Diverted);
     };
     if let Stop::Unsupported(what, _) = &failure.stop {
-        task.report_unrunnable(format!("cannot run {name:?}: {what} is not supported"));
+        report_unrunnable(task, format!("cannot run {name:?}: {what} is not supported"));
     }
     Err(failure.stop)
 }
@@ -153,11 +161,10 @@ pub fn execveat(
 pub fn exit_group(task: &mut Task, [status, ..]: Args) -> Outcome {
     let in_loader = task.space.borrow().loader.contains(&task.thread().context.rip);
     let not_loaded = in_loader && status as u8 == LOADER_FAILURE;
-    Err(task.exit_process(if not_loaded {
-        Ending::NotLoaded
-    } else {
-        Ending::Exited(status as u8)
-    }))
+    Err(exit_process(
+        task,
+        if not_loaded { Ending::NotLoaded } else { Ending::Exited(status as u8) },
+    ))
 }
 
 struct Waited {
@@ -196,7 +203,7 @@ fn wait(
         return if has(libc::WNOHANG) { Ok(None) } else { Err(task.wait_for(key, ANY)) };
     };
     let (pid, processor_ns) = (child.pid, child.processor_ns + child.children_processor_ns);
-    let info = SignalInfo::from_child(libc::SIGCHLD, child, change);
+    let info = child.info_for_parent(libc::SIGCHLD, change);
     match change {
         _ if has(libc::WNOWAIT) => {}
         Change::Ended(_) => {
@@ -232,7 +239,7 @@ pub fn waitid(task: &mut Task, [kind, id, info, options, resources, _]: Args) ->
     )?;
     require(kind <= libc::P_PIDFD, EINVAL)?;
     let never_waits = kind == libc::P_PIDFD && task.file(id as u64)?.has_flag(libc::O_NONBLOCK);
-    let id = if kind == libc::P_PIDFD { task.process_behind(id as u64)? } else { id };
+    let id = if kind == libc::P_PIDFD { process_behind(task, id as u64)? } else { id };
     let group = if id == 0 { task.process().group } else { id };
     let chosen = |child: &Process| match kind {
         libc::P_PID | libc::P_PIDFD => child.pid == id,

@@ -1,13 +1,16 @@
 //! Limits, usage and scheduling.
 
-use crate::clock::{Clock, TICK_NS};
-use crate::node::identity::PROCESSORS;
-use crate::process::credentials::Capability;
+use elsewhen_cpu::PROCESSORS;
+
+use crate::base::clock::{Clock, TICK_NS};
+use crate::base::credentials::Capability;
+use crate::base::id::{INIT, Pid};
+use crate::base::stop::*;
+use crate::base::timespec::{TimePair, Unit};
+use crate::process::Process;
+use crate::process::call::Args;
 use crate::process::limits::Limits;
-use crate::process::{INIT, Pid, Process};
-use crate::stop::*;
-use crate::task::{Args, Task};
-use crate::timespec::{TimePair, Unit};
+use crate::task::Task;
 
 pub fn prlimit64(task: &mut Task, [pid, resource, new, old, ..]: Args) -> Outcome {
     let (resource, new) = (resource as u32, task.read_if_given::<[u64; 2]>(new)?);
@@ -18,7 +21,7 @@ pub fn prlimit64(task: &mut Task, [pid, resource, new, old, ..]: Args) -> Outcom
     if let Some(new) = new {
         task.node.process_mut(pid).limits.set(resource, new, may_raise)?;
         if let Some(name) = Limits::unenforced(resource, new) {
-            task.cluster.unsupported.insert(format!("setrlimit({name}) is not enforced"));
+            task.cluster.refusals.unsupported.insert(format!("setrlimit({name}) is not enforced"));
         }
     }
     task.write_if_asked(old, &previous).map(|()| 0)

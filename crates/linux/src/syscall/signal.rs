@@ -1,14 +1,17 @@
 //! Handling, blocking, awaiting and sending signals.
 
+use super::process::process_behind;
+use crate::base::credentials::Capability;
+use crate::base::id::{INIT, Pid};
+use crate::base::stop::*;
+use crate::base::timespec::Unit;
+use crate::base::wait::{ANY, Key, OnSignal};
 use crate::file::signals::SignalFile;
 use crate::fs::inode::Kind;
-use crate::process::credentials::Capability;
-use crate::process::{INIT, Pid, Process};
+use crate::process::Process;
+use crate::process::call::Args;
 use crate::signal::{Action, SIGNAL_MAX, SignalInfo, SignalSet, UNSTOPPABLE};
-use crate::stop::*;
-use crate::task::{Args, Task};
-use crate::timespec::Unit;
-use crate::wait::{ANY, Key, OnSignal};
+use crate::task::Task;
 
 const SET_BYTES: u64 = size_of::<SignalSet>() as u64;
 /// Linux clears the flags that it does not know, so that programs can probe for them.
@@ -114,7 +117,7 @@ fn send_to_process(task: &mut Task, pid: Pid, info: SignalInfo) -> Outcome {
     }
     let target = task.node.process_of(pid)?;
     if check_target(task, target, info.signal)? {
-        task.node.signal_process(task.cluster, target.pid, info);
+        task.node.signal_process(&mut task.cluster.waits, target.pid, info);
     }
     Ok(0)
 }
@@ -124,7 +127,7 @@ fn send_to_thread(task: &mut Task, pid: Option<Pid>, tid: Pid, info: SignalInfo)
     let target = task.node.process_of(tid)?;
     require(pid.is_none_or(|pid| pid == target.pid), ESRCH)?;
     if check_target(task, target, info.signal)? && task.node.threads.contains_key(&tid) {
-        task.node.signal_thread(task.cluster, tid, info);
+        task.node.signal_thread(&mut task.cluster.waits, tid, info);
     }
     Ok(0)
 }
@@ -186,7 +189,7 @@ pub fn pidfd_send_signal(
     [descriptor, signal, address, flags, ..]: Args,
 ) -> Outcome {
     require(flags as u32 == 0, EINVAL)?;
-    let pid = task.process_behind(descriptor)?;
+    let pid = process_behind(task, descriptor)?;
     let info = match address {
         0 => task.sender_info(signal as i32, libc::SI_USER),
         _ => read_info(task, pid as u64, signal, address)?,

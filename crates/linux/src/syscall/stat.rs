@@ -2,13 +2,15 @@
 
 use std::rc::Rc;
 
+use crate::base::identity::{DISK_BYTES, FREE_DISK_BYTES, FREE_MEMORY_BYTES, MEMORY_BYTES};
+use crate::base::stop::*;
+use crate::base::timespec::TimePair;
 use crate::fs::inode::{Inode, Kind, MEMORY_DEVICE, PROC_DEVICE, SYS_DEVICE};
-use crate::fs::procfs;
-use crate::fs::walk::{CURRENT_DIRECTORY, Follow};
-use crate::node::identity::{DISK_BYTES, FREE_DISK_BYTES, FREE_MEMORY_BYTES, MEMORY_BYTES};
-use crate::stop::*;
-use crate::task::{Args, Task};
-use crate::timespec::TimePair;
+use crate::fs::walk::Follow;
+use crate::process::call::Args;
+use crate::procfs;
+use crate::task::Task;
+use crate::task::paths::CURRENT_DIRECTORY;
 
 const BLOCK_BYTES: u64 = 4096;
 const STAT_FLAGS: i32 = libc::AT_EMPTY_PATH | libc::AT_SYMLINK_NOFOLLOW | libc::AT_NO_AUTOMOUNT;
@@ -86,7 +88,7 @@ fn write_statfs(task: &mut Task, inode: &Inode, path: &[u8], address: u64) -> Ou
             (libc::TMPFS_MAGIC, MEMORY_BYTES / BLOCK_BYTES, FREE_MEMORY_BYTES / BLOCK_BYTES)
         }
         _ => {
-            let free_bytes = task.node.free_disk_bytes(path).min(FREE_DISK_BYTES);
+            let free_bytes = task.node.drive.free_bytes(path).min(FREE_DISK_BYTES);
             (libc::EXT4_SUPER_MAGIC, DISK_BYTES / BLOCK_BYTES, free_bytes / BLOCK_BYTES)
         }
     };
@@ -112,8 +114,8 @@ pub fn fstatfs(task: &mut Task, [descriptor, address, ..]: Args) -> Outcome {
 fn records(task: &mut Task, directory: &Rc<Inode>) -> Outcome<Vec<u8>> {
     let parent = task.node.mounts.parent_of(directory);
     let mut entries = vec![(b".".to_vec(), Rc::clone(directory)), (b"..".to_vec(), parent)];
-    entries.extend(directory.children(task.cluster)?);
-    entries.extend(procfs::children(task, directory));
+    entries.extend(directory.children(&mut task.cluster.images)?);
+    entries.extend(procfs::children(task.viewer(), directory));
     let mut bytes = Vec::new();
     for (name, inode) in entries {
         let len = (RECORD_HEADER_BYTES + name.len() + 2).next_multiple_of(8);

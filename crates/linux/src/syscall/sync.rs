@@ -4,11 +4,13 @@ use elsewhen_cpu::Backing;
 
 use super::io::{offset, span};
 use super::memory::mapped_pages;
-use crate::disk::{Integrity, Scope};
-use crate::file::OpenFile;
+use crate::base::stop::*;
+use crate::disk::flush::Scope;
+use crate::disk::journal::Integrity;
 use crate::fs::inode::Kind;
-use crate::stop::*;
-use crate::task::{Args, Task};
+use crate::fs::open_file::OpenFile;
+use crate::process::call::Args;
+use crate::task::Task;
 
 fn check_syncable(file: &OpenFile, otherwise: Stop) -> Outcome<()> {
     require(matches!(file.inode.kind, Kind::File(_) | Kind::Directory(_)), otherwise)
@@ -37,7 +39,7 @@ pub fn sync_file_range(task: &mut Task, [descriptor, start, len, flags, ..]: Arg
     offset(offset(start)? + offset(len)?)?;
     check_syncable(&file, ESPIPE)?;
     if flags & SYNC_FILE_RANGE_WRITE != 0 {
-        task.start_writeback(&file.inode, span(start, len));
+        task.disk().start_writeback(&file.inode, span(start, len));
     }
     Ok(0)
 }

@@ -2,12 +2,13 @@
 
 use elsewhen_cpu::Protection;
 
-use crate::clock::{Clock, SECOND_NS};
+use crate::base::clock::{Clock, SECOND_NS};
+use crate::base::identity::{FREE_MEMORY_BYTES, KERNEL_RELEASE, KERNEL_VERSION, MEMORY_BYTES};
+use crate::base::stop::*;
 use crate::file::device::Device;
-use crate::memory::access::Buffers;
-use crate::node::identity::*;
-use crate::stop::*;
-use crate::task::{Args, Task};
+use crate::memory::buffers::Buffers;
+use crate::process::call::Args;
+use crate::task::Task;
 
 const NAME_FIELD_BYTES: usize = 65;
 const RANDOM_BYTES_MAX: u64 = (32 << 20) - 1;
@@ -40,8 +41,9 @@ pub fn getcpu(task: &mut Task, [processor, memory_node, ..]: Args) -> Outcome {
 pub fn getrandom(task: &mut Task, [address, len, flags, ..]: Args) -> Outcome {
     let source = flags as u32 & !libc::GRND_NONBLOCK;
     require([0, libc::GRND_RANDOM, libc::GRND_INSECURE].contains(&source), EINVAL)?;
-    let len =
-        Buffers::one(address, len.min(RANDOM_BYTES_MAX)).usable(task, Protection::WRITE)?.len();
-    let bytes = Device::Urandom.read(task, len);
+    let len = Buffers::one(address, len.min(RANDOM_BYTES_MAX))
+        .usable(&task.space.borrow(), Protection::WRITE)?
+        .len();
+    let bytes = Device::Urandom.read(&mut task.node.entropy, len);
     task.write_bytes(address, &bytes).map(|()| len)
 }

@@ -4,12 +4,17 @@ use std::sync::LazyLock;
 
 use syscalls::Sysno;
 
+use super::ipc::{messages, segments, semaphores};
 use super::*;
-use crate::fs::walk::CURRENT_DIRECTORY as HERE;
-use crate::ipc::{memory as segments, messages, semaphores};
-use crate::process::rseq;
-use crate::task::Args;
-use crate::timespec::Unit;
+use crate::base::stop::*;
+use crate::base::timespec::Unit;
+use crate::base::wait::OnSignal;
+use crate::delivery::frame::return_from_handler;
+use crate::delivery::rseq;
+use crate::lifecycle::exit::exit_thread;
+use crate::process::call::{Args, Call, name_of};
+use crate::task::Task;
+use crate::task::paths::CURRENT_DIRECTORY as HERE;
 
 const NO_FOLLOW: u64 = libc::AT_SYMLINK_NOFOLLOW as u64;
 const CREATE: u64 = (libc::O_CREAT | libc::O_WRONLY | libc::O_TRUNC) as u64;
@@ -208,7 +213,7 @@ static TABLE: &[&[Entry]] = table! {
     vfork => process::vfork,
     execve => |task, [path, argv, envp, ..]| process::execveat(task, [HERE, path, argv, envp, 0, 0]),
     execveat => process::execveat,
-    exit => |task, [status, ..]| Err(task.exit_thread(status as u8)),
+    exit => |task, [status, ..]| Err(exit_thread(task, status as u8)),
     exit_group => process::exit_group,
     wait4 but "no `__WNOTHREAD` with threads" => process::wait4,
     waitid but "no `__WNOTHREAD` with threads" => process::waitid,
@@ -271,7 +276,7 @@ static TABLE: &[&[Entry]] = table! {
     rt_sigpending => signal::rt_sigpending,
     rt_sigsuspend => signal::rt_sigsuspend,
     rt_sigtimedwait => signal::rt_sigtimedwait,
-    rt_sigreturn => |task, _| Err(task.return_from_handler()),
+    rt_sigreturn => |task, _| Err(return_from_handler(task)),
     rt_sigqueueinfo => signal::rt_sigqueueinfo,
     rt_tgsigqueueinfo => signal::rt_tgsigqueueinfo,
     sigaltstack => signal::sigaltstack,
@@ -312,18 +317,13 @@ static HANDLERS: LazyLock<[Option<Handler>; 512]> = LazyLock::new(|| {
     handlers
 });
 
-pub(super) fn run(task: &mut Task) -> Outcome {
+pub fn run(task: &mut Task) -> Outcome {
     let Call { number, args, .. } = task.call;
     match HANDLERS.get(number as usize) {
         Some(Some(handler)) => handler(task, args),
-        _ => crate::platform::call(task, number, args)
+        _ => platform::call(task, number, args)
             .unwrap_or_else(|| Err(unsupported(name_of(number), ENOSYS))),
     }
-}
-
-pub fn name_of(number: u64) -> String {
-    let known = Sysno::new(number as usize);
-    known.map_or_else(|| format!("system call {number}"), |call| call.name().into())
 }
 
 /// The name and the level of support of each call that we answer.

@@ -1,11 +1,12 @@
 //! Reading clocks, and sleeping.
 
-use crate::clock::{Clock, SECOND_NS};
-use crate::process::Pid;
-use crate::stop::*;
-use crate::task::{Args, Task};
-use crate::timespec::{TimePair, Unit};
-use crate::wait::OnSignal;
+use crate::base::clock::{Clock, SECOND_NS};
+use crate::base::id::Pid;
+use crate::base::stop::*;
+use crate::base::timespec::{TimePair, Unit};
+use crate::base::wait::OnSignal;
+use crate::process::call::Args;
+use crate::task::Task;
 
 pub fn clock_of(task: &Task, id: u64) -> Outcome<Clock> {
     // A negative id holds a thread's or a process's number, inverted, above three flag bits.

@@ -3,14 +3,15 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::time::clock_with_timers;
-use crate::clock::{Clock, SECOND_NS};
+use crate::base::clock::{Clock, Due, SECOND_NS};
+use crate::base::stop::*;
+use crate::base::timespec::{TimePair, Unit};
 use crate::file::timer::TimerFile;
 use crate::fs::inode::Kind;
-use crate::process::timers::{Due, Timer};
+use crate::process::call::Args;
+use crate::process::timer::Timer;
 use crate::signal::{QUEUED_MAX, SIGNAL_MAX};
-use crate::stop::*;
-use crate::task::{Args, Task};
-use crate::timespec::{TimePair, Unit};
+use crate::task::Task;
 
 /// The start of a `sigevent`.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -53,7 +54,8 @@ fn set(
     let timer = task.process_mut().timers.get_mut(&id).ok_or(EINVAL)?;
     (timer.interval_ns, timer.overruns) = (if value_ns == 0 { 0 } else { interval_ns }, 0);
     let clock = timer.clock;
-    task.node.arm_timer(task.cluster, task.pid, id, due(task, clock, value_ns, absolute));
+    let due = due(task, clock, value_ns, absolute);
+    task.node.arm_timer(&mut task.cluster.waits, task.pid, id, due);
     Ok(old)
 }
 
@@ -139,7 +141,7 @@ pub fn timer_getoverrun(task: &mut Task, [id, ..]: Args) -> Outcome {
 
 pub fn timer_delete(task: &mut Task, [id, ..]: Args) -> Outcome {
     let id = posix_timer(task, id)?;
-    task.node.delete_timers(task.cluster, task.pid, |other| other == id);
+    task.node.delete_timers(&mut task.cluster.waits, task.pid, |other| other == id);
     Ok(0)
 }
 
@@ -156,9 +158,9 @@ pub fn timerfd_settime(task: &mut Task, [descriptor, flags, new, old, ..]: Args)
     require(flags & !ALL_FLAGS == 0, EINVAL)?;
     let file = task.file(descriptor)?;
     let Kind::Timer(timer) = &file.inode.kind else { return Err(EINVAL) };
-    let previous = timer.setting(task.node);
+    let previous = timer.setting(task.node.now());
     let due = due(task, timer.clock, value_ns, flags & libc::TFD_TIMER_ABSTIME != 0);
-    timer.arm(task.node, &mut task.cluster.waits, due, interval_ns);
+    timer.arm(task.node.now(), &mut task.cluster.waits, due, interval_ns);
     timer.cancellation.set((flags == ALL_FLAGS && timer.clock == Clock::Real).then_some(false));
     task.write_if_asked(old, &encode(previous, Unit::Nano)).map(|()| 0)
 }
@@ -166,5 +168,5 @@ pub fn timerfd_settime(task: &mut Task, [descriptor, flags, new, old, ..]: Args)
 pub fn timerfd_gettime(task: &mut Task, [descriptor, address, ..]: Args) -> Outcome {
     let file = task.file(descriptor)?;
     let Kind::Timer(timer) = &file.inode.kind else { return Err(EINVAL) };
-    task.write(address, &encode(timer.setting(task.node), Unit::Nano)).map(|()| 0)
+    task.write(address, &encode(timer.setting(task.node.now()), Unit::Nano)).map(|()| 0)
 }

@@ -3,9 +3,10 @@
 
 use syscalls::Sysno;
 
-use crate::process::credentials::{Capabilities, Capability, Ids};
-use crate::stop::*;
-use crate::task::{Args, Task};
+use crate::base::credentials::{Capabilities, Capability, Ids};
+use crate::base::stop::*;
+use crate::process::call::Args;
+use crate::task::Task;
 
 const GROUPS_MAX: u32 = 65_536;
 const CAPABILITY_VERSIONS: [u32; 3] = [0x1998_0330, 0x2007_1026, 0x2008_0522];

@@ -2,11 +2,13 @@
 
 use std::rc::Rc;
 
+use crate::base::stop::*;
+use crate::file::inotify::Inotify;
 use crate::fs::inode::Kind;
-use crate::fs::walk::{CURRENT_DIRECTORY, Follow};
-use crate::fs::watch::Inotify;
-use crate::stop::*;
-use crate::task::{Args, Task};
+use crate::fs::walk::Follow;
+use crate::process::call::Args;
+use crate::task::Task;
+use crate::task::paths::CURRENT_DIRECTORY;
 
 const KNOWN_BITS: u32 = libc::IN_ALL_EVENTS
     | libc::IN_UNMOUNT

@@ -4,11 +4,13 @@ use std::rc::Rc;
 
 use syscalls::Sysno;
 
+use super::attributes::change;
+use crate::base::credentials::Capability;
+use crate::base::stop::*;
 use crate::fs::inode::Inode;
-use crate::fs::walk::CURRENT_DIRECTORY;
-use crate::process::credentials::Capability;
-use crate::stop::*;
-use crate::task::{Args, Task};
+use crate::process::call::Args;
+use crate::task::Task;
+use crate::task::paths::CURRENT_DIRECTORY;
 
 const NAME_BYTES_MAX: usize = 255;
 const VALUE_BYTES_MAX: u64 = 65_536;
@@ -89,11 +91,11 @@ pub fn setxattr(task: &mut Task, args @ [_, _, address, len, flags, _]: Args) ->
         ENOSPC,
     )?;
     drop(attributes);
-    task.change(&inode, |_| _ = inode.extended_attributes.borrow_mut().insert(name, value))
+    change(task, &inode, |_| _ = inode.extended_attributes.borrow_mut().insert(name, value))
 }
 
 pub fn removexattr(task: &mut Task, args: Args) -> Outcome {
     let (inode, name) = find(task, args, libc::W_OK)?;
     require(inode.extended_attributes.borrow().contains_key(&name), ENODATA)?;
-    task.change(&inode, |_| _ = inode.extended_attributes.borrow_mut().remove(&name))
+    change(task, &inode, |_| _ = inode.extended_attributes.borrow_mut().remove(&name))
 }

@@ -2,8 +2,8 @@
 
 use std::net::SocketAddr;
 
-use rand::{Rng, SeedableRng};
-use rand_pcg::Pcg64Mcg;
+use elsewhen_random::{Purpose, Seed, Stream};
+use rand::Rng;
 
 use super::{Impairment, LinkFault, Odds, Packet, SECOND_NS};
 use crate::host::{Flow, low_bits};
@@ -11,25 +11,19 @@ use crate::host::{Flow, low_bits};
 /// A bandwidth limit queues a second of traffic, or this much if that is more.
 const QUEUE_BYTES_MIN: u64 = 16 << 10;
 
-/// A stream that depends on every part of the key.
-fn keyed_stream(seed: u64, key: [u64; 3]) -> Pcg64Mcg {
-    key.into_iter().fold(Pcg64Mcg::seed_from_u64(seed), |mut random, part| {
-        Pcg64Mcg::seed_from_u64(random.random::<u64>() ^ part)
-    })
-}
-
 fn transfer_ns(bytes: u64, bytes_per_second: u64) -> u64 {
     (bytes * SECOND_NS).div_ceil(bytes_per_second.max(1))
 }
 
 impl LinkFault {
     /// The answer is the same for a flow and its reverse.
-    pub(crate) fn touches(&self, seed: u64, Flow { local, remote }: Flow) -> bool {
+    pub(crate) fn touches(&self, seed: &Seed, Flow { local, remote }: Flow) -> bool {
         let number = |end: SocketAddr| u64::from(low_bits(end.ip())) << 16 | u64::from(end.port());
-        let key = || [self.id, number(local.min(remote)), number(local.max(remote))];
+        let ends = [local.min(remote), local.max(remote)].map(number);
+        let purpose = Purpose::Connection { fault: self.id, ends };
         let share = self.connections.share;
         self.connections.port.is_none_or(|port| port == local.port() || port == remote.port())
-            && (share >= Odds::CERTAIN || share.draw(&mut keyed_stream(seed, key())))
+            && (share >= Odds::CERTAIN || share.draw(&mut seed.fixed(purpose)))
     }
 }
 
@@ -41,18 +35,14 @@ pub(super) struct ActiveFault {
     /// When a bandwidth limit has sent all that it took.
     pub idle_ns: u64,
     /// Its own, so that taking one fault away does not shift the draws of another.
-    random: Pcg64Mcg,
+    random: Stream,
     burst_left: u32,
 }
 
 impl ActiveFault {
-    pub fn new(fault: LinkFault, seed: u64, from: usize, to: usize) -> Self {
-        let random = keyed_stream(seed, [fault.id, from as u64, to as u64]);
+    pub fn new(fault: LinkFault, seed: &Seed, from: usize, to: usize) -> Self {
+        let random = seed.stream(Purpose::LinkFault { fault: fault.id, from, to });
         Self { fault, selected: false, idle_ns: 0, random, burst_left: 0 }
-    }
-
-    pub fn reseed(&mut self, seed: u64, from: usize, to: usize) {
-        self.random = Self::new(self.fault, seed, from, to).random;
     }
 
     /// A bit for each frame that is lost.

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
+use elsewhen_random::{Purpose, Seed, Stream};
 use rand::Rng;
-use rand_pcg::Pcg64Mcg;
 
 use super::agenda::{Agenda, Arrival, Event};
 use super::fault::ActiveFault;
-use super::{Impairment, LinkFault, Packet, Payload, random_stream};
+use super::{Impairment, LinkFault, Packet, Payload};
 use crate::host::{Flow, HostId};
 
 const LATENCY_NS: RangeInclusive<u64> = 100_000..=500_000;
@@ -32,12 +32,11 @@ struct Lag {
 }
 
 pub(super) struct Link {
-    seed: u64,
-    draw_seed: u64,
+    seed: Seed,
     from: HostId,
     to: HostId,
     faults: Vec<ActiveFault>,
-    random: Pcg64Mcg,
+    random: Stream,
     /// No packet overtakes another by its base latency.
     last_arrival_ns: u64,
     /// A late packet holds up only its own connection.
@@ -49,25 +48,19 @@ pub(super) struct Link {
 }
 
 impl Link {
-    pub fn new(seed: u64, draw_seed: u64, from: HostId, to: HostId) -> Self {
+    pub fn new(seed: &Seed, from: HostId, to: HostId) -> Self {
         Self {
-            seed,
-            draw_seed,
+            seed: seed.clone(),
             from,
             to,
             faults: Vec::new(),
-            random: random_stream(draw_seed, from, to),
+            random: seed.stream(Purpose::Link { from: from.0, to: to.0 }),
             last_arrival_ns: 0,
             lags: BTreeMap::new(),
             lag_sweep_ns: 0,
             clogged: Vec::new(),
             clogged_bytes: 0,
         }
-    }
-
-    pub fn reseed(&mut self, seed: u64) {
-        (self.draw_seed, self.random) = (seed, random_stream(seed, self.from, self.to));
-        self.faults.iter_mut().for_each(|active| active.reseed(seed, self.from.0, self.to.0));
     }
 
     /// Gives the faults that are new, and the clogged packets, which must be carried again.
@@ -85,14 +78,14 @@ impl Link {
         for fault in faults {
             let mut active = match old.iter().position(|old| old.fault.id == fault.id) {
                 Some(at) => old.remove(at),
-                None => ActiveFault::new(fault, self.draw_seed, self.from.0, self.to.0),
+                None => ActiveFault::new(fault, &self.seed, self.from.0, self.to.0),
             };
             active.fault = fault;
             self.faults.push(active);
         }
         for cut in begun.iter().filter(|fault| fault.impairment == Impairment::Cut) {
-            agenda.take_arrivals(self.from, self.to, |it| cut.touches(self.seed, it.packet.flow));
-            self.lags.retain(|&flow, _| !cut.touches(self.seed, flow));
+            agenda.take_arrivals(self.from, self.to, |it| cut.touches(&self.seed, it.packet.flow));
+            self.lags.retain(|&flow, _| !cut.touches(&self.seed, flow));
         }
         if limit_lifted {
             self.requeue(now_ns, agenda);
@@ -122,7 +115,7 @@ impl Link {
 
     pub fn bottleneck(&self, flow: Flow) -> Option<Bottleneck> {
         let limits = self.faults.iter().filter_map(|active| {
-            active.bytes_per_second().filter(|_| active.fault.touches(self.seed, flow))
+            active.bytes_per_second().filter(|_| active.fault.touches(&self.seed, flow))
         });
         let bytes_per_second = limits.min()?;
         let drained_ns = self.lags.get(&flow).map_or(0, |lag| lag.drained_ns);
@@ -164,7 +157,7 @@ impl Link {
 
     fn select(&mut self, flow: Flow) {
         for active in &mut self.faults {
-            active.selected = active.fault.touches(self.seed, flow);
+            active.selected = active.fault.touches(&self.seed, flow);
         }
     }
 

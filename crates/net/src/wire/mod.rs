@@ -10,9 +10,8 @@ mod packet;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::net::IpAddr;
 
+use elsewhen_random::Seed;
 use ipnet::Ipv4Net;
-use rand::SeedableRng;
-use rand_pcg::Pcg64Mcg;
 
 use crate::host::{Flow, HostId};
 use crate::socket::SocketId;
@@ -30,10 +29,7 @@ const NEIGHBOUR_TIMEOUT_NS: u64 = 3 * SECOND_NS;
 
 #[derive(Default)]
 pub(crate) struct Wire {
-    /// Decides which connections a fault touches.
-    pub seed: u64,
-    /// Behind the links' streams.
-    draw_seed: u64,
+    pub seed: Seed,
     /// The time of the call or event in hand.
     pub now_ns: u64,
     pub hosts: BTreeMap<IpAddr, HostId>,
@@ -49,22 +45,11 @@ pub(crate) struct Wire {
     limited_links: usize,
 }
 
-/// The random stream of a link, or with `from == to`, of a host.
-pub(crate) fn random_stream(seed: u64, from: HostId, to: HostId) -> Pcg64Mcg {
-    let pair = ((from.0 as u64) << 32) | to.0 as u64;
-    Pcg64Mcg::seed_from_u64(seed ^ (pair + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15))
-}
-
 impl Wire {
     pub fn wake(&mut self, socket: SocketId, bits: u32) {
         if bits != 0 {
             self.wakeups.push_back((socket, bits));
         }
-    }
-
-    pub fn reseed(&mut self, seed: u64) {
-        self.draw_seed = seed;
-        self.links.values_mut().for_each(|link| link.reseed(seed));
     }
 
     /// Gives the faults that are new.
@@ -74,10 +59,7 @@ impl Wire {
         to: HostId,
         faults: Vec<LinkFault>,
     ) -> Vec<LinkFault> {
-        let link = self
-            .links
-            .entry((from, to))
-            .or_insert_with(|| Link::new(self.seed, self.draw_seed, from, to));
+        let link = self.links.entry((from, to)).or_insert_with(|| Link::new(&self.seed, from, to));
         self.limited_links -= usize::from(link.is_limited());
         let (begun, clogged) = link.set_faults(self.now_ns, faults, &mut self.agenda);
         self.limited_links += usize::from(link.is_limited());
@@ -133,10 +115,7 @@ impl Wire {
         if from == to {
             return self.loopback.push_back((to, packet));
         }
-        let link = self
-            .links
-            .entry((from, to))
-            .or_insert_with(|| Link::new(self.seed, self.draw_seed, from, to));
+        let link = self.links.entry((from, to)).or_insert_with(|| Link::new(&self.seed, from, to));
         if let Some(reset) = link.carry(self.now_ns, packet, &mut self.agenda) {
             self.carry(to, from, reset);
         }

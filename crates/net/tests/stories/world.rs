@@ -51,7 +51,7 @@ pub struct World {
 
 impl World {
     pub fn new(seed: u64) -> Self {
-        let mut net = Network::new(seed);
+        let mut net = Network::new(&elsewhen_random::Seed::new(seed));
         let db = net.add_host(&[("10.0.0.2/16".parse().unwrap(), None)], Vec::new());
         let app = net.add_host(&[("10.0.0.3/16".parse().unwrap(), None)], Vec::new());
         Self { net, now: 0, db, app }

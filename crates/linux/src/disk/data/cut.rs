@@ -5,10 +5,10 @@ use std::ops::Range;
 use elsewhen_faults::Durability;
 
 use super::{Change, Edit, FileLog};
-use crate::Loss;
+use crate::api::event::Loss;
+use crate::base::stop::*;
 use crate::disk::fate::{Fate, Risk, Uncommitted};
-use crate::fs::contents::Contents;
-use crate::stop::*;
+use crate::file::contents::Contents;
 
 pub(super) struct Remains {
     /// The resizes and the zeroings before this index stand.

@@ -10,13 +10,13 @@ use std::rc::{Rc, Weak};
 
 use elsewhen_cpu::PAGE_BYTES;
 
-use super::Stamp;
-use super::writeback::Emptied;
-use crate::fs::contents::{Contents, Extents};
+use super::horizon::Stamp;
+use crate::api::event::Loss;
+use crate::base::id::NodeId;
+use crate::base::stop::*;
+use crate::file::contents::{Contents, Extents};
+use crate::file::layers::pages_of;
 use crate::fs::inode::Inode;
-use crate::fs::layers::pages_of;
-use crate::stop::*;
-use crate::{Loss, NodeId};
 
 /// Past either limit the oldest changes are written back, as Linux does when too much is dirty.
 const CHANGES_MAX: usize = 10_000;
@@ -77,6 +77,14 @@ impl Change {
             _ => self.old.len() as u64 * PAGE_BYTES,
         }
     }
+}
+
+/// A truncation to nothing, which ext4 takes for the start of a replacement.
+#[derive(Clone, Copy)]
+pub struct Emptied {
+    pub stamp: Stamp,
+    /// It cannot be taken back, so the replacement must not be either.
+    pub is_durable: bool,
 }
 
 pub struct FileLog {

@@ -1,0 +1,8 @@
+//! The values that pass between the kernel and its caller.
+
+pub mod error;
+pub mod event;
+pub mod paths;
+pub mod point;
+pub mod refusal;
+pub mod spec;

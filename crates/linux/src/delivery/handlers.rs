@@ -1,0 +1,65 @@
+//! A thread takes its signals: it dies, stops, or enters their handlers.
+
+use super::frame::push_frame;
+use super::rseq::abort_restartable_sequence;
+use crate::base::stop::*;
+use crate::process::Change;
+use crate::signal::{Action, STOPPING, SignalInfo, SignalSet};
+use crate::task::Task;
+
+/// These act even in the middle of a system call.
+pub fn take_default_actions(task: &mut Task) -> Outcome<()> {
+    if task.process().pending.set.contains(libc::SIGKILL) {
+        return Err(Stop::Fatal(libc::SIGKILL));
+    }
+    while !task.process().stopped {
+        let Some((signal, action)) = task.next_unblocked(false) else { return Ok(()) };
+        task.take_signal(SignalSet::of(&[signal]));
+        if action.discards(signal) {
+            continue;
+        }
+        if !STOPPING.contains(signal) {
+            return Err(Stop::Fatal(signal));
+        }
+        task.process_mut().stopped = true;
+        task.node.interrupt_all(&mut task.cluster.waits, task.pid);
+        task.node.tell_parent(&mut task.cluster.waits, task.pid, Change::Stopped(signal));
+    }
+    task.thread_mut().parked = true;
+    task.node.queue.remove(task.tid);
+    Err(Stop::Diverted)
+}
+
+/// Builds a frame for each signal that is due, so that the last one's handler runs first.
+pub fn enter_handlers(task: &mut Task) -> Outcome<()> {
+    loop {
+        take_default_actions(task)?;
+        if let Some((signal, action)) = task.next_unblocked(true) {
+            enter_handler(task, signal, action)?;
+        } else if let Some(blocked) = task.thread_mut().saved_blocked.take() {
+            task.set_blocked(blocked);
+        } else {
+            task.thread_mut().needs_attention = false;
+            return Ok(());
+        }
+    }
+}
+
+fn enter_handler(task: &mut Task, signal: i32, action: Action) -> Outcome<()> {
+    let only = SignalSet::of(&[signal]);
+    let info = task.take_signal(only).expect("it is pending");
+    if action.has(libc::SA_RESETHAND) {
+        task.process_mut().actions.set(signal, Action { handler: 0, ..action });
+    }
+    abort_restartable_sequence(task)?;
+    if push_frame(task, &info, &action).is_err() {
+        if signal == libc::SIGSEGV {
+            return Err(Stop::Fatal(signal));
+        }
+        task.force_signal(SignalInfo::from_kernel(libc::SIGSEGV));
+        return Ok(());
+    }
+    let blocked = task.thread().blocked.with(action.mask);
+    task.set_blocked(if action.has(libc::SA_NODEFER) { blocked } else { blocked.with(only) });
+    Ok(())
+}

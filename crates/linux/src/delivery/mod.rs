@@ -1,0 +1,6 @@
+//! How a running thread takes its signals.
+
+pub mod fault;
+pub mod frame;
+pub mod handlers;
+pub mod rseq;

@@ -1,0 +1,195 @@
+//! /proc and /sys. Entries about processes are made anew at each look-up.
+
+pub mod node_files;
+mod process_files;
+
+use std::rc::Rc;
+
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use self::node_files::Reader;
+use self::process_files::PROCESS_FILES;
+use crate::base::clock::Clock;
+use crate::base::id::Pid;
+use crate::base::stop::*;
+use crate::fs::directory::Origin;
+use crate::fs::generated::{ProcDirectory, ProcFile};
+use crate::fs::inode::{Attributes, Inode, Kind, PROC_DEVICE};
+use crate::node::Node;
+
+/// The thread that looks at /proc, which decides where `self` leads.
+#[derive(Clone, Copy)]
+pub struct Viewer<'a> {
+    pub node: &'a Node,
+    pub pid: Pid,
+    pub tid: Pid,
+}
+
+pub fn text(reader: &mut Reader, file: ProcFile) -> Outcome<Vec<u8>> {
+    match file {
+        ProcFile::Fixed(text) => Ok(text.into()),
+        ProcFile::OfNode(path) => Ok(node_files::text(reader, path).into()),
+        ProcFile::OfTask(name, id) => {
+            let (_, generate) = PROCESS_FILES.iter().find(|it| it.0 == name).ok_or(ENOENT)?;
+            Ok(generate(&process_files::Subject::find(reader.node, id)?))
+        }
+        ProcFile::Name(id) => {
+            Ok([process_files::Subject::find(reader.node, id)?.name(), b"\n"].concat())
+        }
+        ProcFile::CoreDumpFilter(id) => {
+            let filter = reader.node.process_of(id)?.settings.core_dump_filter;
+            Ok(format!("{:08x}\n", filter.unwrap_or(0x33)).into())
+        }
+        ProcFile::OomScoreAdjustment(id) => {
+            Ok(format!("{}\n", reader.node.process_of(id)?.settings.oom_score_adjustment).into())
+        }
+    }
+}
+
+pub fn write(node: &mut Node, writer: Pid, file: ProcFile, bytes: &[u8]) -> Outcome<usize> {
+    let text = String::from_utf8_lossy(bytes);
+    let number = match text.trim().strip_prefix("0x") {
+        Some(digits) => i32::from_str_radix(digits, 16),
+        None => text.trim().parse(),
+    };
+    match (file, number) {
+        (ProcFile::Name(tid), _) => {
+            let thread = node.threads.get_mut(&tid).ok_or(ESRCH)?;
+            require(thread.pid == writer, EINVAL)?;
+            thread.set_name(bytes);
+        }
+        (ProcFile::CoreDumpFilter(id), Ok(filter)) => {
+            let pid = node.process_of(id)?.pid;
+            node.process_mut(pid).settings.core_dump_filter = Some(filter as u32 & 0x1ff);
+        }
+        (ProcFile::OomScoreAdjustment(id), Ok(adjustment @ -1000..=1000)) => {
+            let pid = node.process_of(id)?.pid;
+            node.process_mut(pid).settings.oom_score_adjustment = adjustment;
+        }
+        _ => return Err(EINVAL),
+    }
+    Ok(bytes.len())
+}
+
+pub fn generated(inode: &Inode) -> Option<ProcDirectory> {
+    match inode.directory().ok()?.borrow().origin {
+        Origin::Generated(directory) => Some(directory),
+        _ => None,
+    }
+}
+
+fn names(viewer: Viewer, directory: ProcDirectory) -> Option<Vec<String>> {
+    let numbers: Vec<Pid> = match directory {
+        ProcDirectory::Root => viewer.node.processes.keys().copied().collect(),
+        ProcDirectory::Threads(id) => viewer.node.process_of(id).ok()?.threads.clone(),
+        ProcDirectory::Descriptors(id) => {
+            viewer.node.process_of(id).ok()?.descriptors.iter().map(|(number, _)| number).collect()
+        }
+        ProcDirectory::Task(_) => {
+            let files = PROCESS_FILES.iter().map(|(name, _)| name);
+            let others = [
+                "comm",
+                "coredump_filter",
+                "cwd",
+                "exe",
+                "fd",
+                "net",
+                "oom_score_adj",
+                "root",
+                "task",
+            ]
+            .iter();
+            return Some(files.chain(others).map(|&name| name.into()).collect());
+        }
+    };
+    let links = matches!(directory, ProcDirectory::Root).then_some(["self", "thread-self"]);
+    let links = links.into_iter().flatten().map(String::from);
+    Some(links.chain(numbers.iter().map(Pid::to_string)).collect())
+}
+
+pub fn children(viewer: Viewer, parent: &Rc<Inode>) -> Vec<(Vec<u8>, Rc<Inode>)> {
+    let names =
+        generated(parent).and_then(|directory| names(viewer, directory)).unwrap_or_default();
+    let entry =
+        |name: String| child(viewer, parent, name.as_bytes()).map(|inode| (name.into(), inode));
+    names.into_iter().filter_map(entry).collect()
+}
+
+pub fn child(viewer: Viewer, parent: &Rc<Inode>, name: &[u8]) -> Option<Rc<Inode>> {
+    let (directory, text) = (generated(parent)?, std::str::from_utf8(name).ok()?);
+    let number = text.parse::<Pid>().ok();
+    let folder = |directory| Kind::directory(Origin::Generated(directory));
+    let (owner, kind) = match (directory, text) {
+        (ProcDirectory::Root, "self") => (viewer.pid, Kind::Symlink(viewer.pid.to_string().into())),
+        (ProcDirectory::Root, "thread-self") => {
+            (viewer.pid, Kind::Symlink(format!("{}/task/{}", viewer.pid, viewer.tid).into()))
+        }
+        // Containers log to /proc/1/fd/1.
+        (ProcDirectory::Root, "1") => {
+            let pid = viewer.node.main_process()?;
+            (pid, Kind::Symlink(pid.to_string().into()))
+        }
+        (ProcDirectory::Root, _) => (number?, folder(ProcDirectory::Task(number?))),
+        (ProcDirectory::Threads(id), _) => {
+            let tid = *viewer
+                .node
+                .process_of(id)
+                .ok()?
+                .threads
+                .iter()
+                .find(|&&tid| Some(tid) == number)?;
+            (id, folder(ProcDirectory::Task(tid)))
+        }
+        (ProcDirectory::Descriptors(id), _) => {
+            let file = viewer.node.process_of(id).ok()?.descriptors.file(number?).ok()?;
+            (id, magic_link(&file.path, &file.inode))
+        }
+        (ProcDirectory::Task(id), "fd") => (id, folder(ProcDirectory::Descriptors(id))),
+        (ProcDirectory::Task(id), "task") => (id, folder(ProcDirectory::Threads(id))),
+        (ProcDirectory::Task(id), _) => (id, task_entry(viewer, id, text)?),
+    };
+    let permissions = match kind {
+        Kind::Generated(file) if file.is_writable() => 0o644,
+        Kind::Generated(_) => 0o444,
+        Kind::Directory(_) => 0o555,
+        _ => 0o777,
+    };
+    let process = viewer.node.process_of(owner).ok()?;
+    let (uid, gid) = (process.credentials.user.effective, process.credentials.group.effective);
+    let time_ns = viewer.node.clocks.reading_of(Clock::Real, process.started_ns) as i64;
+    let attributes = Attributes { uid, gid, ..Attributes::new(permissions, time_ns) };
+    // The same path gets the same number each time, far above any that is counted out.
+    let id = xxh3_64_with_seed(name, parent.id) >> 16 | 1 << 48;
+    let inode = Inode::new(id, PROC_DEVICE, kind, attributes);
+    parent.adopt(name, &inode);
+    if let Ok(directory) = inode.directory() {
+        directory.borrow_mut().generated_parent = Some(Rc::clone(parent));
+    }
+    Some(inode)
+}
+
+fn task_entry(viewer: Viewer, id: Pid, name: &str) -> Option<Kind> {
+    let (process, mounts) = (viewer.node.process_of(id).ok()?, &viewer.node.mounts);
+    Some(match name {
+        "comm" => Kind::Generated(ProcFile::Name(id)),
+        "coredump_filter" => Kind::Generated(ProcFile::CoreDumpFilter(id)),
+        "oom_score_adj" => Kind::Generated(ProcFile::OomScoreAdjustment(id)),
+        "net" => Kind::Symlink(b"/proc/net".into()),
+        "root" => magic_link(b"/", &mounts.root),
+        "cwd" => magic_link(&mounts.path_of_directory(&process.directory), &process.directory),
+        "exe" => {
+            process.program.as_ref().map(|program| magic_link(&program.path, &program.inode))?
+        }
+        _ => {
+            let &(name, _) = PROCESS_FILES.iter().find(|(known, _)| *known == name)?;
+            Kind::Generated(ProcFile::OfTask(name, id))
+        }
+    })
+}
+
+fn magic_link(path: &[u8], target: &Rc<Inode>) -> Kind {
+    const DELETED: &[u8] = b" (deleted)";
+    let is_news = target.attributes.get().links == 0 && !path.ends_with(DELETED);
+    let text = [path, if is_news { DELETED } else { b"" }].concat();
+    Kind::MagicLink { text, target: Rc::clone(target) }
+}
