@@ -117,6 +117,7 @@ fn a_malformed_line_is_reported_once() {
 }
 
 #[test]
+#[ignore = "needs Go, Java and Python"]
 fn the_example_uses_four_sdks_and_its_bug_is_found() {
     let (dir, example) = (TestDir::new(), shlex::try_quote(EXAMPLES).unwrap() + "/antithesis");
     let built = shlex::try_quote(concat!(env!("CARGO_TARGET_TMPDIR"), "/antithesis")).unwrap();

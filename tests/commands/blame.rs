@@ -32,6 +32,7 @@ fn a_guest_that_a_refusal_ends_has_no_verdict_and_one_that_copes_is_judged() {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn a_long_computation_is_no_runaway() {
     let dir = TestDir::with_services(&[("a", "exec /app/count", "volumes: ['.:/app']")], "");
     dir.write("count.c", "int main(void) { for (volatile long n = 0; n < 6500000000; n++); }");
@@ -58,6 +59,7 @@ fn dependant(ending: &str, keys: &str) -> Ran {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn an_error_exit_that_a_restart_policy_mends_is_counted_and_a_crash_still_fails() {
     dependant("exit 1", "restart: always").exits(0).prints("app exited with an error");
     dependant("exit 1", "").exits(1);

@@ -33,6 +33,7 @@ fn test(dir: &TestDir, flags: &str) -> Ran {
 }
 
 #[test]
+#[ignore = "needs BusyBox, Python or servers"]
 fn each_fault_has_its_effect_until_it_is_healed() {
     let unreachable = |when: &str| {
         format!(
@@ -90,6 +91,7 @@ fn each_fault_has_its_effect_until_it_is_healed() {
 }
 
 #[test]
+#[ignore = "needs BusyBox, Python or servers"]
 fn a_scenario_that_tests_nothing_has_no_verdict() {
     let dir = with_feature(&[
         r#"Then the history keeps to the model "kv""#,
@@ -101,6 +103,7 @@ fn a_scenario_that_tests_nothing_has_no_verdict() {
 }
 
 #[test]
+#[ignore = "needs BusyBox, Python or servers"]
 fn each_outcome_can_fail_and_its_finding_replays() {
     let failing = [
         (r#"When "exit 3" runs on "a1""#, "it exited with status 3"),
@@ -152,6 +155,7 @@ fn each_outcome_can_fail_and_its_finding_replays() {
 }
 
 #[test]
+#[ignore = "needs BusyBox, Python or servers"]
 fn a_model_judges_the_history_of_a_case() {
     let record = |kind, value| {
         format!(
@@ -206,11 +210,13 @@ fn is_caught_and_mended(example: &str) {
 }
 
 #[test]
+#[ignore = "needs BusyBox, Python or servers"]
 fn a_stale_cache_is_caught_and_mended() {
     is_caught_and_mended("memcached-cache");
 }
 
 #[test]
+#[ignore = "needs BusyBox, Python or servers"]
 fn a_lossy_backup_is_caught_and_mended() {
     is_caught_and_mended("postgres-recovery");
 }

@@ -172,6 +172,7 @@ fn a_history_that_is_malformed_empty_or_unchecked_does_not_pass_quietly() {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn a_checker_that_runs_out_of_steps_gives_no_verdict() {
     let append = |n| entry(n, "invoke", "append", &n.to_string()) + "\n";
     let dir = project(

@@ -125,6 +125,7 @@ fn a_shell_has_a_terminal_and_time_waits_for_the_user() {
 }
 
 #[test]
+#[ignore = "needs etcd and tshark"]
 fn etcdctl_runs_before_a_failure_and_tshark_reads_the_packets() {
     let (dir, example) = (TestDir::new(), shlex::try_quote(EXAMPLES).unwrap() + "/etcd");
     dir.write("fail.yaml", "services: {late: {image: host, command: sh -c 'sleep 5; exit 1'}}");

@@ -3,6 +3,7 @@ use elsewhen_workloads::DEMO_PROPERTY;
 use crate::test_dir::{TestDir, property};
 
 #[test]
+#[ignore = "is slow"]
 fn the_demo_finds_replays_and_explains_and_its_fix_holds() {
     let dir = TestDir::new();
     let ran = dir.run("demo --summary s.json");

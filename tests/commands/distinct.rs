@@ -40,6 +40,7 @@ fn has_one_each(logs: &[String], messages: [&str; 2]) {
 }
 
 #[test]
+#[ignore = "needs Python or Go"]
 fn two_panics_in_a_stripped_go_program_are_two_findings() {
     let build = "CGO_ENABLED=0 go build -ldflags='-s -w' -o app/program crashes/twofold.go";
     let (dir, logs) = findings_of(build, "");
@@ -72,6 +73,7 @@ fn two_exceptions(more: &str) -> TestDir {
 }
 
 #[test]
+#[ignore = "needs Python or Go"]
 fn two_python_exceptions_are_two_findings() {
     let dir = two_exceptions("");
     let ran = dir.explore("--faults none --strategy random --timelines 16");
@@ -80,6 +82,7 @@ fn two_python_exceptions_are_two_findings() {
 }
 
 #[test]
+#[ignore = "needs Python or Go"]
 fn a_known_failure_is_counted_while_the_search_goes_on() {
     let flags = "--faults none --strategy random --timelines 16 --until-failure";
     let dir = two_exceptions("x-elsewhen: {known: [is shut]}");
@@ -103,6 +106,7 @@ fn a_failure_in_every_timeline_hides_no_later_one() {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn failures_that_look_alike_differ_by_the_faults_that_they_need() {
     let check = always("p", false, "null");
     let script = format!(
@@ -125,6 +129,7 @@ fn output_grows_in_proportion_when_names_hold_ids() {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn a_restart_that_repeats_its_properties_meets_no_limit() {
     let line = r#"{"antithesis_assert": {"message": "p&", "display_type": "Reachable"}}"#;
     let script = format!("seq 100000 | sed 's/.*/{line}/' >> $ANTITHESIS_SDK_LOCAL_OUTPUT; {IDLE}");

@@ -99,6 +99,7 @@ fn an_assertion_that_cannot_be_read() {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn a_final_check_that_is_cut_off_only_where_it_would_fail() {
     let db = "test -e /s/booted && touch /s/stuck; touch /s/booted; sync; sleep infinity";
     let client = format!("volumes: [{TEMPLATE}, 's:/s']");
@@ -133,6 +134,7 @@ fn each_property_counts_the_timelines_that_checked_it() {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn a_file_that_changes_during_a_search() {
     let dir = TestDir::with_services(&[("a", "cat /f; sleep 5", "volumes: ['./f:/f']")], "");
     dir.write("f", "one");

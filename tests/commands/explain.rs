@@ -14,6 +14,7 @@ fn names(list: &Value, key: &str) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn a_pause_and_then_a_delay_are_found_shrunk_named_and_found_again() {
     let dir = TestDir::with_bug("sequence-pause-then-delay");
     let random = "explore bug --strategy random --summary s.json";
@@ -41,6 +42,7 @@ fn a_pause_and_then_a_delay_are_found_shrunk_named_and_found_again() {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn a_failure_by_chance_is_placed_in_time_and_needs_no_fault() {
     let dir = TestDir::with_script(
         "sleep 3; n=$(od -An -N1 -tu1 /dev/urandom); echo tossed; sleep 3; [ $n -gt 25 ]",

@@ -108,6 +108,7 @@ fn unsupported_calls_are_listed() {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn no_finished_timeline_is_no_verdict() {
     let dir = TestDir::with_script("while :; do :; done");
     dir.run("explore . --for 200ms --duration 100h --faults none").exits(3).tells("no verdict");

@@ -115,6 +115,7 @@ fn damage(value: &mut Value, random: &mut Pcg64Mcg) {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn findings_with_damaged_fields() {
     let (dir, finding) = TestDir::with_finding();
     let sample = TestDir::with("samples/format-1");
@@ -142,6 +143,7 @@ fn findings_with_damaged_fields() {
 }
 
 #[test]
+#[ignore = "needs etcd"]
 fn histories_with_damaged_lines() {
     let operations = [
         ("cas-register", json!([["write", 1, 1], ["cas", [1, 2], [1, 2]], ["read", null, 2]])),

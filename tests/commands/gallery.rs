@@ -23,6 +23,7 @@ fn is_caught_and_mended(example: &str, [name, value]: [&str; 2]) {
 macro_rules! gallery {
     ($($name:ident)*) => {$(
         #[test]
+        #[ignore = "needs Python"]
         fn $name() {
             let example = format!("gallery/{}", stringify!($name).replace('_', "-"));
             is_caught_and_mended(&example, ["MENDED", "1"]);
@@ -36,6 +37,7 @@ gallery! {
 }
 
 #[test]
+#[ignore = "needs Redis and Python"]
 fn redis_needs_appendfsync_always() {
     is_caught_and_mended("redis-power", ["APPENDFSYNC", "always"]);
 }

@@ -49,6 +49,7 @@ fn in_order(ran: &Ran, parts: &[&str]) {
 }
 
 #[test]
+#[ignore = "needs gdb"]
 fn gdb_runs_back_from_an_assertion_to_the_write_behind_it() {
     let dir = with_crash(STOCK);
     let before = dir.read(FINDING);
@@ -92,6 +93,7 @@ fn gdb_runs_back_from_an_assertion_to_the_write_behind_it() {
 }
 
 #[test]
+#[ignore = "needs gdb"]
 fn breakpoints_stop_both_ways_and_nothing_can_be_written() {
     let dir = with_crash(STOCK);
     let commands = [
@@ -122,6 +124,7 @@ fn breakpoints_stop_both_ways_and_nothing_can_be_written() {
 }
 
 #[test]
+#[ignore = "needs gdb"]
 fn gdb_shows_the_stack_of_a_go_program() {
     let dir =
         with_crash("CGO_ENABLED=0 go build -gcflags='-N -l' -o app/program crashes/orders.go");
@@ -133,6 +136,7 @@ fn gdb_shows_the_stack_of_a_go_program() {
 }
 
 #[test]
+#[ignore = "needs gdb"]
 fn a_crash_has_a_stack_trace_and_a_core_file() {
     let dir = with_crash(STOCK);
     let finding = dir.json(FINDING);

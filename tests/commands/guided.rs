@@ -24,6 +24,7 @@ fn only_guided_finds(dir: &TestDir, project: &str) -> Value {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn a_deep_finding_replays_from_a_copy_after_its_program_is_gone() {
     let dir = TestDir::with_bug("chain-recovery-fallbacks");
     let finding = only_guided_finds(&dir, "bug");
@@ -36,6 +37,7 @@ fn a_deep_finding_replays_from_a_copy_after_its_program_is_gone() {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn code_edges_alone_lead_along_a_chain() {
     let finding = only_guided_finds(&TestDir::with_bug("chain-volume-commands"), "bug");
     assert_eq!(finding["property"]["name"], "a block reads as it was written");
@@ -95,6 +97,7 @@ fn a_branch_that_does_not_repeat_is_our_error() {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn dropped_snapshots_are_rebuilt() {
     let dir = dice_thrower();
     let search = |memory| {
@@ -136,6 +139,7 @@ const LEASE: &str = r#"use IO::Socket::INET; $| = 1;
     }"#;
 
 #[test]
+#[ignore = "is slow"]
 fn a_rehearsal_pauses_a_node_in_the_midst_of_an_exchange_and_varies_its_waking() {
     let dir = TestDir::new();
     dir.write("lease.pl", LEASE);

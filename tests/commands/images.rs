@@ -51,6 +51,7 @@ fn greets(ran: &Ran) -> &Ran {
 }
 
 #[test]
+#[ignore = "needs tools for images"]
 fn each_form_on_disk_gives_the_same_timeline() {
     let dir = with_image();
     let expected = greets(run(&dir, "oci:oci:app").tells("layer 2 of 2")).stdout.clone();
@@ -68,6 +69,7 @@ fn each_form_on_disk_gives_the_same_timeline() {
 }
 
 #[test]
+#[ignore = "needs tools for images"]
 fn a_finding_pins_its_image_and_replays_without_it() {
     let dir = with_image();
     dir.write("compose.yaml", "services: {one: {image: ./oci, command: ['/hello; exit 1']}}");
@@ -84,6 +86,7 @@ fn a_finding_pins_its_image_and_replays_without_it() {
 }
 
 #[test]
+#[ignore = "needs tools for images"]
 fn a_named_volume_starts_as_the_image_has_it_and_profiles_choose_services() {
     let dir = with_image();
     dir.write(
@@ -103,6 +106,7 @@ volumes: {shared: }",
 }
 
 #[test]
+#[ignore = "needs tools for images"]
 fn a_bad_image_is_refused_with_its_cause() {
     let dir = with_image();
     let largest = "$(ls -S bad/blobs/sha256/* | head -1)";
@@ -128,6 +132,7 @@ fn a_bad_image_is_refused_with_its_cause() {
 }
 
 #[test]
+#[ignore = "needs tools for images"]
 fn no_entry_lands_outside_the_image() {
     let dir = with_image();
     dir.shell(
@@ -153,6 +158,7 @@ fn a_binary_that_cannot_run_is_named() {
 }
 
 #[test]
+#[ignore = "needs tools for images"]
 fn a_local_engine_is_asked_for_images_and_builds() {
     let dir = with_image();
     dir.write("build.yaml", "services: {one: {build: {context: ., args: [KEY=two words]}}}");
@@ -192,6 +198,7 @@ fn start_registry(dir: &TestDir) -> (Running, String) {
 }
 
 #[test]
+#[ignore = "needs tools for images"]
 fn a_pull_uses_the_stored_credentials_and_never_shows_them() {
     let dir = with_image();
     let (registry, host) = start_registry(&dir);

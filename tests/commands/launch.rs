@@ -64,6 +64,7 @@ fn start_control_plane(dir: &TestDir) -> [Running; 3] {
 }
 
 #[test]
+#[ignore = "needs tools for Kubernetes and GitHub"]
 fn the_job_makes_restricted_pods_whose_commands_search_together() {
     let dir = TestDir::with("projects/ledger");
     let _servers = start_control_plane(&dir);
@@ -123,6 +124,7 @@ fn mistakes_are_caught_before_any_pod_runs() {
 }
 
 #[test]
+#[ignore = "needs tools for Kubernetes and GitHub"]
 fn actionlint_passes_the_workflow_and_fails_a_broken_one() {
     let dir = TestDir::new();
     let workflow =

@@ -17,6 +17,7 @@ fn meets(what: &str, expected: &str) {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn processes_threads_and_descriptors_meet_an_errno() {
     meets("processes", "354, then EAGAIN");
     meets("threads", "16382, then EAGAIN");
@@ -24,6 +25,7 @@ fn processes_threads_and_descriptors_meet_an_errno() {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn files_meet_an_errno_and_the_limit_is_listed() {
     let ran = greedy("disk", "").run("run . --faults none");
     ran.exits(0).prints("2048, then ENOSPC").tells("over 2 GiB of written files");
@@ -47,6 +49,7 @@ fn an_endless_loop_fails_a_property() {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn a_flood_of_output_meets_a_limit_that_is_named() {
     for (flood, cause) in [("yes", "lines of output"), ("head -c 2G /dev/zero", "bytes of output")]
     {

@@ -67,6 +67,7 @@ fn a_test_or_a_final_check_that_hangs_after_healing_fails() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn a_thread_that_dies_of_a_bug_fails_though_its_process_lives() {
     let run = |work: &str| {
         let program = format!(

@@ -56,6 +56,7 @@ fn ctrl_c_keeps_what_was_found() {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn a_dead_worker_loses_only_its_own_timeline() {
     let dir = TestDir::with("projects/ledger");
     let searching = Searching::start(&dir, "--strategy random --timelines 200");

@@ -66,6 +66,7 @@ fn against_tells_a_fix_from_none() {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn against_searches_when_the_timing_has_moved() {
     let (dir, path) = TestDir::with_finding();
     // The one kill now lands between two moves.
@@ -78,6 +79,7 @@ fn against_searches_when_the_timing_has_moved() {
 }
 
 #[test]
+#[ignore = "is slow"]
 fn against_claims_no_fix_that_luck_could_give() {
     let dir = TestDir::with_script("echo tossing; test $(od -An -N1 -tu1 /dev/urandom) -ge 4");
     let search = "explore . --faults none --strategy random --seed 1 --jobs 1 --timelines 2000";

@@ -52,6 +52,7 @@ fn is_quiet(browser: &mut Browser) {
 }
 
 #[test]
+#[ignore = "needs Chromium"]
 fn the_browser_notices_errors_and_requests() {
     let (dir, mut browser) = (TestDir::new(), Browser::start());
     for page in
@@ -64,6 +65,7 @@ fn the_browser_notices_errors_and_requests() {
 }
 
 #[test]
+#[ignore = "needs Chromium"]
 fn a_finding_can_be_read_from_the_keyboard_on_any_screen() {
     let (dir, example) = (TestDir::new(), shlex::try_quote(EXAMPLES).unwrap() + "/redis-power");
     dir.run(&format!("explore {example} --seed 1 --jobs 1 --timelines 12 --duration 20s --out out --summary s.json")).exits(1).tells("out/report.html");
@@ -117,6 +119,7 @@ fn a_finding_can_be_read_from_the_keyboard_on_any_screen() {
 }
 
 #[test]
+#[ignore = "needs Chromium"]
 fn the_impossible_operation_is_marked() {
     let operation = |kind, f, value| {
         format!(
@@ -139,6 +142,7 @@ fn the_impossible_operation_is_marked() {
 }
 
 #[test]
+#[ignore = "needs Chromium"]
 fn hostile_text_stays_text_in_every_format() {
     let report = json!({"antithesis_assert": {"message": HOSTILE, "display_type": "Always", "condition": false, "details": HOSTILE}});
     let dir = TestDir::new();
@@ -178,6 +182,7 @@ fn hostile_text_stays_text_in_every_format() {
 }
 
 #[test]
+#[ignore = "needs Chromium"]
 fn a_baseline_shows_what_is_new_and_what_is_gone() {
     let (dir, _) = TestDir::with_finding();
     dir.run("explore ledger --faults none --timelines 1 --duration 5s --out calm --baseline out")
@@ -193,6 +198,7 @@ fn a_baseline_shows_what_is_new_and_what_is_gone() {
 }
 
 #[test]
+#[ignore = "needs Chromium"]
 fn a_property_that_is_never_reached_is_listed() {
     let declared = json!({"antithesis_assert": {"message": "far off", "display_type": "Reachable", "hit": false}});
     let dir =
@@ -205,6 +211,7 @@ fn a_property_that_is_never_reached_is_listed() {
 }
 
 #[test]
+#[ignore = "needs Chromium"]
 fn a_stored_or_damaged_run_still_has_a_report() {
     let dir = TestDir::with("samples/format-1");
     dir.write("format-1/summary.json", "{}");
@@ -220,6 +227,7 @@ fn a_stored_or_damaged_run_still_has_a_report() {
 }
 
 #[test]
+#[ignore = "needs Chromium"]
 fn a_million_lines_give_a_small_page_that_scrolls() {
     let dir = TestDir::with_script("seq -f '<<<<<<<< line %.0f >>>>>>>>' 1000000; exit 1");
     dir.run("explore . --timelines 1 --faults none --out out").exits(1);

@@ -22,36 +22,43 @@ fn survives(name: &str, victim: &str, seconds: u32) {
 }
 
 #[test]
+#[ignore = "needs servers"]
 fn memcached() {
     survives("memcached", "cache", 5);
 }
 
 #[test]
+#[ignore = "needs servers"]
 fn nats() {
     survives("nats", "nats1", 20);
 }
 
 #[test]
+#[ignore = "needs servers"]
 fn node() {
     survives("node", "web", 5);
 }
 
 #[test]
+#[ignore = "needs servers"]
 fn postgres() {
     survives("postgres", "primary", 13);
 }
 
 #[test]
+#[ignore = "needs servers"]
 fn sqlite() {
     survives("sqlite", "db", 5);
 }
 
 #[test]
+#[ignore = "needs servers"]
 fn zookeeper() {
     survives("zookeeper", "zk1", 9);
 }
 
 #[test]
+#[ignore = "needs servers"]
 fn the_bank_loses_updates_only_at_read_committed() {
     let (dir, run) =
         (TestDir::new(), format!("run {} --faults none --duration 10s", example("postgres-bank")));

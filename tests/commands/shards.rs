@@ -182,6 +182,7 @@ impl Drop for Bucket<'_> {
 }
 
 #[test]
+#[ignore = "needs an S3 server"]
 fn a_bucket_that_is_away_and_a_shard_that_is_killed_lose_no_finding() {
     let dir = TestDir::with("projects/ledger");
     let mut bucket = Bucket::new(&dir);

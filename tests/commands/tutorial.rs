@@ -6,6 +6,7 @@ use std::process::Command;
 use crate::test_dir::{ROOT, Ran, TestDir};
 
 #[test]
+#[ignore = "needs Redis"]
 fn the_tutorial_leads_from_a_compose_file_to_a_fix() {
     let (dir, page) =
         (TestDir::new(), std::fs::read_to_string(format!("{ROOT}/docs/tutorial.md")).unwrap());

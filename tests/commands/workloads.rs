@@ -28,6 +28,7 @@ fn project(server: &str, workload: &str, settings: &str) -> TestDir {
 }
 
 #[test]
+#[ignore = "needs servers"]
 fn redis_keeps_registers_and_sets_through_a_kill_only_if_it_logs_them() {
     let kills = "schedule: [{fault: kill, at: 3s, for: 1s}, {fault: kill, at: 6s, for: 1s}]";
     for model in ["cas-register", "set"] {
@@ -53,6 +54,7 @@ fn etcd(flags: &str, settings: &str) -> TestDir {
 }
 
 #[test]
+#[ignore = "needs servers"]
 fn each_mix_gives_a_valid_history_on_etcd() {
     for (mix, sign) in [
         ("put", r#""f":"txn""#),
@@ -69,6 +71,7 @@ fn each_mix_gives_a_valid_history_on_etcd() {
 }
 
 #[test]
+#[ignore = "needs servers"]
 fn an_etcd_that_loses_its_disk_is_not_linearizable() {
     let dir = etcd("--mix put", "schedule: [{fault: disk-loss, at: 2s, for: 1s}]");
     dir.run("run . --duration 8s").exits(1).prints("FAILED       the etcd history is linearizable");
@@ -112,6 +115,7 @@ fn check_postgres(port: u16, model: &str, isolation: &str, flags: &str) -> Ran {
 }
 
 #[test]
+#[ignore = "needs servers"]
 fn postgres_loses_updates_only_at_read_committed() {
     let dir = TestDir::new();
     fs::set_permissions(dir.path(""), fs::Permissions::from_mode(0o777)).unwrap();

@@ -14,6 +14,7 @@ fn with_plane() -> (TestDir, String) {
 }
 
 #[test]
+#[ignore = "needs Go"]
 fn a_live_target_is_judged_by_rule_and_variant() {
     let (dir, _) = with_plane();
     let mut plane = Command::new(dir.path("plane"));
@@ -65,6 +66,7 @@ fn a_live_target_is_judged_by_rule_and_variant() {
 }
 
 #[test]
+#[ignore = "needs Go"]
 fn a_simulated_client_converges_through_resets_and_delays() {
     let (dir, example) = with_plane();
     let mut run = dir.command(&format!("run {example} --seed 1 --duration 2m"));

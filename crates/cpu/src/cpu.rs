@@ -45,15 +45,20 @@ pub struct Statistics {
 }
 
 /// The translator. A host process has one at a time, on one thread.
-///
-/// A signal handler that is installed after it must use `SA_ONSTACK`.
 pub struct Cpu {
     cache: Cache,
     _catcher: FaultCatcher,
 }
 
 impl Cpu {
-    pub fn new(tuning: Tuning) -> Result<Self, CpuError> {
+    /// # Safety
+    /// [`Self::run`] executes guests' code in this process, and relies on two promises for as long
+    /// as the `Cpu` lives:
+    /// - Any signal handler that is installed from now on uses `SA_ONSTACK`, since `rsp` holds a
+    ///   guest's address while it runs.
+    /// - The guests are trusted as code linked into this process would be. Guards catch a pointer
+    ///   that misses its window by up to 32 GiB, but a wilder one can reach any host memory.
+    pub unsafe fn new(tuning: Tuning) -> Result<Self, CpuError> {
         check_host()?;
         let cache = Cache::new(Shake::new(tuning.shake), tuning.coverage).map_err(|error| {
             match error.kind() {

@@ -21,6 +21,7 @@ mod limits;
 mod model;
 mod role;
 mod script;
+mod settings_file;
 mod syntax;
 mod warnings;
 
@@ -37,6 +38,7 @@ pub use model::{
 };
 pub use role::{Lifetime, Observed, Role};
 pub use script::{Act, COMMAND_NS_MAX, Expected, ScriptStep};
+pub use settings_file::read_settings;
 
 use compose::Context;
 

@@ -42,7 +42,10 @@ impl Machine {
 
     fn build(inputs: Inputs, options: Options, searches: bool) -> Result<Self, WorldError> {
         check_host().map_err(|error| WorldError::Host(error.to_string()))?;
-        let cpu = Cpu::new(Tuning { shake: options.shake, coverage: searches });
+        // SAFETY: Elsewhen's only handlers are those of a search's coordinator, which has no
+        // machine when it installs them. docs/limits.md tells users to run only guests they trust.
+        #[allow(unsafe_code, reason = "guests run inside this process")]
+        let cpu = unsafe { Cpu::new(Tuning { shake: options.shake, coverage: searches }) };
         let cpu = cpu.map_err(|error| WorldError::Host(error.to_string()))?;
         Ok(Self { inputs, cpu, options, searches })
     }

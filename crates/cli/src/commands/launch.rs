@@ -5,6 +5,7 @@ use std::process::Command;
 
 use clap::{Args, FromArgMatches};
 use elsewhen_shards::{Address, Job, SHARDS_MAX, STORE_MOUNT};
+use saphyr::{LoadableYamlNode, Yaml, YamlEmitter};
 
 use super::{Finished, explore};
 use crate::error::{Error, HELD};
@@ -87,13 +88,19 @@ pub fn run(flags: Flags) -> Finished {
         claim,
         service_account,
     };
-    let text = serde_norway::to_string(&job.manifest()).expect("a manifest is plain data");
+    let json = job.manifest().to_string();
     match flags.apply {
         // JSON means the same to every version of YAML.
-        true => create(&job.manifest().to_string())?,
-        false => text.lines().for_each(say),
+        true => create(&json)?,
+        false => to_yaml(&json).lines().for_each(say),
     }
     Ok((HELD, Summary::default()))
+}
+
+fn to_yaml(json: &str) -> String {
+    let (documents, mut text) = (Yaml::load_from_str(json).expect("JSON is YAML"), String::new());
+    YamlEmitter::new(&mut text).dump(&documents[0]).expect("a string has room");
+    text
 }
 
 /// A mistake is cheaper here than in every pod.

@@ -186,9 +186,10 @@ fn conclude(all: &[Played]) -> u8 {
 impl Flags {
     fn settings(&self) -> Result<(Settings, Vec<Variant>), Error> {
         let read = |path: &PathBuf| {
-            let parsed = scenarios::read_text(path).and_then(|text| {
-                serde_norway::from_str::<Config>(&text).map_err(std::io::Error::other)
-            });
+            let settings = elsewhen_project::read_settings(path);
+            let parsed = serde_json::from_value::<Config>(
+                settings.map_err(|it| Error::Input(it.to_string()))?,
+            );
             parsed.map_err(|cause| Error::Input(format!("{}: {cause}", path.display())))
         };
         let config = self.config.as_ref().map(read).transpose()?.unwrap_or_default();

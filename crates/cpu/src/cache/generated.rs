@@ -148,7 +148,8 @@ impl Cache {
             return false;
         }
         page.watched_since = Some(self.instructions);
-        let bytes = memory.code(start, PAGE_BYTES);
+        // SAFETY: the bytes are only compared and copied, and no guest memory is written here.
+        let bytes = unsafe { memory.code(start, PAGE_BYTES) };
         let lines = page.bytes.chunks(LINE_BYTES as usize).zip(bytes.chunks(LINE_BYTES as usize));
         let changed: u64 = lines.zip(0..).map(|((old, new), n)| u64::from(old != new) << n).sum();
         bytes.clone_into(&mut page.bytes);
@@ -212,8 +213,9 @@ impl Cache {
             && decode_one(memory, rip).is_ok_and(|first| first.next_ip() > start + PAGE_BYTES)
             && self.watch(memory, start + PAGE_BYTES);
         let (len, limit) = if straddles { (2 * PAGE_BYTES, 1) } else { (PAGE_BYTES, limit) };
-        let block =
-            Block::decode(memory.code(start, len), start, false, rip, limit, &self.breakpoints)?;
+        // SAFETY: decoding writes no guest memory, and nor does emitting the block.
+        let code = unsafe { memory.code(start, len) };
+        let block = Block::decode(code, start, false, rip, limit, &self.breakpoints)?;
         let mut lines = [0; 2];
         for line in block.ranges().flat_map(|range| [range.start, range.end - 1]) {
             let line = (line - start) / LINE_BYTES;

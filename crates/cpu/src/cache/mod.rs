@@ -305,7 +305,8 @@ impl Cache {
         let translated = match origin {
             Origin::Watched => self.translate_watched(memory, image, rip, mode, arrival),
             _ => Block::decode(
-                memory.code(start, end - start),
+                // SAFETY: decoding writes no guest memory, and nor does emitting the block.
+                unsafe { memory.code(start, end - start) },
                 start,
                 changing,
                 rip,

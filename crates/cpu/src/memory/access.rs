@@ -100,10 +100,15 @@ impl<L: Clone + PartialEq> Memory<L> {
     }
 
     /// Up to `len` bytes at `address`, as far as they are executable.
-    pub(crate) fn code(&self, address: u64, len: u64) -> &[u8] {
+    ///
+    /// # Safety
+    /// The pages may be shared, so borrowing `self` does not keep them still. While the slice lives,
+    /// the caller must run no guest, and write to no other `Memory` and to no `SharedPages`.
+    pub(crate) unsafe fn code(&self, address: u64, len: u64) -> &[u8] {
         match self.accessible(address, len, Access::Execute) {
             0 => &[],
-            // SAFETY: these bytes are mapped and readable, and stay so while `self` is borrowed.
+            // SAFETY: these bytes are mapped and readable, and stay so while `self` is borrowed. The
+            // caller keeps them from changing.
             len => unsafe { std::slice::from_raw_parts(self.window.pointer(address), len as _) },
         }
     }

@@ -119,7 +119,8 @@ pub(crate) fn decode_one<L: Clone + PartialEq>(
     memory: &Memory<L>,
     rip: u64,
 ) -> Result<Instruction, Fault> {
-    let code = memory.code(rip, INSTRUCTION_BYTES_MAX);
+    // SAFETY: this function only reads, and the slice ends with it.
+    let code = unsafe { memory.code(rip, INSTRUCTION_BYTES_MAX) };
     let mut decoder = Decoder::with_ip(64, code, rip, DecoderOptions::NONE);
     let instruction = decoder.decode();
     match decoder.last_error() {

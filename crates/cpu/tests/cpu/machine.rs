@@ -51,8 +51,13 @@ pub fn take_turn() -> MutexGuard<'static, ()> {
     TURN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+pub fn try_new_cpu(shake: Option<u64>) -> Result<Cpu, elsewhen_cpu::CpuError> {
+    // SAFETY: these tests write the guests themselves, and install no signal handler.
+    unsafe { Cpu::new(Tuning { shake, coverage: false }) }
+}
+
 pub fn new_cpu(shake: Option<u64>) -> Cpu {
-    Cpu::new(Tuning { shake, coverage: false }).unwrap()
+    try_new_cpu(shake).unwrap()
 }
 
 pub fn map(memory: &mut Memory<()>, range: Range<u64>, protection: Protection, backing: Backing) {

@@ -1,6 +1,6 @@
 //! Budgets, exits and shared translations.
 
-use elsewhen_cpu::{Cpu, CpuError, Exit, FrozenPages, Ran, Tuning};
+use elsewhen_cpu::{CpuError, Exit, FrozenPages, Ran};
 
 use crate::machine::{CODE, DATA, Guest, new_cpu, take_turn};
 
@@ -133,7 +133,7 @@ fn a_long_timeline_lays_its_code_out_anew_once_and_short_branches_never() {
 fn a_process_has_one_processor_at_a_time() {
     let _turn = take_turn();
     let first = new_cpu(None);
-    assert!(matches!(Cpu::new(Tuning::default()), Err(CpuError::Busy)));
+    assert!(matches!(crate::machine::try_new_cpu(None), Err(CpuError::Busy)));
     drop(first);
-    assert!(Cpu::new(Tuning::default()).is_ok());
+    assert!(crate::machine::try_new_cpu(None).is_ok());
 }

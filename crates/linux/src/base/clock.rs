@@ -131,3 +131,27 @@ impl Now {
         self.read(Clock::Real) as i64
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_deadline_on_a_drifting_clock_is_the_first_time_that_shows_it() {
+        for drift_ppm in [-900_000, -7, 0, 333_333] {
+            let clocks = Clocks::default().adjusted(SECOND_NS, drift_ppm, 0);
+            let reading_ns = clocks.monotonic_at(SECOND_NS) + 1_234_567;
+            let time_ns = clocks.time_of(reading_ns);
+            assert!(clocks.monotonic_at(time_ns) >= reading_ns, "{drift_ppm}");
+            assert!(clocks.monotonic_at(time_ns - 1) < reading_ns, "{drift_ppm}");
+        }
+    }
+
+    #[test]
+    fn only_the_real_clock_outlasts_a_reboot() {
+        let mut now = Now { time_ns: 50 * SECOND_NS, ..Now::default() };
+        now.clocks.restart(now.time_ns);
+        assert_eq!(now.read(Clock::Monotonic), UPTIME_AT_REBOOT_NS);
+        assert_eq!(now.read(Clock::Real), EPOCH_NS + now.time_ns);
+    }
+}

@@ -212,3 +212,46 @@ impl Waits {
         }
     }
 }
+
+#[cfg(test)]
+impl Waits {
+    /// Puts a made-up thread to sleep on `key`, so that a test can see it woken.
+    pub fn add_sleeper(&mut self, id: i32, key: Key, events: u32) {
+        let wait =
+            Wait { keys: vec![(key, events)], deadline_ns: None, on_signal: OnSignal::Restart };
+        self.sleep(TaskId { node: NodeId(0), id }, Box::new(wait));
+    }
+
+    pub fn take_woken(&mut self) -> Vec<i32> {
+        self.woken.drain(..).map(|thread| thread.id).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FIRST: Key = Key::Futex { space: 1, address: 8 };
+    const SECOND: Key = Key::Futex { space: 1, address: 16 };
+
+    #[test]
+    fn those_who_want_the_events_wake_in_the_order_that_they_came() {
+        let mut waits = Waits::default();
+        for (id, bits) in [(9, 1), (5, 2), (7, 1), (6, 1)] {
+            waits.add_sleeper(id, FIRST, bits);
+        }
+        assert_eq!(waits.wake_some(FIRST, 1, 2), 2);
+        assert_eq!(waits.take_woken(), [9, 7]);
+    }
+
+    #[test]
+    fn a_requeued_thread_hears_only_its_new_key() {
+        let mut waits = Waits::default();
+        (1..=2).for_each(|id| waits.add_sleeper(id, FIRST, ANY));
+        assert_eq!(waits.requeue(FIRST, SECOND, 1), 1);
+        waits.wake(FIRST, ANY);
+        assert_eq!(waits.take_woken(), [2]);
+        waits.wake(SECOND, ANY);
+        assert_eq!(waits.take_woken(), [1]);
+    }
+}

@@ -31,3 +31,6 @@ pub mod journal;
 mod names;
 pub mod rot;
 mod writeback;
+
+#[cfg(test)]
+mod tests;

@@ -129,3 +129,45 @@ impl Pipe {
         Ok(capacity as u64)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn open_pipe() -> (Pipe, Waits) {
+        let (pipe, mut waits) = (Pipe::new(1), Waits::default());
+        pipe.attach(libc::O_RDONLY, &mut waits);
+        pipe.attach(libc::O_WRONLY, &mut waits);
+        (pipe, waits)
+    }
+
+    #[test]
+    fn a_small_write_is_whole_or_waits_for_a_read() {
+        let (pipe, waits) = &mut open_pipe();
+        assert_eq!(pipe.write(waits, &[0; DEFAULT_CAPACITY - 1]), Ok(DEFAULT_CAPACITY - 1));
+        assert_eq!(pipe.write(waits, b"ab"), Err(EAGAIN));
+        assert_eq!(pipe.write(waits, &[0; libc::PIPE_BUF + 1]), Ok(1));
+        waits.add_sleeper(3, pipe.key, WRITABLE);
+        pipe.read(waits, 2).unwrap();
+        assert_eq!(waits.take_woken(), [3]);
+    }
+
+    #[test]
+    fn a_reader_gets_what_is_left_and_then_the_end() {
+        let (pipe, waits) = &mut open_pipe();
+        assert_eq!(pipe.read(waits, 9), Err(EAGAIN));
+        pipe.write(waits, b"last").unwrap();
+        pipe.detach(libc::O_WRONLY, waits);
+        assert_eq!(pipe.readiness(libc::O_RDONLY, 0), READABLE | HUNG_UP);
+        assert_eq!(pipe.read(waits, 9).unwrap(), b"last");
+        assert_eq!(pipe.read(waits, 9).unwrap(), b"");
+    }
+
+    #[test]
+    fn a_new_reader_sees_no_hang_up_of_an_earlier_writer() {
+        let (pipe, waits) = &mut open_pipe();
+        pipe.detach(libc::O_WRONLY, waits);
+        let past_writers = pipe.attach(libc::O_RDONLY, waits);
+        assert_eq!(pipe.readiness(libc::O_RDONLY, past_writers), 0);
+    }
+}

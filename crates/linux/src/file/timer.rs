@@ -82,3 +82,30 @@ impl TimerFile {
         Ok(count.to_le_bytes().to_vec())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(time_ns: u64) -> Now {
+        Now { time_ns, ..Now::default() }
+    }
+
+    #[test]
+    fn a_late_read_counts_every_expiry_and_keeps_the_rhythm() {
+        let (timer, waits) = (TimerFile::new(1, Clock::Monotonic), &mut Waits::default());
+        timer.arm(at(0), waits, Some((Clock::Monotonic, at(100).read(Clock::Monotonic))), 10);
+        assert_eq!(timer.read(at(99), waits, 8), Err(EAGAIN));
+        assert_eq!(timer.read(at(125), waits, 8).unwrap(), 3_u64.to_le_bytes());
+        assert_eq!(waits.alarms.iter().map(|alarm| alarm.0).collect::<Vec<_>>(), [130]);
+    }
+
+    #[test]
+    fn a_jump_of_the_real_clock_moves_the_alarm() {
+        let (timer, waits) = (TimerFile::new(1, Clock::Real), &mut Waits::default());
+        timer.arm(at(0), waits, Some((Clock::Real, at(100).read(Clock::Real))), 0);
+        let jumped = Now { clocks: at(0).clocks.adjusted(10, 0, 60), time_ns: 10 };
+        timer.follow_clocks(jumped, waits, true);
+        assert_eq!(waits.alarms.iter().map(|alarm| alarm.0).collect::<Vec<_>>(), [40]);
+    }
+}

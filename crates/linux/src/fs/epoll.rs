@@ -129,3 +129,30 @@ impl Poller for Epoll {
         true
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::id::Serials;
+    use crate::base::wait::Waits;
+    use crate::fs::inode::{Attributes, Inode};
+    use crate::fs::open_file::OpenFiles;
+
+    /// How many of three harvests report a file that stays readable after one event.
+    fn reports(flags: u32) -> usize {
+        let (epoll, waits) = (Rc::new(Epoll::new(1)), &mut Waits::default());
+        let inode = Inode::new(2, 1, Kind::Input, Attributes::default());
+        let file = OpenFiles::new(&Serials::default()).open(waits, inode, Vec::new(), 0);
+        let interest = InterestKey { descriptor: 0, file: file.id };
+        epoll.set(interest, &file, READABLE | flags, 7);
+        waits.watch(file.inode.key(), &epoll, interest);
+        assert!(!epoll.has_candidates());
+        waits.wake(file.inode.key(), READABLE);
+        (0..3).filter(|_| epoll.harvest(&|_| READABLE, 1) == [(READABLE, 7)]).count()
+    }
+
+    #[test]
+    fn only_a_level_is_reported_again() {
+        assert_eq!([0, EDGE, ONE_SHOT].map(reports), [3, 1, 1]);
+    }
+}

@@ -97,3 +97,47 @@ impl Walker<'_, '_> {
         Ok(Place { parent, name: name.to_vec(), inode, trailing_slash: false })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::credentials::Ids;
+    use crate::base::id::Serials;
+    use crate::fs::directory::Origin;
+    use crate::fs::inode::Attributes;
+
+    /// The number of the inode that a user finds in a small tree.
+    fn find(uid: u32, path: &str, follow: Follow) -> Outcome {
+        let inode = |id, mode, kind| Inode::new(id, 9, kind, Attributes::new(mode, 0));
+        let root = inode(1, 0o755, Kind::directory(Origin::Nowhere));
+        let private = inode(2, 0o700, Kind::directory(Origin::Nowhere));
+        private.set_child(b"file", Some(inode(3, 0o644, Kind::empty_file())));
+        root.set_child(b"private", Some(private));
+        root.set_child(b"link", Some(inode(4, 0o777, Kind::Symlink("../private/file".into()))));
+        root.set_child(b"loop", Some(inode(5, 0o777, Kind::Symlink("loop".into()))));
+        let mut credentials = Credentials::default();
+        credentials.set_user(Ids::all(uid));
+        let mut walker = Walker {
+            images: &mut Images { inputs: &mut Default::default(), serials: Serials::default() },
+            mounts: &Mounts::new(Rc::clone(&root), Rc::clone(&root), false),
+            root: Rc::clone(&root),
+            credentials: &credentials,
+            generate: &|_, _| None,
+        };
+        Ok(walker.walk(root, path.as_bytes(), follow)?.existing()?.id)
+    }
+
+    #[test]
+    fn links_are_followed_as_asked() {
+        assert_eq!(find(0, "/link", Follow::Yes), Ok(3));
+        assert_eq!(find(0, "/link", Follow::No), Ok(4));
+        assert_eq!(find(0, "/link/", Follow::No), Err(ENOTDIR));
+        assert_eq!(find(0, "/loop", Follow::Yes), Err(ELOOP));
+    }
+
+    #[test]
+    fn a_link_is_no_way_into_a_private_folder() {
+        assert_eq!(find(1000, "private", Follow::Yes), Ok(2));
+        assert_eq!(find(1000, "link", Follow::Yes), Err(EACCES));
+    }
+}

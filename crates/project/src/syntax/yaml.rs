@@ -17,6 +17,12 @@ use crate::{
 pub type Rewrite<'a> = &'a mut dyn FnMut(&str) -> Result<String, String>;
 
 pub fn parse(text: &str, file: &str, rewrite: Rewrite) -> Result<Node> {
+    let root = parse_optional(text, file, rewrite)?;
+    root.ok_or_else(|| Place::after(file, "").error("the file is empty; it needs `services`"))
+}
+
+/// `None` if the file is empty.
+pub fn parse_optional(text: &str, file: &str, rewrite: Rewrite) -> Result<Option<Node>> {
     let mut builder = Builder {
         events: Parser::new_from_str(text),
         text,
@@ -37,7 +43,7 @@ pub fn parse(text: &str, file: &str, rewrite: Rewrite) -> Result<Node> {
             },
         }
     }
-    root.ok_or_else(|| Place::after(file, "").error("the file is empty; it needs `services`"))
+    Ok(root)
 }
 
 /// What a value would hold if its aliases were written out.

@@ -66,6 +66,7 @@ fn runtime() -> tokio::runtime::Runtime {
 }
 
 #[test]
+#[ignore = "needs etcd"]
 fn a_restart_loses_nothing_and_an_emptied_data_folder_is_caught() {
     let (folder, addresses, runtime) = (tempfile::tempdir().unwrap(), free_addresses(), runtime());
     let (output, data) = (folder.path(), folder.path().join("data"));
@@ -92,6 +93,7 @@ fn a_restart_loses_nothing_and_an_emptied_data_folder_is_caught() {
 }
 
 #[test]
+#[ignore = "needs etcd"]
 fn members_with_different_data_are_caught() {
     let (folder, runtime) = (tempfile::tempdir().unwrap(), runtime());
     let addresses = [(); 2].map(|()| free_addresses());

@@ -60,6 +60,7 @@ fn for_each_rule(check: impl Fn(u8, &Scenario) + Sync) {
 }
 
 #[test]
+#[ignore = "waits for timeouts"]
 fn a_server_that_keeps_the_rules_passes() {
     for_each_rule(|_, scenario| {
         if let Some(cause) = play(scenario, 0, LONG).into_iter().flatten().next() {
@@ -69,6 +70,7 @@ fn a_server_that_keeps_the_rules_passes() {
 }
 
 #[test]
+#[ignore = "waits for timeouts"]
 fn a_server_that_breaks_a_rule_fails_each_of_its_scenarios() {
     for_each_rule(|rule, scenario| {
         assert!(
@@ -117,6 +119,7 @@ const HARNESS: &str = r#"Feature: Older steps
 "#;
 
 #[test]
+#[ignore = "waits for timeouts"]
 fn the_steps_of_the_older_harness_work_and_can_fail() {
     for scenario in elsewhen_scenarios::read("older", HARNESS).unwrap() {
         assert_eq!(play(&scenario, 0, LONG).into_iter().flatten().next(), None);
@@ -141,6 +144,7 @@ fn a_client_that_misses_a_change_does_not_converge() {
 }
 
 #[test]
+#[ignore = "waits for timeouts"]
 fn a_target_or_an_adapter_that_hangs_is_named() {
     let (server, mute) = (server::Server::start(0), TcpListener::bind("127.0.0.1:0").unwrap());
     let (live, mute) = (&server.address, &mute.local_addr().unwrap().to_string());

@@ -179,3 +179,26 @@ impl Terminal {
         Ok(count)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_slave_reads_a_line_once_it_is_edited_and_ended() {
+        let (terminal, waits) = (Terminal::new(0, NodeId(0), || {}), &mut Waits::default());
+        terminal.write(waits, Side::Master, b"lx\x7fs").unwrap();
+        assert_eq!(terminal.read(waits, Side::Slave, 9, true), Err(EAGAIN));
+        terminal.write(waits, Side::Master, b"\r").unwrap();
+        assert_eq!(terminal.read(waits, Side::Slave, 9, true).unwrap(), b"ls\n");
+        assert_eq!(terminal.read(waits, Side::Master, 99, true).unwrap(), b"lx\x08 \x08s\r\n");
+    }
+
+    #[test]
+    fn the_interrupt_key_signals_the_foreground_group() {
+        let (terminal, waits) = (Terminal::new(0, NodeId(0), || {}), &mut Waits::default());
+        terminal.control.set(Some((2, 5)));
+        terminal.write(waits, Side::Master, b"\x03").unwrap();
+        assert_eq!(waits.signals, [(TaskId { node: NodeId(0), id: -5 }, libc::SIGINT)]);
+    }
+}

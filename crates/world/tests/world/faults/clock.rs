@@ -1,6 +1,7 @@
 use super::{alone, cluster, guest};
 
 #[test]
+#[ignore = "needs Python"]
 fn a_jump_moves_the_real_clock_of_one_node_and_moves_it_back() {
     let services = [guest("node.py clocks"), guest("node.py clocks")];
     let schedule = "schedule: [{fault: clock-jump, nodes: [a], offset: -60s, at: 1.5s, for: 2s}]";
@@ -10,12 +11,14 @@ fn a_jump_moves_the_real_clock_of_one_node_and_moves_it_back() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn a_jump_fires_absolute_deadlines_and_leaves_relative_ones() {
     let story = alone(guest("node.py alarms"), "clock-jump, offset: 2h");
     assert_eq!((story.times_of("absolute"), story.times_of("relative")), (vec![1.5], vec![3.0]));
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn drift_shortens_sleeps_and_only_the_real_clock_is_set_right() {
     let story = alone(guest("node.py clocks"), "clock-drift, drift: 50%");
     assert_eq!(story.times_of(" 1.0"), [1.0, 1.9, 2.5, 3.2, 4.0]);
@@ -23,6 +26,7 @@ fn drift_shortens_sleeps_and_only_the_real_clock_is_set_right() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn only_a_loss_of_power_restarts_the_clocks_that_count_from_the_boot() {
     let schedule = "schedule: [{fault: kill, at: 2s, for: 1s}, {fault: power, at: 5s, for: 2s}, \
                     {fault: disk-loss, at: 9s, for: 1s}]";

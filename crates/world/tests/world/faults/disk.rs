@@ -7,6 +7,7 @@ fn probe(fault: &str) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn a_slow_disk_delays_the_operations_and_paths_that_it_names() {
     let slow = "disk-slow, stall: false, delay: 200ms";
     assert_eq!(probe(&format!("{slow}, operations: [read, write]"))[..2], [WELL, "0.2 0.0 0.2"]);
@@ -14,11 +15,13 @@ fn a_slow_disk_delays_the_operations_and_paths_that_it_names() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn a_stalled_disk_answers_when_the_fault_ends() {
     assert_eq!(probe("disk-slow, stall: true, operations: [fsync]"), [WELL, "0.0 1.5 0.0", WELL]);
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn each_operation_can_fail() {
     for (operation, failed) in
         [("write", "EIO 0.0 0.0"), ("fsync", "0.0 EIO 0.0"), ("read", "0.0 0.0 EIO")]
@@ -29,6 +32,7 @@ fn each_operation_can_fail() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn a_failed_sync_is_reported_once_to_each_descriptor_and_a_retry_saves_nothing() {
     let fault = "fault: disk-error, probability: 1, operations: [fsync], at: 1s, for: 1.1s";
     let story = cluster(&[guest("disk.py retry_sync")], &format!("schedule: [{{{fault}}}]"), 3);
@@ -38,12 +42,14 @@ fn a_failed_sync_is_reported_once_to_each_descriptor_and_a_retry_saves_nothing()
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn a_full_disk_refuses_growth() {
     let full = "ENOSPC 0.0 0.0";
     assert_eq!(probe("disk-full, free: 0"), [WELL, full, full, WELL]);
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn a_nearly_full_disk_takes_part_of_a_write_and_more_after_a_removal() {
     let story = alone(guest("disk.py make_room"), "disk-full, free: 8KiB");
     assert_eq!(story.lines_of("a"), ["2 8192", "4096"]);
@@ -74,6 +80,7 @@ fn a_lost_disk_takes_synced_files_and_spares_a_volume_that_another_node_has() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn flipped_bits_stay_flipped() {
     let story = alone(guest("disk.py count_bits"), "bit-rot, bits: 3");
     assert_eq!(story.lines_of("a"), ["0", "3", "3", "3"]);
@@ -81,6 +88,7 @@ fn flipped_bits_stay_flipped() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn a_flag_that_we_lack_is_refused_and_listed() {
     let story = cluster(&[guest("refusals.py")], "faults: []", 1);
     assert_eq!(story.lines_of("a"), ["ENOTSUP", "EINVAL", "EINVAL", "EINVAL"]);

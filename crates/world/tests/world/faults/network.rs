@@ -40,6 +40,7 @@ fn conversation(fault: &str) -> Story {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn a_partition_drops_datagrams_in_the_directions_that_it_cuts() {
     assert_eq!(numbers("partition, groups: [[b], [a]]"), untouched());
     assert_eq!(numbers("partition, groups: [[a], [b]], one_way: true"), untouched());
@@ -47,11 +48,13 @@ fn a_partition_drops_datagrams_in_the_directions_that_it_cuts() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn a_connection_outlasts_a_partition() {
     assert_eq!(conversation("partition, groups: [[a], [b]]").lines_of("a"), ["answered"]);
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn a_delay_holds_datagrams_on_the_port_that_it_names() {
     let delays = delays_ms("delay, nodes: [a], delay: 50ms, port: 7000");
     assert!(delays[TOUCHED].iter().all(|delay| (50..=51).contains(delay)), "{delays:?}");
@@ -60,6 +63,7 @@ fn a_delay_holds_datagrams_on_the_port_that_it_names() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn loss_takes_some_datagrams() {
     let arrived = numbers("loss, nodes: [a], probability: 50%, burst: 1");
     assert!((230..270).contains(&arrived.len()), "{}", arrived.len());
@@ -67,6 +71,7 @@ fn loss_takes_some_datagrams() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn what_a_fault_takes_does_not_depend_on_earlier_faults() {
     let loss = "loss, nodes: [a], probability: 50%, burst: 1";
     let earlier = "delay, nodes: [a], port: 1, at: 1ms, for: 1ms";
@@ -74,6 +79,7 @@ fn what_a_fault_takes_does_not_depend_on_earlier_faults() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn duplicates_arrive_twice() {
     let mut arrived = numbers("duplicate, nodes: [a], probability: 1");
     arrived.sort();
@@ -82,6 +88,7 @@ fn duplicates_arrive_twice() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn reordering_loses_nothing() {
     let mut arrived = numbers("reorder, nodes: [a], probability: 50%, delay: 100ms");
     assert!(arrived[..TOUCHED.start].is_sorted() && !arrived.is_sorted());
@@ -90,12 +97,14 @@ fn reordering_loses_nothing() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn a_clog_releases_everything_at_its_end() {
     let delays = delays_ms("clog, nodes: [a]");
     assert_eq!([99, 100, 150, 200].map(|number| delays[number] / 10), [0, 99, 49, 0]);
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn a_bandwidth_limit_builds_a_queue() {
     let delays = delays_ms("bandwidth, nodes: [a], rate: 16KiB/s");
     assert!(delays[100..150].is_sorted() && delays[150] > 200, "{delays:?}");
@@ -103,6 +112,7 @@ fn a_bandwidth_limit_builds_a_queue() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn corruption_garbles_datagrams() {
     let arrived = datagrams("corrupt, nodes: [a], probability: 1");
     assert_eq!(arrived.len(), SENT);
@@ -111,12 +121,14 @@ fn corruption_garbles_datagrams() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn a_reset_breaks_a_connection() {
     let expected = ["answered", "ConnectionResetError", "ConnectionRefusedError", "answered"];
     assert_eq!(conversation("reset, nodes: [a]").lines_of("a"), expected);
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn a_killed_peer_closes_at_once_and_an_unpowered_one_stays_silent() {
     let killed = conversation("kill, nodes: [b]");
     assert_eq!(killed.lines_of("a"), ["answered", "closed", "ConnectionRefusedError", "answered"]);

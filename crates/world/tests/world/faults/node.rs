@@ -31,6 +31,7 @@ fn a_paused_node_carries_on() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn a_thread_pause_holds_one_thread_and_not_the_other() {
     let story = alone(guest("node.py threads"), "thread-pause, instructions: 100000");
     let during =
@@ -43,6 +44,7 @@ fn a_thread_pause_holds_one_thread_and_not_the_other() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn throttling_stretches_work() {
     let story = alone(guest("node.py spin"), "throttle, speed: 10%");
     let taken: Vec<f64> = story.lines_of("a").iter().map(|line| line.parse().unwrap()).collect();
@@ -52,12 +54,14 @@ fn throttling_stretches_work() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn a_memory_limit_refuses_allocations() {
     let story = alone(guest("node.py allocate"), "memory, headroom: 50MiB, kills: false");
     assert_eq!(story.lines_of("a"), ["granted", "refused", "refused", "granted"]);
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn a_memory_limit_kills_and_that_is_no_failure() {
     let story = alone(guest("node.py allocate"), "memory, limit: 80MiB, kills: true");
     assert_eq!(story.times_of("killed for lack of memory"), [2.0]);

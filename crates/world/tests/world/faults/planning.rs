@@ -19,6 +19,7 @@ fn a_fault_starts_on_either_side_of_an_fsync() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn a_fault_starts_on_either_side_of_a_send_or_a_receive() {
     // The sender's pause shows in when the datagram leaves, the receiver's in when it is printed.
     for (node, trigger, delayed) in [
@@ -81,6 +82,7 @@ fn a_drawn_fault_gives_up_waiting_for_its_trigger() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn a_trigger_lets_the_given_number_of_events_pass() {
     let (sender, receiver) = (guest("network.py send"), guest("network.py receive"));
     let project = format!("services:\n  a: {sender}\n  b: {receiver}\n");

@@ -35,6 +35,7 @@ fn assert_survivors(durability: &str, expected: [(&str, &str); 7]) {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn the_strict_model_keeps_only_what_posix_promises() {
     assert_survivors(
         "strict",
@@ -51,6 +52,7 @@ fn the_strict_model_keeps_only_what_posix_promises() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn the_standard_model_keeps_appends_and_names_in_order() {
     assert_survivors(
         "standard",
@@ -67,6 +69,7 @@ fn the_standard_model_keeps_appends_and_names_in_order() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn the_gentle_model_keeps_whole_changes_in_order() {
     assert_survivors(
         "gentle",
@@ -92,6 +95,7 @@ fn states_of(sequence: &str, durability: &str, cuts: u64) -> BTreeSet<String> {
 macro_rules! on_ext4 {
     ($($sequence:ident: $($state:literal)|+,)*) => {$(
         #[test]
+        #[ignore = "needs Python"]
         fn $sequence() {
             let expected = BTreeSet::from([$($state.to_owned()),+]);
             let cuts = CUTS_PER_STATE * expected.len() as u64;
@@ -127,6 +131,7 @@ on_ext4! {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn each_model_leaves_all_that_a_milder_one_does() {
     for sequence in ["append-then-fsync", "replace-by-truncate", "rename-then-chmod"] {
         let [gentle, standard, strict] = [("gentle", 40), ("standard", 120), ("strict", 200)]
@@ -170,6 +175,7 @@ fn a_shared_volume_loses_writes_only_with_the_last_node_that_runs() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn random_changes_end_in_a_state_that_a_disk_could_hold() {
     for durability in ["strict", "standard", "gentle"] {
         let story = cut_every_second("shuffle.py", durability, CUTS);

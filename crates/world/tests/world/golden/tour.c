@@ -1,7 +1,7 @@
 // Uses threads, processes, signals, clocks, files and sockets for ever, with no C library.
 // Built with: cc -Os -static -nostdlib -fno-stack-protector -s -Wl,-z,noseparate-code -o tour
 // tour.c
-#include <asm/unistd.h>
+#include "call.h"
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <linux/sched.h>
@@ -12,25 +12,9 @@
 #include <time.h>
 
 enum { PORT = 0x0101, FIRST_NODE = 0x0a000002, NODES = 3, STACK_BYTES = 1 << 14 };
-enum { RESTORER = 0x04000000 };
 
 static volatile long counter;
 static volatile int turn;
-
-static long call6(long number, long a, long b, long c, long d, long e, long f) {
-    register long r10 __asm__("r10") = d;
-    register long r8 __asm__("r8") = e;
-    register long r9 __asm__("r9") = f;
-    __asm__ volatile("syscall"
-                     : "+a"(number)
-                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
-                     : "rcx", "r11", "memory");
-    return number;
-}
-
-#define CALL6(name, a, b, c, d, e, f, ...)                                                         \
-    call6(__NR_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
-#define CALL(...) CALL6(__VA_ARGS__, 0, 0, 0, 0, 0, 0)
 
 // The race on `counter` makes the schedule show in the output.
 static void race(void) {
