@@ -36,7 +36,7 @@ pub use model::{
     Service, Source, Volume,
 };
 pub use role::{Lifetime, Observed, Role};
-pub use script::{Act, COMMAND_NS_MAX, Expected, ScriptStep};
+pub use script::{COMMAND_NS_MAX, Expected, ScriptStep, StepAction};
 
 use compose::Context;
 

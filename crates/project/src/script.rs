@@ -10,12 +10,12 @@ pub struct ScriptStep {
     /// `FILE:LINE`.
     pub place: String,
     #[serde(flatten)]
-    pub act: Act,
+    pub action: StepAction,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "act", rename_all = "snake_case")]
-pub enum Act {
+pub enum StepAction {
     /// It has done its work before the timeline starts.
     Setting,
     AwaitReady {
@@ -79,7 +79,7 @@ pub enum Expected {
 /// How long one run of a command may take.
 pub const COMMAND_NS_MAX: u64 = 120_000_000_000;
 
-impl Act {
+impl StepAction {
     pub fn longest_ns(&self) -> u64 {
         match *self {
             Self::Wait { most_ns, .. } => most_ns,

@@ -7,7 +7,8 @@ use elsewhen_linux::NodeId;
 use elsewhen_project::{Condition, Lifetime, Observed, Project, Ready, Restart, Role, Service};
 use serde::{Deserialize, Serialize};
 
-use crate::timeline::{AT_ONCE_NS, Conduct, PHASE_NS_MAX};
+use crate::phases::PHASE_NS_MAX;
+use crate::supervisor::{AT_ONCE_NS, Behaviour};
 use crate::{Machine, Outcome, Point, Simulation, Timeline, WorldError};
 
 const SECOND: u64 = 1_000_000_000;
@@ -46,7 +47,7 @@ pub struct Baseline {
 
 /// What the timeline showed of one service.
 struct Facts {
-    conduct: Conduct,
+    behaviour: Behaviour,
     has_listened: bool,
 }
 
@@ -89,20 +90,23 @@ impl Machine {
             }
             false => work_ns(&project, &facts, ready_ns),
         };
-        let first_ns = simulation.first_command_ns();
+        let first_ns = simulation
+            .first_command_ended_ns()
+            .unwrap_or(0)
+            .saturating_sub(outcome.ready_ns.unwrap_or(0));
         let duration_ns =
             plan.duration_ns.unwrap_or_else(|| fit(&project, &facts, ready_ns, first_ns));
         let (calm, has_failed) = calm_timeline(&outcome, plan, duration_ns);
-        let is_ailing = |(service, facts): (&Service, &Facts)| {
+        let is_unhealthy = |(service, facts): (&Service, &Facts)| {
             service.role() == Some(Role::Server)
-                && facts.conduct.was_healthy
-                && !facts.conduct.is_healthy
+                && facts.behaviour.was_healthy
+                && !facts.behaviour.is_healthy
         };
-        let has_trouble = has_failed || project.services.iter().zip(&facts).any(is_ailing);
+        let has_trouble = has_failed || project.services.iter().zip(&facts).any(is_unhealthy);
         let is_unsure = |(service, facts): &(&Service, &Facts)| {
             service.declared_role.is_none()
                 && service.role() == Some(Role::Server)
-                && facts.conduct.first_exit.is_none()
+                && facts.behaviour.first_exit.is_none()
                 && may_be_suite(&project, service, facts, true)
         };
         let unsure = project.services.iter().zip(&facts).filter(is_unsure);
@@ -123,7 +127,7 @@ fn watch(
 ) -> Result<Vec<Facts>, WorldError> {
     let nodes = || (0..project.services.len()).map(NodeId);
     let mut facts: Vec<_> =
-        nodes().map(|_| Facts { conduct: Conduct::default(), has_listened: false }).collect();
+        nodes().map(|_| Facts { behaviour: Behaviour::default(), has_listened: false }).collect();
     let (mut now_ns, mut usual_effort) = (0, None);
     loop {
         now_ns += (now_ns / 64).max(SECOND / 4);
@@ -138,7 +142,7 @@ fn watch(
         };
         simulation.run_to(Point::at(now_ns))?;
         for (node, facts) in nodes().zip(&mut facts) {
-            facts.conduct = simulation.conduct_of(node);
+            facts.behaviour = simulation.behaviour_of(node);
             facts.has_listened |= simulation.kernel().is_listening(node);
         }
         if simulation.is_over() {
@@ -147,7 +151,7 @@ fn watch(
         if now_ns >= usual_ns && !has_commands(project) {
             let spent = simulation.effort() - *usual_effort.get_or_insert(simulation.effort());
             let is_suite = |(service, facts): (&Service, &Facts)| {
-                facts.conduct.first_exit.is_none()
+                facts.behaviour.first_exit.is_none()
                     && may_be_suite(project, service, facts, duration_ns.is_some())
             };
             let suites: Vec<_> =
@@ -171,10 +175,10 @@ fn watch(
 /// Its exit status is all that it could ever tell. Under a `--duration` that it outlasts, it must
 /// also depend on another service, or every long sleep would be a test that was cut off.
 fn may_be_suite(project: &Project, service: &Service, facts: &Facts, has_duration: bool) -> bool {
-    let Facts { conduct, has_listened } = facts;
-    let is_silent = !(conduct.has_reported || conduct.was_healthy || *has_listened);
+    let Facts { behaviour, has_listened } = facts;
+    let is_silent = !(behaviour.has_reported || behaviour.was_healthy || *has_listened);
     match service.declared_role {
-        Some(role) => role != Role::Server && !conduct.has_reported,
+        Some(role) => role != Role::Server && !behaviour.has_reported,
         None => {
             is_silent
                 && service.restart != Restart::Always
@@ -200,13 +204,13 @@ fn observe(
     ready_ns: u64,
     plan: BaselinePlan,
 ) -> Observed {
-    let Facts { conduct, has_listened } = facts;
-    let exit = conduct.first_exit.filter(|exit| {
+    let Facts { behaviour, has_listened } = facts;
+    let exit = behaviour.first_exit.filter(|exit| {
         plan.duration_ns
             .is_none_or(|ns| exit.time_ns < ns || may_be_suite(project, service, facts, true))
     });
     let lifetime = match exit {
-        None if conduct.has_started => Lifetime::Endless,
+        None if behaviour.has_started => Lifetime::Endless,
         Some(exit)
             if exit.has_succeeded
                 && exit.time_ns <= ready_ns
@@ -219,8 +223,8 @@ fn observe(
         _ => Lifetime::Unknown,
     };
     let is_needed = conditions_on(project, service).next().is_some();
-    let serves =
-        conduct.was_healthy || *has_listened && (service.depends_on.is_empty() || !lifetime.ends());
+    let serves = behaviour.was_healthy
+        || *has_listened && (service.depends_on.is_empty() || !lifetime.ends());
     let outlasts_timeline = exit.is_some_and(|exit| exit.run_ns >= DURATION_NS);
     let role = match lifetime {
         _ if project.has_test_commands(service) => Role::Test,
@@ -228,7 +232,7 @@ fn observe(
             Role::Job
         }
         _ if serves
-            || conduct.has_daemonized
+            || behaviour.has_daemonized
             || service.restart == Restart::Always && service.faults =>
         {
             Role::Server
@@ -249,12 +253,12 @@ fn observe(
 /// From readiness to the end of the last test, if nothing keeps the system at work after that.
 fn work_ns(project: &Project, facts: &[Facts], ready_ns: u64) -> Option<u64> {
     let mut ends_ns = Vec::new();
-    for (service, Facts { conduct, .. }) in project.services.iter().zip(facts) {
-        let exit = conduct.first_exit.filter(|_| service.restart != Restart::Always);
+    for (service, Facts { behaviour, .. }) in project.services.iter().zip(facts) {
+        let exit = behaviour.first_exit.filter(|_| service.restart != Restart::Always);
         match (service.role(), exit) {
             (Some(Role::Test), Some(exit)) => ends_ns.push(exit.time_ns.saturating_sub(ready_ns)),
             (Some(Role::Test), None) => return None,
-            (_, None) if conduct.has_reported => return None,
+            (_, None) if behaviour.has_reported => return None,
             _ => {}
         }
     }
@@ -265,8 +269,8 @@ fn work_ns(project: &Project, facts: &[Facts], ready_ns: u64) -> Option<u64> {
 fn fit(project: &Project, facts: &[Facts], ready_ns: u64, first_command_ns: u64) -> u64 {
     let workers =
         project.services.iter().zip(facts).filter(|(it, _)| it.role() != Some(Role::Server));
-    let exits_ns =
-        workers.filter_map(|(_, it)| Some(it.conduct.first_exit?.time_ns.saturating_sub(ready_ns)));
+    let exits_ns = workers
+        .filter_map(|(_, it)| Some(it.behaviour.first_exit?.time_ns.saturating_sub(ready_ns)));
     // A scheduled fault that is longer than any recovery is meant to last.
     let schedule_ns = project.schedule.iter().map(|entry| match entry.latest_ns() {
         (start_ns, length_ns) if length_ns > PHASE_NS_MAX => start_ns,

@@ -4,15 +4,39 @@
 //! read from the host. [`Machine::run`] plays the part of Compose and of the fault injector, and
 //! sums a timeline up as an [`Outcome`]. A search uses [`Machine::start`], whose [`Simulation`] can
 //! pause at any [`Point`] and take another future.
+//!
+//! A simulation is made of parts that own their state. Each uses only those listed after it:
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `simulation` | Runs the event loop, and passes what one part returns to the next |
+//! | `judge` | Decides whether the system recovered, and whether anything was tested |
+//! | `drivers` | Run healthchecks, test templates, scripts and the debug shell |
+//! | `status` | Shows the next three parts to the ones above, read-only |
+//! | `phases` | Knows when boot, the quiet end and overtime begin and end |
+//! | `injector` | Starts and ends faults |
+//! | `supervisor` | Starts, stops and restarts services, and judges their exits |
+//! | `monitor` | Reads what guests write |
+//! | `evidence` | Keeps properties, histories and doubts |
+//! | `nodes` | Holds the kernel, the clock and the log |
 
+mod agenda;
 mod baseline;
 mod details;
+mod drivers;
+mod evidence;
 mod exec;
 mod features;
+mod injector;
+mod judge;
 mod machine;
-mod moment;
+mod monitor;
 mod nodes;
+mod phases;
 mod properties;
+mod simulation;
+mod status;
+mod supervisor;
 mod survey;
 mod timeline;
 mod transcript;
@@ -22,6 +46,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use baseline::{Baseline, BaselinePlan};
 pub use details::{Details, Uptime};
+pub use drivers::{Pipes, STEP_NOTE, ShellCommand};
 pub use elsewhen_check::{Excerpted, Stamp};
 pub use elsewhen_cpu::SharedPages;
 use elsewhen_faults::Fault;
@@ -33,12 +58,12 @@ use elsewhen_linux::{Kernel, KernelError};
 pub use exec::{Console, Exec};
 pub use features::{Feature, FeatureHit};
 pub use machine::{Machine, Options};
-pub use moment::{Past, Timeline, Turn};
 pub use properties::identity::blank;
 pub use properties::{Observation, PropertyKind, Sighting, built_in};
 use serde::{Deserialize, Serialize};
+pub use simulation::Simulation;
 pub use survey::survey;
-pub use timeline::{Pipes, STEP_NOTE, ShellCommand, Simulation};
+pub use timeline::{Past, Timeline, Turn};
 pub use verdict::{Doubt, DoubtKind, Gravity, Verdict};
 
 /// Rises whenever a guest could tell the difference. Equal revisions give equal timelines.

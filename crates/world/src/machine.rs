@@ -6,6 +6,7 @@ use elsewhen_linux::Kernel;
 use elsewhen_project::Project;
 use serde::{Deserialize, Serialize};
 
+use crate::simulation::Extras;
 use crate::{LogLine, Outcome, Point, Simulation, Timeline, WorldError};
 
 /// Aids for testing the simulator, which must not change a timeline.
@@ -67,11 +68,9 @@ impl Machine {
         timeline: Timeline,
         log: &'a mut dyn FnMut(LogLine),
     ) -> Result<Simulation<'a>, WorldError> {
-        let (searches, shows_history) = (self.searches, self.options.show_history);
-        let mut simulation =
-            Simulation::new(self.boot(timeline.seed), project, timeline, log, searches)?;
-        simulation.histories.are_logged = shows_history;
-        Ok(simulation)
+        let extras =
+            Extras { is_for_search: self.searches, logs_history: self.options.show_history };
+        Simulation::new(self.boot(timeline.seed), project, timeline, log, extras)
     }
 
     pub(crate) fn boot(&mut self, seed: u64) -> Kernel<'_> {

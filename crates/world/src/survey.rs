@@ -6,7 +6,7 @@ use elsewhen_inputs::Inputs;
 use elsewhen_linux::{Browser, KernelError};
 use elsewhen_project::{CommandKind, Harness, Loaded, Ready, TEMPLATES_FOLDER, TestCommand};
 
-use crate::timeline::blame;
+use crate::nodes::blame;
 use crate::{WorldError, nodes};
 
 const FOLDER: &str = "/opt/antithesis";

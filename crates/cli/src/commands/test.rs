@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
-use elsewhen_project::{Act, ScriptStep};
+use elsewhen_project::{ScriptStep, StepAction};
 use elsewhen_scenarios::Scenario;
 use elsewhen_search::{
     Ending, Finding, Report, Scope, Search, Seeds, Setup, Strategy, Until, judge,
@@ -165,9 +165,9 @@ fn blamed_step(Finding { project, property, logs, history, .. }: &Finding) -> us
     let is_own = |step: &ScriptStep| {
         step.text == property.name && Some(&step.place) == property.sighting.location.as_ref()
     };
-    let asks = |step: &ScriptStep| match &step.act {
-        Act::Holds { property: name, .. } => *name == property.name,
-        Act::Model { .. } => !history.is_empty(),
+    let asks = |step: &ScriptStep| match &step.action {
+        StepAction::Holds { property: name, .. } => *name == property.name,
+        StepAction::Model { .. } => !history.is_empty(),
         _ => false,
     };
     let (script, under_way) = (&project.script, begun.unwrap_or(1) - 1);

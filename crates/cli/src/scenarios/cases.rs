@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use elsewhen_check::{ModelName, Spec};
 use elsewhen_faults::{Mix, nearest};
-use elsewhen_project::{Act, COMMAND_NS_MAX, Expected, Project, ScriptStep};
+use elsewhen_project::{COMMAND_NS_MAX, Expected, Project, ScriptStep, StepAction};
 use elsewhen_scenarios::{Arguments, Scenario, Vocabulary};
 use serde_json::Value;
 
@@ -125,25 +125,28 @@ pub fn compile(
         {
             since = index;
         }
-        let act = match is_setting(*meaning) {
+        let action = match is_setting(*meaning) {
             true if index >= settings => Err("this belongs at the start, with the project".into()),
             true if matches!(meaning, Meaning::RandomFaults) => {
                 random_faults(&mut project, arguments)
             }
-            _ => act(*meaning, arguments, since, &mut project),
+            _ => action(*meaning, arguments, since, &mut project),
         };
-        let act = act.map_err(|cause| Error::Input(scenario.error(step.line, cause)))?;
-        let act =
-            if index + 1 == settings { Act::AwaitReady { within_ns: BOOT_NS_MAX } } else { act };
+        let action = action.map_err(|cause| Error::Input(scenario.error(step.line, cause)))?;
+        let action = if index + 1 == settings {
+            StepAction::AwaitReady { within_ns: BOOT_NS_MAX }
+        } else {
+            action
+        };
         let (text, place) =
             (format!("{} {}", step.keyword, step.text), format!("{}:{}", scenario.file, step.line));
-        project.script.push(ScriptStep { text, place, act });
+        project.script.push(ScriptStep { text, place, action });
     }
     // Each step may be a little late.
     let duration_ns = project
         .script
         .iter()
-        .fold(0u64, |sum, step| sum.saturating_add(step.act.longest_ns() + 1_000_000_000));
+        .fold(0u64, |sum, step| sum.saturating_add(step.action.longest_ns() + 1_000_000_000));
     if duration_ns > elsewhen_search::DURATION_NS_MAX {
         return Err(Error::Input(
             scenario.error(scenario.line, "this scenario may take over 365 days"),
@@ -191,53 +194,55 @@ fn load(
     Ok(project)
 }
 
-fn random_faults(project: &mut Project, arguments: &Arguments) -> Result<Act, String> {
+fn random_faults(project: &mut Project, arguments: &Arguments) -> Result<StepAction, String> {
     project
         .choose_faults(&Mix::parse_list(&arguments["kinds"]).map_err(|cause| cause.to_string())?);
-    Ok(Act::Setting)
+    Ok(StepAction::Setting)
 }
 
-fn act(
+fn action(
     meaning: Meaning,
     arguments: &Arguments,
     since: usize,
     project: &mut Project,
-) -> Result<Act, String> {
+) -> Result<StepAction, String> {
     let text = |name| arguments.get(name).unwrap_or_default().to_owned();
     let time_ns = |name| arguments.get(name).map(time_from_zero).transpose();
     let (node, command, within_ns) = (text("node"), text("command"), time_ns("time")?);
     let strike = |entry: &str| {
-        Ok::<_, String>(Act::Strike {
+        Ok::<_, String>(StepAction::Strike {
             fault: elsewhen_project::parse_scheduled(entry, project)?,
             within_ns: COMMAND_NS_MAX,
         })
     };
-    let act = match meaning {
+    let action = match meaning {
         Meaning::Project | Meaning::Overlay | Meaning::Variable | Meaning::RandomFaults => {
-            Act::Setting
+            StepAction::Setting
         }
         Meaning::Fault(start) => strike(&entry(start, arguments).to_string())?,
         Meaning::Entry => {
             strike(&format!("{{at: 0s, {}}}", text("entry").trim().trim_matches(['{', '}'])))?
         }
-        Meaning::Heal => Act::Heal { nodes: arguments.list("nodes") },
+        Meaning::Heal => StepAction::Heal { nodes: arguments.list("nodes") },
         Meaning::Wait => {
             let least_ns = within_ns.unwrap_or_default();
             let most_ns = Some(time_ns("most")?.unwrap_or(least_ns)).filter(|&it| it >= least_ns);
-            Act::Wait { least_ns, most_ns: most_ns.ok_or("the shorter time comes first")? }
+            StepAction::Wait { least_ns, most_ns: most_ns.ok_or("the shorter time comes first")? }
         }
-        Meaning::Start => Act::Start { node, command },
+        Meaning::Start => StepAction::Start { node, command },
         Meaning::Run(expected) => {
-            Act::Run { node, command, expected: expected(text("text")), within_ns }
+            StepAction::Run { node, command, expected: expected(text("text")), within_ns }
         }
-        Meaning::Log(is_wanted) => Act::Log {
+        Meaning::Log(is_wanted) => StepAction::Log {
             node,
             line: text("text"),
             since,
             is_wanted,
             within_ns: within_ns.unwrap_or(0),
         },
-        Meaning::Holds => Act::Holds { property: text("name"), within_ns: within_ns.unwrap_or(0) },
+        Meaning::Holds => {
+            StepAction::Holds { property: text("name"), within_ns: within_ns.unwrap_or(0) }
+        }
         Meaning::Model => {
             let model = ModelName::ALL.iter().find(|(name, _)| *name == &arguments["name"]);
             let &(_, model) = model.ok_or_else(|| {
@@ -249,13 +254,13 @@ fn act(
                 .position(|it| it.model == model)
                 .unwrap_or(project.checks.len());
             project.checks.extend((check == project.checks.len()).then(|| Spec::of(model)));
-            Act::Model { check }
+            StepAction::Model { check }
         }
     };
     let names: Vec<_> = project.services.iter().map(|service| &*service.name).collect();
-    match act.nodes().iter().find(|node| !names.contains(&node.as_str())) {
+    match action.nodes().iter().find(|node| !names.contains(&node.as_str())) {
         Some(node) => Err(unknown("node", node, names)),
-        None => Ok(act),
+        None => Ok(action),
     }
 }
 

@@ -25,8 +25,11 @@ pub fn consistent(finding: &Finding) -> Result<(), String> {
         check_service(service, &names)
             .map_err(|cause| format!("project.services[{index}]: {cause}"))?;
     }
-    all_known(project.script.iter().flat_map(|step| step.act.nodes()).map(String::as_str), &names)
-        .map_err(|cause| format!("project.script: {cause}"))?;
+    all_known(
+        project.script.iter().flat_map(|step| step.action.nodes()).map(String::as_str),
+        &names,
+    )
+    .map_err(|cause| format!("project.script: {cause}"))?;
     for (index, fault) in timeline.faults.iter().enumerate() {
         check_fault(fault, &names).map_err(|cause| format!("timeline.faults[{index}]: {cause}"))?;
     }

@@ -125,7 +125,7 @@ fn simulate(
                 timeline = next;
                 let followed = simulation.follow(timeline.clone());
                 if setup.options.spoil_snapshots {
-                    simulation.spoil();
+                    simulation.corrupt_future();
                 }
                 link.answer(followed)?;
             }

@@ -2,10 +2,9 @@
 
 pub mod built_in;
 pub mod identity;
-mod members;
+pub mod members;
 pub mod sdk;
 pub mod store;
-pub mod stream;
 
 use std::fmt;
 

@@ -7,22 +7,21 @@ use elsewhen_project::KnownFailure;
 
 use super::{Observation, PropertyKind, Sighting};
 
-/// Of one property in one timeline.
+/// One timeline keeps at most this many distinct failures of a property.
 const FAILURES_MAX: usize = 8;
 
 pub struct Properties<'a> {
     known: &'a [KnownFailure],
-    pub observations: BTreeMap<String, Observation>,
-    /// The entries of `known` that a failure has matched.
-    pub known_seen: BTreeSet<String>,
-    /// Just after the step of each failure, by its property and its time.
+    observations: BTreeMap<String, Observation>,
+    known_seen: BTreeSet<String>,
+    /// Each failure, by its property and its time, has the point just after its step.
     points: BTreeMap<(String, u64), Point>,
 }
 
 #[derive(PartialEq)]
 pub enum Recorded {
     NewFailure,
-    /// The first that matches its entry.
+    /// It is the first failure to match its entry of `known`.
     KnownFailure,
     NothingNew,
 }
@@ -35,6 +34,25 @@ impl<'a> Properties<'a> {
             known_seen: BTreeSet::new(),
             points: BTreeMap::new(),
         }
+    }
+
+    pub fn observations(&self) -> &BTreeMap<String, Observation> {
+        &self.observations
+    }
+
+    /// The entries of the project's `known` that a failure has matched.
+    pub fn known_seen(&self) -> &BTreeSet<String> {
+        &self.known_seen
+    }
+
+    pub fn has_held(&self, name: &str) -> bool {
+        self.observations.get(name).is_some_and(|seen| seen.first_true.is_some())
+    }
+
+    /// In how many ways each property has failed, if it has.
+    pub fn failure_counts(&self) -> BTreeMap<String, usize> {
+        let failed = self.observations.iter().filter(|(_, seen)| seen.violation().is_some());
+        failed.map(|(name, seen)| (name.clone(), seen.violations().count())).collect()
     }
 
     /// Gives the name that it goes by, which is another if a property of another kind has this one.

@@ -13,7 +13,7 @@ use trace::{Reading, brief};
 use crate::properties::identity::Identity;
 
 const LINES_KEPT: usize = 12;
-/// Of fatal traces, and of failed tests.
+/// At most this many fatal traces are kept, and as many failed tests.
 const KEPT_MAX: usize = 8;
 /// What was logged longer before an exit does not explain it.
 const RECENT_NS: u64 = 5_000_000_000;
@@ -22,7 +22,7 @@ const RECENT_NS: u64 = 5_000_000_000;
 pub struct Transcript {
     open: Option<Trace>,
     last: Option<Trace>,
-    /// Those that have yet to be judged.
+    /// These traces have yet to be judged.
     fatal: Vec<Trace>,
     tests: Vec<FailedTest>,
     lines: VecDeque<Line>,
@@ -43,7 +43,7 @@ struct FailedTest {
 }
 
 /// One reason for a failure, as its log gives it.
-pub struct Account {
+pub struct Diagnosis {
     /// Empty if the log says nothing.
     pub message: String,
     pub identity: Identity,
@@ -121,27 +121,27 @@ impl Transcript {
         self.lines.iter().rfind(|it| it.is_error).map_or("", |it| &it.text)
     }
 
-    /// Why a process has just failed in the way that `kind` names: one account for each test that
+    /// Why a process has just failed in the way that `kind` names: one diagnosis for each test that
     /// failed, or else just one. What they use is used up.
-    pub fn take_accounts(&mut self, kind: &str, now_ns: u64) -> Vec<Account> {
+    pub fn take_diagnoses(&mut self, kind: &str, now_ns: u64) -> Vec<Diagnosis> {
         self.close();
         let is_recent = |time_ns| time_ns + RECENT_NS >= now_ns;
         let (fatal, last) = (std::mem::take(&mut self.fatal).into_iter().next(), self.last.take());
         let trace = fatal.or(last.filter(|it| is_recent(it.time_ns)));
         let tests = std::mem::take(&mut self.tests);
         if !tests.is_empty() {
-            return tests.into_iter().map(|test| test.account(kind)).collect();
+            return tests.into_iter().map(|test| test.diagnosis(kind)).collect();
         }
         let latest = |is_error| {
             self.lines.iter().rfind(|it| it.is_error == is_error && is_recent(it.time_ns))
         };
         vec![match (trace, latest(true), latest(false)) {
-            (Some(trace), ..) => Account::of_trace(kind, &trace),
+            (Some(trace), ..) => Diagnosis::of_trace(kind, &trace),
             (_, Some(line), _) => {
-                Account::plain(line.text.clone(), Identity::new(kind).with_message(&line.text))
+                Diagnosis::plain(line.text.clone(), Identity::new(kind).with_message(&line.text))
             }
             // Standard output may hold the complaint, but more often holds routine.
-            (.., line) => Account::plain(
+            (.., line) => Diagnosis::plain(
                 String::new(),
                 Identity::new(kind).with_data(line.map_or("", |it| &it.text)),
             ),
@@ -149,7 +149,14 @@ impl Transcript {
     }
 }
 
-impl Account {
+impl Diagnosis {
+    pub fn appended_to(&self, description: &str) -> String {
+        match self.message.is_empty() {
+            true => description.into(),
+            false => format!("{description}: {}", self.message),
+        }
+    }
+
     fn plain(message: String, identity: Identity) -> Self {
         Self { message, identity, has_trace: false, is_crash: false }
     }
@@ -165,21 +172,21 @@ impl Account {
 }
 
 impl FailedTest {
-    fn account(self, kind: &str) -> Account {
+    fn diagnosis(self, kind: &str) -> Diagnosis {
         let kind = format!("{kind}: {}", self.name);
-        let account = match &self.trace {
-            Some(trace) => Account::of_trace(&kind, trace),
-            None => Account::plain(
+        let diagnosis = match &self.trace {
+            Some(trace) => Diagnosis::of_trace(&kind, trace),
+            None => Diagnosis::plain(
                 self.message.clone(),
                 Identity::new(kind).with_message(&self.message),
             ),
         };
-        let separator = if account.message.is_empty() { "" } else { ": " };
+        let separator = if diagnosis.message.is_empty() { "" } else { ": " };
         // No restart makes up for a test that has failed.
-        Account {
-            message: format!("{} failed{separator}{}", self.name, account.message),
+        Diagnosis {
+            message: format!("{} failed{separator}{}", self.name, diagnosis.message),
             is_crash: true,
-            ..account
+            ..diagnosis
         }
     }
 }

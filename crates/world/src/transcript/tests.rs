@@ -6,8 +6,8 @@ fn read(log: &str) -> Transcript {
     transcript
 }
 
-fn account(log: &str) -> Account {
-    read(log).take_accounts("exit", 0).remove(0)
+fn diagnosis(log: &str) -> Diagnosis {
+    read(log).take_diagnoses("exit", 0).remove(0)
 }
 
 fn python(function: &str, last: &str) -> String {
@@ -44,7 +44,7 @@ fn each_language_is_told_apart_by_message_and_stack_and_not_by_numbers() {
         rust,
     ];
     for format in formats {
-        let of = |message, function| account(&format(message, function));
+        let of = |message, function| diagnosis(&format(message, function));
         let first = of("row 12 is missing", "load");
         assert!(
             first.has_trace && first.message.contains("row 12 is missing"),
@@ -72,7 +72,7 @@ fn panics_assertions_and_threads_that_die_of_bugs_are_fatal() {
     ];
     for log in logs {
         assert!(read(&log).has_fatal(), "{log}");
-        assert!(account(&log).is_crash, "{log}");
+        assert!(diagnosis(&log).is_crash, "{log}");
     }
 }
 
@@ -90,18 +90,18 @@ fn failed_requests_and_ordinary_lines_are_plain() {
     ];
     for log in logs {
         assert!(!read(&log).has_fatal(), "{log}");
-        assert!(!account(&log).is_crash, "{log}");
+        assert!(!diagnosis(&log).is_crash, "{log}");
     }
 }
 
 #[test]
 fn a_caught_programming_error_is_a_crash_only_if_the_process_ends_with_it() {
     let log = python("handle", "KeyError: 'k'");
-    assert!(!read(&log).has_fatal() && account(&log).is_crash);
+    assert!(!read(&log).has_fatal() && diagnosis(&log).is_crash);
 }
 
 #[test]
-fn each_failed_test_has_an_account() {
+fn each_failed_test_has_a_diagnosis() {
     let logs = [
         "FAILED t.py::one - assert 1 == 2\nFAILED t.py::two - OSError",
         "--- FAIL: one (0.00s)\n    --- FAIL: two (0.01s)\nFAIL",
@@ -111,8 +111,8 @@ fn each_failed_test_has_an_account() {
         "[ERROR] a.T.one -- Time elapsed: 0 s <<< FAILURE!\n[ERROR] a.T.two  Time elapsed: 0 s <<< ERROR!",
     ];
     for log in logs {
-        let accounts = read(log).take_accounts("exit", 0);
-        let [one, two] = &accounts[..] else { panic!("{log}") };
+        let diagnoses = read(log).take_diagnoses("exit", 0);
+        let [one, two] = &diagnoses[..] else { panic!("{log}") };
         assert!(one.message.contains("one failed") && two.message.contains("two failed"), "{log}");
     }
 }

@@ -5,7 +5,7 @@
 
 use elsewhen_linux::Writer;
 
-use super::members::Nesting;
+use crate::properties::members::Nesting;
 
 /// Beyond this many, the oldest counts as finished.
 const UNFINISHED_MAX: usize = 256;

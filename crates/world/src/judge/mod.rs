@@ -1,0 +1,6 @@
+//! Judges a timeline as a whole: whether the system recovered, and whether anything was tested.
+
+pub mod doubts;
+mod recovery;
+
+pub use recovery::{Recovery, has_work};

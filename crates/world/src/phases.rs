@@ -1,0 +1,151 @@
+//! The phases of a timeline: boot, a stretch with faults, the quiet end, and perhaps overtime.
+//!
+//! If the servers or the tests need more time than the quiet end, the timeline goes into overtime
+//! until they are done, or until it is plain that they never will be.
+
+use elsewhen_faults::Quiet;
+use elsewhen_project::Project;
+
+const SECOND: u64 = 1_000_000_000;
+/// The limit of boot, and the least limit of overtime.
+pub const PHASE_NS_MAX: u64 = 600 * SECOND;
+/// A timeline lasts as long as a debug shell does, up to a year more.
+const SHELL_NS_MAX: u64 = 365 * 24 * 3600 * SECOND;
+
+pub struct Phases {
+    duration_ns: u64,
+    quiet: Quiet,
+    /// See [`Project::fits_timelines`].
+    counts_from_ready: bool,
+    ready_ns: Option<u64>,
+    boot_effort: u64,
+    has_boot_failed: bool,
+    has_shell: bool,
+    /// When overtime began, or when a final check began in it.
+    overtime_from_ns: Option<u64>,
+}
+
+impl Phases {
+    pub fn new(project: &Project, duration_ns: u64) -> Self {
+        Self {
+            duration_ns,
+            quiet: project.quiet,
+            counts_from_ready: project.fits_timelines,
+            ready_ns: None,
+            boot_effort: 0,
+            has_boot_failed: false,
+            has_shell: false,
+            overtime_from_ns: None,
+        }
+    }
+
+    pub fn ready_ns(&self) -> Option<u64> {
+        self.ready_ns
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.ready_ns.is_some()
+    }
+
+    pub fn boot_effort(&self) -> u64 {
+        self.boot_effort
+    }
+
+    pub fn end_boot(&mut self, now_ns: u64, effort: u64) {
+        (self.ready_ns, self.boot_effort) = (Some(now_ns), effort);
+    }
+
+    /// A service will never start, so a slow boot needs no more time.
+    pub fn fail_boot(&mut self) {
+        self.has_boot_failed = true;
+    }
+
+    pub fn extend_for_shell(&mut self) {
+        self.has_shell = true;
+        self.duration_ns += SHELL_NS_MAX;
+    }
+
+    /// Where the duration counts from, once that is known.
+    fn origin_ns(&self) -> Option<u64> {
+        if self.counts_from_ready { self.ready_ns } else { Some(0) }
+    }
+
+    pub fn quiet_from_ns(&self) -> u64 {
+        self.origin_ns().map_or(u64::MAX, |ns| ns + self.quiet.start_ns(self.duration_ns))
+    }
+
+    pub fn planned_end_ns(&self) -> u64 {
+        match self.origin_ns() {
+            Some(origin_ns) => origin_ns + self.duration_ns,
+            None if self.has_boot_failed => self.duration_ns.min(PHASE_NS_MAX),
+            None if self.has_shell => self.duration_ns,
+            None => PHASE_NS_MAX,
+        }
+    }
+
+    pub fn overtime_ns_max(&self) -> u64 {
+        match self.counts_from_ready || self.has_shell {
+            true => PHASE_NS_MAX.max(2 * self.duration_ns),
+            false => PHASE_NS_MAX,
+        }
+    }
+
+    /// Nothing happens from this time on, unless the timeline goes into overtime there.
+    pub fn end_ns(&self) -> u64 {
+        match self.overtime_from_ns {
+            Some(from_ns) => from_ns + self.overtime_ns_max(),
+            None => self.planned_end_ns(),
+        }
+    }
+
+    pub fn is_in_overtime(&self) -> bool {
+        self.overtime_from_ns.is_some()
+    }
+
+    pub fn begin_overtime(&mut self, now_ns: u64) {
+        self.overtime_from_ns = Some(now_ns);
+    }
+
+    /// A final check gets the whole limit of overtime, however late it starts.
+    pub fn renew_overtime(&mut self, now_ns: u64) {
+        self.overtime_from_ns = self.overtime_from_ns.map(|_| now_ns);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn minute(fits_timelines: bool) -> Phases {
+        let project = Project { fits_timelines, ..Project::new("p".into(), Vec::new()) };
+        Phases::new(&project, 60 * SECOND)
+    }
+
+    #[test]
+    fn only_a_fitted_duration_counts_from_readiness() {
+        for (fits_timelines, quiet_s, end_s) in [(true, 55, 70), (false, 45, 60)] {
+            let mut phases = minute(fits_timelines);
+            phases.end_boot(10 * SECOND, 0);
+            assert_eq!(phases.quiet_from_ns(), quiet_s * SECOND);
+            assert_eq!(phases.end_ns(), end_s * SECOND);
+        }
+    }
+
+    #[test]
+    fn a_boot_that_has_failed_gets_no_more_than_the_duration() {
+        let mut phases = minute(true);
+        assert_eq!(phases.end_ns(), PHASE_NS_MAX);
+        phases.fail_boot();
+        assert_eq!(phases.end_ns(), 60 * SECOND);
+    }
+
+    #[test]
+    fn a_final_check_renews_overtime_but_does_not_begin_it() {
+        let mut phases = minute(false);
+        phases.renew_overtime(50 * SECOND);
+        assert_eq!(phases.end_ns(), 60 * SECOND);
+        phases.begin_overtime(60 * SECOND);
+        phases.renew_overtime(90 * SECOND);
+        assert_eq!(phases.end_ns(), 90 * SECOND + PHASE_NS_MAX);
+    }
+}

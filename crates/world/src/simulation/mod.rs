@@ -1,0 +1,319 @@
+//! One timeline under way, as a discrete-event simulation.
+//!
+//! Each part owns its state, and none calls back into the simulation. This file is what callers
+//! see. `dispatch` hands each event of the kernel and each due task to its part, and `lifecycle`
+//! has the sequences that span several parts, such as a service's stop.
+
+mod cursor;
+mod dispatch;
+mod lifecycle;
+
+use cursor::Cursor;
+use elsewhen_faults::Fault;
+use elsewhen_inputs::Inputs;
+use elsewhen_linux::{Direction, Hit, Kernel, NodeId, Point, Scan};
+use elsewhen_project::Project;
+
+use crate::drivers::{Drivers, ShellCommand};
+use crate::evidence::Evidence;
+use crate::exec::status_of;
+use crate::injector::{self, Injector};
+use crate::judge::Recovery;
+use crate::monitor::Monitor;
+use crate::nodes::Nodes;
+use crate::phases::Phases;
+use crate::status::Status;
+use crate::supervisor::{Behaviour, Supervisor};
+use crate::{
+    Details, FeatureHit, Inherited, LogLine, Outcome, Sighting, Timeline, Turn, WorldError,
+};
+
+/// A timeline under way.
+pub struct Simulation<'a> {
+    nodes: Nodes<'a>,
+    cursor: Cursor,
+    phases: Phases,
+    supervisor: Supervisor<'a>,
+    injector: Injector,
+    drivers: Drivers<'a>,
+    monitor: Monitor,
+    recovery: Recovery,
+    evidence: Evidence<'a>,
+    keeps_details: bool,
+}
+
+/// What a simulation records beyond its outcome.
+#[derive(Clone, Copy)]
+pub(crate) struct Extras {
+    /// A search needs hits and marks.
+    pub is_for_search: bool,
+    pub logs_history: bool,
+}
+
+impl<'a> Simulation<'a> {
+    pub(crate) fn new(
+        kernel: Kernel<'a>,
+        project: &'a Project,
+        timeline: Timeline,
+        log: &'a mut dyn FnMut(LogLine),
+        extras: Extras,
+    ) -> Result<Self, WorldError> {
+        injector::check_targets(project, &timeline.faults)?;
+        let mut nodes = Nodes::new(kernel, project, log)?;
+        if extras.is_for_search {
+            nodes.kernel_mut().keep_marks();
+        }
+        let mut simulation = Self {
+            nodes,
+            phases: Phases::new(project, timeline.duration_ns),
+            supervisor: Supervisor::new(project),
+            injector: Injector::new(project.services.len()),
+            drivers: Drivers::new(project, timeline.seed),
+            monitor: Monitor::new(project.services.len(), extras.logs_history),
+            recovery: Recovery::default(),
+            evidence: Evidence::new(project, extras.is_for_search),
+            cursor: Cursor::new(timeline),
+            keeps_details: false,
+        };
+        simulation.boot()?;
+        Ok(simulation)
+    }
+
+    fn status(&self) -> Status<'_> {
+        Status::new(&self.supervisor, &self.injector, &self.phases)
+    }
+
+    /// Runs until just before `pause` and any turn there, or to the end.
+    pub fn run_to(&mut self, pause: Point) -> Result<(), WorldError> {
+        self.cursor.pause_at(pause);
+        while !self.is_over() {
+            let turn = self.cursor.next_turn_before(pause);
+            match (self.advance(turn.map_or(pause, |turn| turn.at))?, turn) {
+                (dispatch::Halt::Over, _) => self.finish()?,
+                (dispatch::Halt::Paused, Some(turn)) => self.take_turn(turn),
+                (dispatch::Halt::Paused, None) => break,
+            }
+        }
+        Ok(())
+    }
+
+    /// Judges all that has been recorded so far. The simulation cannot go on afterwards.
+    pub fn cut_off(&mut self) -> Result<(), WorldError> {
+        if self.is_over() {
+            return Ok(());
+        }
+        self.flush_evidence();
+        self.evidence.close_histories(&mut self.nodes, false)
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.cursor.is_over()
+    }
+
+    /// The latest point that it has run to.
+    pub fn point(&self) -> Point {
+        self.cursor.paused_at()
+    }
+
+    pub fn ready_ns(&self) -> Option<u64> {
+        self.phases.ready_ns()
+    }
+
+    /// The timeline so far.
+    pub fn outcome(&self) -> Outcome {
+        let end_ns = self.nodes.now_ns().min(self.phases.end_ns());
+        let mut faults = self.injector.applied().to_vec();
+        for fault in &mut faults {
+            fault.end_ns = fault.end_ns.min(end_ns);
+        }
+        Outcome {
+            simulated_ns: end_ns,
+            properties: self.evidence.properties().observations().clone(),
+            doubts: self.evidence.doubts().to_vec(),
+            known: self.evidence.properties().known_seen().clone(),
+            restarts: self.supervisor.covered_exits().clone(),
+            cuts: self.injector.cuts().to_vec(),
+            faults,
+            lost_writes: self.injector.lost_writes().to_vec(),
+            blocked: self.monitor.blocked().to_vec(),
+            warnings: self.evidence.warnings().to_vec(),
+            undecided: self.evidence.histories().undecided(),
+            ready_ns: self.phases.ready_ns(),
+            boot_effort: self.phases.boot_effort(),
+            is_over: self.is_over(),
+            inherited: self.cursor.inherited().clone(),
+            details: if self.keeps_details { self.details() } else { Details::default() },
+            ..Outcome::of(self.nodes.kernel())
+        }
+    }
+
+    fn details(&self) -> Details {
+        Details {
+            uptimes: self.supervisor.uptimes().to_vec(),
+            stacks: self.evidence.stacks().clone(),
+            histories: self.evidence.histories().witnesses().clone(),
+        }
+    }
+
+    pub(crate) fn setup_message_ns(&self) -> Option<u64> {
+        self.monitor.setup_message_ns()
+    }
+
+    /// When the test template's `first_` command ended.
+    pub(crate) fn first_command_ended_ns(&self) -> Option<u64> {
+        self.drivers.composer.first_ended_ns()
+    }
+
+    pub(crate) fn behaviour_of(&self, node: NodeId) -> Behaviour {
+        self.supervisor.container(node).behaviour()
+    }
+}
+
+/// A search gives a simulation another future, and asks what it has shown.
+impl Simulation<'_> {
+    /// Carries on as `timeline`, exactly as if that had run from the start.
+    ///
+    /// # Panics
+    /// If it has another [past](Timeline::past) at the point where this one is paused.
+    pub fn follow(&mut self, timeline: Timeline) -> Result<(), WorldError> {
+        injector::check_targets(self.nodes.project(), &timeline.faults)?;
+        let past_faults = self.cursor.switch_to(timeline, self.ready_ns());
+        if let Some(ready_ns) = self.ready_ns() {
+            self.injector.schedule(&self.cursor.timeline().faults, past_faults, ready_ns);
+        }
+        Ok(())
+    }
+
+    fn take_turn(&mut self, turn: Turn) {
+        let kernel = self.nodes.kernel_mut();
+        kernel.reseed(turn.seed);
+        kernel.vary_schedules();
+        self.drivers.reseed(turn.seed);
+        self.evidence.take_turn();
+        self.cursor.take_turn(Inherited {
+            instructions: kernel.instructions(),
+            simulated_ns: kernel.now_ns(),
+            effort: kernel.effort(),
+            faults: self.injector.applied().len(),
+            cuts: self.injector.cuts().len(),
+            failures: self.evidence.properties().failure_counts(),
+            known: self.evidence.properties().known_seen().clone(),
+            restarts: self.supervisor.covered_exits().clone(),
+        });
+    }
+
+    /// Call this first in a host process that was forked, while its parent waits.
+    pub fn part_from_parent(&mut self) -> Result<(), WorldError> {
+        Ok(self.nodes.kernel_mut().part_from_parent()?)
+    }
+
+    /// Makes the future differ from what the timeline says. See [`crate::Options`].
+    pub fn corrupt_future(&mut self) {
+        self.cursor.corrupt_later_turns();
+    }
+
+    /// What it has shown since the last call, in order.
+    pub fn take_hits(&mut self) -> Vec<FeatureHit> {
+        self.evidence.take_hits(&mut self.nodes)
+    }
+
+    /// When the nodes of the latest pause that holds now will have caught up.
+    pub fn awake_ns(&self) -> Option<u64> {
+        self.injector.awake_ns()
+    }
+
+    pub fn effort(&self) -> u64 {
+        self.nodes.kernel().effort()
+    }
+
+    /// Whether a fault has met nodes that were up, while the system was at work.
+    pub fn has_struck(&self) -> bool {
+        self.injector.has_struck()
+    }
+
+    /// Whether `failure` has recurred so far, as a failure of this property.
+    pub fn shows(&self, property: &str, failure: &Sighting) -> bool {
+        let seen = self.evidence.properties().observations().get(property);
+        seen.is_some_and(|seen| seen.violations().any(|it| failure.recurs_in(it)))
+    }
+
+    pub fn inputs(&mut self) -> &mut Inputs {
+        self.nodes.kernel_mut().inputs()
+    }
+
+    /// Each system call leaves a mark. Those of two timelines agree up to the first call that differs.
+    pub fn marks(&self) -> &[u16] {
+        self.nodes.kernel().marks()
+    }
+
+    /// Runs on through the system call with this number, counting from 0, and describes it.
+    pub fn describe_call(&mut self, number: u64) -> Result<Option<String>, WorldError> {
+        self.nodes.kernel_mut().watch_call(number);
+        self.run_to(Point::NEVER)?;
+        Ok(self.nodes.kernel().watched_call().map(String::from))
+    }
+}
+
+/// A debugger looks at a simulation, or changes it into a branch of its own.
+impl<'a> Simulation<'a> {
+    /// Call it before the first step. The outcome then has its details, and the log its stacks.
+    pub fn keep_details(&mut self) {
+        self.nodes.kernel_mut().keep_stacks();
+        self.keeps_details = true;
+    }
+
+    /// The kernel shows processes, files, system calls and packets.
+    pub fn kernel(&mut self) -> &mut Kernel<'a> {
+        self.nodes.kernel_mut()
+    }
+
+    /// The point just after the step in which a property failed at this time.
+    pub fn failed_at(&self, property: &str, time_ns: u64) -> Option<Point> {
+        self.evidence.properties().point_of(property, time_ns)
+    }
+
+    /// After a hit that was reached going forward, the simulation can only be looked at.
+    pub fn scan(&mut self, scan: Scan) -> Result<Option<Hit>, WorldError> {
+        let (end, direction) = (scan.range.end.point, scan.direction);
+        self.kernel().start_scan(scan);
+        let ran = self.run_to(Point { step: end.step.saturating_add(1), ..end });
+        let hit = self.kernel().hit();
+        if hit.is_some() && direction == Direction::Forward { Ok(hit) } else { ran.map(|()| hit) }
+    }
+
+    /// Refuses a node on which nothing runs.
+    pub fn require_up(&self, node: NodeId) -> Result<(), WorldError> {
+        self.supervisor.container(node).require_running()
+    }
+
+    /// Ends every fault now, and brings back the services that they took down.
+    pub fn heal(&mut self) -> Result<(), WorldError> {
+        self.heal_nodes(&[])
+    }
+
+    /// Calls off those of the faults that wait for their triggers which `is_dropped` picks.
+    pub fn disarm(&mut self, is_dropped: impl Fn(&Fault) -> bool) {
+        self.injector.disarm(is_dropped, &mut self.nodes);
+    }
+
+    pub fn start_shell(&mut self, shell: ShellCommand<'a>) -> Result<(), WorldError> {
+        let allows_faults = shell.allows_faults;
+        self.require_up(shell.node)?;
+        self.drivers.shell.start(shell, &mut self.nodes)?;
+        self.phases.extend_for_shell();
+        if !allows_faults {
+            self.injector.suspend_until(u64::MAX);
+        }
+        Ok(())
+    }
+
+    /// Runs on for up to `length_ns`. Gives the command's exit status once it has ended.
+    pub fn continue_shell(&mut self, length_ns: u64) -> Result<Option<u8>, WorldError> {
+        let now_ns = self.point().time_ns.max(self.nodes.kernel().point().time_ns);
+        self.run_to(Point::at(now_ns + length_ns))?;
+        match self.drivers.shell.ending() {
+            None if self.is_over() => Err(WorldError::Host("the command would never end".into())),
+            ending => ending.map(|ending| ending.map(status_of)).transpose(),
+        }
+    }
+}
