@@ -1,6 +1,6 @@
 //! `shrink`, `cause` and `--focus`.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::test_dir::TestDir;
 
@@ -38,6 +38,34 @@ fn a_pause_and_then_a_delay_are_found_shrunk_named_and_found_again() {
     };
     let (plain, focused) = (failures(""), failures(&format!("--focus {shrunk}")));
     assert!(focused >= 20 * plain.max(1), "{focused} against {plain}");
+}
+
+#[test]
+fn focus_leaves_out_faults_that_a_slow_boot_put_after_the_failure() {
+    const SECOND: u64 = 1_000_000_000;
+    // The cluster is ready after about 30 s, and the service fails after 40 s.
+    let script = "sleep 30; touch /tmp/up; sleep 10; exit 1";
+    let check = "healthcheck: {test: [CMD, test, -e, /tmp/up], interval: 1s, retries: 99}";
+    let dir = TestDir::with_services(&[("one", script, check)], "");
+    dir.run("explore . --seed 1 --timelines 1 --summary s.json").exits(1);
+    let found = dir.finding_in("s.json");
+    let fault = |kind, start: u64| {
+        let (start_ns, end_ns) = (start * SECOND, (start + 1) * SECOND);
+        json!({"kind": kind, "nodes": ["one"], "start_ns": start_ns, "end_ns": end_ns})
+    };
+    let focus = || dir.run(&format!("explore . --timelines 1 --focus {found}"));
+
+    dir.edit_json(&found, |finding| {
+        finding["timeline"]["faults"] = json!([fault("pause", 5), fault("kill", 20)]);
+    });
+    focus().tells("Focusing on pause.");
+
+    // A long log loses the line that says when the cluster was ready.
+    dir.edit_json(&found, |finding| {
+        finding["logs"]["lines"] = json!([]);
+        finding["faults"] = json!([fault("pause", 35), fault("kill", 50)]);
+    });
+    focus().tells("Focusing on pause.");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use elsewhen_faults::Fault;
+use elsewhen_faults::AppliedFault;
 use elsewhen_project::{Project, Role};
 use elsewhen_search::{
     Failure, FaultKinds, Judgement, Report, Scope, SnapshotCosts, Status, Work, judge,
@@ -166,13 +166,13 @@ pub struct FaultSummary {
     end: f64,
 }
 
-impl From<&Fault> for FaultSummary {
-    fn from(fault: &Fault) -> Self {
+impl From<&AppliedFault> for FaultSummary {
+    fn from(fault: &AppliedFault) -> Self {
         Self {
             name: fault.effect.kind().name(),
             nodes: fault.effect.nodes().into_iter().map(String::from).collect(),
-            start: seconds(fault.start_ns),
-            end: seconds(fault.end_ns),
+            start: seconds(fault.start_ns.0),
+            end: seconds(fault.end_ns.0),
         }
     }
 }

@@ -56,7 +56,7 @@ pub fn print_timeline(outcome: &Outcome) -> u8 {
         seen.violations().map(describe).for_each(print_detail);
     }
     set_aside(&report).into_iter().for_each(say);
-    let failed_ns = outcome.violations().map(|(_, sighting)| sighting.time_ns).max();
+    let failed_ns = outcome.violations().map(|(_, sighting)| sighting.time_ns.0).max();
     if let Some(failed_ns) = failed_ns {
         print_lost_writes(&lost_before(outcome, failed_ns));
     }
@@ -147,7 +147,7 @@ pub fn print_detail(text: impl std::fmt::Display) {
 }
 
 pub fn describe(sighting: &Sighting) -> String {
-    let mut text = format!("at {} on {}", time(sighting.time_ns), sighting.node);
+    let mut text = format!("at {} on {}", time(sighting.time_ns.0), sighting.node);
     if let Some(location) = &sighting.location {
         text += &format!(", {location}");
     }

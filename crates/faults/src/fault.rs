@@ -2,15 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Effect;
+use crate::{Effect, SinceReady, SinceStart};
 
-/// An effect that holds from `start_ns` until `end_ns`, both counted from when the cluster is ready.
+/// An effect that holds from `start_ns` until `end_ns`. By default it is a fault as planned.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Fault {
+pub struct Fault<Time = SinceReady> {
     #[serde(flatten)]
     pub effect: Effect,
-    pub start_ns: u64,
-    pub end_ns: u64,
+    pub start_ns: Time,
+    pub end_ns: Time,
     /// From `start_ns` on, the fault waits for this. It then holds for its full length.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trigger: Option<Trigger>,
@@ -23,8 +23,11 @@ pub struct Fault {
     pub may_exit: bool,
 }
 
-impl Fault {
-    pub fn new(effect: Effect, start_ns: u64, end_ns: u64) -> Self {
+/// A fault that has started, with the times at which it really starts and ends.
+pub type AppliedFault = Fault<SinceStart>;
+
+impl<Time> Fault<Time> {
+    pub fn new(effect: Effect, start_ns: Time, end_ns: Time) -> Self {
         Self { effect, start_ns, end_ns, trigger: None, fixed: false, may_exit: false }
     }
 
@@ -35,13 +38,42 @@ impl Fault {
         nodes.extend(watched.filter(|node| !nodes.contains(node)));
         nodes
     }
+}
+
+impl AppliedFault {
+    pub fn length_ns(&self) -> u64 {
+        self.end_ns.ns_since(self.start_ns)
+    }
+}
+
+impl Fault {
+    pub fn length_ns(&self) -> u64 {
+        self.end_ns.ns_since(self.start_ns)
+    }
+
+    /// The fault as it is if it starts at `start_ns`, and holds for its full length.
+    pub fn applied_at(self, start_ns: SinceStart) -> AppliedFault {
+        let end_ns = start_ns.saturating_add(self.length_ns());
+        let Self { effect, trigger, fixed, may_exit, .. } = self;
+        Fault { effect, start_ns, end_ns, trigger, fixed, may_exit }
+    }
+
+    /// The same fault, of the same length, with another start.
+    pub(crate) fn moved_to(self, start_ns: SinceReady) -> Self {
+        Self { start_ns, end_ns: start_ns + self.length_ns(), ..self }
+    }
+
+    /// The same fault, later by `delay_ns`.
+    pub(crate) fn delayed(self, delay_ns: u64) -> Self {
+        Self { start_ns: self.start_ns + delay_ns, end_ns: self.end_ns + delay_ns, ..self }
+    }
 
     /// How much later than planned a trigger may make it start and end.
     pub(crate) fn slack_ns(&self) -> u64 {
         if self.trigger.is_some() { TRIGGER_PATIENCE_NS } else { 0 }
     }
 
-    pub fn latest_end_ns(&self) -> u64 {
+    pub fn latest_end_ns(&self) -> SinceReady {
         self.end_ns.saturating_add(self.slack_ns())
     }
 }

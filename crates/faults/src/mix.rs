@@ -63,7 +63,7 @@ impl Mix {
 
     /// How long `fault` may be made. A failure that needs more is not one that the user asked about.
     pub fn length_ns_max(&self, fault: &Fault) -> u64 {
-        let length_ns = fault.end_ns.saturating_sub(fault.start_ns);
+        let length_ns = fault.length_ns();
         match self.0.get(&fault.effect.kind()).filter(|_| !fault.fixed) {
             Some(settings) => (settings.span(Parameter::LengthNs))
                 .map_or(u64::MAX, |span| span.max.unsigned_abs().max(length_ns)),

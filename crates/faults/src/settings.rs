@@ -155,7 +155,7 @@ impl Quiet {
         }
     }
 
-    /// Counted from the start of the timeline.
+    /// How much of the duration comes before the quiet end.
     pub fn start_ns(self, duration_ns: u64) -> u64 {
         match self {
             Self::LengthNs(length_ns) => duration_ns.saturating_sub(length_ns),

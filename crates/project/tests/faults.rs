@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use elsewhen_faults::{Durability, Fault, FaultKind, Mix, Trigger, TriggerEvent};
+use elsewhen_faults::{Durability, Fault, FaultKind, Mix, SinceReady, Trigger, TriggerEvent};
 use elsewhen_project::{Project, ProjectError};
 
 const SECOND: u64 = 1_000_000_000;
@@ -78,7 +78,7 @@ fn a_schedule_stands_alone_unless_faults_are_listed_too() {
     let schedule = "schedule: [{fault: power, nodes: [db1], at: 5s, for: 2s, on: before-fsync}]";
     let alone = planned(&load(schedule).unwrap());
     let trigger = Some(Trigger::new("db1", TriggerEvent::BeforeFsync));
-    let plain = Fault::new(alone[0].effect.clone(), 5 * SECOND, 7 * SECOND);
+    let plain = Fault::new(alone[0].effect.clone(), SinceReady(5 * SECOND), SinceReady(7 * SECOND));
     assert_eq!(alone, vec![Fault { trigger, fixed: true, ..plain }; 200]);
     let both = in_words(&format!("{schedule}, faults: {{kill: {{nodes: db2}}}}"));
     assert_eq!(both, ["kill db2", "power cut on db1"]);
@@ -88,7 +88,8 @@ fn a_schedule_stands_alone_unless_faults_are_listed_too() {
 fn the_seed_draws_what_a_schedule_leaves_open() {
     let schedule = "schedule: [{fault: kill, at: 1s..3s, for: 1s}]";
     assert_eq!(in_words(schedule), ["kill db1", "kill db2", "kill db3"]);
-    let starts = planned(&load(schedule).unwrap()).into_iter().map(|fault| fault.start_ns / SECOND);
+    let starts =
+        planned(&load(schedule).unwrap()).into_iter().map(|fault| fault.start_ns.0 / SECOND);
     assert_eq!(BTreeSet::from_iter(starts), [1, 2].into());
 }
 

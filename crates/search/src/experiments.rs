@@ -77,7 +77,7 @@ impl<'a> Experiments<'a> {
 
     /// If timelines are costly, a variation has only until this time to fail.
     pub fn horizon_ns(&self) -> Option<u64> {
-        let failed_ns = self.finding.property.sighting.time_ns;
+        let failed_ns = self.finding.property.sighting.time_ns.0;
         let is_costly = self.outcome.effort > WHOLE_EFFORT_MAX;
         Some(failed_ns + failed_ns / 16).filter(|&ns| is_costly && ns < self.outcome.simulated_ns)
     }

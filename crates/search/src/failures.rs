@@ -113,18 +113,22 @@ pub(crate) fn new_in<'a>(
 
 #[cfg(test)]
 mod tests {
-    use elsewhen_faults::{Effect, Fault};
+    use elsewhen_faults::{Effect, Fault, SinceStart};
     use elsewhen_world::{Observation, PropertyKind};
 
     use super::*;
 
     fn failing(names: impl IntoIterator<Item = String>, effects: &[Effect]) -> Outcome {
-        let sighting = Sighting { time_ns: 9, family: Some("x".into()), ..Sighting::default() };
+        let sighting =
+            Sighting { time_ns: SinceStart(9), family: Some("x".into()), ..Sighting::default() };
         let seen = Observation {
             first_false: Some(sighting),
             ..Observation::declared(PropertyKind::Always)
         };
-        let faults = effects.iter().map(|effect| Fault::new(effect.clone(), 1, 2)).collect();
+        let faults = effects
+            .iter()
+            .map(|effect| Fault::new(effect.clone(), SinceStart(1), SinceStart(2)))
+            .collect();
         Outcome {
             properties: names.into_iter().map(|name| (name, seen.clone())).collect(),
             faults,

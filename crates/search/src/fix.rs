@@ -132,17 +132,11 @@ impl FixTest<'_> {
 
     /// It favours the faults that the failure needs.
     fn guided(&self, index: u64) -> Strategy {
-        let Finding {
-            timeline: Timeline { seed, duration_ns, faults, .. },
-            fault_kinds,
-            property,
-            ..
-        } = self.finding;
-        let mut focus = faults.clone();
+        let Finding { timeline: Timeline { seed, duration_ns, .. }, fault_kinds, .. } =
+            self.finding;
+        let mut focus = self.finding.faults_due_by_failure();
         focus.retain(|it| {
-            !it.fixed
-                && it.start_ns <= property.sighting.time_ns
-                && fault_kinds.as_ref().is_none_or(|kinds| kinds.contains(&it.effect.kind()))
+            !it.fixed && fault_kinds.as_ref().is_none_or(|kinds| kinds.contains(&it.effect.kind()))
         });
         Strategy::Guided(Seeds { root: derive(*seed, index), duration_ns: *duration_ns, focus })
     }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 
+use elsewhen_faults::SinceStart;
 use elsewhen_world::{Outcome, Point, Timeline, Turn};
 
 use crate::experiments::{self, Experiments, Work};
@@ -34,8 +35,8 @@ pub struct Shrunk {
 struct Shrinker<'a, 'b> {
     experiments: &'a mut Experiments<'b>,
     best: Timeline,
-    /// Of `best`.
-    ready_ns: u64,
+    /// When the cluster becomes ready in `best`.
+    ready_ns: SinceStart,
     tries: u64,
     work: Work,
     progress: &'a mut dyn FnMut(&Timeline),
@@ -49,8 +50,14 @@ pub fn shrink(
 ) -> Result<Shrunk, SearchError> {
     let (original, outcome) = (experiments.finding, experiments.outcome().clone());
     let (best, work) = (original.timeline.clone(), Work::default());
-    let mut shrinker =
-        Shrinker { experiments: &mut experiments, best, ready_ns: 0, tries: 0, work, progress };
+    let mut shrinker = Shrinker {
+        experiments: &mut experiments,
+        best,
+        ready_ns: SinceStart::ZERO,
+        tries: 0,
+        work,
+        progress,
+    };
     shrinker.adopt(original.timeline.clone(), &outcome);
     for tries in TRIES {
         shrinker.tries = tries;
@@ -72,7 +79,7 @@ pub fn shrink(
             SearchError::Internal("a timeline failed once, and not again: a bug in Elsewhen".into())
         })?;
         let confirmed =
-            Confirmed::new(&mut worker, setup, folder, &best, &outcome, sighting.time_ns)?;
+            Confirmed::new(&mut worker, setup, folder, &best, &outcome, sighting.time_ns.0)?;
         // It is the same failure, so it stays in the same group of a report.
         Ok((confirmed.finding(name, sighting, original.fault_kinds.clone()), outcome))
     };
@@ -87,12 +94,12 @@ impl Shrinker<'_, '_> {
     fn adopt(&mut self, mut timeline: Timeline, outcome: &Outcome) {
         let failed_ns = self.experiments.finding.failure_in(outcome).expect("it fails").time_ns;
         // Nodes run a little ahead of each other.
-        let end = Point::at(failed_ns + 10_000_000);
+        let end = Point::at(failed_ns.0 + 10_000_000);
         let past = timeline.past(end, outcome.ready_ns);
         let (faults, turns) = (past.faults.len(), past.turns.len());
         timeline.faults.truncate(faults);
         timeline.turns.truncate(turns);
-        (self.best, self.ready_ns) = (timeline, outcome.ready_ns.unwrap_or(0));
+        (self.best, self.ready_ns) = (timeline, outcome.ready_ns.unwrap_or_default());
         (self.progress)(&self.best);
     }
 
@@ -102,7 +109,7 @@ impl Shrinker<'_, '_> {
             |best, part, ready_ns| {
                 let mut smaller = best.clone();
                 let first = smaller.faults.drain(part).next().expect("the part is not empty");
-                (smaller, Some(ready_ns + first.start_ns))
+                (smaller, Some(first.start_ns.since_start(ready_ns).0))
             },
         )
     }
@@ -123,7 +130,7 @@ impl Shrinker<'_, '_> {
     fn drop_parts(
         &mut self,
         count: fn(&Timeline) -> usize,
-        without: fn(&Timeline, std::ops::Range<usize>, u64) -> Change,
+        without: fn(&Timeline, std::ops::Range<usize>, SinceStart) -> Change,
     ) -> Result<bool, SearchError> {
         let before = count(&self.best);
         let mut size = before;
@@ -141,12 +148,12 @@ impl Shrinker<'_, '_> {
     fn shorten_faults(&mut self) -> Result<(), SearchError> {
         for index in 0..self.best.faults.len() {
             while let Some(fault) = self.best.faults.get(index) {
-                let length_ns = fault.end_ns - fault.start_ns;
+                let length_ns = fault.length_ns();
                 let lengths = CUTS.map(|(kept, whole)| length_ns / whole * kept).into_iter();
                 let shorter = |length_ns| {
                     let mut smaller = self.best.clone();
                     smaller.faults[index].end_ns = fault.start_ns + length_ns;
-                    (smaller, Some(self.ready_ns + fault.start_ns + length_ns))
+                    (smaller, Some(fault.start_ns.since_start(self.ready_ns).0 + length_ns))
                 };
                 if !self
                     .try_changes(lengths.filter(|&ns| ns >= LENGTH_NS_MIN).map(shorter).collect())?

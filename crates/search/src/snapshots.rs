@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use elsewhen_faults::{Fault, Future};
+use elsewhen_faults::{Fault, Future, SinceStart};
 use elsewhen_project::Project;
 use elsewhen_world::{Point, Timeline, Turn};
 use serde::{Deserialize, Serialize};
@@ -23,7 +23,7 @@ pub struct Snapshot {
     worker: Option<Mutex<Worker>>,
     timeline: Arc<Timeline>,
     pub point: Point,
-    ready_ns: Option<u64>,
+    ready_ns: Option<SinceStart>,
     /// Of its timeline so far.
     pub effort: u64,
     /// If so, it has no future.
@@ -56,7 +56,7 @@ impl Snapshot {
     ) -> Timeline {
         let past = timeline.past(self.point, self.ready_ns).faults;
         let ahead = &timeline.faults[past.len()..];
-        let from_ns = self.ready_ns.map_or(0, |ns| self.point.future_ns().saturating_sub(ns));
+        let from_ns = Timeline::future_from(self.point, self.ready_ns);
         let planner = project.planner();
         let mut future = planner.future(seed, from_ns, timeline.duration_ns);
         let wanted = choose(&mut future, ahead);

@@ -1,6 +1,6 @@
 //! Which timelines to run from their start. None depends on an outcome.
 
-use elsewhen_faults::Fault;
+use elsewhen_faults::{Fault, SinceReady};
 use elsewhen_project::Project;
 use elsewhen_world::Timeline;
 use rand::{RngCore, SeedableRng};
@@ -98,7 +98,7 @@ impl Seeds {
         // In turn: the focus alone, twice; the focus among the seed's own faults; those alone.
         if !self.focus.is_empty() && index % 4 != 3 {
             let planner = project.planner();
-            let mut future = planner.future(timeline.seed, 0, self.duration_ns);
+            let mut future = planner.future(timeline.seed, SinceReady::ZERO, self.duration_ns);
             let mut wanted = future.echo(&self.focus);
             if index % 4 == 2 {
                 wanted.extend_from_slice(&timeline.faults);

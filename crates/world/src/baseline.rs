@@ -2,7 +2,7 @@
 //!
 //! Its seed is fixed, so every command and every shard learns the same.
 
-use elsewhen_faults::Mix;
+use elsewhen_faults::{Mix, SinceStart};
 use elsewhen_linux::NodeId;
 use elsewhen_project::{Condition, Lifetime, Observed, Project, Ready, Restart, Role, Service};
 use serde::{Deserialize, Serialize};
@@ -74,7 +74,7 @@ impl Machine {
         let facts = watch(&mut simulation, &trial, plan.duration_ns)?;
         let (outcome, setup_ns) = (simulation.outcome(), simulation.setup_message_ns());
 
-        let mut ready_ns = outcome.ready_ns.unwrap_or(0);
+        let mut ready_ns = outcome.ready_ns.unwrap_or_default();
         if let Some(setup_ns) =
             setup_ns.filter(|&ns| !plan.sets_ready && outcome.ready_ns.is_some() && ns > ready_ns)
         {
@@ -85,15 +85,13 @@ impl Machine {
             project.services[index].observed = Some(observed);
         }
         project.work_ns = match has_commands(&project) {
-            true => {
-                Some(outcome.simulated_ns.saturating_sub(ready_ns)).filter(|&ns| ns < FAULTS_NS)
-            }
+            true => Some(SinceStart(outcome.simulated_ns).ns_since(ready_ns))
+                .filter(|&ns| ns < FAULTS_NS),
             false => work_ns(&project, &facts, ready_ns),
         };
         let first_ns = simulation
             .first_command_ended_ns()
-            .unwrap_or(0)
-            .saturating_sub(outcome.ready_ns.unwrap_or(0));
+            .map_or(0, |ns| ns.ns_since(outcome.ready_ns.unwrap_or_default()));
         let duration_ns =
             plan.duration_ns.unwrap_or_else(|| fit(&project, &facts, ready_ns, first_ns));
         let (calm, has_failed) = calm_timeline(&outcome, plan, duration_ns);
@@ -133,7 +131,7 @@ fn watch(
         now_ns += (now_ns / 64).max(SECOND / 4);
         let usual_ns = match duration_ns {
             Some(duration_ns) => duration_ns.min(DURATION_NS),
-            None => simulation.ready_ns().map_or(u64::MAX, |ns| ns + DURATION_NS),
+            None => simulation.ready_ns().map_or(u64::MAX, |ns| ns.0 + DURATION_NS),
         };
         now_ns = if usual_effort.is_none() && !has_commands(project) {
             now_ns.min(usual_ns)
@@ -157,8 +155,8 @@ fn watch(
             let suites: Vec<_> =
                 project.services.iter().zip(&facts).filter(|&it| is_suite(it)).collect();
             let is_declared = suites.iter().any(|it| it.0.declared_role == Some(Role::Test));
-            let late_ns =
-                simulation.ready_ns().unwrap_or(0) + duration_ns.unwrap_or(0).max(PHASE_NS_MAX);
+            let late_ns = simulation.ready_ns().unwrap_or_default().0
+                + duration_ns.unwrap_or(0).max(PHASE_NS_MAX);
             let budget = match !suites.is_empty() {
                 _ if now_ns >= late_ns && !is_declared => 0,
                 true => SUITE_EFFORT,
@@ -201,13 +199,14 @@ fn observe(
     project: &Project,
     service: &Service,
     facts: &Facts,
-    ready_ns: u64,
+    ready_ns: SinceStart,
     plan: BaselinePlan,
 ) -> Observed {
     let Facts { behaviour, has_listened } = facts;
     let exit = behaviour.first_exit.filter(|exit| {
-        plan.duration_ns
-            .is_none_or(|ns| exit.time_ns < ns || may_be_suite(project, service, facts, true))
+        plan.duration_ns.is_none_or(|ns| {
+            exit.time_ns < SinceStart(ns) || may_be_suite(project, service, facts, true)
+        })
     });
     let lifetime = match exit {
         None if behaviour.has_started => Lifetime::Endless,
@@ -251,12 +250,12 @@ fn observe(
 }
 
 /// From readiness to the end of the last test, if nothing keeps the system at work after that.
-fn work_ns(project: &Project, facts: &[Facts], ready_ns: u64) -> Option<u64> {
+fn work_ns(project: &Project, facts: &[Facts], ready_ns: SinceStart) -> Option<u64> {
     let mut ends_ns = Vec::new();
     for (service, Facts { behaviour, .. }) in project.services.iter().zip(facts) {
         let exit = behaviour.first_exit.filter(|_| service.restart != Restart::Always);
         match (service.role(), exit) {
-            (Some(Role::Test), Some(exit)) => ends_ns.push(exit.time_ns.saturating_sub(ready_ns)),
+            (Some(Role::Test), Some(exit)) => ends_ns.push(exit.time_ns.ns_since(ready_ns)),
             (Some(Role::Test), None) => return None,
             (_, None) if behaviour.has_reported => return None,
             _ => {}
@@ -266,11 +265,11 @@ fn work_ns(project: &Project, facts: &[Facts], ready_ns: u64) -> Option<u64> {
 }
 
 /// A duration whose stretch with faults covers the jobs, the tests and the schedule.
-fn fit(project: &Project, facts: &[Facts], ready_ns: u64, first_command_ns: u64) -> u64 {
+fn fit(project: &Project, facts: &[Facts], ready_ns: SinceStart, first_command_ns: u64) -> u64 {
     let workers =
         project.services.iter().zip(facts).filter(|(it, _)| it.role() != Some(Role::Server));
-    let exits_ns = workers
-        .filter_map(|(_, it)| Some(it.behaviour.first_exit?.time_ns.saturating_sub(ready_ns)));
+    let exits_ns =
+        workers.filter_map(|(_, it)| Some(it.behaviour.first_exit?.time_ns.ns_since(ready_ns)));
     // A scheduled fault that is longer than any recovery is meant to last.
     let schedule_ns = project.schedule.iter().map(|entry| match entry.latest_ns() {
         (start_ns, length_ns) if length_ns > PHASE_NS_MAX => start_ns,
@@ -287,9 +286,9 @@ fn calm_timeline(outcome: &Outcome, plan: BaselinePlan, duration_ns: u64) -> (Ti
     let failed_ns = outcome.violations().map(|(_, it)| it.time_ns).min();
     let (duration_ns, has_failed) = match (failed_ns, plan.duration_ns) {
         (Some(ns), None) => {
-            (duration_ns.max(ns.saturating_sub(outcome.ready_ns.unwrap_or(0)) + SECOND), true)
+            (duration_ns.max(ns.ns_since(outcome.ready_ns.unwrap_or_default()) + SECOND), true)
         }
-        _ => (duration_ns, failed_ns.is_some_and(|ns| ns <= duration_ns)),
+        _ => (duration_ns, failed_ns.is_some_and(|ns| ns <= SinceStart(duration_ns))),
     };
     (Timeline::new(SEED, duration_ns, Vec::new()), has_failed)
 }

@@ -49,7 +49,7 @@ pub use details::{Details, Uptime};
 pub use drivers::{Pipes, STEP_NOTE, ShellCommand};
 pub use elsewhen_check::{Excerpted, Stamp};
 pub use elsewhen_cpu::SharedPages;
-use elsewhen_faults::Fault;
+use elsewhen_faults::{AppliedFault, FaultKind, SinceStart};
 pub use elsewhen_linux::{
     Browser, Direction, Found, Frame, Hit, NodeId, Patience, Pid, Point, Position, ProcessEntry,
     ProcessState, Reason, Scan, Steps, Support, Target, ThreadState, system_calls,
@@ -58,6 +58,7 @@ use elsewhen_linux::{Kernel, KernelError};
 pub use exec::{Console, Exec};
 pub use features::{Feature, FeatureHit};
 pub use machine::{Machine, Options};
+pub use phases::READY_NOTE;
 pub use properties::identity::blank;
 pub use properties::{Observation, PropertyKind, Sighting, built_in};
 use serde::{Deserialize, Serialize};
@@ -94,8 +95,8 @@ pub struct Outcome {
     pub instructions: u64,
     pub simulated_ns: u64,
     pub properties: BTreeMap<String, Observation>,
-    /// The faults that took effect. Their times count from the start of the timeline.
-    pub faults: Vec<Fault>,
+    /// The faults that took effect.
+    pub faults: Vec<AppliedFault>,
     pub lost_writes: Vec<LostWrite>,
     pub unsupported: BTreeSet<String>,
     /// Who waits for what, if every thread was blocked for good before the cluster was ready, or
@@ -107,11 +108,11 @@ pub struct Outcome {
     /// For each service, how often a fault made it exit with an error that its restart policy covers.
     pub restarts: BTreeMap<String, u64>,
     /// The partitions that struck while the system was at work, with only the nodes that were up.
-    pub cuts: Vec<Fault>,
+    pub cuts: Vec<AppliedFault>,
     pub warnings: Vec<String>,
     /// The properties whose checker ran out of steps.
     pub undecided: BTreeSet<String>,
-    pub ready_ns: Option<u64>,
+    pub ready_ns: Option<SinceStart>,
     /// What it has cost the host, in instructions or their like.
     pub effort: u64,
     /// The part of that which came before the cluster was ready.
@@ -147,7 +148,7 @@ impl Outcome {
     }
 
     /// The kinds of the faults that had started by this time.
-    pub fn fault_kinds_by(&self, time_ns: u64) -> BTreeSet<elsewhen_faults::FaultKind> {
+    pub fn fault_kinds_by(&self, time_ns: SinceStart) -> BTreeSet<FaultKind> {
         self.faults.iter().filter(|it| it.start_ns <= time_ns).map(|it| it.effect.kind()).collect()
     }
 

@@ -3,8 +3,11 @@
 //! If the servers or the tests need more time than the quiet end, the timeline goes into overtime
 //! until they are done, or until it is plain that they never will be.
 
-use elsewhen_faults::Quiet;
+use elsewhen_faults::{Quiet, SinceStart};
 use elsewhen_project::Project;
+
+/// What the log says as the cluster becomes ready.
+pub const READY_NOTE: &str = "the cluster is ready";
 
 const SECOND: u64 = 1_000_000_000;
 /// The limit of boot, and the least limit of overtime.
@@ -17,7 +20,7 @@ pub struct Phases {
     quiet: Quiet,
     /// See [`Project::fits_timelines`].
     counts_from_ready: bool,
-    ready_ns: Option<u64>,
+    ready_ns: Option<SinceStart>,
     boot_effort: u64,
     has_boot_failed: bool,
     has_shell: bool,
@@ -39,7 +42,7 @@ impl Phases {
         }
     }
 
-    pub fn ready_ns(&self) -> Option<u64> {
+    pub fn ready_ns(&self) -> Option<SinceStart> {
         self.ready_ns
     }
 
@@ -47,12 +50,17 @@ impl Phases {
         self.ready_ns.is_some()
     }
 
+    /// How long boot took, or zero while it goes on.
+    pub fn boot_ns(&self) -> u64 {
+        self.ready_ns.map_or(0, |ready_ns| ready_ns - SinceStart::ZERO)
+    }
+
     pub fn boot_effort(&self) -> u64 {
         self.boot_effort
     }
 
     pub fn end_boot(&mut self, now_ns: u64, effort: u64) {
-        (self.ready_ns, self.boot_effort) = (Some(now_ns), effort);
+        (self.ready_ns, self.boot_effort) = (Some(SinceStart(now_ns)), effort);
     }
 
     /// A service will never start, so a slow boot needs no more time.
@@ -67,7 +75,7 @@ impl Phases {
 
     /// Where the duration counts from, once that is known.
     fn origin_ns(&self) -> Option<u64> {
-        if self.counts_from_ready { self.ready_ns } else { Some(0) }
+        if self.counts_from_ready { self.ready_ns.map(|ns| ns.0) } else { Some(0) }
     }
 
     pub fn quiet_from_ns(&self) -> u64 {

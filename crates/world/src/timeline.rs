@@ -1,6 +1,6 @@
 //! What fixes a timeline, and which part of that fixes its past at some point.
 
-use elsewhen_faults::Fault;
+use elsewhen_faults::{Fault, SinceReady, SinceStart};
 use elsewhen_linux::Point;
 use serde::{Deserialize, Serialize};
 
@@ -9,9 +9,8 @@ use serde::{Deserialize, Serialize};
 pub struct Timeline {
     pub seed: u64,
     pub duration_ns: u64,
-    /// Their times count from when the cluster is ready.
     pub faults: Vec<Fault>,
-    /// In order.
+    /// These are in the order of their points.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub turns: Vec<Turn>,
 }
@@ -38,17 +37,22 @@ impl Timeline {
         Self { seed, duration_ns, faults, turns: Vec::new() }
     }
 
+    /// The time from which planned faults can have had no effect by `point`.
+    pub fn future_from(point: Point, ready_ns: Option<SinceStart>) -> SinceReady {
+        ready_ns.map_or(SinceReady::ZERO, |ns| SinceStart(point.future_ns()).since_ready(ns))
+    }
+
     /// `ready_ns` is when the cluster became ready, if it has by `point`.
-    pub fn past(&self, point: Point, ready_ns: Option<u64>) -> Past<'_> {
+    pub fn past(&self, point: Point, ready_ns: Option<SinceStart>) -> Past<'_> {
         let turns = &self.turns[..self.turns.partition_point(|turn| turn.at < point)];
-        let future_ns = ready_ns.map_or(0, |ready_ns| point.future_ns().saturating_sub(ready_ns));
+        let future_ns = Self::future_from(point, ready_ns);
         let last = self.faults.iter().rposition(|fault| fault.start_ns < future_ns);
         let faults = &self.faults[..last.map_or(0, |index| index + 1)];
         Past { seed: self.seed, duration_ns: self.duration_ns, turns, faults }
     }
 
     /// This timeline up to `turn`, and then one with these faults, which must lie ahead.
-    pub fn branch(&self, turn: Turn, ready_ns: Option<u64>, future: Vec<Fault>) -> Self {
+    pub fn branch(&self, turn: Turn, ready_ns: Option<SinceStart>, future: Vec<Fault>) -> Self {
         let past = self.past(turn.at, ready_ns);
         let faults = past.faults.iter().cloned().chain(future).collect();
         Self { faults, turns: [past.turns, &[turn]].concat(), ..*self }

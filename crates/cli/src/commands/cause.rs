@@ -65,7 +65,7 @@ fn draw(finding: &Finding, analysis: &Analysis, horizon_ns: Option<u64>) {
     say(format_args!("How often \"{name}\" fails{by} in new futures, with 95% intervals:"));
     say("");
     say(format_args!("{:>11} {:>6} {:>7}  0%{:>BAR_WIDTH$}", "From", "Fails", "Futures", "100%"));
-    let (rises, failed_ns) = (analysis.curve.rises(), finding.property.sighting.time_ns);
+    let (rises, failed_ns) = (analysis.curve.rises(), finding.property.sighting.time_ns.0);
     let mut next_ns = 0;
     for probe in analysis.curve.0.iter().filter(|probe| probe.samples > 0) {
         let is_at_rise = rises.iter().any(|&(before, after)| before == probe || after == probe);
@@ -98,9 +98,9 @@ pub fn percent(probability: f64) -> String {
 }
 
 pub fn describe(cause: &Cause) -> String {
-    let list = |faults: &[&Fault]| {
+    fn list<Time>(faults: &[&Fault<Time>]) -> String {
         faults.iter().map(|fault| fault.effect.to_string()).collect::<Vec<_>>().join("; ")
-    };
+    }
     match cause.line {
         _ if !cause.faults.is_empty() => list(&cause.faults),
         _ if !cause.during.is_empty() => format!("chance, during: {}", list(&cause.during)),

@@ -132,7 +132,7 @@ impl Flags {
 
     /// `None` stands for the failure.
     fn time_ns(&self, finding: &Finding) -> Result<Option<u64>, Error> {
-        let failed_ns = finding.property.sighting.time_ns;
+        let failed_ns = finding.property.sighting.time_ns.0;
         match (self.at, self.before) {
             // Only the replay shows where such a timeline ends.
             (Some(at_ns), _) if finding.project.fits_timelines || at_ns <= failed_ns => {

@@ -81,7 +81,7 @@ pub fn project() -> Result<Project, Error> {
 
 /// The last lines up to the failure, and what the client said of it just afterwards.
 fn print_lead_up(finding: &Finding, log: Log) {
-    let end_ns = finding.property.sighting.time_ns + 1_000_000;
+    let end_ns = finding.property.sighting.time_ns.0 + 1_000_000;
     let lines: Vec<_> = log.lines.into_iter().filter(|line| line.time_ns <= end_ns).collect();
     let skipped = lines.len().saturating_sub(LOG_LINES_SHOWN);
     if skipped > 0 {

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::path::PathBuf;
 
+use elsewhen_faults::SinceStart;
 use elsewhen_inputs::Inputs;
 use elsewhen_search::{Report, Scope, Setup, Strategy, judge};
 use elsewhen_world::{
@@ -86,7 +87,7 @@ fn print(remarks: &[Remark]) -> bool {
 fn faults_strike(
     machine: &mut Machine,
     Baseline { project, duration_ns, .. }: &Baseline,
-    ready_ns: Option<u64>,
+    ready_ns: Option<SinceStart>,
 ) -> Result<bool, Error> {
     let Some(ready_ns) = ready_ns else { return Ok(false) };
     let mut timelines: Vec<Timeline> =
@@ -97,7 +98,8 @@ fn faults_strike(
     // The very earliest may be a stroke of luck, which a short search would not have.
     for timeline in timelines.into_iter().skip(usize::from(project.schedule.is_empty())).take(TRIES)
     {
-        let (mut simulation, mut now_ns) = (machine.start(project, timeline, &mut log)?, ready_ns);
+        let (mut simulation, mut now_ns) =
+            (machine.start(project, timeline, &mut log)?, ready_ns.0);
         while !simulation.is_over() && !simulation.has_struck() {
             now_ns += STRIDE_NS.max(now_ns / 16);
             simulation.run_to(Point::at(now_ns))?;
@@ -110,7 +112,7 @@ fn faults_strike(
 }
 
 fn examine(baseline @ Baseline { project, .. }: &Baseline, outcome: &Outcome) -> Vec<Remark> {
-    let ready = |ns| {
+    let ready = |SinceStart(ns)| {
         Weight::Fine.of(format_args!(
             "{} is ready after {} of simulated time",
             project.name,

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use elsewhen_faults::Fault;
+use elsewhen_faults::{AppliedFault, Fault};
 use elsewhen_project::Project;
 use elsewhen_search::{
     Analysis, Finding, Resumption, Run, Saved, Scope, Search, Seeds, Setup, Strategy, Until,
@@ -142,13 +142,12 @@ fn focus(path: &Path, project: &Project) -> Result<Vec<Fault>, Error> {
     let analysis = Analysis::read_beside(&finding, path)?;
     let causes = analysis.as_ref().map(|it| it.causes(&finding)).unwrap_or_default();
     let is_named = |fault: &&Fault| {
-        let was_playing_out = |other: &&Fault| other.effect == fault.effect;
+        let was_playing_out = |other: &&AppliedFault| other.effect == fault.effect;
         causes.iter().any(|it| it.faults.contains(fault) || it.during.iter().any(was_playing_out))
     };
     let mut faults: Vec<_> = finding.timeline.faults.iter().filter(is_named).cloned().collect();
     if faults.is_empty() {
-        faults.clone_from(&finding.timeline.faults);
-        faults.retain(|fault| fault.start_ns <= finding.property.sighting.time_ns);
+        faults = finding.faults_due_by_failure();
     }
     faults.retain(|fault| !fault.fixed && project.faults.weight(fault.effect.kind()) > 0);
     faults.sort_by_key(|fault| fault.start_ns);

@@ -38,8 +38,8 @@ pub fn run(flags: &Experiment, options: Options) -> Finished {
     }
     say("");
     for fault in &finding.faults {
-        let length = Unit::Nanoseconds.show(fault.end_ns - fault.start_ns);
-        say(format_args!("{:>11} for {length}: {}", time(fault.start_ns), fault.effect));
+        let length = Unit::Nanoseconds.show(fault.length_ns());
+        say(format_args!("{:>11} for {length}: {}", time(fault.start_ns.0), fault.effect));
     }
     say(format_args!("It fails {}", verdicts::describe(&finding.property.sighting)));
     let path = path.or(flags.finding.canonicalize().ok()).unwrap_or(flags.finding.clone());
@@ -49,7 +49,7 @@ pub fn run(flags: &Experiment, options: Options) -> Finished {
 }
 
 fn size(timeline: &Timeline) -> String {
-    let lengths = timeline.faults.iter().map(|fault| fault.end_ns - fault.start_ns);
+    let lengths = timeline.faults.iter().map(|fault| fault.length_ns());
     let mut text = count(timeline.faults.len() as u64, "fault");
     if !timeline.faults.is_empty() {
         text += &format!(" of {:.3}s in all", lengths.sum::<u64>() as f64 / 1e9);

@@ -158,7 +158,7 @@ fn blamed_step(Finding { project, property, logs, history, .. }: &Finding) -> us
     let notes = logs
         .lines
         .iter()
-        .filter(|line| line.node.is_none() && line.time_ns <= property.sighting.time_ns);
+        .filter(|line| line.node.is_none() && line.time_ns <= property.sighting.time_ns.0);
     let begun = notes.rev().find_map(|line| {
         line.text.strip_prefix(STEP_NOTE)?.split_once(':')?.0.parse::<usize>().ok()
     });

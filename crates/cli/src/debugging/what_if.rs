@@ -39,7 +39,7 @@ impl Changes {
         if let Some(listed) = &self.faults {
             let mut project = finding.project.clone();
             project.choose_faults(listed);
-            let from_ns = ready_ns.map_or(0, |ns| at.future_ns().saturating_sub(ns));
+            let from_ns = Timeline::future_from(at, ready_ns);
             let planner = project.planner();
             let mut drawn =
                 planner.future(self.seed.unwrap_or(timeline.seed), from_ns, timeline.duration_ns);
@@ -71,7 +71,7 @@ pub fn conclude(finding: &Finding, simulation: &mut Simulation) -> Result<u8, Er
     match finding.failure_in(&outcome) {
         Some(_) if had_failed => say(format_args!("\"{name}\" had failed before that moment.")),
         Some(sighting) => {
-            say(format_args!("\"{name}\" still fails, at {}.", time(sighting.time_ns)))
+            say(format_args!("\"{name}\" still fails, at {}.", time(sighting.time_ns.0)))
         }
         None => say(format_args!(
             "\"{name}\" does not fail in this one timeline. --seed tries another."

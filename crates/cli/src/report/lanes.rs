@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use elsewhen_faults::{Effect, Fault};
+use elsewhen_faults::{AppliedFault, Effect};
 use elsewhen_search::Finding;
 use serde_json::{Value, json};
 
@@ -34,11 +34,11 @@ pub fn describe(finding: &Finding) -> Value {
     let (sighting, services) = (&finding.property.sighting, &finding.project.services);
     // What follows the failure cannot explain it.
     let scale =
-        Scale { span_ns: sighting.time_ns.saturating_add(sighting.time_ns / 10).max(1_000) };
+        Scale { span_ns: sighting.time_ns.0.saturating_add(sighting.time_ns.0 / 10).max(1_000) };
     let room = BARS_MAX.div_ceil(services.len());
     let lanes = services.iter().enumerate().map(|(index, service)| {
         let touches = |nodes: Vec<&str>| nodes.is_empty() || nodes.contains(&&*service.name);
-        let faults = finding.faults.iter().filter(|it| it.start_ns < scale.span_ns && touches(it.effect.nodes()));
+        let faults = finding.faults.iter().filter(|it| it.start_ns.0 < scale.span_ns && touches(it.effect.nodes()));
         let faults: Vec<_> = faults.collect();
         let (bars, rows) = bars(&faults[faults.len().saturating_sub(room)..], &service.name, &scale);
         let uptimes = finding.uptimes.iter().filter(|it| it.node == service.name && it.start_ns < scale.span_ns);
@@ -60,17 +60,17 @@ pub fn describe(finding: &Finding) -> Value {
         "nodes": lanes.collect::<Value>(),
         "ticks": scale.ticks(),
         "span_ns": scale.span_ns,
-        "failure": {"at": scale.place(sighting.time_ns), "ns": sighting.time_ns},
+        "failure": {"at": scale.place(sighting.time_ns.0), "ns": sighting.time_ns.0},
     })
 }
 
 /// Faults that overlap go in different rows. Returns how many rows that takes, too.
-fn bars(faults: &[&Fault], node: &String, scale: &Scale) -> (Value, usize) {
+fn bars(faults: &[&AppliedFault], node: &String, scale: &Scale) -> (Value, usize) {
     const WIDTH_MIN: f64 = 1.0;
     let mut row_ends = Vec::<f64>::new();
     let bars = faults.iter().map(|fault| {
-        let (from, kind) = (scale.place(fault.start_ns), fault.effect.kind());
-        let to = scale.place(fault.end_ns).max(from + WIDTH_MIN).min(100.0);
+        let (from, kind) = (scale.place(fault.start_ns.0), fault.effect.kind());
+        let to = scale.place(fault.end_ns.0).max(from + WIDTH_MIN).min(100.0);
         let row = row_ends.iter().position(|&end| end <= from).unwrap_or(row_ends.len());
         row_ends.resize(row_ends.len().max(row + 1), 0.0);
         row_ends[row] = to;

@@ -30,7 +30,7 @@ pub fn describe(finding: &Finding, shares: usize) -> Value {
     };
     let (room, failure) = (
         BYTES_MAX / shares,
-        log.lines.partition_point(|it| it.time_ns <= finding.property.sighting.time_ns),
+        log.lines.partition_point(|it| it.time_ns <= finding.property.sighting.time_ns.0),
     );
     let mut before = fitting(&mut log.lines.range(..failure).rev(), room - room / 8);
     let after = fitting(&mut log.lines.range(failure..), room / 8);

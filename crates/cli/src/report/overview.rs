@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::path::Path;
 
-use elsewhen_faults::{Fault, Unit};
+use elsewhen_faults::{AppliedFault, Unit};
 use elsewhen_search::{Finding, Judgement, Kept, Report, Run, Status};
 use elsewhen_world::{Observation, PropertyKind};
 use serde_json::{Value, json};
@@ -160,7 +160,7 @@ fn failure(failure: &Failure, run: &Run, baseline: Option<&Baseline>) -> Value {
         "name": name,
         "verb": if finding.property.kind == PropertyKind::Unreachable { "was reached" } else { "was false" },
         "node": sighting.node,
-        "time": moment(sighting.time_ns),
+        "time": moment(sighting.time_ns.0),
         "location": sighting.location,
         "details": plain(&sighting.details),
         "count": counted.map(|it| count(it.count, "timeline")),
@@ -192,9 +192,9 @@ fn plain(details: &Value) -> String {
     }
 }
 
-pub fn fault(fault: &Fault) -> Value {
-    let length_ns = fault.end_ns.saturating_sub(fault.start_ns);
+pub fn fault(fault: &AppliedFault) -> Value {
+    let length_ns = fault.length_ns();
     let length =
         if length_ns < 1_000_000 { Unit::Nanoseconds.show(length_ns) } else { moment(length_ns) };
-    json!({"text": fault.effect.to_string(), "time": moment(fault.start_ns), "length": length, "ns": fault.start_ns})
+    json!({"text": fault.effect.to_string(), "time": moment(fault.start_ns.0), "length": length, "ns": fault.start_ns})
 }

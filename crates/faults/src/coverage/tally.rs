@@ -44,7 +44,7 @@ impl Coverage {
         Self { families: families.collect(), nodes, partitions: 0 }
     }
 
-    pub fn add(&mut self, faults: &[Fault]) {
+    pub fn add(&mut self, faults: &[Fault<impl Ord>]) {
         let cuts = self.cuts(faults);
         self.partitions += cuts.len() as u64;
         for Family { goal, open, .. } in &mut self.families {
@@ -62,7 +62,7 @@ impl Coverage {
     }
 
     /// How many more goals these faults would cover.
-    pub fn gain(&self, faults: &[Fault]) -> usize {
+    pub fn gain(&self, faults: &[Fault<impl Ord>]) -> usize {
         let cuts = self.cuts(faults);
         let gain = |Family { goal, open, .. }: &Family| {
             open.iter().filter(|nodes| cuts.iter().any(|cut| cut.covers(*goal, nodes))).count()
@@ -92,8 +92,8 @@ impl Coverage {
     }
 
     /// The paper's goals are about nodes that cannot talk at all, so one-way cuts do not count.
-    fn cuts(&self, faults: &[Fault]) -> Vec<Cut> {
-        let cut = |fault: &Fault| match &fault.effect {
+    fn cuts(&self, faults: &[Fault<impl Ord>]) -> Vec<Cut> {
+        let cut = |fault: &Fault<_>| match &fault.effect {
             Effect::Partition { groups, one_way: false, ring_reach } => {
                 let place = |node| groups.iter().position(|group| group.contains(node));
                 let places = self.nodes.iter().map(place).collect();

@@ -5,8 +5,8 @@ use rand::{Rng, seq::IndexedRandom};
 use super::aim::{Aim, Nodes};
 use super::dice::{self, Dice, pick, pick_weighted};
 use crate::{
-    Effect, Fault, FaultKind, MILLISECOND, Parameter, SECOND, Span, TRIGGER_PATIENCE_NS, Trigger,
-    TriggerEvent,
+    Effect, Fault, FaultKind, MILLISECOND, Parameter, SECOND, SinceReady, Span,
+    TRIGGER_PATIENCE_NS, Trigger, TriggerEvent,
 };
 
 /// How long faults last: a blip, about an election timeout, past a failover, past most timeouts.
@@ -46,7 +46,7 @@ impl<'a> Draw<'a> {
         let length_ns = self.length_ns(window_ns);
         let mut fault = self.fault(window_ns - length_ns >= TRIGGER_PATIENCE_NS);
         let latest_ns = (window_ns - length_ns).saturating_sub(fault.slack_ns());
-        fault.start_ns = self.dice.random_range(0..=latest_ns);
+        fault.start_ns = SinceReady(self.dice.random_range(0..=latest_ns));
         fault.end_ns = fault.start_ns + length_ns;
         fault
     }
@@ -62,7 +62,7 @@ impl<'a> Draw<'a> {
         let mut fault = self.fault(false);
         let Span { min, max } =
             self.aim.settings.span(Parameter::StartNs).unwrap_or(Span::new(0, 0));
-        fault.start_ns = self.dice.random_range(min..=max.max(min)).unsigned_abs();
+        fault.start_ns = SinceReady(self.dice.random_range(min..=max.max(min)).unsigned_abs());
         fault.end_ns = fault.start_ns + self.number(Parameter::LengthNs, SECOND, SECOND);
         fault
     }
@@ -73,7 +73,7 @@ impl<'a> Draw<'a> {
             trigger: self.trigger(&effect, has_time_to_wait),
             fixed: self.aim.fixed,
             may_exit: self.aim.settings.may_exit,
-            ..Fault::new(effect, 0, 0)
+            ..Fault::new(effect, SinceReady::ZERO, SinceReady::ZERO)
         }
     }
 

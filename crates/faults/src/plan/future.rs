@@ -6,7 +6,7 @@ use super::aim::Aim;
 use super::dice::{self, Dice, pick_weighted, stream};
 use super::draw::Draw;
 use super::{Planner, swarm};
-use crate::{Fault, FaultKind, SECOND, Span};
+use crate::{Fault, FaultKind, SECOND, SinceReady, Span};
 
 const FOLLOW_UPS_MAX: usize = 2;
 
@@ -22,7 +22,7 @@ pub enum Density {
 /// Draws faults that start at `from_ns` or later. [`settle`](Self::settle) makes a plan of them.
 pub struct Future<'a> {
     pub(super) planner: &'a Planner<'a>,
-    pub(super) from_ns: u64,
+    pub(super) from_ns: SinceReady,
     duration_ns: u64,
     /// From `from_ns` to the quiet period.
     pub(super) window_ns: u64,
@@ -30,8 +30,8 @@ pub struct Future<'a> {
 }
 
 impl Planner<'_> {
-    pub fn future(&self, seed: u64, from_ns: u64, duration_ns: u64) -> Future<'_> {
-        let window_ns = self.quiet.start_ns(duration_ns).saturating_sub(from_ns);
+    pub fn future(&self, seed: u64, from_ns: SinceReady, duration_ns: u64) -> Future<'_> {
+        let window_ns = self.quiet.start_ns(duration_ns).saturating_sub(from_ns.0);
         Future { planner: self, from_ns, duration_ns, window_ns, dice: stream(seed, "future") }
     }
 }
@@ -49,7 +49,7 @@ impl Future<'_> {
             return Vec::new();
         }
         let drawn = swarm::draw(self.dice.random(), &self.planner.aims(), window_ns);
-        drawn.into_iter().map(|fault| moved(fault.start_ns + self.from_ns, fault)).collect()
+        drawn.into_iter().map(|fault| fault.delayed(self.from_ns.0)).collect()
     }
 
     /// Faults on each other's heels for `span_ns`. `kind_weight` multiplies the weight of each kind.
@@ -76,7 +76,7 @@ impl Future<'_> {
             let aim = pick_weighted(&mut self.dice, &weights);
             let mut draw = Draw { aim, dice: stream(self.dice.random(), "barrage") };
             let fault = draw.planned((count - slot).min(overlap) * slot_ns);
-            moved(self.from_ns + slot * slot_ns + fault.start_ns, fault)
+            fault.delayed(self.from_ns.0 + slot * slot_ns)
         };
         (0..count).map(fault).collect()
     }
@@ -111,20 +111,20 @@ impl Future<'_> {
             Some(node) => draw.planned_on(node, window_ns),
             None => draw.planned(window_ns),
         };
-        Some(moved(self.from_ns + delay_ns, fault))
+        Some(fault.moved_to(self.from_ns + delay_ns))
     }
 
     /// The faults of `motif` in their order, with about their lengths and gaps. Half of the time
     /// they move as one to another part of the timeline.
     pub fn echo(&mut self, motif: &[Fault]) -> Vec<Fault> {
-        let first_ns = motif.iter().map(|fault| fault.start_ns).min().unwrap_or(0);
-        let last_ns = motif.iter().map(Fault::latest_end_ns).max().unwrap_or(0);
+        let first_ns = motif.iter().map(|fault| fault.start_ns).min().unwrap_or_default();
+        let last_ns = motif.iter().map(Fault::latest_end_ns).max().unwrap_or_default();
         let latest_ns = self.from_ns + self.window_ns.saturating_sub(last_ns - first_ns);
         let start_ns = match self.dice.random() {
             true => first_ns.clamp(self.from_ns, latest_ns),
-            false => self.dice.random_range(self.from_ns..=latest_ns),
+            false => SinceReady(self.dice.random_range(self.from_ns.0..=latest_ns.0)),
         };
-        let shift = |fault: &Fault| moved(fault.start_ns - first_ns + start_ns, fault.clone());
+        let shift = |fault: &Fault| fault.clone().moved_to(start_ns + (fault.start_ns - first_ns));
         let shifted: Vec<_> = motif.iter().map(shift).collect();
         let mut varied = self.planner.vary(&shifted, self.dice.random(), self.duration_ns);
         let span = self.from_ns..self.from_ns + self.window_ns;
@@ -142,8 +142,4 @@ impl Future<'_> {
         faults.sort_by_key(|fault| fault.start_ns);
         faults
     }
-}
-
-pub(super) fn moved(start_ns: u64, fault: Fault) -> Fault {
-    Fault { start_ns, end_ns: start_ns + (fault.end_ns - fault.start_ns), ..fault }
 }

@@ -5,8 +5,8 @@ use rand::Rng;
 use super::dice::{pick, stream};
 use super::draw::Draw;
 use super::effects::CATCH_UP_NS;
-use super::future::{Future, moved};
-use crate::{Effect, Fault, FaultKind, Parameter, SECOND, Span, Trigger, TriggerEvent};
+use super::future::Future;
+use crate::{Effect, Fault, FaultKind, Parameter, SECOND, SinceReady, Span, Trigger, TriggerEvent};
 
 /// Enough to get past a few exchanges of messages.
 const SKIP_MAX: u32 = 24;
@@ -24,7 +24,7 @@ impl Future<'_> {
     /// the time its links are slow just before, which leaves more of them.
     pub fn interruption(&mut self, node: &str, length_ns: u64) -> Vec<Fault> {
         let delay = self.dice.random::<bool>().then(|| self.delay(node)).flatten();
-        let lead_ns = delay.as_ref().map_or(LEAD_NS / 4, |it| it.end_ns - it.start_ns);
+        let lead_ns = delay.as_ref().map_or(LEAD_NS / 4, |it| it.length_ns());
         let lead_ns = self.dice.random_range(lead_ns / 2..=lead_ns);
         let event = pick(&mut self.dice, &[TriggerEvent::AfterSend, TriggerEvent::AfterReceive]);
         let trigger =
@@ -45,7 +45,9 @@ impl Future<'_> {
         aim.pool.iter().find(|target| target.name == node)?;
         let mut draw = Draw { aim, dice: stream(self.dice.random(), "pause") };
         let catch_up_ns = draw.number(Parameter::CatchUpNs, CATCH_UP_NS.0, CATCH_UP_NS.1);
-        let mut fault = Fault::new(Effect::Pause { nodes: vec![node.into()], catch_up_ns }, 0, 0);
+        let effect = Effect::Pause { nodes: vec![node.into()], catch_up_ns };
+        let start_ns = self.from_ns + lead_ns;
+        let mut fault = Fault::new(effect, start_ns, start_ns);
         fault.trigger = match &aim.settings.triggers[..] {
             [] => trigger,
             events => pick(&mut self.dice, events).map(|event| Trigger::new(node, event)),
@@ -53,8 +55,8 @@ impl Future<'_> {
         if let Some(Span { min, max }) = aim.settings.span(Parameter::LengthNs) {
             length_ns = length_ns.max(min.unsigned_abs()).min(max.unsigned_abs());
         }
-        fault.end_ns = length_ns.min(self.window_ns.saturating_sub(lead_ns + fault.slack_ns()));
-        (fault.end_ns > 0).then(|| moved(self.from_ns + lead_ns, fault))
+        length_ns = length_ns.min(self.window_ns.saturating_sub(lead_ns + fault.slack_ns()));
+        (length_ns > 0).then(|| Fault { end_ns: start_ns + length_ns, ..fault })
     }
 
     fn delay(&mut self, node: &str) -> Option<Fault> {
@@ -64,8 +66,8 @@ impl Future<'_> {
         let window_ns = Some(self.window_ns.min(LEAD_NS)).filter(|&ns| ns > 0)?;
         let mut fault = draw.planned_on(node, window_ns);
         if aim.settings.span(Parameter::LengthNs).is_none() {
-            (fault.start_ns, fault.end_ns) = (0, window_ns);
+            (fault.start_ns, fault.end_ns) = (SinceReady::ZERO, SinceReady(window_ns));
         }
-        Some(moved(self.from_ns, fault))
+        Some(fault.moved_to(self.from_ns))
     }
 }

@@ -61,10 +61,14 @@ impl<'a> Planner<'a> {
     /// Moves all the faults forward if none would start before the tests end. Tests that take under
     /// a second are left alone, since a fault's trigger alone may wait that long.
     fn during_work(&self, faults: Vec<Fault>) -> Vec<Fault> {
-        let first_ns = faults.iter().map(|fault| fault.start_ns).min().unwrap_or(0);
+        let first_ns = faults.iter().map(|fault| fault.start_ns.0).min().unwrap_or(0);
         let work_ns = self.work_ns.filter(|&ns| ns >= crate::TRIGGER_PATIENCE_NS);
         let early_ns = work_ns.map_or(0, |ns| first_ns - first_ns % ns);
-        faults.into_iter().map(|fault| future::moved(fault.start_ns - early_ns, fault)).collect()
+        let advance = |fault: Fault| {
+            let start_ns = fault.start_ns.saturating_sub(early_ns);
+            fault.moved_to(start_ns)
+        };
+        faults.into_iter().map(advance).collect()
     }
 
     /// Why a fault with these settings could never happen here. `fixed` is for the schedule.

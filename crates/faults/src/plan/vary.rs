@@ -5,7 +5,7 @@ use rand::Rng;
 
 use super::Planner;
 use super::dice::{pick, stream};
-use crate::{Effect, Fault, MICROSECOND, MILLISECOND, Parameter, SECOND};
+use crate::{Effect, Fault, MICROSECOND, MILLISECOND, Parameter, SECOND, SinceReady};
 
 /// How far a fault may move. A seed picks one for the whole plan.
 const REACHES_NS: [u64; 5] =
@@ -28,13 +28,15 @@ impl Planner<'_> {
             }
             let (earliest_ns, latest_ns) = self.room(&varied, index, duration_ns);
             let fault = &mut varied[index];
-            let length_ns = fault.end_ns.saturating_sub(fault.start_ns);
+            let length_ns = fault.length_ns();
             let length_ns_max = self.mix.length_ns_max(fault);
             let start_ns_min = fault.start_ns.saturating_sub(reach_ns).max(earliest_ns);
             // Never so late that most of the fault is cut off.
-            let start_ns_max =
-                fault.start_ns.saturating_add(reach_ns).min(latest_ns - length_ns.div_ceil(2));
-            fault.start_ns = dice.random_range(start_ns_min..=start_ns_max);
+            let start_ns_max = fault
+                .start_ns
+                .saturating_add(reach_ns)
+                .min(latest_ns.saturating_sub(length_ns.div_ceil(2)));
+            fault.start_ns = SinceReady(dice.random_range(start_ns_min.0..=start_ns_max.0));
             let mut stretch =
                 |n: u64| n.saturating_mul(dice.random_range(percents.clone())).div_ceil(100);
             let length_ns = stretch(length_ns).min(length_ns_max);
@@ -50,7 +52,7 @@ impl Planner<'_> {
 
     /// The span that a fault may fill: between the neighbours that it could clash with, before the
     /// quiet end, and never less than what it fills now.
-    fn room(&self, faults: &[Fault], index: usize, duration_ns: u64) -> (u64, u64) {
+    fn room(&self, faults: &[Fault], index: usize, duration_ns: u64) -> (SinceReady, SinceReady) {
         let fault = &faults[index];
         let is_bounded = self.down_max.is_some() && fault.effect.takes_down();
         let rival = |other: &&Fault| {
@@ -58,10 +60,10 @@ impl Planner<'_> {
         };
         let before = faults[..index].iter().filter(rival).map(Fault::latest_end_ns);
         let after = faults[index + 1..].iter().filter(rival);
-        let earliest_ns = before.max().map_or(0, |end_ns| end_ns.saturating_add(1));
+        let earliest_ns = before.max().map_or(SinceReady::ZERO, |end_ns| end_ns.saturating_add(1));
         let latest_ns = after
             .map(|other| other.start_ns.saturating_sub(1))
-            .fold(self.quiet.start_ns(duration_ns), u64::min)
+            .fold(SinceReady(self.quiet.start_ns(duration_ns)), SinceReady::min)
             .saturating_sub(fault.slack_ns());
         (earliest_ns.min(fault.start_ns), latest_ns.max(fault.end_ns).max(fault.start_ns))
     }

@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use elsewhen_faults::{Coverage, Effect, Fault, Goal, Progress, random_sides};
+use elsewhen_faults::{Coverage, Effect, Fault, Goal, Progress, SinceReady, random_sides};
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
 
@@ -11,7 +11,7 @@ const TRIALS: usize = 4_000;
 fn partition(groups: &[Vec<u32>], one_way: bool, ring_reach: u32) -> Fault {
     let names = |group: &Vec<u32>| group.iter().map(|n| format!("s{n}")).collect();
     let groups = groups.iter().map(names).collect();
-    Fault::new(Effect::Partition { groups, one_way, ring_reach }, 0, 1)
+    Fault::new(Effect::Partition { groups, one_way, ring_reach }, SinceReady(0), SinceReady(1))
 }
 
 fn progress(coverage: &Coverage, goal: Goal) -> Progress {
@@ -109,7 +109,7 @@ fn only_what_a_partition_really_cuts_is_covered() {
     for (fault, expected) in [
         (partition(&halves, false, 0), [6, 0, 9, 6, 2]),
         (partition(&halves, true, 0), [0; 5]),
-        (Fault { end_ns: 0, ..partition(&halves, false, 0) }, [0; 5]),
+        (Fault { end_ns: SinceReady(0), ..partition(&halves, false, 0) }, [0; 5]),
         (partition(&[vec![0, 1], vec![3, 4]], false, 0), [4, 0, 4, 2, 0]),
         (partition(&ring, false, 1), [5, 0, 5, 0, 0]),
         (partition(&ring, false, 0), [10, 10, 0, 0, 5]),

@@ -1,11 +1,13 @@
 //! Faults for the rest of a timeline that is under way.
 
-use elsewhen_faults::{Density, Fault, FaultKind, Mix, Parameter, Planner, Settings, Span};
+use elsewhen_faults::{
+    Density, Fault, FaultKind, Mix, Parameter, Planner, Settings, SinceReady, Span,
+};
 
 use crate::clusters::{MINUTE, SECOND, cluster, percent};
 
-const FROM_NS: u64 = 20 * SECOND;
-const QUIET_NS: u64 = 45 * SECOND;
+const FROM_NS: SinceReady = SinceReady(20 * SECOND);
+const QUIET_NS: SinceReady = SinceReady(45 * SECOND);
 
 #[test]
 fn no_future_reaches_into_the_past_or_the_quiet_period() {
@@ -44,8 +46,9 @@ fn a_barrage_follows_its_weights() {
     let mix = Mix::default();
     let planner = Planner::new(&mix, cluster(3, 0));
     let kind_weight = |kind| if kind == FaultKind::Stop { 200 } else { 1 };
-    let barrage =
-        |seed| planner.future(seed, 0, MINUTE).barrage(MINUTE, Density::Thick, kind_weight);
+    let barrage = |seed| {
+        planner.future(seed, SinceReady::ZERO, MINUTE).barrage(MINUTE, Density::Thick, kind_weight)
+    };
     let faults: Vec<Fault> = (0..100).flat_map(barrage).collect();
     assert!((60..100).contains(&percent(&faults, |fault| fault.effect.kind() == FaultKind::Stop)));
 }

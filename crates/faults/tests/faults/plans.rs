@@ -1,20 +1,20 @@
 use std::collections::BTreeSet;
 
 use elsewhen_faults::{
-    Effect, Fault, FaultKind, Mix, Parameter, Planner, Quiet, Scheduled, Settings, Span,
-    TRIGGER_PATIENCE_NS,
+    Effect, Fault, FaultKind, Mix, Parameter, Planner, Quiet, Scheduled, Settings, SinceReady,
+    Span, TRIGGER_PATIENCE_NS,
 };
 
 use crate::clusters::{
     MINUTE, SECOND, cluster, data_centre, every_kind, faults_of, percent, plans,
 };
 
-fn latest_end_ns(fault: &Fault) -> u64 {
+fn latest_end_ns(fault: &Fault) -> SinceReady {
     fault.end_ns + if fault.trigger.is_some() { TRIGGER_PATIENCE_NS } else { 0 }
 }
 
 /// The nodes that may be down at a moment, each as often as a fault takes it down.
-fn down_at(faults: &[Fault], time_ns: u64) -> Vec<&String> {
+fn down_at(faults: &[Fault], time_ns: SinceReady) -> Vec<&String> {
     let holds = |fault: &&Fault| (fault.start_ns..=latest_end_ns(fault)).contains(&time_ns);
     let effects = faults.iter().filter(holds).map(|fault| &fault.effect);
     effects.filter(|effect| effect.takes_down()).flat_map(Effect::victims).collect()
@@ -27,7 +27,7 @@ fn assert_sound(planner: &Planner, faults: &[Fault], duration_ns: u64) {
         assert_eq!(fault.nodes(), fault.effect.nodes(), "the trigger is elsewhere: {fault:?}");
         assert!(fault.effect.victims().iter().all(|node| node.starts_with('s')), "{fault:?}");
         assert!(fault.start_ns < fault.end_ns, "{fault:?}");
-        assert!(fault.fixed || latest_end_ns(fault) <= planner.quiet.start_ns(duration_ns));
+        assert!(fault.fixed || latest_end_ns(fault).0 <= planner.quiet.start_ns(duration_ns));
         let down = down_at(faults, fault.start_ns);
         assert_eq!(BTreeSet::from_iter(&down).len(), down.len(), "{down:?} at {fault:?}");
         assert!(planner.down_max.is_none_or(|max| down.len() <= max as usize), "{fault:?}");
@@ -86,7 +86,8 @@ fn planned_faults_make_way_for_the_schedule_which_never_moves() {
     let planner =
         Planner { schedule: &schedule, down_max: Some(1), ..Planner::new(&mix, cluster(3, 1)) };
     let kill = Effect::Kill { nodes: vec!["s1".into()] };
-    let expected = Fault { fixed: true, ..Fault::new(kill, 5 * SECOND, 14 * SECOND) };
+    let expected =
+        Fault { fixed: true, ..Fault::new(kill, SinceReady(5 * SECOND), SinceReady(14 * SECOND)) };
     for seed in 0..300 {
         let planned = planner.plan(seed, MINUTE);
         for faults in [planner.vary(&planned, seed, MINUTE), planned] {
@@ -216,7 +217,7 @@ fn a_variation_is_no_longer_than_the_project_allows() {
         mix.set(FaultKind::Pause, settings);
         let planner = Planner::new(&mix, cluster(3, 0));
         let effect = planner.plan(1, MINUTE).remove(0).effect;
-        let faults = [Fault::new(effect, 10 * SECOND, 12 * SECOND)];
+        let faults = [Fault::new(effect, SinceReady(10 * SECOND), SinceReady(12 * SECOND))];
         let varied = (0..200).flat_map(|seed| planner.vary(&faults, seed, MINUTE));
         varied.map(|fault| fault.end_ns - fault.start_ns).max().unwrap()
     };

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use elsewhen_faults::Fault;
+use elsewhen_faults::{AppliedFault, Fault, SinceStart};
 use elsewhen_world::{LogLine, Point};
 use serde::{Deserialize, Serialize};
 
@@ -41,11 +41,11 @@ pub struct Cause<'a> {
     pub time_ns: u64,
     pub before: &'a Probe,
     pub after: &'a Probe,
-    /// With their times counted from when the cluster is ready.
+    /// These faults became due there.
     pub faults: Vec<&'a Fault>,
-    /// If there is no fault: those that were playing out, with their true times.
-    pub during: Vec<&'a Fault>,
-    /// If there is no fault: the last line that was logged up to there.
+    /// If none did, these were playing out.
+    pub during: Vec<&'a AppliedFault>,
+    /// If none did, this was the last line logged up to there.
     pub line: Option<&'a LogLine>,
 }
 
@@ -132,9 +132,9 @@ impl Analysis {
                     let (time_ns, is_chance) = (after.point.time_ns, faults.is_empty());
                     let mut lines = finding.logs.lines.iter().filter(|_| is_chance);
                     let line = lines.rfind(|line| line.time_ns <= time_ns);
-                    let plays_out = |fault: &&Fault| {
-                        let age_ns = time_ns.checked_sub(fault.start_ns).filter(|_| is_chance);
-                        age_ns.is_some_and(|ns| ns < with_aftermath(fault.end_ns - fault.start_ns))
+                    let plays_out = |fault: &&AppliedFault| {
+                        let age_ns = time_ns.checked_sub(fault.start_ns.0).filter(|_| is_chance);
+                        age_ns.is_some_and(|ns| ns < with_aftermath(fault.length_ns()))
                     };
                     let during = finding.faults.iter().filter(plays_out).collect();
                     let mut cause = Cause { time_ns, before, after, faults, during, line };
@@ -171,13 +171,15 @@ fn sidecar(finding: &Path) -> io::Result<PathBuf> {
 }
 
 /// A grid, and a probe on each side of the instant at which a fault becomes due.
-fn first_probes(finding: &Finding, ready_ns: Option<u64>) -> Curve {
-    let failed_ns = finding.property.sighting.time_ns;
+fn first_probes(finding: &Finding, ready_ns: Option<SinceStart>) -> Curve {
+    let failed_ns = finding.property.sighting.time_ns.0;
     let end_ns = failed_ns + SETTLING_NS;
     let grid = (0..GRID).map(|index| failed_ns / GRID * index).chain([end_ns]);
     let mut probes: BTreeMap<_, _> = grid.map(|time_ns| (time_ns, Vec::new())).collect();
     for (index, fault) in finding.timeline.faults.iter().enumerate() {
-        if let Some(due_ns) = ready_ns.map(|ns| ns + fault.start_ns).filter(|&ns| ns <= failed_ns) {
+        if let Some(due_ns) =
+            ready_ns.map(|ns| fault.start_ns.since_start(ns).0).filter(|&ns| ns <= failed_ns)
+        {
             probes.entry(due_ns).or_default();
             probes.entry(due_ns + 1).or_default().push(index);
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use elsewhen_faults::Fault;
+use elsewhen_faults::{Fault, SinceReady};
 use elsewhen_project::Service;
 
 use super::Finding;
@@ -45,7 +45,7 @@ fn check_service(service: &Service, names: &BTreeSet<&str>) -> Result<(), String
 }
 
 fn check_fault(fault: &Fault, names: &BTreeSet<&str>) -> Result<(), String> {
-    if fault.start_ns > fault.end_ns || fault.end_ns > DURATION_NS_MAX {
+    if fault.start_ns > fault.end_ns || fault.end_ns > SinceReady(DURATION_NS_MAX) {
         return Err("`end_ns` must lie between `start_ns` and 365 days".into());
     }
     fault.effect.check()?;

@@ -49,11 +49,12 @@ impl<'a> Confirmed<'a> {
         fault_kinds: Option<FaultKinds>,
     ) -> Finding {
         let (seen, sighting) = (&self.outcome.properties[name], sighting.clone());
-        let stack = self.details.stacks.get(&sighting.time_ns).filter(|_| name == built_in::EXITS);
+        let stack =
+            self.details.stacks.get(&sighting.time_ns.0).filter(|_| name == built_in::EXITS);
         Finding {
             format: FORMAT,
             machine_revision: MACHINE_REVISION,
-            lost_writes: lost_before(self.outcome, sighting.time_ns),
+            lost_writes: lost_before(self.outcome, sighting.time_ns.0),
             property: FailedProperty { name: name.into(), kind: seen.kind, sighting },
             digest: self.outcome.digest.clone(),
             inputs: self.manifest.clone(),

@@ -10,12 +10,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use elsewhen_faults::Fault;
+use elsewhen_faults::{AppliedFault, Fault, SinceStart};
 use elsewhen_inputs::Inputs;
 use elsewhen_project::Project;
 use elsewhen_world::{
-    Excerpted, Frame, LostWrite, MACHINE_REVISION, Options, Outcome, PropertyKind, Sighting,
-    Timeline, Uptime,
+    Excerpted, Frame, LostWrite, MACHINE_REVISION, Options, Outcome, PropertyKind, READY_NOTE,
+    Sighting, Timeline, Uptime,
 };
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -42,8 +42,8 @@ pub struct Finding {
     /// The hash of a manifest, in the folder of inputs beside the finding.
     pub inputs: String,
     pub timeline: Timeline,
-    /// The faults that took effect, timed from the start of the timeline.
-    pub faults: Vec<Fault>,
+    /// The faults that took effect.
+    pub faults: Vec<AppliedFault>,
     /// The kinds of fault that are enough for the failure. `None` up to machine revision 2.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fault_kinds: Option<FaultKinds>,
@@ -152,7 +152,7 @@ impl Finding {
     ) -> Result<(Outcome, Log), SearchError> {
         let setup =
             Setup { project: self.project.clone(), options, recording: Some(self.recording(path)) };
-        let failed_ns = self.property.sighting.time_ns;
+        let failed_ns = self.property.sighting.time_ns.0;
         let run = |mut worker: Worker| worker.run_with_log(&self.timeline, failed_ns);
         let (outcome, log) =
             Worker::start(&setup, cancel).and_then(run).map_err(experiments::interrupted)?;
@@ -177,9 +177,24 @@ impl Finding {
         Ok(Setup { project: self.project.clone(), options, recording })
     }
 
+    /// The planned faults that had become due when the property failed.
+    pub fn faults_due_by_failure(&self) -> Vec<Fault> {
+        let Some(ready_ns) = self.ready_ns() else { return Vec::new() };
+        let is_due =
+            |it: &&Fault| it.start_ns.since_start(ready_ns) <= self.property.sighting.time_ns;
+        self.timeline.faults.iter().filter(is_due).cloned().collect()
+    }
+
+    /// When the cluster became ready. If a long log has lost that line, the faults show it.
+    fn ready_ns(&self) -> Option<SinceStart> {
+        let note = self.logs.lines.iter().find(|it| it.node.is_none() && it.text == READY_NOTE);
+        note.map(|it| SinceStart(it.time_ns))
+            .or_else(|| infer_ready_ns(&self.timeline.faults, &self.faults))
+    }
+
     /// A time at which the failure is about to happen, and is sure not to have.
     pub fn eve_ns(&self) -> u64 {
-        self.property.sighting.time_ns.saturating_sub(EVE_NS)
+        self.property.sighting.time_ns.saturating_sub(EVE_NS).0
     }
 
     /// Refuses to pass any other timeline off as this finding's.
@@ -235,6 +250,16 @@ fn file_stem(property: &str) -> String {
     let mut stem = words.collect::<Vec<_>>().join("-").to_ascii_lowercase();
     stem.truncate(NAME_LENGTH_MAX);
     if stem.is_empty() { "finding".into() } else { stem.trim_end_matches('-').into() }
+}
+
+/// A fault starts at its planned time after readiness, unless it waits for a trigger. So the least
+/// lag is taken. Where a plan repeats an effect, that errs toward too early a time.
+fn infer_ready_ns(planned: &[Fault], applied: &[AppliedFault]) -> Option<SinceStart> {
+    let lags = applied.iter().flat_map(|started| {
+        let alike = planned.iter().filter(|it| it.effect == started.effect);
+        alike.filter_map(|it| started.start_ns.0.checked_sub(it.start_ns.0))
+    });
+    lags.min().map(SinceStart)
 }
 
 #[cfg(test)]

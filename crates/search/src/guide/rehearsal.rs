@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use elsewhen_faults::FaultKind;
+use elsewhen_faults::{FaultKind, SinceStart};
 use elsewhen_project::Project;
 use elsewhen_world::{Feature, FeatureHit, Point, Timeline};
 use rand::seq::{IndexedRandom, SliceRandom};
@@ -33,7 +33,7 @@ const AFTERMATH_NS: f64 = 4e6;
 pub struct Rehearsal {
     /// It has no planned faults.
     pub calm: Arc<Timeline>,
-    ready_ns: u64,
+    ready_ns: SinceStart,
     /// Where scenes may start.
     stage: Range<u64>,
     audition_ns: u64,
@@ -73,7 +73,7 @@ impl Rehearsal {
         nodes.shuffle(&mut random);
         Self {
             calm,
-            ready_ns,
+            ready_ns: SinceStart(ready_ns),
             stage: ready_ns + start_ns..ready_ns + window_ns / 2,
             audition_ns: (seconds * SECOND).min(window_ns / 4 * 3),
             cast: nodes.into_iter().take(CAST_MAX).map(Some).chain([None]).collect(),
@@ -107,7 +107,8 @@ impl Rehearsal {
         let length_ns = self.random.random_range(plan.length_ns..=2 * plan.length_ns);
         let timeline = before.branch(project, &self.calm, seed, |future, _| {
             let faults = future.interruption(&plan.node, length_ns);
-            end_ns = faults.last().map_or(end_ns, |pause| self.ready_ns + pause.end_ns);
+            end_ns =
+                faults.last().map_or(end_ns, |pause| pause.end_ns.since_start(self.ready_ns).0);
             faults
         });
         Scene::Pause(timeline, Point::at(end_ns))

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use elsewhen_faults::{Fault, FaultKind};
+use elsewhen_faults::{AppliedFault, FaultKind, SinceStart};
 use serde::{Deserialize, Serialize};
 
 /// New code counts for a fault that started or ended at most this long before.
@@ -32,12 +32,12 @@ impl Record {
 
 impl KindWeights {
     /// `faults` took effect in the run that made `discoveries`.
-    pub fn credit(&mut self, faults: &[Fault], discoveries: &Discoveries) {
+    pub fn credit(&mut self, faults: &[AppliedFault], discoveries: &Discoveries) {
         for fault in faults {
             let follows = |&&(time_ns, _): &&(u64, usize)| {
                 [fault.start_ns, fault.end_ns]
                     .iter()
-                    .any(|&ns| (ns..ns + REACTION_NS).contains(&time_ns))
+                    .any(|&ns| (ns..ns + REACTION_NS).contains(&SinceStart(time_ns)))
             };
             let edges: usize = discoveries.iter().filter(follows).map(|&(_, edges)| edges).sum();
             let Record { gain, tries } = self.0.entry(fault.effect.kind()).or_default();
@@ -62,9 +62,11 @@ mod tests {
     #[test]
     fn the_kind_that_new_code_follows_is_favoured() {
         let (nodes, second) = (|| vec!["a".into()], REACTION_NS);
-        let kill = Fault::new(Effect::Kill { nodes: nodes() }, second, 3 * second);
-        let pause =
-            Fault::new(Effect::Pause { nodes: nodes(), catch_up_ns: 0 }, 6 * second, 9 * second);
+        let fault = |effect, start: u64, end: u64| {
+            AppliedFault::new(effect, SinceStart(start * second), SinceStart(end * second))
+        };
+        let kill = fault(Effect::Kill { nodes: nodes() }, 1, 3);
+        let pause = fault(Effect::Pause { nodes: nodes(), catch_up_ns: 0 }, 6, 9);
         let mut kind_weights = KindWeights::default();
         kind_weights.credit(&[kill, pause], &vec![(3 * second + 5, 100), (8 * second, 100)]);
         let kinds = [FaultKind::Kill, FaultKind::Pause, FaultKind::Delay];

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::path::PathBuf;
 
+use elsewhen_faults::SinceStart;
 use elsewhen_world::{Hit, NodeId, Pid, Reason, Scan, Simulation, WorldError};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -10,7 +11,7 @@ use serde_json::{Value, json};
 #[derive(Serialize, Deserialize)]
 pub enum Look {
     Scan(Box<Scan>),
-    FailedAt(String, u64),
+    FailedAt(String, SinceStart),
     /// An error if the node is down.
     Processes(usize),
     // These are about the process where a scan has stopped.

@@ -17,6 +17,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use elsewhen_faults::SinceStart;
 use elsewhen_inputs::{Fingerprint, HostPath};
 use elsewhen_project::Project;
 use elsewhen_world::{Baseline, BaselinePlan, FeatureHit, Options, Point, Timeline};
@@ -74,7 +75,7 @@ impl Goal {
 /// Where a run stopped, and what it showed on the way.
 #[derive(Serialize, Deserialize)]
 pub struct Segment {
-    pub ready_ns: Option<u64>,
+    pub ready_ns: Option<SinceStart>,
     /// Since the start of the timeline.
     pub effort: u64,
     pub is_over: bool,

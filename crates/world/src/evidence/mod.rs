@@ -8,6 +8,7 @@ mod refusals;
 
 use std::collections::BTreeMap;
 
+use elsewhen_faults::SinceStart;
 use elsewhen_linux::{Frame, NewCode, NodeId, Point};
 use elsewhen_project::Project;
 use histories::{Histories, Verdicts};
@@ -345,6 +346,6 @@ impl<'a> Evidence<'a> {
 
 /// A sighting on this node, at the present time.
 pub fn sighting(nodes: &Nodes, node: NodeId, details: Value) -> Sighting {
-    let (time_ns, node) = (nodes.now_ns(), nodes.name(node).into());
+    let (time_ns, node) = (SinceStart(nodes.now_ns()), nodes.name(node).into());
     Sighting { time_ns, node, details, ..Sighting::default() }
 }

@@ -1,6 +1,6 @@
 //! Node, disk and clock faults: what each does to a service, and when the service comes back.
 
-use elsewhen_faults::{Effect, Fault};
+use elsewhen_faults::{AppliedFault, Effect};
 use elsewhen_linux::{FaultId, Loss, NodeId};
 
 use super::{FaultNumber, Injector, Task, target};
@@ -30,25 +30,25 @@ pub struct Aftermath {
     is_damaged: bool,
 }
 
-fn cuts_power(Fault { effect, .. }: &Fault) -> bool {
+fn cuts_power(AppliedFault { effect, .. }: &AppliedFault) -> bool {
     matches!(effect, Effect::Power { .. } | Effect::DiskLoss { .. })
 }
 
-fn is_pause(fault: &Fault) -> bool {
+fn is_pause(fault: &AppliedFault) -> bool {
     matches!(fault.effect, Effect::Pause { .. })
 }
 
-fn is_outage(fault: &Fault) -> bool {
+fn is_outage(fault: &AppliedFault) -> bool {
     fault.effect.takes_down() && !is_pause(fault)
 }
 
 /// Whether a service that ends under it stays down until it is over.
-fn excuses_exit(fault: &Fault) -> bool {
+fn excuses_exit(fault: &AppliedFault) -> bool {
     is_outage(fault) || fault.may_exit || matches!(fault.effect, Effect::Memory { kills: true, .. })
 }
 
 impl Injector {
-    fn active_on(&self, node: NodeId) -> impl Iterator<Item = &Fault> {
+    fn active_on(&self, node: NodeId) -> impl Iterator<Item = &AppliedFault> {
         let active = self.active.iter().filter(move |(_, touched)| touched.contains(&node));
         active.map(|(number, _)| &self.applied[number.0])
     }
@@ -92,7 +92,7 @@ impl Injector {
     /// A service that has not started or is over has nothing to take down.
     pub(super) fn victims_of(
         &self,
-        fault: &Fault,
+        fault: &AppliedFault,
         supervisor: &Supervisor,
         nodes: &Nodes,
     ) -> Vec<NodeId> {
@@ -134,7 +134,7 @@ impl Injector {
             Effect::Stop { .. } if container.is_stopping() => {}
             Effect::Stop { grace_ns, .. } => {
                 let latest_ns = if fault.fixed { u64::MAX } else { quiet_from_ns };
-                let due_ns = fault.start_ns.saturating_add(*grace_ns).min(latest_ns);
+                let due_ns = fault.start_ns.saturating_add(*grace_ns).0.min(latest_ns);
                 self.agenda.add(due_ns, Task::EndGrace(node));
                 return Ok(Some(Takedown::Terminate));
             }

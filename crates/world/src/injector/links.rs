@@ -48,7 +48,7 @@ impl Injector {
         let start_ns = self.applied[number].start_ns;
         let earlier = self.applied[..number].iter().rev();
         let rank = earlier.take_while(|fault| fault.start_ns == start_ns).count();
-        xxh3_64_with_seed(&start_ns.to_le_bytes(), rank as u64)
+        xxh3_64_with_seed(&start_ns.0.to_le_bytes(), rank as u64)
     }
 
     /// Sets all that now holds on the links of a fault that has just started or ended.

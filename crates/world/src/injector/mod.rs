@@ -10,7 +10,9 @@ mod triggers;
 use std::collections::BTreeMap;
 
 pub use effects::Takedown;
-use elsewhen_faults::{Effect, Fault, TRIGGER_PATIENCE_NS, Trigger, TriggerEvent};
+use elsewhen_faults::{
+    AppliedFault, Effect, Fault, SinceStart, TRIGGER_PATIENCE_NS, Trigger, TriggerEvent,
+};
 use elsewhen_linux::NodeId;
 use elsewhen_project::Project;
 pub use triggers::Source;
@@ -40,8 +42,7 @@ pub struct FaultNumber(usize);
 pub struct Injector {
     agenda: Agenda<Task>,
     triggers: Triggers,
-    /// These faults have started, and have the times at which they really start and end.
-    applied: Vec<Fault>,
+    applied: Vec<AppliedFault>,
     /// The faults that hold now each have the nodes that they touch.
     active: BTreeMap<FaultNumber, Vec<NodeId>>,
     /// An entry has the number of its node.
@@ -50,7 +51,7 @@ pub struct Injector {
     /// No fault starts before this time, because a guest or the user has asked for none.
     suspended_until_ns: u64,
     has_struck: bool,
-    cuts: Vec<Fault>,
+    cuts: Vec<AppliedFault>,
 }
 
 /// A timeline may come from a file, or have been planned for another project.
@@ -88,7 +89,7 @@ impl Injector {
         }
     }
 
-    pub fn applied(&self) -> &[Fault] {
+    pub fn applied(&self) -> &[AppliedFault] {
         &self.applied
     }
 
@@ -97,7 +98,7 @@ impl Injector {
     }
 
     /// See [`crate::Outcome::cuts`].
-    pub fn cuts(&self) -> &[Fault] {
+    pub fn cuts(&self) -> &[AppliedFault] {
         &self.cuts
     }
 
@@ -116,14 +117,14 @@ impl Injector {
 
     /// When the faults so far are all over.
     pub fn last_end_ns(&self) -> u64 {
-        self.applied.iter().map(|fault| fault.end_ns).max().unwrap_or(0)
+        self.applied.iter().map(|fault| fault.end_ns.0).max().unwrap_or(0)
     }
 
     /// When the nodes of the latest pause that holds now will have caught up.
     pub fn awake_ns(&self) -> Option<u64> {
         self.active.keys().rev().find_map(|number| match self.applied[number.0] {
             Fault { effect: Effect::Pause { catch_up_ns, .. }, end_ns, .. } => {
-                Some(end_ns.saturating_add(catch_up_ns))
+                Some(end_ns.saturating_add(catch_up_ns).0)
             }
             _ => None,
         })
@@ -138,10 +139,10 @@ impl Injector {
     }
 
     /// Schedules the planned faults from the index `first` on, in place of any that were there.
-    pub fn schedule(&mut self, planned: &[Fault], first: usize, ready_ns: u64) {
+    pub fn schedule(&mut self, planned: &[Fault], first: usize, ready_ns: SinceStart) {
         self.agenda.cancel_where(|task| matches!(task, Task::Inject(index) if *index >= first));
         for (index, fault) in planned.iter().enumerate().skip(first) {
-            self.agenda.add(ready_ns.saturating_add(fault.start_ns), Task::Inject(index));
+            self.agenda.add(fault.start_ns.since_start(ready_ns).0, Task::Inject(index));
         }
     }
 
@@ -194,27 +195,26 @@ impl Injector {
         supervisor: &Supervisor,
         nodes: &mut Nodes,
     ) -> Option<(FaultNumber, Vec<NodeId>)> {
-        let start_ns = nodes.now_ns();
-        let mut end_ns = start_ns.saturating_add(planned.end_ns.saturating_sub(planned.start_ns));
-        if !planned.fixed {
-            end_ns = end_ns.min(quiet_from_ns);
+        let mut fault = planned.applied_at(SinceStart(nodes.now_ns()));
+        if !fault.fixed {
+            fault.end_ns = fault.end_ns.min(SinceStart(quiet_from_ns));
         }
-        let touched = match is_on_links(&planned.effect) {
-            true => links::ends(&planned.effect, supervisor, nodes),
-            false => self.victims_of(&planned, supervisor, nodes),
+        let touched = match is_on_links(&fault.effect) {
+            true => links::ends(&fault.effect, supervisor, nodes),
+            false => self.victims_of(&fault, supervisor, nodes),
         };
-        if end_ns <= start_ns || touched.is_empty() || start_ns < self.suspended_until_ns {
+        if fault.length_ns() == 0 || touched.is_empty() || nodes.now_ns() < self.suspended_until_ns
+        {
             return None;
         }
 
-        let (number, fault) =
-            (FaultNumber(self.applied.len()), Fault { start_ns, end_ns, ..planned });
+        let number = FaultNumber(self.applied.len());
         let cause = fault.trigger.as_ref().map(|it| format!(", {} on {}", it.event, it.node));
         nodes.note(format!("fault: {}{}", fault.effect, cause.unwrap_or_default()));
         self.count_strike(&fault, &touched, supervisor, nodes);
-        self.applied.push(fault);
         self.active.insert(number, touched.clone());
-        self.agenda.add(end_ns, Task::End(number));
+        self.agenda.add(fault.end_ns.0, Task::End(number));
+        self.applied.push(fault);
         if is_on_links(&self.applied[number.0].effect) {
             self.update_links(number, nodes);
             return None;
@@ -225,7 +225,7 @@ impl Injector {
     /// This must come before the fault takes effect, because it looks at which nodes are up.
     fn count_strike(
         &mut self,
-        fault: &Fault,
+        fault: &AppliedFault,
         touched: &[NodeId],
         supervisor: &Supervisor,
         nodes: &Nodes,
@@ -258,7 +258,7 @@ impl Injector {
         let (&number, _) =
             self.active.iter().find(|(_, touched)| touched.iter().copied().any(&is_healed))?;
         self.agenda.cancel(Task::End(number));
-        self.applied[number.0].end_ns = now_ns;
+        self.applied[number.0].end_ns = SinceStart(now_ns);
         Some(number)
     }
 
@@ -280,14 +280,18 @@ impl Injector {
 
 #[cfg(test)]
 mod tests {
+    use elsewhen_faults::SinceReady;
+
     use super::*;
 
     #[test]
     fn a_new_plan_replaces_only_the_faults_that_lie_ahead() {
-        let kill = |start_ns| Fault::new(Effect::Kill { nodes: Vec::new() }, start_ns, 99);
+        let kill = |start_ns| {
+            Fault::new(Effect::Kill { nodes: Vec::new() }, SinceReady(start_ns), SinceReady(99))
+        };
         let mut injector = Injector::new(0);
-        injector.schedule(&[kill(1), kill(2), kill(3)], 0, 100);
-        injector.schedule(&[kill(1), kill(7)], 1, 100);
+        injector.schedule(&[kill(1), kill(2), kill(3)], 0, SinceStart(100));
+        injector.schedule(&[kill(1), kill(7)], 1, SinceStart(100));
         let due = std::iter::from_fn(|| injector.next_due().inspect(|_| _ = injector.take_due()));
         assert_eq!(due.collect::<Vec<_>>(), [101, 107]);
     }

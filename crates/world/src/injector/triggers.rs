@@ -59,13 +59,14 @@ impl Triggers {
 
 #[cfg(test)]
 mod tests {
-    use elsewhen_faults::Effect;
+    use elsewhen_faults::{Effect, SinceReady};
 
     use super::*;
 
     #[test]
     fn a_fault_skips_only_its_own_events_and_fires_once() {
-        let fault = Fault::new(Effect::Kill { nodes: vec!["db".into()] }, 0, 1);
+        let fault =
+            Fault::new(Effect::Kill { nodes: vec!["db".into()] }, SinceReady(0), SinceReady(1));
         let [own, other] = [0, 1].map(|node| (NodeId(node), TriggerEvent::AfterSend));
         let mut triggers = Triggers::default();
         triggers.arm(Source::Script, fault, own, 1);

@@ -95,7 +95,7 @@ fn why_no_fault(project: &Project, phases: &Phases) -> String {
         project.faults.iter().map(|(kind, it)| planner.obstacle(kind, it, false)).collect();
     match (obstacles.as_deref(), project.work_ns) {
         (Some([.., obstacle]), _) => format!("none can be drawn, as {obstacle}. Set `x-elsewhen: {{faults: none}}` to test without"),
-        _ if phases.ready_ns().is_some_and(|ns| ns >= phases.quiet_from_ns()) => "the cluster was ready only in the quiet end. Leave --duration out, raise it, or shorten `quiet`".into(),
+        _ if phases.is_ready() && phases.boot_ns() >= phases.quiet_from_ns() => "the cluster was ready only in the quiet end. Leave --duration out, raise it, or shorten `quiet`".into(),
         (_, Some(work_ns)) if project.harness.is_none() => format!(
             "the tests were over {:.3} s after the cluster was ready. Make them run for longer, or set `x-elsewhen: {{faults: none}}`. A service that is no test needs `role: job`",
             work_ns as f64 / 1e9

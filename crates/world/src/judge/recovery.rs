@@ -191,7 +191,7 @@ fn is_rebooting(node: NodeId, status: Status, now_ns: u64) -> bool {
     container.was_restarted_by_fault()
         && container.started_ns() <= status.faults_end_ns()
         && !container.is_over()
-        && now_ns < container.started_ns() + status.phases().ready_ns().unwrap_or(0)
+        && now_ns < container.started_ns() + status.phases().boot_ns()
 }
 
 /// Only a job or a test that has yet to finish is expected to end.

@@ -6,6 +6,7 @@ mod reports;
 
 use std::collections::BTreeMap;
 
+use elsewhen_faults::SinceStart;
 use elsewhen_linux::{NodeId, Pid, Point, Stream, Writer};
 use elsewhen_project::Role;
 use lines::LineBuffer;
@@ -54,7 +55,7 @@ struct NodeOutput {
     reports: ReportStream,
     has_malformed_report: bool,
     /// When the node logged the first panic that has yet to be judged.
-    panic_at: Option<(u64, Point)>,
+    panic_at: Option<(SinceStart, Point)>,
 }
 
 impl Monitor {
@@ -143,7 +144,7 @@ impl Monitor {
             transcript.read(&text, stream == Stream::Error, now_ns);
             let panic_at = &mut self.outputs[node.0].panic_at;
             if panic_at.is_none() && transcript.has_fatal() {
-                *panic_at = Some((now_ns, nodes.kernel().point()));
+                *panic_at = Some((SinceStart(now_ns), nodes.kernel().point()));
                 self.agenda.add(nodes.after_ns(PANIC_EXIT_NS), Task::JudgePanics(node));
             }
         }

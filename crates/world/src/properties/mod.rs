@@ -8,6 +8,7 @@ pub mod store;
 
 use std::fmt;
 
+use elsewhen_faults::SinceStart;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,7 +29,7 @@ impl fmt::Display for PropertyKind {
 /// One moment at which a guest evaluated a property.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sighting {
-    pub time_ns: u64,
+    pub time_ns: SinceStart,
     pub node: String,
     pub details: serde_json::Value,
     pub location: Option<String>,

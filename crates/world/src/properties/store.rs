@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use elsewhen_faults::SinceStart;
 use elsewhen_linux::Point;
 use elsewhen_project::KnownFailure;
 
@@ -15,7 +16,7 @@ pub struct Properties<'a> {
     observations: BTreeMap<String, Observation>,
     known_seen: BTreeSet<String>,
     /// Each failure, by its property and its time, has the point just after its step.
-    points: BTreeMap<(String, u64), Point>,
+    points: BTreeMap<(String, SinceStart), Point>,
 }
 
 #[derive(PartialEq)]
@@ -102,7 +103,7 @@ impl<'a> Properties<'a> {
         Recorded::NewFailure
     }
 
-    pub fn point_of(&self, name: &str, time_ns: u64) -> Option<Point> {
+    pub fn point_of(&self, name: &str, time_ns: SinceStart) -> Option<Point> {
         self.points.get(&(name.into(), time_ns)).copied()
     }
 }

@@ -1,5 +1,6 @@
 //! How far a simulation has got along its timeline.
 
+use elsewhen_faults::SinceStart;
 use elsewhen_linux::Point;
 
 use crate::{Inherited, Timeline, Turn};
@@ -53,7 +54,7 @@ impl Cursor {
     }
 
     /// Changes to a timeline with the same past, and says how many faults that past has.
-    pub fn switch_to(&mut self, timeline: Timeline, ready_ns: Option<u64>) -> usize {
+    pub fn switch_to(&mut self, timeline: Timeline, ready_ns: Option<SinceStart>) -> usize {
         let past = self.timeline.past(self.paused_at, ready_ns);
         assert!(past == timeline.past(self.paused_at, ready_ns), "the past cannot change");
         let past_faults = past.faults.len();

@@ -1,18 +1,18 @@
 //! The sequences that span several parts: the start and the end of a timeline, a service and a
 //! fault. The parts make the decisions, and this file fixes their order.
 
-use elsewhen_faults::Fault;
+use elsewhen_faults::{Fault, SinceStart};
 use elsewhen_linux::NodeId;
 use elsewhen_project::Ready;
 
 use super::Simulation;
-use crate::WorldError;
 use crate::injector::{FaultNumber, Source, Takedown};
 use crate::judge::doubts::{self, Activity};
 use crate::judge::{self, Recovery};
 use crate::properties::built_in;
 use crate::status::Status;
 use crate::supervisor::{Admission, AfterExit, ServiceEnd, State};
+use crate::{READY_NOTE, WorldError};
 
 /// The timeline.
 impl Simulation<'_> {
@@ -30,8 +30,8 @@ impl Simulation<'_> {
         }
         let now_ns = self.nodes.now_ns();
         self.phases.end_boot(now_ns, self.effort());
-        self.nodes.note("the cluster is ready".into());
-        self.injector.schedule(&self.cursor.timeline().faults, 0, now_ns);
+        self.nodes.note(READY_NOTE.into());
+        self.injector.schedule(&self.cursor.timeline().faults, 0, SinceStart(now_ns));
         self.drivers.composer.schedule(now_ns);
         if !self.has_script() {
             self.recovery.schedule_first_probe(&self.phases, now_ns);

@@ -9,7 +9,7 @@ mod dispatch;
 mod lifecycle;
 
 use cursor::Cursor;
-use elsewhen_faults::Fault;
+use elsewhen_faults::{Fault, SinceStart};
 use elsewhen_inputs::Inputs;
 use elsewhen_linux::{Direction, Hit, Kernel, NodeId, Point, Scan};
 use elsewhen_project::Project;
@@ -115,7 +115,7 @@ impl<'a> Simulation<'a> {
         self.cursor.paused_at()
     }
 
-    pub fn ready_ns(&self) -> Option<u64> {
+    pub fn ready_ns(&self) -> Option<SinceStart> {
         self.phases.ready_ns()
     }
 
@@ -124,7 +124,7 @@ impl<'a> Simulation<'a> {
         let end_ns = self.nodes.now_ns().min(self.phases.end_ns());
         let mut faults = self.injector.applied().to_vec();
         for fault in &mut faults {
-            fault.end_ns = fault.end_ns.min(end_ns);
+            fault.end_ns = fault.end_ns.min(SinceStart(end_ns));
         }
         Outcome {
             simulated_ns: end_ns,
@@ -155,13 +155,13 @@ impl<'a> Simulation<'a> {
         }
     }
 
-    pub(crate) fn setup_message_ns(&self) -> Option<u64> {
-        self.monitor.setup_message_ns()
+    pub(crate) fn setup_message_ns(&self) -> Option<SinceStart> {
+        self.monitor.setup_message_ns().map(SinceStart)
     }
 
     /// When the test template's `first_` command ended.
-    pub(crate) fn first_command_ended_ns(&self) -> Option<u64> {
-        self.drivers.composer.first_ended_ns()
+    pub(crate) fn first_command_ended_ns(&self) -> Option<SinceStart> {
+        self.drivers.composer.first_ended_ns().map(SinceStart)
     }
 
     pub(crate) fn behaviour_of(&self, node: NodeId) -> Behaviour {
@@ -268,7 +268,7 @@ impl<'a> Simulation<'a> {
     }
 
     /// The point just after the step in which a property failed at this time.
-    pub fn failed_at(&self, property: &str, time_ns: u64) -> Option<Point> {
+    pub fn failed_at(&self, property: &str, time_ns: SinceStart) -> Option<Point> {
         self.evidence.properties().point_of(property, time_ns)
     }
 

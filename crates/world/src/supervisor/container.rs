@@ -1,5 +1,6 @@
 //! The state of one service. Only the supervisor changes it.
 
+use elsewhen_faults::SinceStart;
 use elsewhen_linux::Pid;
 use elsewhen_project::{Condition, Restart, Service};
 
@@ -61,7 +62,7 @@ pub(super) struct ExitRecord {
 /// An end of a service that no fault forced.
 #[derive(Clone, Copy)]
 pub struct Exit {
-    pub time_ns: u64,
+    pub time_ns: SinceStart,
     /// How long the service had been up.
     pub run_ns: u64,
     pub has_succeeded: bool,

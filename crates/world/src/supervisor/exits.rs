@@ -1,5 +1,6 @@
 //! Decides what it means when a service's main process ends, or when any process crashes.
 
+use elsewhen_faults::SinceStart;
 use elsewhen_linux::{Ending, Frame, KernelError, NodeId};
 use elsewhen_project::{Condition, Lifetime, Project, Role, Service};
 
@@ -127,11 +128,12 @@ impl Supervisor<'_> {
         nodes: &mut Nodes,
         evidence: &mut Evidence,
     ) -> AfterExit {
-        let (node, time_ns, has_succeeded) = (end.node, nodes.now_ns(), end.has_succeeded());
+        let (node, now_ns, has_succeeded) = (end.node, nodes.now_ns(), end.has_succeeded());
         nodes.note(format!("{} {}", nodes.name(node), end.description));
         let container = &mut self.containers[node.0];
-        let exit = Exit { time_ns, run_ns: time_ns - container.started_ns, has_succeeded };
-        if has_succeeded || !may_be_early(container, time_ns) {
+        let run_ns = now_ns - container.started_ns;
+        let exit = Exit { time_ns: SinceStart(now_ns), run_ns, has_succeeded };
+        if has_succeeded || !may_be_early(container, now_ns) {
             container.exits.first.get_or_insert(exit);
         }
         let is_excused = match has_succeeded {

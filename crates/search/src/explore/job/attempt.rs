@@ -82,7 +82,7 @@ impl Job<'_> {
         };
         let (edges, states) = (state.report.edges, state.report.states);
         let now = Sample { seconds: self.shared.elapsed().as_secs_f64(), edges, states };
-        let failed_ns = failures.first().map(|failure| failure.sighting.time_ns);
+        let failed_ns = failures.first().map(|failure| failure.sighting.time_ns.0);
         state.report.statistics.add(&attempt.timeline, &outcome, failed_ns, now);
         state.report.failures.extend(failures);
         state.report.add(Some(origin), &outcome);
@@ -148,7 +148,7 @@ impl Job<'_> {
         }
         let first_seen = self.shared.elapsed();
         let new = self.shared.wait_for_turn(ticket, outcome).report.new_failures(outcome);
-        let Some(last_ns) = new.iter().map(|(_, sighting)| sighting.time_ns).max() else {
+        let Some(last_ns) = new.iter().map(|(_, sighting)| sighting.time_ns.0).max() else {
             return Ok(Vec::new());
         };
         // A file that went missing under the guests is no failure of theirs.

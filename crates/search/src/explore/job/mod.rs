@@ -97,12 +97,12 @@ impl<'a> Job<'a> {
         let attempt = Attempt::new(ticket, timeline.clone(), Account::Broad, Goal::END);
         let outcome = self.run(root, attempt)?;
         if let Some(ready_ns) = outcome.ready_ns {
-            self.booted = Some((timeline.clone(), ready_ns));
+            self.booted = Some((timeline.clone(), ready_ns.0));
         }
         let is_slow_to_boot =
             outcome.boot_effort > (outcome.effort / BOOT_SHARE).max(2 * FORK_EFFORT);
         match outcome.ready_ns.filter(|_| is_slow_to_boot && self.search.strategy.branches()) {
-            Some(ready_ns) => self.share_boot(root, &timeline, ready_ns),
+            Some(ready_ns) => self.share_boot(root, &timeline, ready_ns.0),
             None => Ok(()),
         }
     }

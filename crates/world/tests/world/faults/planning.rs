@@ -1,6 +1,6 @@
 //! When faults start, and whom they hit.
 
-use elsewhen_faults::{Effect, Fault, Trigger, TriggerEvent};
+use elsewhen_faults::{Effect, Fault, SinceReady, Trigger, TriggerEvent};
 
 use super::{cluster, guest, shell, ticker};
 use crate::story::{SECOND, try_tell};
@@ -51,7 +51,11 @@ fn a_fault_hits_a_rack_a_zone_or_everything() {
 }
 
 fn kill(node: &str, start_s: u64, end_s: u64) -> Fault {
-    Fault::new(Effect::Kill { nodes: vec![node.into()] }, start_s * SECOND, end_s * SECOND)
+    Fault::new(
+        Effect::Kill { nodes: vec![node.into()] },
+        SinceReady(start_s * SECOND),
+        SinceReady(end_s * SECOND),
+    )
 }
 
 fn two_tickers(extension: &str) -> String {
@@ -87,7 +91,7 @@ fn a_trigger_lets_the_given_number_of_events_pass() {
     let tick_of_fault = |skip| {
         let trigger = Some(Trigger { skip, ..Trigger::new("a", TriggerEvent::AfterSend) });
         let story = try_tell(&project, 8, vec![Fault { trigger, ..kill("a", 2, 6) }]).unwrap();
-        story.outcome.faults[0].start_ns / (SECOND / 100)
+        story.outcome.faults[0].start_ns.0 / (SECOND / 100)
     };
     assert_eq!(tick_of_fault(7), tick_of_fault(0) + 7);
 }
