@@ -32,7 +32,7 @@ pub struct Subject {
 }
 
 impl Subject {
-    /// With the plan for its first timeline.
+    /// Gives the project, and the plan for its first timeline.
     pub fn load(&self) -> Result<(Project, BaselinePlan), Error> {
         let Loaded { mut project, sets_ready, .. } = self.choices.load(&self.project)?;
         if let Some(listed) = &self.faults {

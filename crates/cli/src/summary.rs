@@ -240,7 +240,7 @@ impl Summary {
         Self { roles: roles.collect(), ..self }
     }
 
-    /// Of the timeline of the finding at `path`.
+    /// Sums up the timeline of the finding at `path`.
     pub fn of_finding(outcome: &Outcome, property: &str, path: &Path) -> Self {
         let mut summary = Self::of_timeline(outcome);
         for failed in summary.properties.iter_mut().filter(|failed| failed.name == property) {

@@ -70,7 +70,7 @@ fn printable_line(text: impl Display) -> String {
     printable(text) + "\n"
 }
 
-/// With an escape in place of each character that would act, or that XML forbids.
+/// Escapes each character that a terminal would act on, or that XML forbids.
 pub fn printable(text: impl Display) -> String {
     let mut line = String::new();
     for character in text.to_string().chars() {

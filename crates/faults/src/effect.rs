@@ -141,7 +141,7 @@ pub struct Traffic {
     pub connections: Connections,
 }
 
-/// As `nodes` see it.
+/// The direction of traffic, as a fault's `nodes` see it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Direction {

@@ -10,7 +10,7 @@ pub enum Parameter {
     StartNs,
     LengthNs,
     Sides,
-    /// Of a link's connections.
+    /// The share of a link's connections that a fault touches.
     SharePpm,
     ProbabilityPpm,
     BurstPackets,
@@ -121,7 +121,7 @@ impl Unit {
     }
 }
 
-/// In the first unit that the value fills, or else the last.
+/// Shows a value in the first unit that it fills, or else in the last.
 fn scaled(value: i128, units: &[(u64, &str)], decimals: usize) -> String {
     let size = value.unsigned_abs();
     let fitting = units.iter().find(|(scale, _)| size >= u128::from(*scale)).or(units.last());

@@ -131,7 +131,7 @@ impl Scheduled {
 #[serde(rename_all = "snake_case")]
 pub enum Quiet {
     LengthNs(u64),
-    /// Of the timeline's duration.
+    /// The quiet end takes this share of the timeline's duration.
     SharePpm(u32),
 }
 

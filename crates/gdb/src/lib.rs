@@ -23,7 +23,7 @@ type StopReason = MultiThreadStopReason<u64>;
 
 struct Session<'a> {
     rewinder: &'a mut Rewinder,
-    /// As of where the rewinder is.
+    /// The state at the point where the rewinder is.
     state: ProcessState,
     direction: Direction,
     stops: Stops,

@@ -29,7 +29,7 @@ impl MultiThreadBase for Session<'_> {
         let ThreadState { registers, rip, rflags, extended, .. } = self.thread(tid).ok_or(())?;
         (to.regs, to.rip, to.eflags) = (REGISTERS.map(|it| registers[it]), *rip, *rflags as u32);
         (to.segments.cs, to.segments.ss) = (USER_CODE_SEGMENT, USER_DATA_SEGMENT);
-        // By the layout of `fxsave`.
+        // The offsets follow the layout of `fxsave`.
         let slot = |at: usize| {
             u128::from_le_bytes(*extended[at..].first_chunk().expect("it is long enough"))
         };

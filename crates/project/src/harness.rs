@@ -8,7 +8,7 @@ pub const TEMPLATES_FOLDER: &str = "/opt/antithesis/test/v1";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Harness {
-    /// By name. None is empty.
+    /// Each template is under its name, and has at least one command.
     pub templates: BTreeMap<String, Vec<TestCommand>>,
     /// Each assertion's message, and its `display_type`.
     pub assertions: Vec<(String, String)>,
@@ -17,7 +17,7 @@ pub struct Harness {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TestCommand {
     pub service: String,
-    /// Of its file.
+    /// The name of the command's file.
     pub name: String,
     pub role: CommandKind,
 }

@@ -20,7 +20,7 @@ pub struct WantedImage {
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Build {
     pub context: PathBuf,
-    /// From the context.
+    /// The path is relative to the context.
     pub dockerfile: Option<String>,
     pub arguments: BTreeMap<String, String>,
     pub target: Option<String>,

@@ -1,7 +1,7 @@
 //! How large a project may be. docs/project-file.md lists the same figures.
 
 pub const FILE_BYTES_MAX: usize = 1 << 20;
-/// Of lists and maps, and of `${…}` inside `${…}`.
+/// Lists and maps may nest this deeply, and so may `${…}`.
 pub const DEPTH_MAX: usize = 64;
 /// Keys and values in the file, with every alias written out.
 pub const NODES_MAX: usize = 200_000;

@@ -22,7 +22,7 @@ pub struct Loaded {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Project {
     pub name: String,
-    /// In the order of the file.
+    /// Services are in the order of the file.
     pub services: Vec<Service>,
     pub ready: Ready,
     /// The kinds that each seed draws from.
@@ -194,9 +194,9 @@ pub struct Service {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Image {
-    /// As the project or `--image` gave it.
+    /// The image's name or path, as the project or `--image` gave it.
     pub source: String,
-    /// Of its configuration, which fixes every layer too. Docker calls it the image's id.
+    /// The hash of its configuration, which fixes every layer too. Docker calls it the image's id.
     pub digest: String,
 }
 

@@ -61,7 +61,7 @@ impl<'a> Experiments<'a> {
         let mut experiments =
             Self { finding, setup, resources, outcome, workers, stop, deadline, interrupt };
         let whole = |worker: &mut Worker, (): &()| run(worker, &finding.timeline, Goal::END);
-        // One for each worker warms them all.
+        // Each worker runs the timeline once, which warms them all.
         let outcomes = experiments.each(&vec![(); resources.jobs], whole, |_| false)?;
         experiments.outcome =
             outcomes.into_iter().flatten().next().ok_or(interrupted(Halt::Cancelled))?;
@@ -70,7 +70,7 @@ impl<'a> Experiments<'a> {
         Ok(experiments)
     }
 
-    /// Of the finding's own timeline.
+    /// The outcome of the finding's own timeline.
     pub fn outcome(&self) -> &Outcome {
         &self.outcome
     }

@@ -9,7 +9,7 @@ use tempfile::NamedTempFile;
 
 const BYTES_MAX: u64 = 256 << 20;
 
-/// Without a byte-order mark.
+/// Reads a file, and drops any byte-order mark.
 pub fn read_text(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
     File::open(path)?.take(BYTES_MAX + 1).read_to_end(&mut bytes)?;

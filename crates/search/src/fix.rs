@@ -38,10 +38,10 @@ pub struct FixTest<'a> {
     pub finding: &'a Finding,
     /// Where the finding was read from.
     pub path: &'a Path,
-    /// Of the new build.
+    /// This sets up the new build.
     pub setup: Setup,
     pub resources: Resources,
-    /// Of the new build.
+    /// This limits the timelines of the new build, and not the control's.
     pub timelines_max: Option<u64>,
     pub time_max: Option<Duration>,
     /// Where new findings go.
@@ -64,7 +64,7 @@ pub struct Control {
 }
 
 pub struct FixResult {
-    /// Of the new build.
+    /// The report covers only the new build.
     pub report: Report,
     /// `None` if the finding's own timeline settled it.
     pub control: Option<Control>,
@@ -82,7 +82,7 @@ impl Control {
     }
 }
 
-/// Is told whether the report is the control's.
+/// The first argument says whether the report is the control's.
 type Progress<'a> = &'a mut dyn FnMut(bool, &Report);
 
 struct Runner<'a> {

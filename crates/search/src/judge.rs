@@ -21,7 +21,7 @@ pub struct Tally {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Unjudged {
     pub count: u64,
-    /// Of the first.
+    /// The text comes from the first such timeline.
     pub text: String,
     pub origin: Option<Origin>,
 }
@@ -95,7 +95,7 @@ pub struct Judgement {
     pub properties: BTreeMap<String, Status>,
     /// Each says why a pass would mean nothing, and what to change. There may be failures as well.
     pub no_verdict: Vec<String>,
-    /// The same for timelines that the verdict does without.
+    /// These say the same of timelines that the verdict does without.
     pub unjudged: Vec<String>,
 }
 

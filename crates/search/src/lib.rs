@@ -45,7 +45,7 @@ pub use finding::{FailedProperty, Finding, INPUTS_FOLDER, Log, Recording, lost_b
 pub use fix::{CHANCE_MAX, Control, FixResult, FixTest, Trial};
 pub use judge::{Conclusion, Judgement, Scope, Status, Tally, judge};
 pub use report::{Ending, Origin, Pace, Report};
-pub use rewind::{Arrival, Entrance, Rewinder, Stops, require_before_end};
+pub use rewind::{Arrival, Rewinder, StartPoint, Stops, require_before_end};
 pub use run_folder::{Kept, Run, SHARDS_FOLDER};
 pub use shrink::{Shrunk, shrink};
 pub use snapshots::SnapshotCosts;

@@ -19,15 +19,15 @@ const PROPERTIES_MAX: usize = 200_000;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Report {
     pub timelines: u64,
-    /// Those of `timelines` that share their start with another.
+    /// This many of `timelines` share their start with another.
     pub branches: u64,
-    /// Those of `timelines` that ran a second time, from scratch, to the same digest.
+    /// This many of `timelines` ran a second time, from scratch, to the same digest.
     pub audits: u64,
     pub instructions: u64,
     pub simulated_seconds: f64,
     /// Distinct code edges that guests took.
     pub edges: u64,
-    /// Those that a guided search may branch from.
+    /// A guided search may branch from this many states.
     pub states: u64,
     /// Every timeline's observation, merged.
     pub properties: BTreeMap<String, Observation>,
@@ -45,7 +45,7 @@ pub struct Report {
     /// See [`Outcome::restarts`].
     #[serde(default)]
     pub restarts: BTreeMap<String, u64>,
-    /// In the order in which they were found.
+    /// Failures are in the order in which they were found.
     pub failures: Vec<Failure>,
     pub unsupported: BTreeSet<String>,
     pub warnings: BTreeSet<String>,
@@ -56,7 +56,7 @@ pub struct Report {
     pub never_ready: u64,
     /// A timeline in which every thread was blocked before the cluster was ready, and who waited for what.
     pub blocked: Option<(Origin, Vec<String>)>,
-    /// By the partitions that took effect. It has no goals if the project has no partitions.
+    /// Only partitions that took effect count. It has no goals if the project has no partitions.
     pub coverage: Coverage,
     #[serde(default)]
     #[serde(rename = "course")]

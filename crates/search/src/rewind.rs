@@ -25,11 +25,11 @@ const STRETCH_FACTOR: u64 = 4;
 const STRETCH_NS_MIN: u64 = 100_000;
 
 /// Which process, and when.
-pub struct Entrance {
+pub struct StartPoint {
     pub node: usize,
-    /// Without one: the process that failed, or else the busiest.
+    /// The default is the process that failed, or else the busiest.
     pub pid: Option<Pid>,
-    /// Without one: the failure.
+    /// The default is the time of the failure.
     pub time_ns: Option<u64>,
 }
 
@@ -64,15 +64,15 @@ pub enum Arrival {
 
 /// Its workers die with the thread that made it.
 pub struct Rewinder {
-    tape: Tape,
+    replayer: Replayer,
     view: Worker,
     here: Hit,
     failure: Option<Hit>,
-    /// Those of its node, at the entrance.
+    /// The processes on its node, at the point where it starts.
     pub processes: Vec<ProcessEntry>,
 }
 
-struct Tape {
+struct Replayer {
     setup: Setup,
     timeline: Arc<Timeline>,
     snapshots: Snapshots,
@@ -88,30 +88,30 @@ impl Rewinder {
         path: &Path,
         setup: Setup,
         memory_bytes: u64,
-        entrance: Entrance,
+        start: StartPoint,
     ) -> Result<Self, SearchError> {
         let cancel = Arc::default();
         let root = Worker::start(&setup, &cancel).map_err(interrupted)?;
         let (timeline, snapshots) =
             (Arc::new(finding.timeline.clone()), Snapshots::new(memory_bytes, 1));
-        let tape = Tape { setup, timeline, snapshots, root, cancel, end_ns: 0 };
-        Self::enter(tape, finding, path, entrance).map_err(interrupted)
+        let replayer = Replayer { setup, timeline, snapshots, root, cancel, end_ns: 0 };
+        Self::enter(replayer, finding, path, start).map_err(interrupted)
     }
 
     fn enter(
-        mut tape: Tape,
+        mut replayer: Replayer,
         finding: &Finding,
         path: &Path,
-        entrance: Entrance,
+        start: StartPoint,
     ) -> Result<Self, Halt> {
-        let Entrance { node, pid, time_ns } = entrance;
-        let failed_at = tape.survey(finding, path)?;
-        time_ns.map(|time_ns| require_before_end(time_ns, tape.end_ns)).transpose()?;
+        let StartPoint { node, pid, time_ns } = start;
+        let failed_at = replayer.survey(finding, path)?;
+        time_ns.map(|time_ns| require_before_end(time_ns, replayer.end_ns)).transpose()?;
         let name = &finding.project.services[node].name;
         let wants_culprit =
             (time_ns, pid) == (None, None) && *name == finding.property.sighting.node;
-        let listed = tape
-            .worker_at(Point::at(time_ns.unwrap_or(finding.eve_ns())))?
+        let listed = replayer
+            .worker_at(Point::at(time_ns.unwrap_or(finding.before_failure_ns())))?
             .look(Look::Processes(node));
         let processes: Vec<ProcessEntry> =
             if wants_culprit { listed.unwrap_or_default() } else { listed? };
@@ -125,15 +125,15 @@ impl Rewinder {
         let busiest = processes.iter().max_by_key(|it| it.processor_ns).map(|it| it.pid);
         let target = Target { node, pid: pid.or(busiest.filter(|_| !wants_culprit)), space: None };
         let moment = Position::from(time_ns.map_or(failed_at, Point::at));
-        let hit = match tape.last(target, moment, &Stops::ANYWHERE)? {
-            None => {
-                tape.first(target, moment..Point::NEVER.into(), &Stops::ANYWHERE)?.map(|it| it.0)
-            }
+        let hit = match replayer.last(target, moment, &Stops::ANYWHERE)? {
+            None => replayer
+                .first(target, moment..Point::NEVER.into(), &Stops::ANYWHERE)?
+                .map(|it| it.0),
             found => found,
         };
         let here = hit.ok_or_else(|| SearchError::Input(format!("nothing ever runs on {name}")))?;
-        let failure = tape.last(here.target, failed_at.into(), &Stops::ANYWHERE)?;
-        Ok(Self { view: tape.view(here)?, tape, here, failure, processes })
+        let failure = replayer.last(here.target, failed_at.into(), &Stops::ANYWHERE)?;
+        Ok(Self { view: replayer.view(here)?, replayer, here, failure, processes })
     }
 
     pub fn here(&self) -> Hit {
@@ -142,7 +142,7 @@ impl Rewinder {
 
     /// Setting it abandons a move.
     pub fn interrupt(&self) -> Arc<AtomicBool> {
-        self.tape.cancel.clone()
+        self.replayer.cancel.clone()
     }
 
     pub fn travel(&mut self, direction: Direction, stops: &Stops) -> Result<Arrival, SearchError> {
@@ -150,10 +150,10 @@ impl Rewinder {
             Forward => self.forward(stops),
             Backward => self.backward(stops),
         };
-        self.tape.cancel.store(false, Relaxed);
+        self.replayer.cancel.store(false, Relaxed);
         match moved {
             Err(Halt::Cancelled) => {
-                let Tape { root, setup, cancel, .. } = &mut self.tape;
+                let Replayer { root, setup, cancel, .. } = &mut self.replayer;
                 *root = Worker::start(setup, cancel).map_err(interrupted)?;
                 Ok(Arrival::Interrupted)
             }
@@ -170,7 +170,11 @@ impl Rewinder {
             .failure
             .map(|it| it.position)
             .filter(|&it| it > position && stops.steps == Steps::Nobody);
-        match self.tape.first(target, position..failure.unwrap_or(Point::NEVER.into()), stops)? {
+        match self.replayer.first(
+            target,
+            position..failure.unwrap_or(Point::NEVER.into()),
+            stops,
+        )? {
             Some(found) => {
                 (self.here, self.view) = found;
                 Ok(if Some(self.here.position) == failure {
@@ -180,8 +184,8 @@ impl Rewinder {
                 })
             }
             None => {
-                let end = Point::at(self.tape.end_ns.saturating_add(STRETCH_NS_MIN));
-                let last = self.tape.last(target, end.into(), &Stops::ANYWHERE)?;
+                let end = Point::at(self.replayer.end_ns.saturating_add(STRETCH_NS_MIN));
+                let last = self.replayer.last(target, end.into(), &Stops::ANYWHERE)?;
                 self.go(last.unwrap_or(self.here), Arrival::Edge)
             }
         }
@@ -189,15 +193,15 @@ impl Rewinder {
 
     fn backward(&mut self, stops: &Stops) -> Result<Arrival, Halt> {
         let Hit { position, target, .. } = self.here;
-        if let Some(hit) = self.tape.last(target, position, stops)? {
+        if let Some(hit) = self.replayer.last(target, position, stops)? {
             return self.go(hit, Arrival::Stop);
         }
-        let first = self.tape.first(target, Position::default()..position, &Stops::ANYWHERE)?;
+        let first = self.replayer.first(target, Position::default()..position, &Stops::ANYWHERE)?;
         self.go(first.map_or(self.here, |it| it.0), Arrival::Edge)
     }
 
     fn go(&mut self, hit: Hit, arrival: Arrival) -> Result<Arrival, Halt> {
-        (self.view, self.here) = (self.tape.view(hit)?, hit);
+        (self.view, self.here) = (self.replayer.view(hit)?, hit);
         Ok(arrival)
     }
 
@@ -209,7 +213,7 @@ impl Rewinder {
         self.look(Look::State)
     }
 
-    /// As far as it is mapped.
+    /// Reads only as far as memory is mapped.
     pub fn read_memory(&mut self, address: u64, len: u64) -> Result<Vec<u8>, SearchError> {
         self.look(Look::Memory { address, len })
     }
@@ -239,14 +243,14 @@ pub fn require_before_end(time_ns: u64, end_ns: u64) -> Result<(), SearchError> 
     }
 }
 
-impl Tape {
+impl Replayer {
     /// Runs the whole timeline, leaves snapshots on the way, and says where it fails.
     fn survey(&mut self, finding: &Finding, path: &Path) -> Result<Point, Halt> {
         for index in 1..MILESTONES {
-            let point = Point::at(finding.eve_ns() / MILESTONES * index);
+            let point = Point::at(finding.before_failure_ns() / MILESTONES * index);
             self.snapshots.reach(&mut self.root, &self.timeline, point)?;
         }
-        let mut worker = self.worker_at(Point::at(finding.eve_ns()))?;
+        let mut worker = self.worker_at(Point::at(finding.before_failure_ns()))?;
         worker.run(Goal::END)?;
         let outcome = worker.outcome()?;
         finding.require_same(path, &outcome)?;

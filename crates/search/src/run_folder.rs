@@ -14,7 +14,7 @@ pub const SHARDS_FOLDER: &str = "shards";
 pub struct Run {
     /// Only `explore` leaves one. In a store, it is the sum of the shards.
     pub search: Option<Saved>,
-    /// In the order of their names.
+    /// Findings are in the order of their names.
     pub findings: Vec<Kept>,
     /// Files that should have been read and could not.
     pub warnings: Vec<String>,

@@ -27,7 +27,7 @@ pub struct Shrunk {
     pub outcome: Outcome,
     /// `None` if nothing smaller fails.
     pub path: Option<PathBuf>,
-    /// If not, the time ran out first.
+    /// This is false if the time ran out first.
     pub is_complete: bool,
     pub work: Work,
 }
@@ -171,9 +171,7 @@ impl Shrinker<'_, '_> {
         for attempt in 0..self.tries {
             candidates.extend(changes.iter().filter_map(|(timeline, changed_ns)| match attempt {
                 0 => Some(timeline.clone()),
-                _ => {
-                    Some(with_luck(timeline, (*changed_ns)?, derive(self.work.timelines, attempt)))
-                }
+                _ => Some(reseeded(timeline, (*changed_ns)?, derive(self.work.timelines, attempt))),
             }));
         }
         let (finding, goal) = (self.experiments.finding, self.experiments.goal());
@@ -190,7 +188,7 @@ impl Shrinker<'_, '_> {
     }
 }
 
-fn with_luck(timeline: &Timeline, from_ns: u64, seed: u64) -> Timeline {
+fn reseeded(timeline: &Timeline, from_ns: u64, seed: u64) -> Timeline {
     let (mut lucky, at) = (timeline.clone(), Point::at(from_ns));
     lucky.turns.retain(|turn| turn.at != at);
     lucky.turns.insert(lucky.turns.partition_point(|turn| turn.at < at), Turn { at, seed });

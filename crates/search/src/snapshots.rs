@@ -24,9 +24,9 @@ pub struct Snapshot {
     timeline: Arc<Timeline>,
     pub point: Point,
     ready_ns: Option<SinceStart>,
-    /// Of its timeline so far.
+    /// What its timeline has cost so far.
     pub effort: u64,
-    /// If so, it has no future.
+    /// A snapshot of a timeline that is over has no future.
     pub is_over: bool,
     /// When the nodes of the latest pause that holds here will have caught up.
     pub awake_ns: Option<u64>,
@@ -72,7 +72,7 @@ pub struct SnapshotCosts {
     pub dropped: u64,
     /// Copies of snapshots.
     pub forks: u64,
-    /// From asking for a copy until it is ready to run.
+    /// The time from asking for a copy until it is ready to run.
     pub fork_time: Duration,
     /// Running to the points where snapshots are parked, and ending copies.
     pub other_time: Duration,

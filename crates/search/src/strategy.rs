@@ -15,9 +15,9 @@ pub const SEED_SHIFT: u32 = 16;
 #[derive(Clone, Debug)]
 pub enum Strategy {
     Random(Seeds),
-    /// The same, but timelines share their boot if that is slow.
+    /// Seeds are random, but timelines share their boot if that is slow.
     Booted(Seeds),
-    /// The same, and branches from the interesting states in them.
+    /// Timelines also branch from an archive of interesting states, as in Go-Explore.
     Guided(Seeds),
     /// This timeline, then others with its faults moved a little. Half of them keep its seed.
     Near(Timeline),
@@ -84,7 +84,7 @@ impl Strategy {
 }
 
 impl Seeds {
-    /// Those of one shard, which shares none with another.
+    /// Gives the seeds of one shard, which shares none with another.
     pub fn of_shard(self, index: u32) -> Self {
         Self { root: derive(!self.root, index.into()), ..self }
     }
@@ -99,7 +99,7 @@ impl Seeds {
         if !self.focus.is_empty() && index % 4 != 3 {
             let planner = project.planner();
             let mut future = planner.future(timeline.seed, SinceReady::ZERO, self.duration_ns);
-            let mut wanted = future.echo(&self.focus);
+            let mut wanted = future.repeat(&self.focus);
             if index % 4 == 2 {
                 wanted.extend_from_slice(&timeline.faults);
             }

@@ -20,7 +20,7 @@ const TEST_NS_MAX: u64 = 3600 * SECOND;
 const FAULTS_NS: u64 = 45 * SECOND;
 /// What it may cost to see whether a service ends after the usual duration: about 0.3 s of a core.
 const GLANCE_EFFORT: u64 = 300_000_000;
-/// The same for a service that looks like a test suite: about 15 s.
+/// A service that looks like a test suite may cost more: about 15 s.
 const SUITE_EFFORT: u64 = 15_000_000_000;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -33,9 +33,9 @@ pub struct BaselinePlan {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Baseline {
-    /// With the roles and the timing that it showed.
+    /// The project has the roles and the timing that the baseline showed.
     pub project: Project,
-    /// For the project's timelines.
+    /// The project's timelines last this long.
     pub duration_ns: u64,
     /// One with no faults, long enough to show all that went wrong in this one.
     pub calm: Timeline,

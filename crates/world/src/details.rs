@@ -8,15 +8,15 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Details {
-    /// In the order of their starts.
+    /// Uptimes are in the order of their starts.
     pub uptimes: Vec<Uptime>,
-    /// Of each crash that is a failure, by its time.
+    /// Each crash that is a failure has its stack here, under its time.
     pub stacks: BTreeMap<u64, Vec<Frame>>,
     /// For each property that a history broke, the operations around its witness.
     pub histories: BTreeMap<String, Vec<Excerpted>>,
 }
 
-/// From one start of a service until it stopped.
+/// The span from one start of a service until it stopped.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Uptime {
     pub node: String,

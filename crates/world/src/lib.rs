@@ -117,7 +117,7 @@ pub struct Outcome {
     pub effort: u64,
     /// The part of that which came before the cluster was ready.
     pub boot_effort: u64,
-    /// If not, this is a timeline so far.
+    /// An outcome that is not over shows the timeline so far.
     pub is_over: bool,
     /// Where the timeline last turned. All before that belongs to another timeline too.
     pub inherited: Inherited,

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::path::PathBuf;
 
-use elsewhen_search::{Entrance, Finding, Setup, require_before_end};
+use elsewhen_search::{Finding, Setup, StartPoint, require_before_end};
 use elsewhen_world::{Machine, NodeId, Options, Point};
 
 use super::Finished;
@@ -64,9 +64,9 @@ pub fn run(flags: &Flags, options: Options) -> Finished {
     if !flags.gdb && flags.core.is_none() {
         return branch(flags, &finding, setup, node, time_ns);
     }
-    let (entrance, memory_bytes) =
-        (Entrance { node: node.0, pid: flags.pid, time_ns }, flags.host.resources().memory_bytes);
-    let open = || process::open(&finding, &flags.finding, setup, memory_bytes, entrance);
+    let (start, memory_bytes) =
+        (StartPoint { node: node.0, pid: flags.pid, time_ns }, flags.host.resources().memory_bytes);
+    let open = || process::open(&finding, &flags.finding, setup, memory_bytes, start);
     match &flags.core {
         Some(path) => process::write_core(path, open)?,
         None => process::serve_gdb(flags.port.unwrap_or(0), open)?,
@@ -85,7 +85,7 @@ fn branch(
         return Err(Error::Input("--pid is for --gdb and --core".into()));
     }
     let is_what_if = flags.changes.are_given() && flags.command.is_empty();
-    let time_ns = time_ns.unwrap_or(if is_what_if { 0 } else { finding.eve_ns() });
+    let time_ns = time_ns.unwrap_or(if is_what_if { 0 } else { finding.before_failure_ns() });
     let (shows_log, print) = (Cell::new(false), verdicts::log_printer(&finding.project));
     let mut log = |line| {
         if shows_log.get() {
@@ -146,7 +146,9 @@ impl Flags {
                 time(failed_ns)
             ))),
             (_, Some(0) | None) => Ok(None),
-            (_, Some(before_ns)) => Ok(Some(finding.eve_ns().min(failed_ns - before_ns))),
+            (_, Some(before_ns)) => {
+                Ok(Some(finding.before_failure_ns().min(failed_ns - before_ns)))
+            }
         }
     }
 }

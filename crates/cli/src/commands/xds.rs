@@ -108,7 +108,7 @@ pub fn run(flags: &Flags) -> Finished {
 }
 
 type Case<'a> = (&'a Scenario, &'a Plan, Variant);
-/// With the messages that were exchanged.
+/// A scenario's result, with the messages that were exchanged.
 type Record = (Played, Vec<String>);
 
 /// The records are in the order of the cases.

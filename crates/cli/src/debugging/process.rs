@@ -3,7 +3,7 @@
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
 
-use elsewhen_search::{Entrance, Finding, Rewinder, Setup};
+use elsewhen_search::{Finding, Rewinder, Setup, StartPoint};
 
 use crate::error::Error;
 use crate::terminal::{note, say, time};
@@ -13,11 +13,11 @@ pub fn open(
     path: &Path,
     setup: Setup,
     memory_bytes: u64,
-    entrance: Entrance,
+    start: StartPoint,
 ) -> Result<Rewinder, Error> {
     note("Replaying.");
-    let node = &finding.project.services[entrance.node].name;
-    let mut rewinder = Rewinder::open(finding, path, setup, memory_bytes, entrance)?;
+    let node = &finding.project.services[start.node].name;
+    let mut rewinder = Rewinder::open(finding, path, setup, memory_bytes, start)?;
     let (here, program) = (rewinder.here(), rewinder.state()?.program);
     let (pid, program) = (here.target.pid.unwrap_or_default(), String::from_utf8_lossy(&program));
     note(format_args!(

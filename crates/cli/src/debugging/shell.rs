@@ -43,7 +43,7 @@ pub fn run<'a>(
     let pipes = (!is_on_terminal).then_some(Pipes { input, output, error });
     simulation.start_shell(ShellCommand { node, command: hook, pipes, allows_faults })?;
     let status = match is_on_terminal {
-        true => attend(simulation)?,
+        true => relay_terminal(simulation)?,
         false => std::iter::repeat_with(|| simulation.continue_shell(SLICE_NS))
             .find_map(Result::transpose)
             .expect("it repeats")?,
@@ -67,7 +67,7 @@ fn shell(simulation: &mut Simulation, node: NodeId) -> Result<Vec<String>, Error
         .collect())
 }
 
-fn attend(simulation: &mut Simulation) -> Result<u8, Error> {
+fn relay_terminal(simulation: &mut Simulation) -> Result<u8, Error> {
     let lost = |cause: io::Error| Error::Internal(format!("cannot use the terminal: {cause}"));
     let (_raw, mut keys, mut status) = (RawMode::enter().map_err(lost)?, Vec::new(), None);
     loop {

@@ -107,21 +107,23 @@ pub fn growth(points: &[(f64, f64)]) -> String {
 }
 
 /// One row of the tree of timelines.
-pub struct Twig {
+pub struct TreeRow {
     pub parent_row: Option<usize>,
     pub tree_node: TreeNode,
 }
 
-pub fn tree(twigs: &[Twig], duration_ns: u64) -> String {
+pub fn tree(tree_rows: &[TreeRow], duration_ns: u64) -> String {
     let (rows, x_max) = (
-        twigs.len() as f64,
-        seconds(twigs.iter().map(|it| it.tree_node.until_ns).max().unwrap_or(duration_ns)) * 1.12,
+        tree_rows.len() as f64,
+        seconds(tree_rows.iter().map(|it| it.tree_node.until_ns).max().unwrap_or(duration_ns))
+            * 1.12,
     );
-    let (height, y) = (64 + ROW_HEIGHT * twigs.len() as u32, |row: usize| rows - row as f64 - 0.5);
+    let (height, y) =
+        (64 + ROW_HEIGHT * tree_rows.len() as u32, |row: usize| rows - row as f64 - 0.5);
     draw(
         Axes { x_max, x_title: "simulated seconds", y_max: rows, y_label: None, height },
         |chart| {
-            for (row, Twig { parent_row, tree_node }) in twigs.iter().enumerate() {
+            for (row, TreeRow { parent_row, tree_node }) in tree_rows.iter().enumerate() {
                 let [from, until] = [tree_node.from_ns, tree_node.until_ns].map(seconds);
                 let colour = if tree_node.has_finding { ALARM } else { LINE };
                 let path = [(from, y(parent_row.unwrap_or(row))), (from, y(row)), (until, y(row))];

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{moment, overview};
 
-/// In all lanes together. Those just before the failure are kept.
+/// All lanes share this limit. The bars just before the failure are kept.
 const BARS_MAX: usize = 1_000;
 const TICKS_MAX: u64 = 6;
 

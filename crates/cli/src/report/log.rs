@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::brief;
 
-/// For all the logs of a report.
+/// All the logs of a report share this limit.
 const BYTES_MAX: usize = 12_000_000;
 
 /// It gets one of `shares` of the room, and keeps the lines nearest to the failure.

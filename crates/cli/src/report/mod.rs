@@ -21,7 +21,7 @@ pub use overview::Baseline;
 pub const REPORT_FILE: &str = "report.html";
 /// Later failures are listed, and have no section of their own.
 const SECTIONS_MAX: usize = 20;
-/// Of any one text of a guest's.
+/// Any one text from a guest is cut to this length.
 const CHARACTERS_MAX: usize = 2_000;
 
 const TEMPLATES: [(&str, &str); 8] = [

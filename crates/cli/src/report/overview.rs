@@ -48,7 +48,7 @@ fn identity(finding: &Finding) -> Identity {
     (finding.property.name.clone(), finding.property.sighting.signature.clone())
 }
 
-/// Those that need no fault come first.
+/// Failures that need no fault come first.
 pub fn distinct_failures(run: &Run) -> Vec<Failure<'_>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for kept in &run.findings {

@@ -7,10 +7,10 @@ use std::time::Duration;
 use elsewhen_search::{Sample, Saved, SearchStatistics, TreeNode};
 use serde_json::{Value, json};
 
-use super::charts::{self, Twig};
+use super::charts::{self, TreeRow};
 use crate::searching::CoverageSummary;
 
-const TWIGS_MAX: usize = 40;
+const TREE_ROWS_MAX: usize = 40;
 /// With more than this share of its finds in its last quarter, a search is still finding things.
 const GROWING_SHARE: f64 = 0.01;
 
@@ -32,12 +32,12 @@ pub fn describe(Saved { report, elapsed, duration_ns, .. }: &Saved) -> Value {
         growth("code edges", |it| it.edges),
         growth("states worth branching from", |it| it.states),
     ];
-    let twigs = twigs(statistics);
+    let rows = tree_rows(statistics);
     json!({
         "timelines": report.timelines,
         "branches": report.branches,
         "audits": report.audits,
-        "tree": (report.branches > 0 && !twigs.is_empty()).then(|| charts::tree(&twigs, *duration_ns)),
+        "tree": (report.branches > 0 && !rows.is_empty()).then(|| charts::tree(&rows, *duration_ns)),
         "growth": growth.into_iter().flatten().collect::<Value>(),
         "faults": faults,
         "coverage": CoverageSummary::new(&report.coverage),
@@ -53,12 +53,12 @@ pub fn describe(Saved { report, elapsed, duration_ns, .. }: &Saved) -> Value {
 }
 
 /// The paths to findings and the busiest nodes, each parent before its children.
-fn twigs(SearchStatistics { tree, .. }: &SearchStatistics) -> Vec<Twig> {
+fn tree_rows(SearchStatistics { tree, .. }: &SearchStatistics) -> Vec<TreeRow> {
     let mut ranked: Vec<_> = tree.iter().collect();
     ranked.sort_by_key(|(_, tree_node)| Reverse((tree_node.has_finding, tree_node.descendants)));
     let mut shown = BTreeSet::new();
     for (&key, _) in ranked {
-        let mut next = Some(key).filter(|_| shown.len() < TWIGS_MAX);
+        let mut next = Some(key).filter(|_| shown.len() < TREE_ROWS_MAX);
         while let Some(key) = next.filter(|&key| tree.contains_key(&key) && shown.insert(key)) {
             next = tree[&key].parent;
         }
@@ -70,10 +70,10 @@ fn twigs(SearchStatistics { tree, .. }: &SearchStatistics) -> Vec<Twig> {
         keys.sort_by_key(|(key, _)| (tree[key].from_ns, tree[key].descendants));
         keys
     };
-    let (mut pending, mut twigs) = (children(None, None), Vec::new());
+    let (mut pending, mut rows) = (children(None, None), Vec::new());
     while let Some((key, parent_row)) = pending.pop() {
-        pending.extend(children(Some(key), Some(twigs.len())));
-        twigs.push(Twig { parent_row, tree_node: TreeNode::clone(&tree[&key]) });
+        pending.extend(children(Some(key), Some(rows.len())));
+        rows.push(TreeRow { parent_row, tree_node: TreeNode::clone(&tree[&key]) });
     }
-    twigs
+    rows
 }

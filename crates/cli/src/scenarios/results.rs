@@ -22,7 +22,7 @@ pub struct Played {
 }
 
 pub struct Stopped {
-    /// From 0.
+    /// Steps count from 0.
     pub step: usize,
     pub how: Stop,
     /// The cause comes first.

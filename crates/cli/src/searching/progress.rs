@@ -49,7 +49,7 @@ impl Ticker {
     }
 }
 
-/// Of a search.
+/// Shows how a search is getting on.
 pub struct Progress {
     ticker: Ticker,
     announced: usize,

@@ -42,7 +42,7 @@ pub fn nearby(path: &Path) -> &Path {
     inside.filter(|rest| !rest.to_string_lossy().starts_with('-')).unwrap_or(path)
 }
 
-/// Those that need no fault come first.
+/// Failures that need no fault come first.
 pub fn in_order(failures: &[Failure]) -> Vec<&Failure> {
     let mut failures: Vec<_> = failures.iter().collect();
     failures.sort_by_key(|failure| !failure.needs_no_fault());

@@ -24,7 +24,7 @@ pub struct Sharding {
 }
 
 impl Sharding {
-    /// If so, another shard may reach what this one does not.
+    /// With several shards, another may reach what this one does not.
     pub fn is_one_of_many(&self) -> bool {
         self.shard.is_some_and(|shard| shard.count > 1)
     }
@@ -40,7 +40,7 @@ impl Sharding {
         let Some(store) = &self.store else { return Ok(None) };
         let peer_states = search.peer_states.insert(PeerStates::default()).clone();
         let shard = self.shard.unwrap_or(Shard::ONLY);
-        let store_sync = StoreSync::start(store, shard, &search.folder, peer_states, tell)?;
+        let store_sync = StoreSync::start(store, shard, &search.folder, peer_states, print_news)?;
         note(format_args!("This is shard {shard} of the search in {store}."));
         Ok(Some(store_sync))
     }
@@ -50,7 +50,7 @@ impl Sharding {
     }
 }
 
-fn tell(news: News) {
+fn print_news(news: News) {
     match news {
         News::Away(cause) => warn(format_args!("{cause}\nresults wait here until it is back")),
         News::Back => note("The store is back."),

@@ -14,7 +14,7 @@ pub struct Bound {
     /// That one partition covers any one goal.
     pub probability: f64,
     pub tests: u64,
-    /// From the paper's simpler and looser formula, unless that passes the limit.
+    /// This comes from the paper's simpler and looser formula, unless that passes the limit.
     pub tests_by_closed_form: Option<u64>,
 }
 

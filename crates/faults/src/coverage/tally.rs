@@ -35,7 +35,7 @@ pub struct Progress {
 }
 
 impl Coverage {
-    /// With nothing covered, for the nodes of [`Target::cluster`].
+    /// Starts with nothing covered, for the nodes of [`Target::cluster`].
     pub fn new(targets: &[Target]) -> Self {
         let nodes: Vec<_> = Target::cluster(targets).iter().map(|node| node.name.clone()).collect();
         let n = nodes.len() as u32;

@@ -3,7 +3,7 @@
 use rand::{Rng, seq::IndexedRandom};
 
 use super::aim::{Aim, Nodes};
-use super::dice::{self, Dice, pick, pick_weighted};
+use super::random::{self, Random, pick, pick_weighted};
 use crate::{
     Effect, Fault, FaultKind, MILLISECOND, Parameter, SECOND, SinceReady, Span,
     TRIGGER_PATIENCE_NS, Trigger, TriggerEvent,
@@ -37,7 +37,7 @@ const TRIGGERS: [(TriggerEvent, u32); 6] = [
 /// The aim must have no obstacle.
 pub struct Draw<'a> {
     pub aim: &'a Aim<'a>,
-    pub dice: Dice,
+    pub random: Random,
 }
 
 impl<'a> Draw<'a> {
@@ -46,12 +46,12 @@ impl<'a> Draw<'a> {
         let length_ns = self.length_ns(window_ns);
         let mut fault = self.fault(window_ns - length_ns >= TRIGGER_PATIENCE_NS);
         let latest_ns = (window_ns - length_ns).saturating_sub(fault.slack_ns());
-        fault.start_ns = SinceReady(self.dice.random_range(0..=latest_ns));
+        fault.start_ns = SinceReady(self.random.random_range(0..=latest_ns));
         fault.end_ns = fault.start_ns + length_ns;
         fault
     }
 
-    /// The same, on `node` if a few tries hit it.
+    /// Draws a [`planned`](Self::planned) fault, on `node` if a few tries hit it.
     pub fn planned_on(&mut self, node: &str, window_ns: u64) -> Fault {
         let mut tries = (1..AIMS_MAX).map(|_| self.planned(window_ns));
         let hit = tries.find(|fault| fault.effect.nodes().contains(&node));
@@ -62,7 +62,7 @@ impl<'a> Draw<'a> {
         let mut fault = self.fault(false);
         let Span { min, max } =
             self.aim.settings.span(Parameter::StartNs).unwrap_or(Span::new(0, 0));
-        fault.start_ns = SinceReady(self.dice.random_range(min..=max.max(min)).unsigned_abs());
+        fault.start_ns = SinceReady(self.random.random_range(min..=max.max(min)).unsigned_abs());
         fault.end_ns = fault.start_ns + self.number(Parameter::LengthNs, SECOND, SECOND);
         fault
     }
@@ -79,15 +79,15 @@ impl<'a> Draw<'a> {
 
     fn length_ns(&mut self, window_ns: u64) -> u64 {
         if let Some(span) = self.aim.settings.span(Parameter::LengthNs) {
-            return dice::rounded(&mut self.dice, span).unsigned_abs().clamp(1, window_ns);
+            return random::rounded(&mut self.random, span).unsigned_abs().clamp(1, window_ns);
         }
         let (shortest, longest) = match self.aim.kind {
             FaultKind::Reset => RESET_LENGTH_NS,
-            _ => pick_weighted(&mut self.dice, &LENGTHS_NS),
+            _ => pick_weighted(&mut self.random, &LENGTHS_NS),
         };
         let longest = longest.min(window_ns);
         let span = Span::new(shortest.min(longest.div_ceil(3)), longest);
-        dice::rounded(&mut self.dice, span).unsigned_abs()
+        random::rounded(&mut self.random, span).unsigned_abs()
     }
 
     fn trigger(&mut self, effect: &Effect, has_time_to_wait: bool) -> Option<Trigger> {
@@ -103,13 +103,13 @@ impl<'a> Draw<'a> {
                 TriggerEvent::BeforeFsync
             }
             [] if has_time_to_wait && self.sometimes(1, one_in) => {
-                pick_weighted(&mut self.dice, &TRIGGERS)
+                pick_weighted(&mut self.random, &TRIGGERS)
             }
             [] => return None,
-            triggers => pick(&mut self.dice, triggers)?,
+            triggers => pick(&mut self.random, triggers)?,
         };
         let nodes = self.trigger_nodes(effect);
-        Some(Trigger::new(pick(&mut self.dice, &nodes), event))
+        Some(Trigger::new(pick(&mut self.random, &nodes), event))
     }
 
     /// The nodes that the fault is aimed at, and not their peers.
@@ -126,26 +126,26 @@ impl<'a> Draw<'a> {
     }
 
     pub fn victims(&mut self) -> &'a Nodes<'a> {
-        let scope = pick_weighted(&mut self.dice, &self.aim.scopes());
-        self.aim.sets(scope).choose(&mut self.dice).expect("the scope has a set")
+        let scope = pick_weighted(&mut self.random, &self.aim.scopes());
+        self.aim.sets(scope).choose(&mut self.random).expect("the scope has a set")
     }
 
     /// Whether to depart from the plainest form of a fault. A scheduled one never does.
     pub fn sometimes(&mut self, times: u32, out_of: u32) -> bool {
-        !self.aim.fixed && self.dice.random_ratio(times, out_of)
+        !self.aim.fixed && self.random.random_ratio(times, out_of)
     }
 
     /// A value from the settings' range, or else from `min` to `max`.
     pub fn number(&mut self, parameter: Parameter, min: u64, max: u64) -> u64 {
         let span = self.aim.settings.span(parameter).unwrap_or(Span::new(min, max));
-        dice::rounded(&mut self.dice, span).unsigned_abs()
+        random::rounded(&mut self.random, span).unsigned_abs()
     }
 
     /// As `number`, but by default in either direction.
     pub fn signed(&mut self, parameter: Parameter, min: u64, max: u64) -> i64 {
         match self.aim.settings.span(parameter) {
-            Some(span) => dice::rounded(&mut self.dice, span),
-            None => self.number(parameter, min, max) as i64 * pick(&mut self.dice, &[-1, 1]),
+            Some(span) => random::rounded(&mut self.random, span),
+            None => self.number(parameter, min, max) as i64 * pick(&mut self.random, &[-1, 1]),
         }
     }
 
@@ -153,8 +153,8 @@ impl<'a> Draw<'a> {
     pub fn choice<T: Copy>(&mut self, listed: &[T], defaults: &[T]) -> T {
         match listed {
             [] if self.aim.fixed => defaults[0],
-            [] => pick(&mut self.dice, defaults),
-            _ => pick(&mut self.dice, listed),
+            [] => pick(&mut self.random, defaults),
+            _ => pick(&mut self.random, listed),
         }
     }
 }

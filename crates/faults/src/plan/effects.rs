@@ -4,8 +4,8 @@
 use rand::{Rng, seq::IteratorRandom};
 
 use super::aim::names;
-use super::dice::{self, pick};
 use super::draw::Draw;
+use super::random::{self, pick};
 use crate::{
     Connections, Direction, DiskAccess, DiskOperation, Distribution, Effect, FaultKind,
     MICROSECOND, MILLISECOND, MemoryLimit, Odds, Parameter, SECOND, Span, Traffic,
@@ -58,7 +58,7 @@ impl Draw<'_> {
         let (settings, victims) = (self.aim.settings, self.victims());
         let mut peers = settings.peers.clone();
         if peers.is_empty() && self.sometimes(1, 4) {
-            let peer = self.aim.others(victims).choose(&mut self.dice);
+            let peer = self.aim.others(victims).choose(&mut self.random);
             peers.extend(peer.map(|target| target.name.clone()));
         }
         let percent = if self.sometimes(1, 5) { 50 } else { 100 };
@@ -79,7 +79,7 @@ impl Draw<'_> {
         let span = settings.span(Parameter::DelayNs).unwrap_or_else(|| {
             let least = if self.sometimes(1, 4) { 100 * MICROSECOND } else { 5 * MILLISECOND };
             let max = self.number(Parameter::DelayNs, least, 5 * SECOND);
-            Span::new(max / 4 * self.dice.random_range(0..4), max)
+            Span::new(max / 4 * self.random.random_range(0..4), max)
         });
         Effect::Delay {
             traffic,
@@ -110,7 +110,8 @@ impl Draw<'_> {
             FaultKind::ThreadPause => {
                 // Not rounded: a race may be one instruction wide.
                 let span = settings.span(Parameter::AfterInstructions);
-                let count = dice::scaled(&mut self.dice, span.unwrap_or(Span::new(16, 2_000_000)));
+                let count =
+                    random::scaled(&mut self.random, span.unwrap_or(Span::new(16, 2_000_000)));
                 Effect::ThreadPause { nodes, after_instructions: count.unsigned_abs() }
             }
             FaultKind::Throttle => Effect::Throttle {
@@ -184,7 +185,7 @@ impl Draw<'_> {
         use DiskOperation::{Fsync, Read, Write};
         let parts: [&[_]; 5] = [&[Fsync], &[Fsync], &[Write], &[Write, Fsync], &[Read]];
         let operations = match &self.aim.settings.operations[..] {
-            [] if self.sometimes(3, 4) => pick(&mut self.dice, &parts),
+            [] if self.sometimes(3, 4) => pick(&mut self.random, &parts),
             [] => &[Read, Write, Fsync],
             listed => listed,
         };

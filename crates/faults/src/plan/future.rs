@@ -3,8 +3,8 @@
 use rand::Rng;
 
 use super::aim::Aim;
-use super::dice::{self, Dice, pick_weighted, stream};
 use super::draw::Draw;
+use super::random::{self, Random, pick_weighted, stream};
 use super::{Planner, swarm};
 use crate::{Fault, FaultKind, SECOND, SinceReady, Span};
 
@@ -24,15 +24,15 @@ pub struct Future<'a> {
     pub(super) planner: &'a Planner<'a>,
     pub(super) from_ns: SinceReady,
     duration_ns: u64,
-    /// From `from_ns` to the quiet period.
+    /// The length of time from `from_ns` to the quiet period.
     pub(super) window_ns: u64,
-    pub(super) dice: Dice,
+    pub(super) random: Random,
 }
 
 impl Planner<'_> {
     pub fn future(&self, seed: u64, from_ns: SinceReady, duration_ns: u64) -> Future<'_> {
         let window_ns = self.quiet.start_ns(duration_ns).saturating_sub(from_ns.0);
-        Future { planner: self, from_ns, duration_ns, window_ns, dice: stream(seed, "future") }
+        Future { planner: self, from_ns, duration_ns, window_ns, random: stream(seed, "future") }
     }
 }
 
@@ -48,11 +48,11 @@ impl Future<'_> {
         if window_ns == 0 {
             return Vec::new();
         }
-        let drawn = swarm::draw(self.dice.random(), &self.planner.aims(), window_ns);
+        let drawn = swarm::draw(self.random.random(), &self.planner.aims(), window_ns);
         drawn.into_iter().map(|fault| fault.delayed(self.from_ns.0)).collect()
     }
 
-    /// Faults on each other's heels for `span_ns`. `kind_weight` multiplies the weight of each kind.
+    /// Faults in quick succession for `span_ns`. `kind_weight` multiplies the weight of each kind.
     pub fn barrage(
         &mut self,
         span_ns: u64,
@@ -67,29 +67,29 @@ impl Future<'_> {
         let weight = |aim: &Aim| aim.settings.weight.saturating_mul(kind_weight(aim.kind));
         let mut weights: Vec<_> = aims.iter().map(|aim| (aim, weight(aim))).collect();
         weights.retain(|&(_, weight)| weight > 0);
-        let (span_ns, count) = (span_ns.min(self.window_ns), self.dice.random_range(counts));
+        let (span_ns, count) = (span_ns.min(self.window_ns), self.random.random_range(counts));
         let slot_ns = span_ns / count;
         if slot_ns == 0 || weights.is_empty() {
             return Vec::new();
         }
         let fault = |slot: u64| {
-            let aim = pick_weighted(&mut self.dice, &weights);
-            let mut draw = Draw { aim, dice: stream(self.dice.random(), "barrage") };
+            let aim = pick_weighted(&mut self.random, &weights);
+            let mut draw = Draw { aim, random: stream(self.random.random(), "barrage") };
             let fault = draw.planned((count - slot).min(overlap) * slot_ns);
             fault.delayed(self.from_ns.0 + slot * slot_ns)
         };
         (0..count).map(fault).collect()
     }
 
-    /// A fault after `delay_ns`, on `node` if one can hit it, and perhaps others on its heels.
+    /// A fault after `delay_ns`, on `node` if one can hit it, and perhaps others soon after.
     pub fn aimed(&mut self, node: &str, delay_ns: u64) -> Vec<Fault> {
         let mut faults = Vec::new();
         faults.extend(self.single(Some(node), delay_ns));
         while let Some(last) = faults.last().filter(|_| faults.len() <= FOLLOW_UPS_MAX)
-            && self.dice.random_ratio(1, 3)
+            && self.random.random_ratio(1, 3)
         {
-            let anchor_ns = if self.dice.random() { last.end_ns } else { last.start_ns };
-            let gap_ns = dice::scaled(&mut self.dice, Span::new(0, 4 * SECOND)).unsigned_abs();
+            let anchor_ns = if self.random.random() { last.end_ns } else { last.start_ns };
+            let gap_ns = random::scaled(&mut self.random, Span::new(0, 4 * SECOND)).unsigned_abs();
             match self.single(None, anchor_ns - self.from_ns + gap_ns) {
                 Some(fault) => faults.push(fault),
                 None => break,
@@ -105,8 +105,8 @@ impl Future<'_> {
         if window_ns == 0 || weights.is_empty() {
             return None;
         }
-        let aim = pick_weighted(&mut self.dice, &weights);
-        let mut draw = Draw { aim, dice: stream(self.dice.random(), "aimed") };
+        let aim = pick_weighted(&mut self.random, &weights);
+        let mut draw = Draw { aim, random: stream(self.random.random(), "aimed") };
         let fault = match node {
             Some(node) => draw.planned_on(node, window_ns),
             None => draw.planned(window_ns),
@@ -114,19 +114,19 @@ impl Future<'_> {
         Some(fault.moved_to(self.from_ns + delay_ns))
     }
 
-    /// The faults of `motif` in their order, with about their lengths and gaps. Half of the time
+    /// The faults of `pattern` in their order, with about their lengths and gaps. Half of the time
     /// they move as one to another part of the timeline.
-    pub fn echo(&mut self, motif: &[Fault]) -> Vec<Fault> {
-        let first_ns = motif.iter().map(|fault| fault.start_ns).min().unwrap_or_default();
-        let last_ns = motif.iter().map(Fault::latest_end_ns).max().unwrap_or_default();
+    pub fn repeat(&mut self, pattern: &[Fault]) -> Vec<Fault> {
+        let first_ns = pattern.iter().map(|fault| fault.start_ns).min().unwrap_or_default();
+        let last_ns = pattern.iter().map(Fault::latest_end_ns).max().unwrap_or_default();
         let latest_ns = self.from_ns + self.window_ns.saturating_sub(last_ns - first_ns);
-        let start_ns = match self.dice.random() {
+        let start_ns = match self.random.random() {
             true => first_ns.clamp(self.from_ns, latest_ns),
-            false => SinceReady(self.dice.random_range(self.from_ns.0..=latest_ns.0)),
+            false => SinceReady(self.random.random_range(self.from_ns.0..=latest_ns.0)),
         };
         let shift = |fault: &Fault| fault.clone().moved_to(start_ns + (fault.start_ns - first_ns));
-        let shifted: Vec<_> = motif.iter().map(shift).collect();
-        let mut varied = self.planner.vary(&shifted, self.dice.random(), self.duration_ns);
+        let shifted: Vec<_> = pattern.iter().map(shift).collect();
+        let mut varied = self.planner.vary(&shifted, self.random.random(), self.duration_ns);
         let span = self.from_ns..self.from_ns + self.window_ns;
         varied.retain(|fault| span.contains(&fault.start_ns));
         varied

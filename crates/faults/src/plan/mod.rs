@@ -5,12 +5,12 @@
 //! `interruption` for one that pauses a chosen node.
 
 mod aim;
-mod dice;
 mod draw;
 mod effects;
 mod future;
 mod interruption;
 mod partition;
+mod random;
 mod swarm;
 mod vary;
 
@@ -36,7 +36,7 @@ pub struct Planner<'a> {
 }
 
 impl<'a> Planner<'a> {
-    /// With no schedule, no bound on nodes that are down, and the default quiet period.
+    /// The planner has no schedule, no bound on nodes that are down, and the default quiet period.
     pub fn new(mix: &'a Mix, targets: Vec<Target>) -> Self {
         Self { mix, schedule: &[], targets, down_max: None, quiet: Quiet::default(), work_ns: None }
     }
@@ -95,8 +95,8 @@ impl<'a> Planner<'a> {
     fn scheduled(&self, seed: u64) -> Vec<Fault> {
         let draw = |(index, Scheduled { kind, settings }): (usize, &Scheduled)| {
             let aim = self.aim(*kind, settings, true);
-            let dice = dice::stream(seed, &format!("schedule {index}"));
-            aim.obstacle().is_none().then(|| Draw { aim: &aim, dice }.scheduled())
+            let random = random::stream(seed, &format!("schedule {index}"));
+            aim.obstacle().is_none().then(|| Draw { aim: &aim, random }.scheduled())
         };
         self.schedule.iter().enumerate().filter_map(draw).collect()
     }

@@ -6,18 +6,18 @@ use rand::{
 };
 
 use super::aim::{Nodes, label, names};
-use super::dice::pick_weighted;
 use super::draw::Draw;
+use super::random::pick_weighted;
 use crate::{Effect, Parameter, Scope, Shape, Target};
 
 /// Divides `members` into `sides` groups, none empty, with every division equally likely.
 ///
 /// It draws until no side is empty, which is quick for the few sides that a partition may have.
-pub fn random_sides<T: Copy>(dice: &mut impl Rng, members: &[T], sides: usize) -> Vec<Vec<T>> {
+pub fn random_sides<T: Copy>(random: &mut impl Rng, members: &[T], sides: usize) -> Vec<Vec<T>> {
     assert!((1..=members.len()).contains(&sides), "each side needs a member");
     loop {
         let mut groups = vec![Vec::new(); sides];
-        members.iter().for_each(|&member| groups[dice.random_range(0..sides)].push(member));
+        members.iter().for_each(|&member| groups[random.random_range(0..sides)].push(member));
         if groups.iter().all(|group| !group.is_empty()) {
             return groups;
         }
@@ -32,7 +32,7 @@ impl<'a> Draw<'a> {
             return Effect::Partition { groups, one_way, ring_reach: 0 };
         }
         let shapes = self.aim.shapes();
-        let shape = (!shapes.is_empty()).then(|| pick_weighted(&mut self.dice, &shapes));
+        let shape = (!shapes.is_empty()).then(|| pick_weighted(&mut self.random, &shapes));
         let (mut groups, ring_reach) = match shape {
             Some(Shape::MajoritiesRing) => self.ring(),
             Some(shape) => (self.shaped(shape), 0),
@@ -68,7 +68,7 @@ impl<'a> Draw<'a> {
             let usual = if self.sometimes(1, 3) { 3 } else { 2 };
             let sides =
                 (self.number(Parameter::Sides, usual, usual) as usize).clamp(2, nodes.len());
-            random_sides(&mut self.dice, &nodes, sides)
+            random_sides(&mut self.random, &nodes, sides)
         } else {
             let larger = nodes.split_off(nodes.len() / 2);
             vec![nodes, larger[usize::from(shape == Shape::Bridge)..].into()]
@@ -82,14 +82,14 @@ impl<'a> Draw<'a> {
 
     fn cut_off(&mut self, scope: Scope) -> Vec<Nodes<'a>> {
         let aim = self.aim;
-        let mut set = aim.sets(scope).choose(&mut self.dice).expect("the shape applies").clone();
+        let mut set = aim.sets(scope).choose(&mut self.random).expect("the shape applies").clone();
         if !self.is_free() {
             let others = aim.others(&set).collect();
             return vec![set, others];
         }
         // Most cuts should run between servers. Now and then a client is cut off like any node.
         if scope == Scope::Node && self.sometimes(1, 8) {
-            set = aim.others(&aim.pool).choose(&mut self.dice).map_or(set, |client| vec![client]);
+            set = aim.others(&aim.pool).choose(&mut self.random).map_or(set, |client| vec![client]);
         }
         let has_place = |node: &&Target| {
             node.node_faults || scope != Scope::Node && label(node, scope).is_some()
@@ -110,13 +110,13 @@ impl<'a> Draw<'a> {
 
     fn place(&mut self, clients: Nodes<'a>, groups: &mut [Nodes<'a>]) {
         let sides = 0..groups.len();
-        match self.dice.random_range(0..3) {
+        match self.random.random_range(0..3) {
             // Left out, clients reach every side and can see them disagree.
             0 => {}
-            1 => groups[self.dice.random_range(sides)].extend(clients),
+            1 => groups[self.random.random_range(sides)].extend(clients),
             _ => {
                 for client in clients {
-                    groups[self.dice.random_range(sides.clone())].push(client);
+                    groups[self.random.random_range(sides.clone())].push(client);
                 }
             }
         }
@@ -124,7 +124,7 @@ impl<'a> Draw<'a> {
 
     fn shuffled(&mut self) -> Nodes<'a> {
         let mut nodes = self.aim.pool.clone();
-        nodes.shuffle(&mut self.dice);
+        nodes.shuffle(&mut self.random);
         nodes
     }
 }

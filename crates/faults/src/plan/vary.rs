@@ -4,7 +4,7 @@
 use rand::Rng;
 
 use super::Planner;
-use super::dice::{pick, stream};
+use super::random::{pick, stream};
 use crate::{Effect, Fault, MICROSECOND, MILLISECOND, Parameter, SECOND, SinceReady};
 
 /// How far a fault may move. A seed picks one for the whole plan.
@@ -16,9 +16,9 @@ impl Planner<'_> {
     ///
     /// If `faults` keeps the promises of [`plan`](Self::plan), so does the result.
     pub fn vary(&self, faults: &[Fault], seed: u64, duration_ns: u64) -> Vec<Fault> {
-        let mut dice = stream(seed, "vary");
-        let reach_ns = pick(&mut dice, &REACHES_NS);
-        let stretch_percent_max: u64 = pick(&mut dice, &[0, 10, 50, 100]);
+        let mut random = stream(seed, "vary");
+        let reach_ns = pick(&mut random, &REACHES_NS);
+        let stretch_percent_max: u64 = pick(&mut random, &[0, 10, 50, 100]);
         let percents = 100 - stretch_percent_max / 4..=100 + stretch_percent_max;
         let mut varied = faults.to_vec();
         varied.sort_by_key(|fault| fault.start_ns);
@@ -36,9 +36,9 @@ impl Planner<'_> {
                 .start_ns
                 .saturating_add(reach_ns)
                 .min(latest_ns.saturating_sub(length_ns.div_ceil(2)));
-            fault.start_ns = SinceReady(dice.random_range(start_ns_min.0..=start_ns_max.0));
+            fault.start_ns = SinceReady(random.random_range(start_ns_min.0..=start_ns_max.0));
             let mut stretch =
-                |n: u64| n.saturating_mul(dice.random_range(percents.clone())).div_ceil(100);
+                |n: u64| n.saturating_mul(random.random_range(percents.clone())).div_ceil(100);
             let length_ns = stretch(length_ns).min(length_ns_max);
             fault.end_ns = fault.start_ns.saturating_add(length_ns).min(latest_ns);
             // The same place in a changed program is another number of instructions away.

@@ -129,7 +129,7 @@ pub fn read(texts: &[(String, String)], mut context: Context) -> Result<Loaded> 
     Ok(Loaded { project, warnings: context.warnings.finish(), sets_ready })
 }
 
-/// Those with no profile, or with one that was chosen.
+/// Gives the services that have no profile, or one that was chosen.
 fn chosen_services(services: &Node, context: &mut Context) -> Result<Vec<Entry>> {
     let chosen: Vec<_> = match context.variables.get("COMPOSE_PROFILES") {
         Some(list) if context.choices.profiles.is_empty() => {

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{Service, error::Result, syntax::node::Node};
 
-/// As in Docker.
+/// Docker has the same minimum.
 const MEMORY_BYTES_MIN: u64 = 6 << 20;
 
 pub fn read(fields: &Fields, service: &mut Service, context: &mut Context) -> Result<()> {

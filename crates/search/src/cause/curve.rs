@@ -3,7 +3,7 @@
 use elsewhen_world::Point;
 use serde::{Deserialize, Serialize};
 
-/// For 95% confidence.
+/// This z-score gives 95% confidence.
 const Z: f64 = 1.96;
 const FIRST_SAMPLES: u64 = 4;
 const SAMPLES_MAX: u64 = 2_000;
@@ -47,7 +47,7 @@ impl Probe {
     }
 }
 
-/// In order of time.
+/// The probes, in order of time.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Curve(pub Vec<Probe>);
@@ -65,7 +65,7 @@ impl Curve {
                 (false, true) => 1.0,
                 (false, false) => 4.0,
             };
-            // By ratio too, as a step from 0.1% to 3% matters.
+            // The ratio counts too, because a step from 0.1% to 3% matters.
             let promise = ((high - low).max(0.0) + 4.0 * seen) / (high + 0.02).sqrt();
             for need in &mut needs[index..index + 2] {
                 *need = need.max(promise * weight);
@@ -99,7 +99,7 @@ impl Curve {
         }
     }
 
-    /// In order of time. A gradual rise spans several probes, and is no fault's.
+    /// Gives the rises in order of time. A gradual rise spans several probes, and is no fault's.
     pub fn rises(&self) -> Vec<(&Probe, &Probe)> {
         let probes: Vec<_> =
             self.0.iter().filter(|it| it.samples > 0 || !it.faults.is_empty()).collect();

@@ -43,7 +43,7 @@ pub struct Search {
     pub folder: PathBuf,
     /// Keeps a state in the folder, from which a later search can [resume](Self::resume).
     pub is_resumable: bool,
-    /// If it is one shard of a larger search.
+    /// Only a shard of a larger search has peers.
     pub peer_states: Option<PeerStates>,
 }
 
@@ -57,7 +57,7 @@ pub enum Until {
 }
 
 impl Search {
-    /// With no limit, which the caller must set. It keeps no state, and has no other shards.
+    /// The caller must set a limit. The search keeps no state, and has no other shards.
     pub fn new(setup: Setup, strategy: Strategy, resources: Resources, folder: PathBuf) -> Self {
         Self {
             setup,

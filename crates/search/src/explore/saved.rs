@@ -129,7 +129,7 @@ impl Saved {
         }
     }
 
-    /// With its machine revision.
+    /// Gives the state and its machine revision.
     fn parse(text: &str) -> Result<(Self, u32), String> {
         let damaged = |cause: serde_json::Error| format!("its {STATE_FILE} is damaged: {cause}");
         let envelope: Envelope = serde_json::from_str(text).map_err(damaged)?;

@@ -29,7 +29,7 @@ pub use needs::FaultAblation;
 pub const FORMAT: u32 = 1;
 pub const INPUTS_FOLDER: &str = "inputs";
 /// Longer than any one step of a node.
-const EVE_NS: u64 = 2_000_000;
+const BEFORE_FAILURE_NS: u64 = 2_000_000;
 const NAME_LENGTH_MAX: usize = 60;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -99,7 +99,7 @@ impl Recording {
         Ok(if self.is_sealed { inputs } else { inputs.unsealed() })
     }
 
-    /// For other timelines than the recorded one. What else they read comes from the host.
+    /// Lets other timelines use the recording. What else they read comes from the host.
     pub fn unsealed(self) -> Self {
         Self { is_sealed: false, ..self }
     }
@@ -193,8 +193,8 @@ impl Finding {
     }
 
     /// A time at which the failure is about to happen, and is sure not to have.
-    pub fn eve_ns(&self) -> u64 {
-        self.property.sighting.time_ns.saturating_sub(EVE_NS).0
+    pub fn before_failure_ns(&self) -> u64 {
+        self.property.sighting.time_ns.saturating_sub(BEFORE_FAILURE_NS).0
     }
 
     /// Refuses to pass any other timeline off as this finding's.

@@ -7,7 +7,7 @@ use elsewhen_world::{Outcome, Sighting, Timeline};
 use crate::worker::{Goal, Worker};
 use crate::{FaultKinds, experiments};
 
-/// For all the failures of one timeline: a few seconds of a core.
+/// All the failures of one timeline share this budget, a few seconds of a core.
 const EFFORT_MAX: u64 = 4_000_000_000;
 
 pub struct FaultAblation<'a> {
@@ -15,7 +15,7 @@ pub struct FaultAblation<'a> {
     worker: Option<Worker>,
     timeline: &'a Timeline,
     outcome: &'a Outcome,
-    /// By the kinds that were kept.
+    /// Each outcome is filed under the kinds that were kept.
     results: BTreeMap<FaultKinds, Outcome>,
     effort: u64,
 }

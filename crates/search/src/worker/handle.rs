@@ -40,7 +40,7 @@ pub enum Halt {
 
 pub struct Death {
     pub message: String,
-    /// By someone else, such as the host's out-of-memory killer. Otherwise it crashed.
+    /// Something else killed it, such as the host's out-of-memory killer. Otherwise it crashed.
     pub was_killed: bool,
 }
 
@@ -88,7 +88,7 @@ impl Worker {
 
     /// A copy of this worker and its simulation.
     pub fn fork(&mut self) -> Result<Self, Halt> {
-        self.tell(&Request::Fork)?;
+        self.send(&Request::Fork)?;
         // This wait is short, and to cancel it would lose track of the copy.
         let (pid, socket) = loop {
             match fork::receive_copy(self.socket.get_ref()) {
@@ -159,11 +159,11 @@ impl Worker {
     }
 
     fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T, Halt> {
-        self.tell(request)?;
+        self.send(request)?;
         self.answer()
     }
 
-    fn tell(&mut self, request: &Request) -> Result<(), Halt> {
+    fn send(&mut self, request: &Request) -> Result<(), Halt> {
         send(self.socket.get_ref(), request).map_err(|cause| self.lost(&cause))
     }
 

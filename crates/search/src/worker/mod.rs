@@ -88,7 +88,7 @@ pub struct Segment {
 /// The host memory that a worker takes.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Weight {
-    /// As if it shared none with the process that it was forked from.
+    /// This counts memory as if none were shared with the process that it was forked from.
     pub own_bytes: u64,
     /// The programs and files that it shares with that process for good.
     pub input_bytes: u64,

@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::features::{self, plain_words};
 
 const WORDS_MAX: usize = 48;
-/// Of the values in an assertion's details.
+/// At most this many values of an assertion's details are looked at.
 const VALUES_MAX: usize = 1_000;
 
 /// See [`crate::Sighting`] for the fields.

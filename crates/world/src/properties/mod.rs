@@ -77,7 +77,7 @@ pub struct Observation {
     pub kind: PropertyKind,
     pub first_true: Option<Sighting>,
     pub first_false: Option<Sighting>,
-    /// In one timeline: the first sightings of other ways in which it failed.
+    /// One timeline also keeps the first sighting of each other way in which it failed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub later_false: Vec<Sighting>,
     /// It failed in a way that the project knows of.
@@ -102,7 +102,7 @@ impl Observation {
         self.first_false.as_ref().filter(|_| !matches!(self.kind, Sometimes | Reachable))
     }
 
-    /// One for each distinct failure.
+    /// Gives one sighting of each distinct failure.
     pub fn violations(&self) -> impl Iterator<Item = &Sighting> {
         self.violation().into_iter().chain(&self.later_false)
     }

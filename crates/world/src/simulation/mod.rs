@@ -241,7 +241,7 @@ impl Simulation<'_> {
         self.nodes.kernel_mut().inputs()
     }
 
-    /// Each system call leaves a mark. Those of two timelines agree up to the first call that differs.
+    /// Each system call leaves a mark. Two timelines have equal marks until a call differs.
     pub fn marks(&self) -> &[u16] {
         self.nodes.kernel().marks()
     }

@@ -8,7 +8,7 @@ use crate::features;
 use crate::properties::identity::Identity;
 
 const FRAMES_MAX: usize = 64;
-/// Those that a signature names. The rest are in its call path.
+/// A signature names this many frames. The rest are in its call path.
 const FRAMES_NAMED: usize = 3;
 const MESSAGE_CHARACTERS_MAX: usize = 500;
 /// A message may have this many lines before its stack starts.
@@ -69,7 +69,7 @@ pub struct Trace {
     /// It was uncaught, and ended a thread.
     is_in_thread: bool,
     has_cause: bool,
-    /// If not, it is an ordinary line unless a stack follows.
+    /// An uncertain trace is an ordinary line, unless a stack follows.
     is_certain: bool,
     message_lines: usize,
     pub time_ns: u64,
@@ -78,7 +78,7 @@ pub struct Trace {
 #[derive(PartialEq)]
 pub enum Reading {
     GoesOn,
-    /// With this line.
+    /// This line is the trace's last.
     Ends,
     /// This line is no part of it.
     Ended,
