@@ -38,10 +38,10 @@ pub struct FixTest<'a> {
     pub finding: &'a Finding,
     /// Where the finding was read from.
     pub path: &'a Path,
-    /// Of the new build.
+    /// This sets up the new build.
     pub setup: Setup,
     pub resources: Resources,
-    /// Of the new build.
+    /// This limits the timelines of the new build, and not the control's.
     pub timelines_max: Option<u64>,
     pub time_max: Option<Duration>,
     /// Where new findings go.
@@ -64,7 +64,7 @@ pub struct Control {
 }
 
 pub struct FixResult {
-    /// Of the new build.
+    /// The report covers only the new build.
     pub report: Report,
     /// `None` if the finding's own timeline settled it.
     pub control: Option<Control>,
@@ -82,7 +82,7 @@ impl Control {
     }
 }
 
-/// Is told whether the report is the control's.
+/// The first argument says whether the report is the control's.
 type Progress<'a> = &'a mut dyn FnMut(bool, &Report);
 
 struct Runner<'a> {
@@ -132,17 +132,11 @@ impl FixTest<'_> {
 
     /// It favours the faults that the failure needs.
     fn guided(&self, index: u64) -> Strategy {
-        let Finding {
-            timeline: Timeline { seed, duration_ns, faults, .. },
-            fault_kinds,
-            property,
-            ..
-        } = self.finding;
-        let mut focus = faults.clone();
+        let Finding { timeline: Timeline { seed, duration_ns, .. }, fault_kinds, .. } =
+            self.finding;
+        let mut focus = self.finding.faults_due_by_failure();
         focus.retain(|it| {
-            !it.fixed
-                && it.start_ns <= property.sighting.time_ns
-                && fault_kinds.as_ref().is_none_or(|kinds| kinds.contains(&it.effect.kind()))
+            !it.fixed && fault_kinds.as_ref().is_none_or(|kinds| kinds.contains(&it.effect.kind()))
         });
         Strategy::Guided(Seeds { root: derive(*seed, index), duration_ns: *duration_ns, focus })
     }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use elsewhen_faults::{Fault, Future};
+use elsewhen_faults::{Fault, Future, SinceStart};
 use elsewhen_project::Project;
 use elsewhen_world::{Point, Timeline, Turn};
 use serde::{Deserialize, Serialize};
@@ -23,10 +23,10 @@ pub struct Snapshot {
     worker: Option<Mutex<Worker>>,
     timeline: Arc<Timeline>,
     pub point: Point,
-    ready_ns: Option<u64>,
-    /// Of its timeline so far.
+    ready_ns: Option<SinceStart>,
+    /// What its timeline has cost so far.
     pub effort: u64,
-    /// If so, it has no future.
+    /// A snapshot of a timeline that is over has no future.
     pub is_over: bool,
     /// When the nodes of the latest pause that holds here will have caught up.
     pub awake_ns: Option<u64>,
@@ -56,7 +56,7 @@ impl Snapshot {
     ) -> Timeline {
         let past = timeline.past(self.point, self.ready_ns).faults;
         let ahead = &timeline.faults[past.len()..];
-        let from_ns = self.ready_ns.map_or(0, |ns| self.point.future_ns().saturating_sub(ns));
+        let from_ns = Timeline::future_from(self.point, self.ready_ns);
         let planner = project.planner();
         let mut future = planner.future(seed, from_ns, timeline.duration_ns);
         let wanted = choose(&mut future, ahead);
@@ -72,7 +72,7 @@ pub struct SnapshotCosts {
     pub dropped: u64,
     /// Copies of snapshots.
     pub forks: u64,
-    /// From asking for a copy until it is ready to run.
+    /// The time from asking for a copy until it is ready to run.
     pub fork_time: Duration,
     /// Running to the points where snapshots are parked, and ending copies.
     pub other_time: Duration,

@@ -1,6 +1,6 @@
 //! Which timelines to run from their start. None depends on an outcome.
 
-use elsewhen_faults::Fault;
+use elsewhen_faults::{Fault, SinceReady};
 use elsewhen_project::Project;
 use elsewhen_world::Timeline;
 use rand::{RngCore, SeedableRng};
@@ -15,9 +15,9 @@ pub const SEED_SHIFT: u32 = 16;
 #[derive(Clone, Debug)]
 pub enum Strategy {
     Random(Seeds),
-    /// The same, but timelines share their boot if that is slow.
+    /// Seeds are random, but timelines share their boot if that is slow.
     Booted(Seeds),
-    /// The same, and branches from the interesting states in them.
+    /// Timelines also branch from an archive of interesting states, as in Go-Explore.
     Guided(Seeds),
     /// This timeline, then others with its faults moved a little. Half of them keep its seed.
     Near(Timeline),
@@ -84,7 +84,7 @@ impl Strategy {
 }
 
 impl Seeds {
-    /// Those of one shard, which shares none with another.
+    /// Gives the seeds of one shard, which shares none with another.
     pub fn of_shard(self, index: u32) -> Self {
         Self { root: derive(!self.root, index.into()), ..self }
     }
@@ -98,8 +98,8 @@ impl Seeds {
         // In turn: the focus alone, twice; the focus among the seed's own faults; those alone.
         if !self.focus.is_empty() && index % 4 != 3 {
             let planner = project.planner();
-            let mut future = planner.future(timeline.seed, 0, self.duration_ns);
-            let mut wanted = future.echo(&self.focus);
+            let mut future = planner.future(timeline.seed, SinceReady::ZERO, self.duration_ns);
+            let mut wanted = future.repeat(&self.focus);
             if index % 4 == 2 {
                 wanted.extend_from_slice(&timeline.faults);
             }

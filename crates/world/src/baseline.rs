@@ -2,12 +2,13 @@
 //!
 //! Its seed is fixed, so every command and every shard learns the same.
 
-use elsewhen_faults::Mix;
+use elsewhen_faults::{Mix, SinceStart};
 use elsewhen_linux::NodeId;
 use elsewhen_project::{Condition, Lifetime, Observed, Project, Ready, Restart, Role, Service};
 use serde::{Deserialize, Serialize};
 
-use crate::timeline::{AT_ONCE_NS, Conduct, PHASE_NS_MAX};
+use crate::phases::PHASE_NS_MAX;
+use crate::supervisor::{AT_ONCE_NS, Behaviour};
 use crate::{Machine, Outcome, Point, Simulation, Timeline, WorldError};
 
 const SECOND: u64 = 1_000_000_000;
@@ -19,7 +20,7 @@ const TEST_NS_MAX: u64 = 3600 * SECOND;
 const FAULTS_NS: u64 = 45 * SECOND;
 /// What it may cost to see whether a service ends after the usual duration: about 0.3 s of a core.
 const GLANCE_EFFORT: u64 = 300_000_000;
-/// The same for a service that looks like a test suite: about 15 s.
+/// A service that looks like a test suite may cost more: about 15 s.
 const SUITE_EFFORT: u64 = 15_000_000_000;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -32,9 +33,9 @@ pub struct BaselinePlan {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Baseline {
-    /// With the roles and the timing that it showed.
+    /// The project has the roles and the timing that the baseline showed.
     pub project: Project,
-    /// For the project's timelines.
+    /// The project's timelines last this long.
     pub duration_ns: u64,
     /// One with no faults, long enough to show all that went wrong in this one.
     pub calm: Timeline,
@@ -46,7 +47,7 @@ pub struct Baseline {
 
 /// What the timeline showed of one service.
 struct Facts {
-    conduct: Conduct,
+    behaviour: Behaviour,
     has_listened: bool,
 }
 
@@ -73,7 +74,7 @@ impl Machine {
         let facts = watch(&mut simulation, &trial, plan.duration_ns)?;
         let (outcome, setup_ns) = (simulation.outcome(), simulation.setup_message_ns());
 
-        let mut ready_ns = outcome.ready_ns.unwrap_or(0);
+        let mut ready_ns = outcome.ready_ns.unwrap_or_default();
         if let Some(setup_ns) =
             setup_ns.filter(|&ns| !plan.sets_ready && outcome.ready_ns.is_some() && ns > ready_ns)
         {
@@ -84,25 +85,26 @@ impl Machine {
             project.services[index].observed = Some(observed);
         }
         project.work_ns = match has_commands(&project) {
-            true => {
-                Some(outcome.simulated_ns.saturating_sub(ready_ns)).filter(|&ns| ns < FAULTS_NS)
-            }
+            true => Some(SinceStart(outcome.simulated_ns).ns_since(ready_ns))
+                .filter(|&ns| ns < FAULTS_NS),
             false => work_ns(&project, &facts, ready_ns),
         };
-        let first_ns = simulation.first_command_ns();
+        let first_ns = simulation
+            .first_command_ended_ns()
+            .map_or(0, |ns| ns.ns_since(outcome.ready_ns.unwrap_or_default()));
         let duration_ns =
             plan.duration_ns.unwrap_or_else(|| fit(&project, &facts, ready_ns, first_ns));
         let (calm, has_failed) = calm_timeline(&outcome, plan, duration_ns);
-        let is_ailing = |(service, facts): (&Service, &Facts)| {
+        let is_unhealthy = |(service, facts): (&Service, &Facts)| {
             service.role() == Some(Role::Server)
-                && facts.conduct.was_healthy
-                && !facts.conduct.is_healthy
+                && facts.behaviour.was_healthy
+                && !facts.behaviour.is_healthy
         };
-        let has_trouble = has_failed || project.services.iter().zip(&facts).any(is_ailing);
+        let has_trouble = has_failed || project.services.iter().zip(&facts).any(is_unhealthy);
         let is_unsure = |(service, facts): &(&Service, &Facts)| {
             service.declared_role.is_none()
                 && service.role() == Some(Role::Server)
-                && facts.conduct.first_exit.is_none()
+                && facts.behaviour.first_exit.is_none()
                 && may_be_suite(&project, service, facts, true)
         };
         let unsure = project.services.iter().zip(&facts).filter(is_unsure);
@@ -123,13 +125,13 @@ fn watch(
 ) -> Result<Vec<Facts>, WorldError> {
     let nodes = || (0..project.services.len()).map(NodeId);
     let mut facts: Vec<_> =
-        nodes().map(|_| Facts { conduct: Conduct::default(), has_listened: false }).collect();
+        nodes().map(|_| Facts { behaviour: Behaviour::default(), has_listened: false }).collect();
     let (mut now_ns, mut usual_effort) = (0, None);
     loop {
         now_ns += (now_ns / 64).max(SECOND / 4);
         let usual_ns = match duration_ns {
             Some(duration_ns) => duration_ns.min(DURATION_NS),
-            None => simulation.ready_ns().map_or(u64::MAX, |ns| ns + DURATION_NS),
+            None => simulation.ready_ns().map_or(u64::MAX, |ns| ns.0 + DURATION_NS),
         };
         now_ns = if usual_effort.is_none() && !has_commands(project) {
             now_ns.min(usual_ns)
@@ -138,7 +140,7 @@ fn watch(
         };
         simulation.run_to(Point::at(now_ns))?;
         for (node, facts) in nodes().zip(&mut facts) {
-            facts.conduct = simulation.conduct_of(node);
+            facts.behaviour = simulation.behaviour_of(node);
             facts.has_listened |= simulation.kernel().is_listening(node);
         }
         if simulation.is_over() {
@@ -147,14 +149,14 @@ fn watch(
         if now_ns >= usual_ns && !has_commands(project) {
             let spent = simulation.effort() - *usual_effort.get_or_insert(simulation.effort());
             let is_suite = |(service, facts): (&Service, &Facts)| {
-                facts.conduct.first_exit.is_none()
+                facts.behaviour.first_exit.is_none()
                     && may_be_suite(project, service, facts, duration_ns.is_some())
             };
             let suites: Vec<_> =
                 project.services.iter().zip(&facts).filter(|&it| is_suite(it)).collect();
             let is_declared = suites.iter().any(|it| it.0.declared_role == Some(Role::Test));
-            let late_ns =
-                simulation.ready_ns().unwrap_or(0) + duration_ns.unwrap_or(0).max(PHASE_NS_MAX);
+            let late_ns = simulation.ready_ns().unwrap_or_default().0
+                + duration_ns.unwrap_or(0).max(PHASE_NS_MAX);
             let budget = match !suites.is_empty() {
                 _ if now_ns >= late_ns && !is_declared => 0,
                 true => SUITE_EFFORT,
@@ -171,10 +173,10 @@ fn watch(
 /// Its exit status is all that it could ever tell. Under a `--duration` that it outlasts, it must
 /// also depend on another service, or every long sleep would be a test that was cut off.
 fn may_be_suite(project: &Project, service: &Service, facts: &Facts, has_duration: bool) -> bool {
-    let Facts { conduct, has_listened } = facts;
-    let is_silent = !(conduct.has_reported || conduct.was_healthy || *has_listened);
+    let Facts { behaviour, has_listened } = facts;
+    let is_silent = !(behaviour.has_reported || behaviour.was_healthy || *has_listened);
     match service.declared_role {
-        Some(role) => role != Role::Server && !conduct.has_reported,
+        Some(role) => role != Role::Server && !behaviour.has_reported,
         None => {
             is_silent
                 && service.restart != Restart::Always
@@ -197,16 +199,17 @@ fn observe(
     project: &Project,
     service: &Service,
     facts: &Facts,
-    ready_ns: u64,
+    ready_ns: SinceStart,
     plan: BaselinePlan,
 ) -> Observed {
-    let Facts { conduct, has_listened } = facts;
-    let exit = conduct.first_exit.filter(|exit| {
-        plan.duration_ns
-            .is_none_or(|ns| exit.time_ns < ns || may_be_suite(project, service, facts, true))
+    let Facts { behaviour, has_listened } = facts;
+    let exit = behaviour.first_exit.filter(|exit| {
+        plan.duration_ns.is_none_or(|ns| {
+            exit.time_ns < SinceStart(ns) || may_be_suite(project, service, facts, true)
+        })
     });
     let lifetime = match exit {
-        None if conduct.has_started => Lifetime::Endless,
+        None if behaviour.has_started => Lifetime::Endless,
         Some(exit)
             if exit.has_succeeded
                 && exit.time_ns <= ready_ns
@@ -219,8 +222,8 @@ fn observe(
         _ => Lifetime::Unknown,
     };
     let is_needed = conditions_on(project, service).next().is_some();
-    let serves =
-        conduct.was_healthy || *has_listened && (service.depends_on.is_empty() || !lifetime.ends());
+    let serves = behaviour.was_healthy
+        || *has_listened && (service.depends_on.is_empty() || !lifetime.ends());
     let outlasts_timeline = exit.is_some_and(|exit| exit.run_ns >= DURATION_NS);
     let role = match lifetime {
         _ if project.has_test_commands(service) => Role::Test,
@@ -228,7 +231,7 @@ fn observe(
             Role::Job
         }
         _ if serves
-            || conduct.has_daemonized
+            || behaviour.has_daemonized
             || service.restart == Restart::Always && service.faults =>
         {
             Role::Server
@@ -247,14 +250,14 @@ fn observe(
 }
 
 /// From readiness to the end of the last test, if nothing keeps the system at work after that.
-fn work_ns(project: &Project, facts: &[Facts], ready_ns: u64) -> Option<u64> {
+fn work_ns(project: &Project, facts: &[Facts], ready_ns: SinceStart) -> Option<u64> {
     let mut ends_ns = Vec::new();
-    for (service, Facts { conduct, .. }) in project.services.iter().zip(facts) {
-        let exit = conduct.first_exit.filter(|_| service.restart != Restart::Always);
+    for (service, Facts { behaviour, .. }) in project.services.iter().zip(facts) {
+        let exit = behaviour.first_exit.filter(|_| service.restart != Restart::Always);
         match (service.role(), exit) {
-            (Some(Role::Test), Some(exit)) => ends_ns.push(exit.time_ns.saturating_sub(ready_ns)),
+            (Some(Role::Test), Some(exit)) => ends_ns.push(exit.time_ns.ns_since(ready_ns)),
             (Some(Role::Test), None) => return None,
-            (_, None) if conduct.has_reported => return None,
+            (_, None) if behaviour.has_reported => return None,
             _ => {}
         }
     }
@@ -262,11 +265,11 @@ fn work_ns(project: &Project, facts: &[Facts], ready_ns: u64) -> Option<u64> {
 }
 
 /// A duration whose stretch with faults covers the jobs, the tests and the schedule.
-fn fit(project: &Project, facts: &[Facts], ready_ns: u64, first_command_ns: u64) -> u64 {
+fn fit(project: &Project, facts: &[Facts], ready_ns: SinceStart, first_command_ns: u64) -> u64 {
     let workers =
         project.services.iter().zip(facts).filter(|(it, _)| it.role() != Some(Role::Server));
     let exits_ns =
-        workers.filter_map(|(_, it)| Some(it.conduct.first_exit?.time_ns.saturating_sub(ready_ns)));
+        workers.filter_map(|(_, it)| Some(it.behaviour.first_exit?.time_ns.ns_since(ready_ns)));
     // A scheduled fault that is longer than any recovery is meant to last.
     let schedule_ns = project.schedule.iter().map(|entry| match entry.latest_ns() {
         (start_ns, length_ns) if length_ns > PHASE_NS_MAX => start_ns,
@@ -283,9 +286,9 @@ fn calm_timeline(outcome: &Outcome, plan: BaselinePlan, duration_ns: u64) -> (Ti
     let failed_ns = outcome.violations().map(|(_, it)| it.time_ns).min();
     let (duration_ns, has_failed) = match (failed_ns, plan.duration_ns) {
         (Some(ns), None) => {
-            (duration_ns.max(ns.saturating_sub(outcome.ready_ns.unwrap_or(0)) + SECOND), true)
+            (duration_ns.max(ns.ns_since(outcome.ready_ns.unwrap_or_default()) + SECOND), true)
         }
-        _ => (duration_ns, failed_ns.is_some_and(|ns| ns <= duration_ns)),
+        _ => (duration_ns, failed_ns.is_some_and(|ns| ns <= SinceStart(duration_ns))),
     };
     (Timeline::new(SEED, duration_ns, Vec::new()), has_failed)
 }

@@ -4,15 +4,39 @@
 //! read from the host. [`Machine::run`] plays the part of Compose and of the fault injector, and
 //! sums a timeline up as an [`Outcome`]. A search uses [`Machine::start`], whose [`Simulation`] can
 //! pause at any [`Point`] and take another future.
+//!
+//! A simulation is made of parts that own their state. Each uses only those listed after it:
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `simulation` | Runs the event loop, and passes what one part returns to the next |
+//! | `judge` | Decides whether the system recovered, and whether anything was tested |
+//! | `drivers` | Run healthchecks, test templates, scripts and the debug shell |
+//! | `status` | Shows the next three parts to the ones above, read-only |
+//! | `phases` | Knows when boot, the quiet end and overtime begin and end |
+//! | `injector` | Starts and ends faults |
+//! | `supervisor` | Starts, stops and restarts services, and judges their exits |
+//! | `monitor` | Reads what guests write |
+//! | `evidence` | Keeps properties, histories and doubts |
+//! | `nodes` | Holds the kernel, the clock and the log |
 
+mod agenda;
 mod baseline;
 mod details;
+mod drivers;
+mod evidence;
 mod exec;
 mod features;
+mod injector;
+mod judge;
 mod machine;
-mod moment;
+mod monitor;
 mod nodes;
+mod phases;
 mod properties;
+mod simulation;
+mod status;
+mod supervisor;
 mod survey;
 mod timeline;
 mod transcript;
@@ -22,9 +46,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use baseline::{Baseline, BaselinePlan};
 pub use details::{Details, Uptime};
+pub use drivers::{Pipes, STEP_NOTE, ShellCommand};
 pub use elsewhen_check::{Excerpted, Stamp};
 pub use elsewhen_cpu::SharedPages;
-use elsewhen_faults::Fault;
+use elsewhen_faults::{AppliedFault, FaultKind, SinceStart};
 pub use elsewhen_linux::{
     Browser, Direction, Found, Frame, Hit, NodeId, Patience, Pid, Point, Position, ProcessEntry,
     ProcessState, Reason, Scan, Steps, Support, Target, ThreadState, system_calls,
@@ -33,12 +58,13 @@ use elsewhen_linux::{Kernel, KernelError};
 pub use exec::{Console, Exec};
 pub use features::{Feature, FeatureHit};
 pub use machine::{Machine, Options};
-pub use moment::{Past, Timeline, Turn};
+pub use phases::READY_NOTE;
 pub use properties::identity::blank;
 pub use properties::{Observation, PropertyKind, Sighting, built_in};
 use serde::{Deserialize, Serialize};
+pub use simulation::Simulation;
 pub use survey::survey;
-pub use timeline::{Pipes, STEP_NOTE, ShellCommand, Simulation};
+pub use timeline::{Past, Timeline, Turn};
 pub use verdict::{Doubt, DoubtKind, Gravity, Verdict};
 
 /// Rises whenever a guest could tell the difference. Equal revisions give equal timelines.
@@ -69,8 +95,8 @@ pub struct Outcome {
     pub instructions: u64,
     pub simulated_ns: u64,
     pub properties: BTreeMap<String, Observation>,
-    /// The faults that took effect. Their times count from the start of the timeline.
-    pub faults: Vec<Fault>,
+    /// The faults that took effect.
+    pub faults: Vec<AppliedFault>,
     pub lost_writes: Vec<LostWrite>,
     pub unsupported: BTreeSet<String>,
     /// Who waits for what, if every thread was blocked for good before the cluster was ready, or
@@ -82,16 +108,16 @@ pub struct Outcome {
     /// For each service, how often a fault made it exit with an error that its restart policy covers.
     pub restarts: BTreeMap<String, u64>,
     /// The partitions that struck while the system was at work, with only the nodes that were up.
-    pub cuts: Vec<Fault>,
+    pub cuts: Vec<AppliedFault>,
     pub warnings: Vec<String>,
     /// The properties whose checker ran out of steps.
     pub undecided: BTreeSet<String>,
-    pub ready_ns: Option<u64>,
+    pub ready_ns: Option<SinceStart>,
     /// What it has cost the host, in instructions or their like.
     pub effort: u64,
     /// The part of that which came before the cluster was ready.
     pub boot_effort: u64,
-    /// If not, this is a timeline so far.
+    /// An outcome that is not over shows the timeline so far.
     pub is_over: bool,
     /// Where the timeline last turned. All before that belongs to another timeline too.
     pub inherited: Inherited,
@@ -122,7 +148,7 @@ impl Outcome {
     }
 
     /// The kinds of the faults that had started by this time.
-    pub fn fault_kinds_by(&self, time_ns: u64) -> BTreeSet<elsewhen_faults::FaultKind> {
+    pub fn fault_kinds_by(&self, time_ns: SinceStart) -> BTreeSet<FaultKind> {
         self.faults.iter().filter(|it| it.start_ns <= time_ns).map(|it| it.effect.kind()).collect()
     }
 

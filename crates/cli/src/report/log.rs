@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::brief;
 
-/// For all the logs of a report.
+/// All the logs of a report share this limit.
 const BYTES_MAX: usize = 12_000_000;
 
 /// It gets one of `shares` of the room, and keeps the lines nearest to the failure.
@@ -30,7 +30,7 @@ pub fn describe(finding: &Finding, shares: usize) -> Value {
     };
     let (room, failure) = (
         BYTES_MAX / shares,
-        log.lines.partition_point(|it| it.time_ns <= finding.property.sighting.time_ns),
+        log.lines.partition_point(|it| it.time_ns <= finding.property.sighting.time_ns.0),
     );
     let mut before = fitting(&mut log.lines.range(..failure).rev(), room - room / 8);
     let after = fitting(&mut log.lines.range(failure..), room / 8);

@@ -5,12 +5,12 @@
 //! `interruption` for one that pauses a chosen node.
 
 mod aim;
-mod dice;
 mod draw;
 mod effects;
 mod future;
 mod interruption;
 mod partition;
+mod random;
 mod swarm;
 mod vary;
 
@@ -36,7 +36,7 @@ pub struct Planner<'a> {
 }
 
 impl<'a> Planner<'a> {
-    /// With no schedule, no bound on nodes that are down, and the default quiet period.
+    /// The planner has no schedule, no bound on nodes that are down, and the default quiet period.
     pub fn new(mix: &'a Mix, targets: Vec<Target>) -> Self {
         Self { mix, schedule: &[], targets, down_max: None, quiet: Quiet::default(), work_ns: None }
     }
@@ -61,10 +61,14 @@ impl<'a> Planner<'a> {
     /// Moves all the faults forward if none would start before the tests end. Tests that take under
     /// a second are left alone, since a fault's trigger alone may wait that long.
     fn during_work(&self, faults: Vec<Fault>) -> Vec<Fault> {
-        let first_ns = faults.iter().map(|fault| fault.start_ns).min().unwrap_or(0);
+        let first_ns = faults.iter().map(|fault| fault.start_ns.0).min().unwrap_or(0);
         let work_ns = self.work_ns.filter(|&ns| ns >= crate::TRIGGER_PATIENCE_NS);
         let early_ns = work_ns.map_or(0, |ns| first_ns - first_ns % ns);
-        faults.into_iter().map(|fault| future::moved(fault.start_ns - early_ns, fault)).collect()
+        let advance = |fault: Fault| {
+            let start_ns = fault.start_ns.saturating_sub(early_ns);
+            fault.moved_to(start_ns)
+        };
+        faults.into_iter().map(advance).collect()
     }
 
     /// Why a fault with these settings could never happen here. `fixed` is for the schedule.
@@ -91,8 +95,8 @@ impl<'a> Planner<'a> {
     fn scheduled(&self, seed: u64) -> Vec<Fault> {
         let draw = |(index, Scheduled { kind, settings }): (usize, &Scheduled)| {
             let aim = self.aim(*kind, settings, true);
-            let dice = dice::stream(seed, &format!("schedule {index}"));
-            aim.obstacle().is_none().then(|| Draw { aim: &aim, dice }.scheduled())
+            let random = random::stream(seed, &format!("schedule {index}"));
+            aim.obstacle().is_none().then(|| Draw { aim: &aim, random }.scheduled())
         };
         self.schedule.iter().enumerate().filter_map(draw).collect()
     }

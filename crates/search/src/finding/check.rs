@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use elsewhen_faults::Fault;
+use elsewhen_faults::{Fault, SinceReady};
 use elsewhen_project::Service;
 
 use super::Finding;
@@ -25,8 +25,11 @@ pub fn consistent(finding: &Finding) -> Result<(), String> {
         check_service(service, &names)
             .map_err(|cause| format!("project.services[{index}]: {cause}"))?;
     }
-    all_known(project.script.iter().flat_map(|step| step.act.nodes()).map(String::as_str), &names)
-        .map_err(|cause| format!("project.script: {cause}"))?;
+    all_known(
+        project.script.iter().flat_map(|step| step.action.nodes()).map(String::as_str),
+        &names,
+    )
+    .map_err(|cause| format!("project.script: {cause}"))?;
     for (index, fault) in timeline.faults.iter().enumerate() {
         check_fault(fault, &names).map_err(|cause| format!("timeline.faults[{index}]: {cause}"))?;
     }
@@ -42,7 +45,7 @@ fn check_service(service: &Service, names: &BTreeSet<&str>) -> Result<(), String
 }
 
 fn check_fault(fault: &Fault, names: &BTreeSet<&str>) -> Result<(), String> {
-    if fault.start_ns > fault.end_ns || fault.end_ns > DURATION_NS_MAX {
+    if fault.start_ns > fault.end_ns || fault.end_ns > SinceReady(DURATION_NS_MAX) {
         return Err("`end_ns` must lie between `start_ns` and 365 days".into());
     }
     fault.effect.check()?;
