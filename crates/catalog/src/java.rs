@@ -9,7 +9,7 @@ use crate::{Assertion, FILE_BYTES_MAX, display_type};
 
 const SDK_CLASS: &str = "com/antithesis/sdk/Assert";
 
-/// `depth` is how far archives inside it are opened.
+/// Scans a jar, and the jars inside it down to `depth` levels.
 pub fn scan_archive(bytes: &[u8], depth: u32) -> Option<Vec<Assertion>> {
     let (mut archive, mut found) = (zip::ZipArchive::new(Cursor::new(bytes)).ok()?, Vec::new());
     for index in 0..archive.len() {
@@ -44,7 +44,9 @@ pub fn scan_class(bytes: Vec<u8>) -> Option<Vec<Assertion>> {
     Some(found)
 }
 
-/// Follows the top of the operand stack, where only literal strings are known. `None` loses track.
+/// Simulates one instruction on the operand stack, to learn which literal string reaches an SDK
+/// call. Other values are `None` on the stack. Returns `None` for an instruction that it cannot
+/// follow.
 fn step<'a>(
     pool: &'a ConstantPool,
     instruction: &Instruction,
@@ -82,7 +84,7 @@ fn step<'a>(
             let has_receiver = !matches!(instruction, Invokestatic(_) | Invokedynamic(_));
             (parameters.len() + usize::from(has_receiver), result.map(|_| None))
         }
-        // By their numbers in the specification of the JVM.
+        // The numbers are the opcodes of the JVM specification.
         _ => match instruction.code() {
             // Constants, loads, dup, getstatic, new.
             1..=45 | 89 | 178 | 187 => (0, Some(None)),

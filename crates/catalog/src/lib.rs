@@ -6,7 +6,7 @@
 mod java;
 mod python;
 
-/// Of a source or class file. Larger ones are generated data.
+/// A larger source or class file is skipped, since it is likely to be generated data.
 const FILE_BYTES_MAX: u64 = 16 << 20;
 
 /// A message, and the `display_type` that the SDK gives it.
@@ -16,7 +16,7 @@ pub fn can_scan(file_name: &str) -> bool {
     [".py", ".class", ".jar"].iter().any(|ending| file_name.ends_with(ending))
 }
 
-/// What cannot be parsed holds none.
+/// A file that cannot be parsed counts as having no assertions.
 pub fn scan(file_name: &str, bytes: &[u8]) -> Vec<Assertion> {
     match file_name.rsplit('.').next() {
         Some("jar") => java::scan_archive(bytes, 1),
@@ -27,7 +27,7 @@ pub fn scan(file_name: &str, bytes: &[u8]) -> Vec<Assertion> {
     .unwrap_or_default()
 }
 
-/// By the name of the SDK's function, in either language's spelling.
+/// Finds the kind of assertion from the name of the SDK's function, in either language's spelling.
 fn display_type(function: &str) -> Option<&'static str> {
     let name = function.replace('_', "").to_ascii_lowercase();
     let stem = name

@@ -10,7 +10,8 @@ const MODULE: &str = "antithesis.assertions";
 
 struct Module<'a> {
     text: &'a str,
-    /// What each imported name stands for. `*` is there if everything of the SDK's is.
+    /// The full name behind each name that is imported from the SDK. A wildcard import is under
+    /// `*`.
     imports: BTreeMap<&'a str, String>,
 }
 
@@ -54,7 +55,7 @@ impl<'a> Module<'a> {
         }
     }
 
-    /// The SDK's function that a call is of.
+    /// The name of the SDK function that `call` calls, if it calls one.
     fn function(&self, call: Node) -> Option<String> {
         let written = self.field(call, "function")?;
         let whole = match written.rsplit_once('.') {

@@ -14,7 +14,8 @@ pub enum Datum {
     Nil,
     Integer(i64),
     Text(Rc<str>),
-    /// As JSON, with sorted keys and no spaces.
+    /// Any other value, as JSON with sorted keys and no spaces, so that equal values have equal
+    /// text.
     Other(Rc<str>),
 }
 

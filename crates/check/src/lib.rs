@@ -42,7 +42,7 @@ use verdict::{Judge, OUT_OF_STEPS};
 trait Rules {
     fn properties(&self) -> Vec<String>;
 
-    /// Reads on in the history that it was given before.
+    /// Judges what is new in the history. Every call must get the same history.
     fn advance(&mut self, history: &History, judge: &mut Judge) -> Result<(), Malformed>;
 }
 
@@ -90,7 +90,8 @@ impl Checker {
         matches!(self.verdict(), Verdict::Unknown(reason) if reason == OUT_OF_STEPS)
     }
 
-    /// Always give it the same history. Some rules judge only once that is closed.
+    /// Judges what is new in the history. Every call must get the same history, and some models
+    /// give their verdict only once it is closed.
     pub fn advance(&mut self, history: &History) -> Result<(), Malformed> {
         if self.judge.is_open(0) {
             let outcome = self.rules.advance(history, &mut self.judge);
@@ -98,7 +99,7 @@ impl Checker {
                 history.refusal_of_pairs().map_or(outcome, Err)?;
             }
         }
-        // Any system at all could have given no answer.
+        // A history in which nothing succeeded fits every system, so it is no evidence.
         if history.is_closed() && !history.has_success() && self.judge.is_open(0) {
             self.judge.give_up_all(match history.is_empty() {
                 true => "the history has no operation for this model",
@@ -118,7 +119,7 @@ impl Checker {
         &self.judge.properties
     }
 
-    /// The first broken property's, or else the first unknown one's.
+    /// The verdict of the first broken property, or else of the first unknown one.
     pub fn verdict(&self) -> &Verdict {
         let verdicts = self.properties().iter().map(|(_, verdict)| verdict);
         let rank = |verdict: &&Verdict| match verdict {

@@ -34,7 +34,7 @@ impl ModelName {
         ("list-append", Self::ListAppend),
     ];
 
-    /// Whether it checks each key apart.
+    /// Whether the model checks each key separately.
     pub fn has_keys(self) -> bool {
         matches!(self, Self::CasRegister | Self::Kv | Self::Mutex)
     }
@@ -47,15 +47,15 @@ impl ModelName {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Spec {
     pub model: ModelName,
-    /// For `list-append`.
+    /// The isolation level of `list-append`.
     pub level: Level,
-    /// For `bank`. By default, what the first read shows.
+    /// The sum of the accounts of `bank`. By default it is what the first read shows.
     pub total: Option<i64>,
-    /// For `bank`.
+    /// Whether `bank` allows a balance below zero.
     pub allows_negative: bool,
     /// Each value is `[key, value]`, as Jepsen's independent tests write it.
     pub splits_keys: bool,
-    /// For `cas-register`. By default nil, or in a file what its first operations show.
+    /// The start of `cas-register`. By default it is nil in a timeline, and inferred in a file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub initial: Option<Initial>,
 }

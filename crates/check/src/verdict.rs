@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::Stamp;
 use crate::history::Op;
 
-/// Of each value in a witness.
+/// A witness shows at most this much of each value.
 const CHARACTERS_MAX: usize = 240;
 pub const OUT_OF_STEPS: &str = "the checker ran out of steps";
 
@@ -13,7 +13,7 @@ pub const OUT_OF_STEPS: &str = "the checker ran out of steps";
 pub enum Verdict {
     Holds,
     Broken(Witness),
-    /// With the reason.
+    /// The checker could not decide, for this reason.
     Unknown(String),
 }
 
@@ -21,9 +21,9 @@ pub enum Verdict {
 pub struct Witness {
     /// The kind of failure, such as `stale read` or `G-single`.
     pub anomaly: &'static str,
-    /// In plain words.
+    /// The explanation that the user reads.
     pub text: String,
-    /// Those that the text names. The impossible one comes first.
+    /// The operations that the text names. The impossible one comes first.
     pub operations: Vec<Cited>,
 }
 

@@ -8,7 +8,7 @@ use sha2::{Digest as _, Sha256};
 
 use crate::{Result, refuse};
 
-/// Holds only hexadecimal digits, so it is safe as a file's name.
+/// A digest holds only hexadecimal digits, so it is safe as a file's name.
 #[derive(Clone, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Digest(String);
@@ -47,7 +47,7 @@ impl Digest {
     }
 }
 
-/// Shows `watch` all that is read.
+/// A reader that passes every byte that it reads to a callback.
 pub struct Watched<R, F>(pub R, pub F);
 
 impl<R: Read, F: FnMut(&[u8]) -> io::Result<()>> Read for Watched<R, F> {
@@ -57,7 +57,7 @@ impl<R: Read, F: FnMut(&[u8]) -> io::Result<()>> Read for Watched<R, F> {
     }
 }
 
-/// Lets `consume` read, reads the rest, and gives the digest of it all.
+/// Lets `consume` read what it wants, reads the rest, and returns the digest of the whole stream.
 pub fn hash_while(
     reader: impl Read,
     consume: impl FnOnce(&mut dyn Read) -> Result<()>,

@@ -25,7 +25,8 @@ pub struct Importer<'a> {
 pub type Blob<'a> = (Box<dyn Read + 'a>, Option<&'a Digest>);
 
 impl Importer<'_> {
-    /// `open` gives a layer by its place in the configuration.
+    /// Adds an image to the cache. `open` gives a layer by its index, and is called only for layers
+    /// that the cache lacks.
     pub fn import<'b>(
         &self,
         configuration: &[u8],
@@ -83,7 +84,8 @@ impl Importer<'_> {
         keep(file, &self.cache.layer(unpacked.hex()))
     }
 
-    /// A file on the cache's file system, which only its owner can read.
+    /// Makes a private temporary file on the cache's file system, so that a rename can put it in
+    /// place.
     pub fn scratch(&self) -> Result<NamedTempFile> {
         let folder = &self.cache.0;
         fs::create_dir_all(folder).and_then(|()| NamedTempFile::new_in(folder)).or_else(|cause| {
@@ -109,7 +111,7 @@ impl Importer<'_> {
         self.write(&self.name_file(name), configuration)
     }
 
-    /// That image, if the cache still has all of it.
+    /// The image that `name` last stood for, if the cache still has all of it.
     pub fn recall(&self, name: &str) -> Option<FoundImage> {
         self.import(&fs::read(self.name_file(name)).ok()?, |_| refuse("it is gone")).ok()
     }

@@ -9,7 +9,7 @@ use crate::digest::{Digest, Watched, hash_while};
 use crate::{Result, refuse};
 
 pub const LAYER_BYTES_MAX: u64 = 16 << 30;
-/// Of a long name or an extended header, which are read into memory.
+/// This limits long names and extended headers, because they are read into memory.
 const HEADER_BYTES_MAX: u64 = 1 << 20;
 const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
 const ZSTD_MAGIC: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
@@ -18,7 +18,7 @@ pub fn is_compressed(start: &[u8]) -> bool {
     start.starts_with(GZIP_MAGIC) || start.starts_with(ZSTD_MAGIC)
 }
 
-/// A `docker save` archive does not say how its layers are compressed.
+/// Detects the compression from the first bytes, since a `docker save` archive does not state it.
 pub fn decompressed<'a>(reader: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>> {
     let mut reader = BufReader::with_capacity(1 << 16, reader);
     Ok(match reader.fill_buf()? {
@@ -32,7 +32,7 @@ pub fn decompressed<'a>(reader: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>
     })
 }
 
-/// The decoder stops after one frame, and Podman writes many.
+/// Decodes a series of zstd frames. The library stops after one, and Podman writes many.
 struct ZstdFrames<R> {
     source: R,
     frame: ruzstd::decoding::FrameDecoder,
@@ -64,7 +64,8 @@ impl<R: BufRead> Read for ZstdFrames<R> {
     }
 }
 
-/// Copies `reader` as far as `inspect` reads and beyond, and gives the copy's digest.
+/// Decompresses all of `reader` into `output` while `inspect` reads along, and returns the digest
+/// of the copy.
 pub fn copy_within_limit(
     reader: impl Read,
     output: impl Write,

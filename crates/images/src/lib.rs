@@ -37,7 +37,8 @@ fn refuse<T>(cause: impl Into<String>) -> Result<T> {
     Err(Error::Refused(cause.into()))
 }
 
-/// `progress` is given lines for the user. The error is a whole message.
+/// Brings the image into the cache. `progress` gets lines for the user, and an error is a whole
+/// message that is ready to print.
 pub fn fetch(
     wanted: &WantedImage,
     cache: &Cache,

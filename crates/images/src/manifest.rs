@@ -39,7 +39,7 @@ impl fmt::Display for Platform {
     }
 }
 
-/// An index has only `manifests`, and a manifest only the others.
+/// An index or a manifest. An index has only `manifests`, and a manifest has only the other fields.
 #[derive(Default, Deserialize)]
 pub struct Document {
     pub manifests: Option<Vec<Descriptor>>,
@@ -83,7 +83,8 @@ pub fn wrong_platform<'a, T>(found: impl Iterator<Item = &'a Platform>) -> Resul
 }
 
 impl Document {
-    /// The digests of the configuration and of the layers. `fetch` gives a further document.
+    /// Follows indexes to the manifest for linux/amd64, and returns the digests of its
+    /// configuration and its layers. `fetch` gives a document by its digest.
     pub fn resolve(
         mut self,
         fetch: impl Fn(&Digest) -> Result<Vec<u8>>,

@@ -20,7 +20,7 @@ enum Item {
     Special,
 }
 
-/// The path's names. As in a `chroot`, `..` stops at the root.
+/// Splits a path into its names. As in a `chroot`, `..` stops at the root.
 fn names_in(written: &[u8]) -> Result<Vec<Vec<u8>>> {
     if written.len() > PATH_BYTES_MAX {
         return refuse(format!("a path passes the limit of {PATH_BYTES_MAX} bytes"));
@@ -92,7 +92,8 @@ pub fn add_layer(index: &mut Index, digest: &str, file: File) -> Result<()> {
     let (layer, mut items) = (index.layers.len(), Vec::new());
     index.layers.push(digest.into());
     let too_many = || refuse(format!("it passes the limit of {ENTRIES_MAX} entries"));
-    // A whiteout hides only what lower layers have, wherever it stands in its own.
+    // Whiteouts are applied before any file is added, because they hide only what lower layers
+    // have.
     for entry in tar::Archive::new(BufReader::new(file)).entries_with_seek()? {
         let entry = entry?;
         let names = names_in(&entry.path_bytes())?;

@@ -14,14 +14,14 @@ use crate::{FileKind, HostPath, InputError, Metadata};
 
 const IMAGE_PREFIX: &str = "image:";
 
-/// Digests that it is given must be hexadecimal, with no `sha256:`.
+/// The cache's folder. Its methods take digests in hexadecimal, with no `sha256:`.
 pub struct Cache(pub PathBuf);
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Index {
     /// The digests of the uncompressed layers.
     pub layers: Vec<String>,
-    /// By absolute path.
+    /// The files of all layers together, by absolute path.
     pub files: BTreeMap<HostPath, IndexedFile>,
 }
 

@@ -11,9 +11,9 @@ const PIECE_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fingerprint {
-    /// `None` if there was no such file.
+    /// This is `None` if there was no such file.
     pub metadata: Option<Metadata>,
-    /// Of its contents, if they were read.
+    /// The hash of the contents, if a guest read them.
     pub hash: Option<String>,
 }
 
@@ -31,7 +31,8 @@ impl Fingerprint {
         Self { metadata, hash }
     }
 
-    /// Of the file as it is now. One that cannot be read counts as missing.
+    /// Takes the fingerprint of the file as it is now. A file that cannot be read counts as
+    /// missing.
     pub fn take(path: &HostPath) -> Self {
         Self { metadata: host::metadata(path).ok().flatten(), hash: hash_of(path) }
     }
@@ -41,14 +42,14 @@ impl Fingerprint {
         host::metadata(path).is_ok_and(|now| now == self.metadata) && self.has_same_contents(path)
     }
 
-    /// True too if the contents were never read.
+    /// Contents that were never read count as the same, since no guest depends on them.
     pub fn has_same_contents(&self, path: &HostPath) -> bool {
         self.hash.is_none() || hash_of(path) == self.hash
     }
 }
 
 fn hash_of(path: &HostPath) -> Option<String> {
-    // To open a pipe that has taken the file's place would block.
+    // Only a regular file is opened. Opening a pipe that has taken the file's place would block.
     std::fs::metadata(path.as_path()).ok().filter(|it| it.is_file())?;
     let mut hasher = blake3::Hasher::new();
     hasher.update_reader(File::open(path.as_path()).ok()?).ok()?;

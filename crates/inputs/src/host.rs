@@ -11,7 +11,8 @@ use crate::{FILE_BYTES_MAX, FileKind, HostPath, InputError, Metadata};
 
 pub fn metadata(path: &HostPath) -> Result<Option<Metadata>, InputError> {
     if *path == HostPath::own_program() {
-        // Who built the binary, and when, is no part of it.
+        // The binary's owner and time are fixed, so that who built it and when cannot change a
+        // timeline.
         let Some(found) = answer(path, fs::metadata(path.as_path()))? else { return Ok(None) };
         let kind = FileKind::File { size: found.len() };
         return Ok(Some(Metadata { kind, permissions: 0o755, uid: 0, gid: 0, modified_ns: 0 }));
@@ -56,7 +57,8 @@ pub fn contents(path: &HostPath) -> Result<Option<FrozenPages>, InputError> {
     answer(path, FrozenPages::from_reader(&mut file))
 }
 
-/// Absence and refusal are answers. Any other trouble is the host's, and must not reach a guest.
+/// A missing or forbidden file is an answer that a guest may see. Any other error is the host's own
+/// trouble, and must not reach a guest.
 fn answer<T>(path: &HostPath, result: io::Result<T>) -> Result<Option<T>, InputError> {
     use ErrorKind::{InvalidFilename, NotADirectory, NotFound, PermissionDenied};
     match result {

@@ -54,8 +54,8 @@ pub enum FileKind {
     Symlink { target: HostPath },
 }
 
-/// What a guest may learn about a host file. Inode numbers, link counts and access times are
-/// left out on purpose.
+/// What a guest may learn about a host file. Inode numbers, link counts and access times are left
+/// out, since they differ between copies of the same file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Metadata {
     pub kind: FileKind,
@@ -70,7 +70,7 @@ pub struct Metadata {
 pub struct Inputs {
     /// A recording never falls back on the host.
     sealed: bool,
-    /// All its answers came from this host, so they must agree with each other.
+    /// All answers come from this host, so two that disagree mean that a file has changed.
     is_live: bool,
     metadata: BTreeMap<HostPath, Option<Metadata>>,
     listings: BTreeMap<HostPath, Option<Vec<HostPath>>>,
@@ -153,10 +153,11 @@ impl Inputs {
         Self { sealed: false, ..self }
     }
 
-    /// The files that were first read since the last call, so that a change in them can be told.
+    /// Returns the files that were first read since the last call, so that the caller can notice if
+    /// they change.
     pub fn take_opened(&mut self) -> Vec<(HostPath, Fingerprint)> {
         let mut opened = std::mem::take(&mut self.opened);
-        // An image's digest stands for all its files.
+        // An image's files need no fingerprints, since its digest pins them all.
         opened.retain(|path| path.in_image().is_none());
         let fingerprint = |path: HostPath| {
             let metadata = self.metadata.get(&path).cloned().flatten();

@@ -64,13 +64,14 @@ impl Inputs {
     }
 }
 
-/// A file that other users could not read stays that way.
+/// Stores an object under its hash. If other users could not read the original, they cannot read
+/// the copy.
 fn write_object(folder: &Path, bytes: &[u8], public: bool) -> io::Result<String> {
     let hash = blake3::hash(bytes).to_hex().to_string();
     let permissions = Permissions::from_mode(if public { 0o644 } else { 0o600 });
     let mut file = tempfile::Builder::new().permissions(permissions).tempfile_in(folder)?;
     file.write_all(bytes)?;
-    // A finding that outlives a power cut needs its inputs to.
+    // A finding that survives a power cut of the host is useless unless its inputs survive too.
     file.as_file().sync_all()?;
     file.persist(folder.join(&hash))?;
     Ok(hash)

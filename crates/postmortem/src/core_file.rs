@@ -97,7 +97,7 @@ impl Process<'_> {
         bytes
     }
 
-    /// `struct elf_prpsinfo`.
+    /// Builds Linux's `struct elf_prpsinfo`.
     fn summary(&self) -> Vec<u8> {
         let mut bytes = vec![0; 136];
         bytes[24..28].copy_from_slice(&self.pid.to_le_bytes());
@@ -121,7 +121,7 @@ impl Process<'_> {
     }
 }
 
-/// `struct elf_prstatus`.
+/// Builds Linux's `struct elf_prstatus`.
 fn status(tid: i32, signal: u8, it: &Context) -> Vec<u8> {
     let mut bytes = vec![0; 336];
     (bytes[0], bytes[12], bytes[328]) = (signal, signal, 1);

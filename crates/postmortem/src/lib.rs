@@ -1,4 +1,4 @@
-//! What can be told of a stopped [`Process`]: the stack of a thread, and a core file.
+//! Describes a stopped [`Process`] for a debugger or a log: the stack of a thread, and a core file.
 
 mod core_file;
 mod symbols;
@@ -21,7 +21,7 @@ pub struct Process<'a> {
     /// The auxiliary vector that it started with.
     pub auxiliary: Vec<u8>,
     pub threads: Vec<(i32, Context)>,
-    /// In order.
+    /// The mappings are sorted by address.
     pub mappings: Vec<Mapping>,
     pub read: Box<Reader<'a>>,
 }
@@ -34,7 +34,7 @@ pub struct Mapping {
 
 pub struct MappedFile {
     pub path: Vec<u8>,
-    /// Of the mapping's first byte.
+    /// Where the mapping starts in the file.
     pub offset: u64,
     pub pages: FrozenPages,
 }
@@ -44,7 +44,7 @@ pub struct MappedFile {
 pub struct Frame {
     pub address: u64,
     pub function: Option<String>,
-    /// `FILE:LINE`.
+    /// The place in the source, as `FILE:LINE`.
     pub source: Option<String>,
     /// The program or library.
     pub module: Option<String>,

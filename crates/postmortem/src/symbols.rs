@@ -17,7 +17,8 @@ pub struct Module {
 }
 
 impl Module {
-    /// `known` keeps those that have been read.
+    /// Finds the module that holds `address`. `known` caches modules, since each is a copy of a
+    /// whole file.
     pub fn at<'a>(
         address: u64,
         mappings: &[Mapping],
@@ -39,7 +40,7 @@ impl Module {
         address - self.range.start + self.offset
     }
 
-    /// The file, and its own number for `address`.
+    /// Parses the file, and converts `address` to the address that the file was linked for.
     pub fn open(&self, address: u64) -> Option<(object::File<'_>, u64)> {
         let file = object::File::parse(&*self.bytes).ok()?;
         let offset = self.offset_of(address);
@@ -50,7 +51,7 @@ impl Module {
         Some((file, address))
     }
 
-    /// More than one where calls were inlined.
+    /// Names the code at `address`. Inlined calls give more than one frame.
     pub fn frames(&self, address: u64) -> Option<Vec<Frame>> {
         let (file, address) = self.open(address)?;
         let symbol = file.symbols().chain(file.dynamic_symbols()).find(|symbol| {

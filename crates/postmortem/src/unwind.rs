@@ -12,7 +12,7 @@ use crate::{Frame, Process};
 
 const FRAMES_MAX: usize = 64;
 
-/// In DWARF's order.
+/// The registers are indexed by their DWARF numbers.
 type Registers = [u64; 17];
 const RBP: usize = 6;
 const RSP: usize = 7;
@@ -26,7 +26,8 @@ const SIGNAL_SLOTS: [u64; 17] = [18, 17, 19, 16, 14, 13, 15, 20, 5, 6, 7, 8, 9, 
 /// One frame, before it is named.
 struct Call {
     address: u64,
-    /// An address within the instruction. `None` where a signal handler was called.
+    /// The address to look up, which lies within the calling instruction. It is `None` for the
+    /// frame that marks a signal handler.
     inside: Option<u64>,
 }
 
@@ -69,7 +70,8 @@ impl Process<'_> {
             *register = thread.registers()[encoded];
         }
         let mut calls = Vec::new();
-        // A return address lies after its call, perhaps in the next function.
+        // A return address lies after its call, perhaps in the next function. So it is looked up
+        // one byte earlier, unless it is the exact place where the thread stopped.
         let mut is_exact = true;
         while calls.len() < FRAMES_MAX {
             let (address, mut code) = (registers[RIP], [0; SIGNAL_RETURN.len()]);
@@ -85,7 +87,8 @@ impl Process<'_> {
                 let module = Module::at(inside, &self.mappings, modules);
                 match module.and_then(|module| self.by_table(module, inside, &registers)) {
                     Some(caller) => caller,
-                    // A call through a bad pointer has pushed nothing else.
+                    // After a call through a bad pointer, the return address is on top of the
+                    // stack.
                     None if was_exact && !is_mapped => self.returned(registers, registers[RSP]),
                     None => self.by_frame_pointer(registers),
                 }
@@ -110,7 +113,7 @@ impl Process<'_> {
         saved.into_iter().collect::<Option<Vec<_>>>()?.try_into().ok()
     }
 
-    /// After a return through the address at `slot`.
+    /// The registers after a return through the address that is stored at `slot`.
     fn returned(&self, mut registers: Registers, slot: u64) -> Option<Registers> {
         (registers[RIP], registers[RSP]) = (self.word(slot)?, slot + 8);
         let mapping = self.mappings.iter().find(|it| it.range.contains(&registers[RIP]))?;
@@ -124,7 +127,8 @@ impl Process<'_> {
         self.returned(registers, frame + 8)
     }
 
-    /// `None` if the table says nothing, and `Some(None)` if it says that there is no caller.
+    /// Finds the caller's registers from `.eh_frame`. Returns `None` if the table says nothing, and
+    /// `Some(None)` if it says that there is no caller.
     fn by_table(
         &self,
         module: &Module,

@@ -18,7 +18,8 @@ pub const FILE_BYTES_MAX: usize = 1 << 20;
 const STEPS_MAX: usize = 100_000;
 const STEP_BYTES_MAX: usize = 16 << 10;
 
-/// The parser wants a plain space there.
+/// Matches a tab or a no-break space after a step's keyword, where the parser accepts only a plain
+/// space.
 static AFTER_KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?m)^([ \t]*(?:Given|When|Then|And|But|\*))[\t\u{a0}]").expect("it is valid")
 });
@@ -27,10 +28,11 @@ static AFTER_KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
 pub struct Scenario {
     pub file: String,
     pub feature: String,
-    /// That of an outline's row ends with the row's values, unless it has placeholders.
+    /// For a row of an outline, the name has its placeholders filled in. If it has none, the row's
+    /// values are appended.
     pub name: String,
     pub line: usize,
-    /// Without their `@`, and with those that it inherits.
+    /// The tags have no `@`, and include those that the scenario inherits.
     pub tags: Vec<String>,
     pub steps: Vec<Step>,
 }
@@ -38,10 +40,10 @@ pub struct Scenario {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Step {
     pub keyword: String,
-    /// A doc string is its last argument, in quotes.
+    /// A step's doc string is appended to this text in quotes, as its last argument.
     pub text: String,
     pub line: usize,
-    /// It is a `Then`, or continues one.
+    /// The step is a `Then`, or continues one.
     pub is_outcome: bool,
 }
 
@@ -55,7 +57,7 @@ impl Scenario {
     }
 }
 
-/// Messages call the text `file`.
+/// Parses a feature. `file` is only the name that error messages use.
 pub fn read(file: &str, text: &str) -> Result<Vec<Scenario>, String> {
     if text.len() > FILE_BYTES_MAX {
         return Err(format!("{file}: a feature file is at most {} MiB", FILE_BYTES_MAX >> 20));
@@ -161,7 +163,8 @@ impl Reader<'_> {
     }
 }
 
-/// A value that looks like a placeholder stays as it is. It stops once the result is too long.
+/// Fills in an outline's placeholders in one pass, so a value that looks like one stays as it is.
+/// It stops early once the result is too long for a step.
 fn fill(text: &str, heads: &[String], row: &[String]) -> String {
     let mut parts = text.split('<');
     let mut filled = parts.next().unwrap_or_default().to_owned();

@@ -1,5 +1,5 @@
-//! The parser takes a line with a mistyped keyword for a description. A scenario would then pass
-//! without that step.
+//! Finds lines with a mistyped keyword. The parser takes such a line for a description, so the
+//! scenario would pass without that step.
 
 use std::collections::BTreeMap;
 
@@ -7,9 +7,9 @@ use gherkin::Feature;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
-    /// Of a feature, a rule or examples. Any prose may follow.
+    /// The line opens a feature, a rule or examples. Any prose may follow it.
     Title,
-    /// Of a scenario or a background.
+    /// The line opens a scenario or a background.
     Opening,
     Step,
 }
@@ -47,7 +47,8 @@ pub fn find<'a>(text: &'a str, feature: &Feature) -> Option<(usize, &'a str)> {
     })
 }
 
-/// The parser stops at `line`, which may be sound and only follow the one that is not.
+/// Finds the line to name in a parse error. The parser stops at `line`, but that may be sound and
+/// only follow the faulty one.
 pub fn blame(text: &str, line: usize) -> (usize, &str) {
     let mut lines: Vec<_> =
         (1..=line).zip(text.lines().map(str::trim)).filter(|it| !it.1.is_empty()).collect();

@@ -6,14 +6,15 @@ use regex::{Regex, RegexBuilder};
 
 use crate::{Scenario, Step};
 
-/// In quotes, which may hold more quotes, or else one word. A number may have its unit after it.
+/// An argument is quoted text, which may hold more quotes, or else one word. A number may have its
+/// unit after it.
 const ARGUMENT: &str = r#"".*?"|[\d.]+ (?:milli)?(?:second|minute|hour)s?|[^\s"]+?"#;
 
 /// In a pattern, `{name}` is an argument, `(a|b)` a choice and `[a]` optional. Case and the amount
 /// of space do not matter. The first pattern that fits is taken.
 pub struct Vocabulary<T>(Vec<(&'static str, Regex, T)>);
 
-/// By their names, without their quotes.
+/// A step's arguments by name, without their quotes.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Arguments(BTreeMap<String, String>);
 
@@ -22,7 +23,7 @@ impl Arguments {
         self.0.get(name).map(String::as_str)
     }
 
-    /// Commas separate the items. It is empty if the argument is absent.
+    /// Splits an argument at its commas. The list is empty if the argument is absent.
     pub fn list(&self, name: &str) -> Vec<String> {
         let items = self.get(name).unwrap_or_default().split(',').map(str::trim);
         items.filter(|item| !item.is_empty()).map(String::from).collect()
@@ -51,7 +52,8 @@ impl<T: Copy> Vocabulary<T> {
         self.0.iter().map(|(pattern, ..)| pattern.replace('\\', ""))
     }
 
-    /// The error gives the nearest step that is known.
+    /// Finds the step's meaning and arguments. The error for an unknown step suggests the nearest
+    /// known one.
     pub fn understand(&self, scenario: &Scenario, step: &Step) -> Result<(T, Arguments), String> {
         let found = self.0.iter().find_map(|(_, regex, meaning)| {
             let captures = regex.captures(&step.text)?;
@@ -124,7 +126,8 @@ fn compile(pattern: &str) -> Regex {
     regex.expect("the pattern is valid")
 }
 
-/// A placeholder may have quotes both around it and in its table.
+/// Strips up to two pairs of quotes, since a placeholder may be quoted both in its step and in its
+/// table.
 fn unquoted(argument: &str) -> &str {
     let inside = |text| str::strip_prefix(text, '"')?.strip_suffix('"');
     let once = inside(argument).unwrap_or(argument);

@@ -1,27 +1,27 @@
-//! A Kubernetes Indexed Job with one pod for each shard, fit for the `restricted` security standard.
+//! A Kubernetes Indexed Job with one pod for each shard. It meets the `restricted` standard.
 
 use serde_json::{Value, json};
 
-/// Where the pods have the claim that serves as a store.
+/// Pods mount the claim that serves as a store at this path.
 pub const STORE_MOUNT: &str = "/store";
 /// The pod's one writable folder. Guests have a /tmp of their own, and so never see it.
 const SCRATCH: &str = "/tmp";
 const USER: u32 = 65_532;
 const RETRIES_PER_SHARD: u32 = 6;
-/// To confirm a last failure and deliver it.
+/// A pod that is told to stop has this long to confirm a last failure and deliver it.
 const GRACE_SECONDS: u32 = 120;
 
 pub struct Job {
     pub name: String,
     pub namespace: Option<String>,
-    /// It has `elsewhen` on its `PATH`.
+    /// The image must have `elsewhen` on its `PATH`.
     pub image: String,
     pub shards: u32,
-    /// Those of `explore`, but for `--shard` and `--out`.
+    /// The arguments of `explore`, except `--shard` and `--out`.
     pub arguments: Vec<String>,
     pub cores: usize,
     pub memory_bytes: u64,
-    /// Its keys become variables.
+    /// A Secret whose keys become environment variables.
     pub secret: Option<String>,
     pub claim: Option<String>,
     pub service_account: Option<String>,
@@ -40,7 +40,7 @@ impl Job {
                 "backoffLimitPerIndex": RETRIES_PER_SHARD,
                 "podFailurePolicy": {"rules": [
                     {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]},
-                    // A failed property and bad input are answers, which another try would only repeat.
+                    // Exit 1 (a failed property) and 2 (bad input) would only repeat on a retry.
                     {"action": "FailIndex", "onExitCodes": {"operator": "In", "values": [1, 2]}},
                 ]},
                 "template": {
@@ -70,7 +70,7 @@ impl Job {
             "nodeSelector": {"kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64"},
             "serviceAccountName": self.service_account,
             "automountServiceAccountToken": false,
-            // Their variables would reach the project's `${NAME}`.
+            // Service links add variables, which could reach a `${NAME}` in the project.
             "enableServiceLinks": false,
             "terminationGracePeriodSeconds": GRACE_SECONDS,
             "securityContext": {

@@ -1,8 +1,8 @@
 //! Spreads one search over many machines, which share nothing but a [`Store`].
 //!
 //! A store is laid out as a run's folder, with a state for each shard. Every shard searches in a
-//! folder of its own, and its [`StoreSync`] carries files between the two. No file in a store has two
-//! writers that disagree, so it needs no locks. A [`Job`] has Kubernetes run the shards.
+//! folder of its own, and its [`StoreSync`] carries files between the two. No file in a store has
+//! two writers that disagree, so it needs no locks. A [`Job`] has Kubernetes run the shards.
 
 #![allow(clippy::disallowed_methods, reason = "this crate lives outside the simulation")]
 
@@ -21,7 +21,7 @@ pub const SHARDS_MAX: u32 = 10_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Shard {
-    /// From 0.
+    /// The index counts from 0.
     pub index: u32,
     pub count: u32,
 }

@@ -25,7 +25,7 @@ const CREDENTIAL_VARIABLES: [&str; 6] = [
     "AWS_METADATA_ENDPOINT",
     "AWS_SKIP_SIGNATURE",
 ];
-/// For anything but an input, which may be a program of any size.
+/// The timeout of a request. Inputs get longer, since one may be a program of any size.
 const PATIENCE: Duration = Duration::from_secs(30);
 const INPUT_PATIENCE: &str = "30m";
 
@@ -71,7 +71,7 @@ pub struct Store {
 }
 
 impl Store {
-    /// A folder is made if it is missing. A bucket is not asked anything yet.
+    /// Makes a folder if it is missing. For a bucket, this sends no request yet.
     pub fn open(address: &Address) -> Result<Self, SearchError> {
         let open = || -> Result<_, Box<dyn std::error::Error>> {
             let objects: Box<dyn ObjectStore> = match address {
@@ -87,7 +87,7 @@ impl Store {
         open().map_err(|cause| SearchError::Input(format!("the store {address}: {cause}")))
     }
 
-    /// The files directly in a folder, by name. The top one is `""`.
+    /// Lists the files directly in a folder, by name. The top folder is `""`.
     pub(crate) fn list(&self, folder: &str) -> Result<BTreeMap<String, ObjectMeta>, SearchError> {
         let listing = self.ask("", self.objects.list_with_delimiter(Some(&folder.into())))?;
         let named = |file: ObjectMeta| Some((file.location.filename()?.to_owned(), file));
@@ -152,11 +152,11 @@ fn bucket(url: &Url) -> Result<Box<dyn ObjectStore>, Box<dyn std::error::Error>>
             "there are no credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY".into()
         );
     }
-    // It fails only if a pull of an image has done it.
+    // This fails only if the pull of an image has already installed the provider.
     #[allow(deprecated, reason = "the other provider is a large C build")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let client = AmazonS3ConfigKey::Client;
-    // The sync thread tries again itself, and says so.
+    // Few retries are needed here, since the sync thread tries again and tells the user.
     let retries = RetryConfig { max_retries: 2, ..RetryConfig::default() };
     let bucket = AmazonS3Builder::from_env()
         .with_bucket_name(url.host_str().unwrap_or_default())

@@ -22,7 +22,8 @@ use crate::{Address, Shard, Store};
 const DELIVERY_PERIOD: Duration = Duration::from_millis(250);
 const RETRY_PERIOD: Duration = Duration::from_secs(2);
 const COLLECTION_PERIOD: Duration = Duration::from_secs(5);
-/// A state holds what its shard has learnt from others, so news spreads without everyone reading all.
+/// A state includes what its shard has learnt, so news spreads although each shard reads only a
+/// few.
 const STATES_PER_COLLECTION_MAX: usize = 3;
 
 pub enum News<'a> {
@@ -48,12 +49,12 @@ struct Route {
     folder: PathBuf,
     peer_states: PeerStates,
     tell: fn(News),
-    /// The files of the folder that need no more looking at.
+    /// The findings in the folder that have been dealt with.
     delivered: BTreeSet<String>,
     /// When the state that was last delivered was written.
     state_written: Option<SystemTime>,
     own_states: BTreeSet<String>,
-    /// The version of each state that was last read, and at which turn.
+    /// The version of each state that was last read, and the value of `turn` at that time.
     collected: BTreeMap<String, (ObjectMeta, u64)>,
     turn: u64,
     announced: BTreeSet<String>,
@@ -92,7 +93,8 @@ impl StoreSync {
             announced,
         };
         route.deliver()?;
-        // Among them may be that of a shard whose place this one takes.
+        // This shard may replace a dead one with the same number, so those states are all read
+        // first.
         route.collect(|name| name.starts_with(&format!("{}-", shard.index)), usize::MAX)?;
         route.collect(|_| true, STATES_PER_COLLECTION_MAX)?;
         let ((last_call, called), (finished, done)) = (mpsc::channel(), mpsc::channel());
@@ -146,7 +148,8 @@ impl Route {
         }
     }
 
-    /// The state is read first and written last, so that it never counts a finding that the store lacks.
+    /// The state is read first and written last, so that it never counts a finding that the store
+    /// lacks.
     fn deliver(&mut self) -> Result<(), SearchError> {
         let path = self.folder.join(STATE_FILE);
         let written = fs::metadata(&path).and_then(|it| it.modified()).ok();
@@ -183,7 +186,7 @@ impl Route {
         self.store.put("", &format!("{stem}-{:012x}.json", xxh3_64(&bytes) >> 16), bytes)
     }
 
-    /// Reads states that have changed, starting with those that it read longest ago.
+    /// Reads the states that have changed, starting with those that were read longest ago.
     fn collect(
         &mut self,
         is_wanted: impl Fn(&str) -> bool,

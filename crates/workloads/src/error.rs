@@ -1,7 +1,8 @@
 use std::io;
 use std::path::PathBuf;
 
-/// Why a workload cannot go on. Failures of the system under test are never one.
+/// Why a workload cannot go on. A failure of the system under test is a property, and never one of
+/// these.
 #[derive(Debug, thiserror::Error)]
 pub enum WorkloadError {
     #[error("cannot report to {}", path.display())]

@@ -1,4 +1,5 @@
-//! Clients of Redis, which use it as registers or as a set. They talk to whoever claims to be primary.
+//! Clients that use Redis as registers or as a set. They talk to any server that claims to be the
+//! primary.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -41,9 +42,9 @@ enum Model {
 struct Client {
     servers: Vec<Address>,
     process: Process,
-    /// What it last knew each register to hold.
+    /// The value that this client last saw in each register.
     known: [u64; REGISTERS as usize],
-    /// Until the first client has an answer.
+    /// The first client to reach a primary takes this, and sends the setup message.
     setup: Rc<RefCell<Option<Sdk>>>,
 }
 
@@ -136,7 +137,8 @@ impl Client {
         Ok(answer.is_some())
     }
 
-    /// `result` gives `None` if the answer says that nothing changed. This does after an error.
+    /// Sends and records one operation, and returns `None` after an error. `result` turns the
+    /// answer into the value of the `ok`, or into `None` if the operation changed nothing.
     async fn send<T: FromRedisValue>(
         &mut self,
         connection: &mut MultiplexedConnection,
@@ -149,7 +151,7 @@ impl Client {
         let end = match &outcome {
             Ok(Some(value)) => End::Done(value),
             Err(error) if f != "read" && error.code().is_none() => End::Unknown,
-            // An error with a code is the server's refusal.
+            // An error with a code is the server's refusal, so the command had no effect.
             _ => End::Failed,
         };
         self.process.end(f, end)?;

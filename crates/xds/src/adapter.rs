@@ -2,7 +2,7 @@
 
 use envoy_types::pb::google::protobuf::Any;
 
-/// `ClearStateRequest` is the first field of this.
+/// This also serves as `ClearStateRequest`, which has only the first field.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct SetStateRequest {
     #[prost(string, tag = "1")]

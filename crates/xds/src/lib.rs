@@ -1,7 +1,7 @@
 //! Plays Gherkin scenarios against a control plane, as its xDS client.
 //!
-//! A [`Tester`] holds the connections. For each scenario it makes a `Session`, in which `steps` work
-//! a `client` and change the target's state through its `adapter`.
+//! A [`Tester`] holds the connections. For each scenario it makes a `Session`, in which `steps`
+//! drive a `client` and change the target's state through its `adapter`.
 
 #![allow(clippy::disallowed_methods, reason = "this is a client of real servers")]
 
@@ -22,7 +22,8 @@ pub use service::{Service, Variant};
 use session::Session;
 use steps::{Action, Stop};
 
-/// By name. Each scenario has its rule, as `@rule-7`, and `@must` or `@should`.
+/// The built-in features, by file name. Each scenario is tagged with its rule, as `@rule-7`, and
+/// with `@must` or `@should`.
 pub const FEATURES: [(&str, &str); 4] = [
     ("common.feature", include_str!("../features/common.feature")),
     ("state-of-the-world.feature", include_str!("../features/state-of-the-world.feature")),
@@ -35,7 +36,7 @@ pub static VOCABULARY: LazyLock<Vocabulary<Action>> =
 
 #[derive(Clone)]
 pub struct Settings {
-    /// `HOST:PORT`.
+    /// The target and the adapter are each `HOST:PORT`.
     pub target: String,
     pub adapter: String,
     pub node: String,
@@ -45,7 +46,7 @@ pub struct Settings {
     pub quiet: Duration,
 }
 
-/// A scenario's steps, understood.
+/// A scenario's steps, each matched to its action and arguments.
 pub struct Plan(Vec<(Action, Arguments)>);
 
 impl Plan {
@@ -69,12 +70,13 @@ pub enum Verdict {
 pub struct Tester(Link);
 
 impl Tester {
-    /// Each error here and below names the target or the adapter, and means that there is no verdict.
+    /// An error from any method of `Tester` means that there is no verdict. It names the target or
+    /// the adapter.
     pub fn connect(settings: Settings) -> Result<Self, String> {
         Link::connect(settings).map(Self)
     }
 
-    /// Also gives the messages that were exchanged.
+    /// Plays one scenario, and returns its verdict and the messages that were exchanged.
     pub fn play(&self, plan: &Plan, variant: Variant) -> Result<(Verdict, Vec<String>), String> {
         let (mut session, mut verdict) = (Session::new(&self.0, variant), Verdict::Passed);
         for (index, (action, arguments)) in plan.0.iter().enumerate() {

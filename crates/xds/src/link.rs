@@ -1,4 +1,5 @@
-//! gRPC to the target and its adapter. Nothing moves except while a call here waits.
+//! The gRPC connections to the target and its adapter. The runtime has no thread of its own, so
+//! messages move only while a call here waits.
 
 use std::time::Duration;
 
@@ -15,7 +16,8 @@ use tonic_prost::ProstCodec;
 
 use crate::Settings;
 
-/// To connect, and for a call of the adapter.
+/// Connecting, and each call of the adapter, may take at least this long, however short `--timeout`
+/// is.
 const PATIENCE_MIN: Duration = Duration::from_secs(5);
 
 pub struct Link {
@@ -59,7 +61,7 @@ impl Link {
         Ok(Self { settings, runtime, target, adapter })
     }
 
-    /// `None` if the time runs out first.
+    /// Returns `None` if the time runs out first.
     pub fn wait<T>(&self, time: Duration, future: impl Future<Output = T>) -> Option<T> {
         self.runtime.block_on(async { tokio::time::timeout(time, future).await.ok() })
     }
@@ -106,7 +108,7 @@ impl Link {
                 Ok(Status::ok("the server closed it"))
             };
             let (Ok(status) | Err(status)) = read.await;
-            // Its client may have gone.
+            // The send fails only if the client is gone, and then nobody needs the status.
             let _ = inbox.send(wrap(Err(status))).await;
         });
         Stream { requests, reader }

@@ -4,7 +4,8 @@ use std::fmt;
 
 use elsewhen_scenarios::Scenario;
 
-/// In the order that makes before it breaks.
+/// The order is that of xDS's "make before break": clusters and endpoints exist before anything
+/// refers to them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Service {
     Cds,
@@ -34,7 +35,8 @@ impl Service {
         }
     }
 
-    /// It has wildcards, and in the state of the world each response holds all that is wanted.
+    /// Whether the service has wildcards, and each state-of-the-world response holds all subscribed
+    /// resources.
     pub fn is_whole(self) -> bool {
         matches!(self, Self::Cds | Self::Lds)
     }
@@ -63,7 +65,8 @@ impl Variant {
         Self { is_delta: true, is_aggregated: true },
     ];
 
-    /// Of each pair of tags, a scenario that has neither suits both.
+    /// Whether the scenario's tags allow this variant. A scenario with neither tag of a pair allows
+    /// both.
     pub fn suits(self, scenario: &Scenario) -> bool {
         let allows = |pair: [&str; 2], second: bool| {
             scenario.has_tag(pair[usize::from(second)])

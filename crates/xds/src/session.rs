@@ -19,7 +19,7 @@ const FIRST_FRESH_VERSION: usize = 1_000;
 /// The latest change to a resource.
 #[derive(Clone, Default)]
 struct Change {
-    /// How many responses had come.
+    /// How many responses had come before the change.
     at: usize,
     /// The version that the client had last been sent.
     outdated: Option<String>,
@@ -30,7 +30,7 @@ pub struct Session<'a> {
     pub client: Client<'a>,
     /// The resources that exist.
     state: BTreeMap<(Service, String), Change>,
-    /// The one that a step means if it names none: the first of the setup.
+    /// The service that a step means if it names none, which is the first one of the setup.
     usual: Service,
     /// How many responses had come when the latest run of actions began.
     pub mark: usize,
@@ -50,7 +50,7 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// Gives the messages that were exchanged.
+    /// Clears the target's state, and returns the messages that were exchanged.
     pub fn finish(mut self) -> Result<Vec<String>, String> {
         let transcript = std::mem::take(&mut self.client.transcript);
         self.client.disconnect();
@@ -62,7 +62,7 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// The plainest exchange that there is.
+    /// Asks for one cluster, to see whether the target answers at all.
     pub fn probe(&mut self) -> Done {
         let names = vec![String::from("A")];
         self.set_state(&[Service::Cds], &names, "1")?;
@@ -123,7 +123,7 @@ impl<'a> Session<'a> {
         self.state.get(&(service, name.into())).map_or(0, |change| change.at)
     }
 
-    /// Tells where among the responses the client was first sent a resource as it is now.
+    /// Returns a function that finds the first response with the current version of a resource.
     pub fn arrival(
         &self,
         service: Service,

@@ -5,7 +5,8 @@ use super::lists::Lists;
 use crate::verdict::brief;
 use crate::{History, Witness};
 
-/// By the order that the cycle needs: none, that of a process, or real time.
+/// Each row is a kind of cycle. The column is the order that the cycle needs: none, that of a
+/// process, or real time.
 const NAMES: [[&str; 3]; 5] = [
     ["G0", "G0-process", "G0-realtime"],
     ["G1c", "G1c-process", "G1c-realtime"],

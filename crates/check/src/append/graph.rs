@@ -10,10 +10,10 @@ use rustc_hash::FxHashMap;
 use super::level::{Cycles, Order};
 
 const NONE: u32 = u32::MAX;
-/// How many transactions of a cycle are tried for a shorter one.
+/// The search for a shorter cycle starts from at most this many transactions of the one found.
 const STARTS_MAX: usize = 32;
 
-/// Why one transaction comes before another. The numbers are those of appends.
+/// Why one transaction comes before another. The numbers are indexes into `Lists::appends`.
 #[derive(Clone, Copy)]
 pub enum Reason {
     Overwritten { earlier: u32, later: u32 },
@@ -34,7 +34,8 @@ struct Edge {
 /// Each transaction in a cycle, with why it comes before the next.
 pub type Cycle = Vec<(u32, Reason)>;
 
-/// Twice a node, plus one if it was reached by an anti-dependency and that matters.
+/// A position in the search: twice the node, plus one if an anti-dependency led there. Snapshot
+/// isolation needs that bit, since it allows cycles with two anti-dependencies in a row.
 type Place = u32;
 
 #[derive(Default)]
@@ -44,8 +45,8 @@ pub struct Graph {
     /// The edges from this one on have not been searched.
     searched: usize,
     last_moment: Option<u32>,
-    /// For each place, how the last search left it. Older marks are below `clock`, so that no
-    /// search has to clear them.
+    /// Marks each place as finished or on the path. Marks from earlier searches are at most
+    /// `clock`, so no search has to clear them.
     visits: Vec<u64>,
     clock: u64,
 }
@@ -82,8 +83,8 @@ impl Graph {
         self.edges.len()
     }
 
-    /// A short forbidden cycle through an edge that is new since the last call, of the most basic
-    /// kind that there is.
+    /// Finds a short forbidden cycle through an edge that is new since the last call. It prefers
+    /// the most basic kind of cycle, which is the easiest to explain.
     pub fn find_cycle(&mut self, (cycles, order): (Cycles, Order)) -> Option<Cycle> {
         if self.any_cycle((cycles, order)).is_none() {
             self.searched = self.edges.len();
@@ -111,13 +112,13 @@ impl Graph {
         is_allowed.then_some(2 * edge.to)
     }
 
-    /// Depth first, and only from new edges. Most edges lead forward in time, so that skips most
-    /// of the past.
+    /// Searches depth first, and only from new edges. Most edges lead forward in time, so that
+    /// skips most of the past.
     fn any_cycle(&mut self, rule: (Cycles, Order)) -> Option<Vec<Place>> {
         self.visits.resize(2 * self.first_edges.len(), 0);
         let (finished, on_path) = (self.clock + 1, self.clock + 2);
         self.clock = on_path;
-        // Each with its next edge.
+        // The path holds each place with the next edge to try from it.
         let mut path: Vec<(Place, u32)> = Vec::new();
         for index in self.searched..self.edges.len() {
             let mut next = self.follow(0, self.edges[index], rule);
@@ -148,7 +149,8 @@ impl Graph {
         None
     }
 
-    /// Breadth first. Steps along the chain of moments are free.
+    /// Searches breadth first. Steps along the chain of moments are free, since a witness does not
+    /// show them.
     fn shortest_cycle(&self, start: Place, rule: (Cycles, Order)) -> Option<Cycle> {
         let mut sources = FxHashMap::<Place, (Place, Reason)>::default();
         let mut queue = VecDeque::from([start]);

@@ -22,7 +22,7 @@ pub enum Level {
 pub(super) enum Cycles {
     OfWrites,
     OfWritesAndReads,
-    /// With no two anti-dependencies in a row.
+    /// Cycles with no two anti-dependencies in a row.
     Nonadjacent,
     All,
 }

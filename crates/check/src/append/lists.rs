@@ -25,16 +25,17 @@ pub struct Append {
 
 #[derive(Default)]
 struct List {
-    /// The append of each element that was ever sent. One table for all keys would miss the cache.
+    /// The index of the append of each element that was ever sent. Each list has its own table,
+    /// because one for all keys would miss the processor's cache.
     numbers: FxHashMap<Datum, u32>,
-    /// The longest read, with the append of each element.
+    /// The elements of the longest read. `appends` has the append of each.
     elements: Vec<Datum>,
     appends: Vec<u32>,
-    /// Those who read all of it. The first made it this long.
+    /// The transactions that read the whole list. The first of them made it this long.
     readers: Vec<u32>,
     /// Committed appends that no read shows, so they come after all that any read shows.
     unseen: Vec<u32>,
-    /// For each length, who read the list at that length and then appended to it.
+    /// For each length, the transaction that read the list at that length and then appended to it.
     updaters: FxHashMap<usize, u32>,
 }
 
@@ -69,7 +70,7 @@ impl Lists {
         Self { level, graph, appends, lists, unconfirmed }
     }
 
-    /// Takes note of a transaction's appends, whatever became of it.
+    /// Records a transaction's appends, whether or not it committed.
     pub fn declare(&mut self, op: Op) -> Result<(), Malformed> {
         let (steps, first): (Vec<Step>, _) = (op.input()?, self.appends.len());
         for (key, element) in steps.iter().filter_map(Step::appended) {
@@ -95,7 +96,7 @@ impl Lists {
         Ok(())
     }
 
-    /// Fails with any anomaly that needs no cycle.
+    /// Adds a committed transaction, and reports any anomaly that shows without a cycle.
     pub fn commit(&mut self, history: &History, op: Op, steps: &[Step]) -> Result<(), Witness> {
         self.confirm(op.id);
         for (index, step) in steps.iter().enumerate() {
@@ -132,7 +133,8 @@ impl Lists {
         }
     }
 
-    /// `before` and `after` are what its own transaction appends to the key.
+    /// `before` and `after` are what the reading transaction itself appends to the key, before and
+    /// after the read.
     fn read(&mut self, read: Read, before: &[Datum], after: &[Datum]) -> Result<(), Witness> {
         if let Some(element) = before.iter().find(|it| !read.list.contains(it)) {
             return read.flaw("internal", format!("without its own {}", brief(element)), None);
@@ -161,7 +163,8 @@ impl Lists {
         }
     }
 
-    /// What was later rolled back tells nothing of the order.
+    /// Whether the read shows an append that may have been rolled back. Such a read tells nothing
+    /// of the order.
     fn is_dirty(&self, read: Read) -> bool {
         let numbers = read.list.iter().map(|it| self.lists.get(read.key)?.numbers.get(it));
         let mut writers = numbers.flatten().map(|&it| self.appends[it as usize].transaction);
@@ -228,7 +231,7 @@ impl Lists {
         Ok(())
     }
 
-    /// The read comes after the last append that it shows, and before the others.
+    /// Orders the read after the last append that it shows, and before those that it misses.
     fn depend(&mut self, read: Read) -> Result<(), Witness> {
         let (list, reader) = (self.lists.get_mut(read.key).expect("it was read"), read.op.id);
         if let Some(&append) = list.appends[..read.list.len()].last() {

@@ -1,4 +1,4 @@
-//! What answers must agree on: revisions never go back, and each is made once.
+//! Checks two things that need no search: revisions never go back, and only one write makes each.
 
 use rustc_hash::FxHashMap;
 
@@ -11,9 +11,9 @@ use crate::{History, Witness};
 
 #[derive(Default)]
 pub struct Answers {
-    /// The highest revision so far, and who was told it.
+    /// The highest revision so far, and the operation whose answer had it.
     highest: Option<(i64, u32)>,
-    /// The same, from when each open operation began.
+    /// What `highest` was when each open operation began. Its answer must not be lower.
     floors: FxHashMap<u32, (i64, u32)>,
 }
 
@@ -60,7 +60,7 @@ fn behind(history: &History, op: Op, call: &Call, other: Op, log: &Log) -> Witne
     }
 }
 
-/// A change that was known before a read began, and that the read does not show.
+/// Finds a change that was known before a read began, and that the read does not show.
 pub fn missed_write<'h>(
     history: &'h History,
     op: Op,
@@ -86,7 +86,7 @@ pub fn missed_write<'h>(
         let ((number, change), shown) = (last?, result.kvs.iter().find(|kv| kv.key == key));
         let is_missed = match shown {
             Some(kv) => kv.mod_revision < number && change.value.as_ref() != Some(&kv.value),
-            // Unless it was deleted again.
+            // A key that is absent proves nothing if a later revision may have deleted it.
             None => change.value.is_some() && call.revision()? < number,
         };
         is_missed.then_some((number, key, change))

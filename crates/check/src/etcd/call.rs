@@ -9,7 +9,7 @@ use crate::verdict::brief;
 
 #[derive(Hash)]
 pub enum Request {
-    /// A lone range, put or delete is one too.
+    /// A lone range, put or delete counts as a transaction of one step.
     Txn(Txn),
     Grant(i64),
     Revoke(i64),
@@ -21,7 +21,8 @@ pub enum Request {
 pub struct Call {
     pub request: Request,
     pub response: Option<Response>,
-    /// Its id in the history, if it is answered. Unanswered twins are alike.
+    /// The call's id in the history. An unanswered call has none, so that equal ones hash alike and
+    /// the search tries only one of them.
     pub id: Option<u32>,
 }
 
@@ -102,13 +103,13 @@ impl Call {
         }
     }
 
-    /// The store's revision after it, if the answer tells that.
+    /// The store's revision after the call, if the answer gives it.
     pub fn revision(&self) -> Option<i64> {
         let tells = !matches!(self.request, Request::Compact(_) | Request::Defragment);
         self.response.as_ref().filter(|_| tells).map(|response| response.revision)
     }
 
-    /// The steps that ran, or with no answer, all that may have.
+    /// The steps that ran. If there is no answer, these are all the steps that may have run.
     pub fn steps(&self) -> impl Iterator<Item = &Step> + Clone {
         let took_else = self.response.as_ref().map(|response| response.took_else);
         let branches: [&[Step]; 2] = match (&self.request, took_else) {
@@ -120,19 +121,20 @@ impl Call {
         branches.into_iter().flatten()
     }
 
-    /// Of an answered call. A put's result is empty, and may be left out.
+    /// Pairs the steps of an answered call with their results. The history may leave out a put's
+    /// result, which is empty.
     pub fn results(&self) -> impl Iterator<Item = (&Step, &StepResult)> + Clone {
         static EMPTY: StepResult = StepResult { kvs: Vec::new(), count: 0, deleted: 0 };
         let results = self.response.iter().flat_map(|response| &response.results);
         self.steps().zip(results.chain(std::iter::repeat(&EMPTY)))
     }
 
-    /// Of an answered call.
+    /// Whether an answered call put or deleted a key.
     pub fn changes_keys(&self) -> bool {
         self.results().any(|(step, result)| matches!(step, Step::Put(_)) || result.deleted > 0)
     }
 
-    /// Such as `put "a" = "1" at revision 5`.
+    /// Describes the call for a witness, as in `put "a" = "1", with the store at revision 5`.
     pub fn describe(&self) -> String {
         let description = match &self.request {
             Request::Txn(_) if self.response.is_none() => "sent a write with no answer".into(),

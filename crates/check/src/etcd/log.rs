@@ -12,11 +12,11 @@ use crate::verdict::brief;
 /// What one revision did to one key.
 #[derive(Clone)]
 pub struct Change {
-    /// `None` for a delete.
+    /// The new value, or `None` for a delete.
     pub value: Option<String>,
-    /// The operation that told of it.
+    /// The operation that reported the change.
     pub source: u32,
-    /// Nothing but watches have.
+    /// Only watches have reported the change, so an answer may still overrule it.
     pub is_from_watch: bool,
     version: Cell<Option<i64>>,
 }
@@ -24,9 +24,10 @@ pub struct Change {
 #[derive(Default)]
 pub struct Revision {
     pub changes: BTreeMap<String, Change>,
-    /// The answered write that made it. With one, the changes are complete.
+    /// The answered write that made this revision. If there is one, `changes` is complete.
     pub owner: Option<u32>,
-    /// For each watch with an event here, its first key and its end.
+    /// The key and the end of each watch that had an event here. Every change in those ranges is
+    /// known.
     watched: Vec<(String, String)>,
 }
 
@@ -41,7 +42,7 @@ pub struct Clash {
 struct Origin {
     /// How many requests put this value at this key.
     puts: u32,
-    /// The flag says that only a watch has reported it.
+    /// The revision at which the value was seen, and whether only a watch has reported it.
     seen_at: Option<(i64, bool)>,
 }
 
@@ -49,11 +50,11 @@ pub struct Log {
     pub revisions: BTreeMap<i64, Revision>,
     by_key: BTreeMap<String, Vec<i64>>,
     origins: FxHashMap<(String, String), Origin>,
-    /// The last of each run of revisions with no owner, by the first.
+    /// The ranges of revisions that have no owner, as a map from the first to the last.
     unowned: BTreeMap<i64, i64>,
-    /// Whether each is granted, and nobody has asked to revoke it.
+    /// A lease is live if it has been granted and nobody has asked to revoke it.
     live_leases: FxHashMap<i64, bool>,
-    /// A put was answered when its lease may have been gone.
+    /// The leases that may already have been gone when a put with them was answered.
     pub doubted_leases: FxHashSet<i64>,
 }
 
@@ -85,7 +86,8 @@ impl Change {
 }
 
 impl Log {
-    /// The call may have an answer already, but it is not due yet.
+    /// Notes what a call may do. It ignores the answer, which the checker learns only at the call's
+    /// return.
     pub fn expect(&mut self, call: &Call) {
         let steps = match &call.request {
             Request::Txn(txn) => txn.then.iter().chain(&txn.otherwise),
@@ -176,7 +178,7 @@ impl Log {
         Ok(())
     }
 
-    /// An answer overrules a watch's event.
+    /// Records one change. Where an answer and a watch disagree, the answer is kept.
     fn learn(&mut self, number: i64, key: &str, change: Change) -> Result<(), Clash> {
         let revision = self.revisions.entry(number).or_default();
         let known = revision.changes.get(key);
@@ -232,7 +234,8 @@ impl Log {
         earlier.rev().find_map(|&it| Some((it, self.change(key, it)?)))
     }
 
-    /// The last revision after `after` and up to `until` that may have changed `keys` unbeknown.
+    /// The last revision after `after` and up to `until` that may have changed `keys` without the
+    /// log knowing.
     pub fn last_unexplained(&self, keys: Keys, after: i64, until: i64) -> Option<i64> {
         let runs = self.unowned.range(..=until).rev();
         let numbers = runs.flat_map(|(&first, &last)| (first..=last.min(until)).rev());
@@ -242,7 +245,8 @@ impl Log {
         })
     }
 
-    /// The last change of a key as of `number`, or none. `None` if that is not sure.
+    /// The last change of a key as of `number`. The outer `None` means that the log cannot be sure,
+    /// and the inner one that the key had never changed.
     pub fn sure_change(&self, key: &str, number: i64) -> Option<Option<(i64, &Change)>> {
         let last = self.last_change(key, number);
         let after = last.map_or(0, |(revision, _)| revision);

@@ -1,7 +1,9 @@
-//! etcd: linearizability, reads of older revisions, and the guarantees of watches.
+//! Checks etcd for linearizability, reads of older revisions, and the guarantees of watches.
 //!
-//! Answers carry revisions, so most failures show at once, without a search. The other checks
-//! follow at a distance, as they do better once watches have told what unanswered writes did.
+//! The checker makes two passes over a growing history. The first takes each event at once. Answers
+//! carry revisions, so it finds most failures without a search, and it builds a log of what each
+//! revision did. The second pass runs the search and the remaining checks. It lags behind on
+//! purpose, because it is faster and stricter once watches have told what unanswered writes did.
 
 mod answers;
 mod call;
@@ -22,7 +24,8 @@ use call::Call;
 use store::Store;
 use watch::Watches;
 
-/// The distance in events, and how far it may grow while some revision is not explained.
+/// The second pass stays this many events behind the first. It waits for up to `LAG_MAX` events
+/// while some revision is not explained.
 const LAG: usize = 200;
 const LAG_MAX: usize = 4_000;
 
@@ -71,7 +74,8 @@ pub(crate) struct Etcd {
     ids: Vec<u32>,
     /// Answered calls that the second pass has yet to meet.
     calls: FxHashMap<u32, Call>,
-    /// The log explains all revisions up to this one, or will not.
+    /// The second pass waits for no revision up to this one. The log explains each, or the pass has
+    /// given up on it.
     explained: i64,
     first_pass: usize,
     second_pass: usize,
@@ -162,7 +166,8 @@ impl Etcd {
             && self.watches.have_spoken()
             && !std::mem::replace(&mut self.store.ignores_watches, true)
         {
-            // One of the two has failed. If the search now gets through, it was the watches.
+            // Either the answers or the watches are wrong. If the search gets through without the
+            // watches, they are to blame.
             let witness = self.witness(history, number, "that agrees with the watches");
             self.search.restart();
             outcome = self.search.solve(&self.store, &mut judge.steps_left);

@@ -13,7 +13,8 @@ use super::log::Log;
 use super::wire::{Condition, Range, Refusal, Step, StepResult, Txn};
 use crate::linear::{Model, fingerprint};
 
-/// The token of compactions. That of a grant is its lease, which is never 0.
+/// The token that compactions give; see [`Model::gives`]. A grant gives its lease, which is never
+/// 0.
 const COMPACTED: u64 = 0;
 
 #[derive(Default)]
@@ -77,7 +78,8 @@ impl State {
         }
     }
 
-    /// What an older revision held is for the log to judge.
+    /// Whether a read could have had this result. The state keeps no older revisions, so
+    /// `old_reads` judges what those held.
     fn allows(&self, range: &Range, result: Option<&StepResult>) -> bool {
         if range.revision != 0 {
             return (self.compacted..=self.revision).contains(&range.revision);
@@ -194,7 +196,8 @@ impl Model for Store {
             (None, Request::Revoke(lease)) if changes.is_empty() => {
                 self.log.doubted_leases.contains(lease)
             }
-            // If it changed no key, nobody can tell that it took effect.
+            // An unanswered call that changes no key looks the same as one that never ran, so the
+            // search need not try it.
             (None, Request::Txn(_) | Request::Revoke(_)) => {
                 !changes.is_empty() && !is_next_owned() && self.may_make(next, &changes)
             }

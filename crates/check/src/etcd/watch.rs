@@ -26,12 +26,12 @@ struct Watcher {
     request: Watch,
     opened_by: u32,
     seen: BTreeSet<(i64, String)>,
-    /// The latest revision of each sort, with the note that had it.
+    /// The revisions of the latest event and the latest progress notice, each with its note.
     last_event: Option<(i64, u32)>,
     last_progress: Option<(i64, u32)>,
-    /// It has been compared with the log up to this revision.
+    /// The watch has been compared with the log up to this revision.
     compared: Option<i64>,
-    /// After one flaw, others are only its echo.
+    /// Only a watch's first flaw is reported, since later ones tend to follow from it.
     has_failed: bool,
 }
 
@@ -51,7 +51,7 @@ fn parse(note: Op) -> Result<Option<Heard>, Malformed> {
     }
 }
 
-/// Such as `was told of progress to revision 7`.
+/// Describes a note for a witness, as in `was told of progress to revision 7`.
 pub fn describe(note: Op) -> String {
     let show = |event: &Event| match &event.value {
         Some(value) => format!("{:?} = {value:?} at revision {}", event.key, event.revision),

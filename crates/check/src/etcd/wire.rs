@@ -6,7 +6,7 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-/// As the `end` of some keys: all from the first on.
+/// A range with this `end` holds every key from its first on.
 pub const NO_END: &str = "\0";
 
 /// The value of `range`. With no `end` it is one key.
@@ -41,7 +41,8 @@ pub enum Step {
     Delete { key: String },
 }
 
-/// On the version, if that is above 0. Otherwise on the revision, which is 0 for an absent key.
+/// Tests the key's version if `version` is above 0. Otherwise it tests the key's revision, which is
+/// 0 for an absent key.
 #[derive(Clone, Debug, Default, Hash, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Condition {
@@ -80,7 +81,7 @@ pub struct KeyValue {
     #[serde(default)]
     pub value: String,
     pub mod_revision: i64,
-    /// Older reports of etcd's leave it out.
+    /// Older robustness reports leave the version out.
     #[serde(default = "no_version")]
     pub version: i64,
 }
@@ -110,7 +111,8 @@ pub struct StepResult {
     pub deleted: u64,
 }
 
-/// The two errors of a compaction, which are answers.
+/// The two errors with which etcd refuses a compaction. They count as answers, since they tell
+/// something of the store.
 #[derive(Clone, Copy, Debug, PartialEq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Refusal {
@@ -125,7 +127,7 @@ pub struct Response {
     pub revision: i64,
     #[serde(rename = "else", skip_serializing_if = "is_default")]
     pub took_else: bool,
-    /// One for each step that ran.
+    /// There is one result for each step that ran.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub results: Vec<StepResult>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -141,10 +143,10 @@ pub struct Watch {
     pub end: String,
     #[serde(default, skip_serializing_if = "is_default")]
     pub revision: i64,
-    /// No write changes more than one key.
+    /// No write changes more than one key, so no two events may share a revision.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unique_revisions: bool,
-    /// Its events do not say whether they create their key.
+    /// The watch's events do not say whether they create their key.
     #[serde(default, skip_serializing_if = "is_default")]
     pub omits_creates: bool,
 }
@@ -153,7 +155,7 @@ pub struct Watch {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Event {
     pub key: String,
-    /// `None` for a delete.
+    /// The new value, or `None` for a delete.
     pub value: Option<String>,
     pub revision: i64,
     #[serde(default, skip_serializing_if = "is_default")]

@@ -14,7 +14,7 @@ pub enum Kind {
     Info,
 }
 
-/// Its value stays text until a model says what shape it must have.
+/// The value stays JSON text, since only the model knows what shape it must have.
 #[derive(Deserialize)]
 #[serde(expecting = "an operation, with `type`, `process`, `f` and `value`")]
 pub struct Entry<'a> {
@@ -24,20 +24,20 @@ pub struct Entry<'a> {
     pub process: Datum,
     #[serde(default)]
     pub key: Datum,
-    /// With one, it is for that model alone.
+    /// If this is set, other models skip the entry.
     pub model: Option<crate::ModelName>,
     #[serde(borrow)]
     f: Option<&'a RawValue>,
     #[serde(borrow)]
     value: Option<&'a RawValue>,
-    /// These two count only in a file.
+    /// `index` and `time` order the entries of a file. A timeline ignores them.
     #[serde(borrow)]
     index: Option<&'a RawValue>,
     #[serde(borrow)]
     time: Option<&'a RawValue>,
 }
 
-/// An entry that waits for its turn, after the text that it came from is gone.
+/// An entry that outlives its text, so that a file's entries can be sorted.
 pub struct OwnedEntry {
     pub kind: Kind,
     pub process: Datum,
@@ -62,7 +62,7 @@ impl OwnedEntry {
 }
 
 impl<'a> Entry<'a> {
-    /// `None` for a blank line or a comment.
+    /// Returns `None` for a blank line or a comment.
     pub fn of_line(line: &'a str) -> Result<Option<Self>, String> {
         let line = line.trim_start_matches('\u{feff}').trim();
         if line.is_empty() || ["#", ";", "//"].iter().any(|mark| line.starts_with(mark)) {

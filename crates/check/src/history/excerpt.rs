@@ -8,7 +8,7 @@ use super::{Fate, History, Stamp};
 use crate::Witness;
 use crate::verdict::brief;
 
-/// On each side of an operation that the witness cites.
+/// An excerpt shows this many operations on each side of one that the witness cites.
 const NEIGHBOURS: usize = 8;
 const CITED_MAX: usize = 12;
 

@@ -18,7 +18,7 @@ pub(crate) use entry::{Entry, Kind, OwnedEntry, without_position};
 pub use excerpt::Excerpted;
 pub(crate) use operation::Op;
 
-/// Where an entry stands.
+/// Where an entry is: at a line of a file, or at a time in a timeline.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Stamp {
@@ -49,7 +49,7 @@ pub(crate) enum Fate {
     Pending,
     Done,
     Failed,
-    /// It may take effect at any later time, or never.
+    /// The operation may take effect at any later time, or never.
     Unknown,
     /// An `info` entry that ends no operation.
     Note,
@@ -58,7 +58,7 @@ pub(crate) enum Fate {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Event {
     Call,
-    /// Only of an operation that is done.
+    /// Only an operation that ends `ok` has a return.
     Return,
     Note,
 }
@@ -66,11 +66,11 @@ pub(crate) enum Event {
 /// How a history came to its end, which tells what may be expected of its last operations.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Ending {
-    /// It is the file of a whole test, with whatever final reads the test makes.
+    /// The history is the file of a whole test, including any final reads.
     Complete,
-    /// Its run is over, though clients may have been at work until the last moment.
+    /// The timeline is over, though clients may have been at work until the last moment.
     Closed,
-    /// Its run was stopped midway, and could have gone on.
+    /// The timeline was stopped midway, and could have gone on.
     CutOff,
 }
 
@@ -81,13 +81,13 @@ struct Operation {
     process: Process,
     key: Datum,
     fate: Fate,
-    /// These three lie in the history's text.
+    /// `f`, `input` and `output` are ranges of the history's text.
     f: Range<usize>,
     input: Range<usize>,
     output: Range<usize>,
     start: Stamp,
     end: Option<Stamp>,
-    /// Among the events.
+    /// The positions of the call and the return among the events.
     span: Range<usize>,
 }
 
@@ -105,7 +105,7 @@ pub struct History {
 }
 
 impl History {
-    /// It keeps the entries that are for this model.
+    /// Starts an empty history, which will keep only the entries for this spec's model.
     pub fn new(spec: &Spec) -> Self {
         Self {
             spec: spec.clone(),
@@ -299,7 +299,7 @@ impl History {
         self.events[span].iter().map(|&(event, id)| (event, self.op(id)))
     }
 
-    /// The settled calls and returns from `cursor` on, which it moves past them.
+    /// Returns the settled calls and returns from `cursor` on, and moves `cursor` past them.
     pub(crate) fn news(
         &self,
         cursor: &mut usize,

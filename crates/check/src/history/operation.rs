@@ -47,7 +47,8 @@ impl<'h> Op<'h> {
         self.operation.span.start
     }
 
-    /// The same for its return. If it is not done, that comes after everything.
+    /// The place of its return among the events. An operation that is not done returns after
+    /// everything else.
     pub fn returned(self) -> usize {
         self.operation.span.end
     }
@@ -94,7 +95,7 @@ impl<'h> Op<'h> {
         }
     }
 
-    /// Such as "process 3 read 7 (lines 10 to 12)", where the description is "read 7".
+    /// Says who did it and when, as in "process 3 read 7 (lines 10 to 12)" for "read 7".
     pub fn did(self, description: impl std::fmt::Display) -> String {
         let when = match (self.start(), self.operation.end) {
             (Stamp::Line(start), Some(Stamp::Line(end))) if start != end => {

@@ -17,7 +17,7 @@ impl History {
             && ops.all(|op| op.fate() == Fate::Note || has_key_in_value(self.spec.model, op))
     }
 
-    /// What stands in place of a failure that may come only from reading pairs as values.
+    /// The error to give in place of a failure that may come only from reading pairs as values.
     pub(crate) fn refusal_of_pairs(&self) -> Option<Malformed> {
         let advice = match self.spec.model.has_keys() {
             true => "Pass --independent, or set `independent: true` in the project's `check`",

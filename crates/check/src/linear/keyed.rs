@@ -15,13 +15,13 @@ const STEPS_PER_TURN: u64 = 4_096;
 pub trait Told: Model {
     const NAME: &str;
 
-    /// `None` if the operation can have no effect and shows nothing.
+    /// Returns `None` if the operation can have no effect and shows nothing.
     fn parse(&self, op: Op) -> Result<Option<Self::Op>, Malformed>;
 
-    /// Such as "wrote 3".
+    /// Describes an operation for a witness, as in "wrote 3".
     fn describe(&self, op: &Self::Op) -> String;
 
-    /// What follows "it was".
+    /// Describes a state, in words that can follow "it was".
     fn show(&self, state: &Self::State) -> String;
 }
 

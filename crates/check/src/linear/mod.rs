@@ -12,14 +12,14 @@ pub use search::{Outcome, Search};
 ///
 /// The methods with defaults only make the search quicker. Each must be exactly true.
 pub trait Model {
-    /// Equal states must hash alike, and others not.
+    /// The search knows a state only by its hash, so all that tells states apart must go into that.
     type State: Clone + Hash;
     /// A request, with its answer if there was one.
     type Op: Hash;
 
     fn initial(&self) -> Self::State;
 
-    /// `None` if `op` could not have had its answer in `state`.
+    /// Returns the state after `op`, or `None` if `op` could not have had its answer in `state`.
     fn step(&self, state: &Self::State, op: &Self::Op) -> Option<Self::State>;
 
     /// Whether `op` never changes the state.
@@ -27,7 +27,8 @@ pub trait Model {
         false
     }
 
-    /// An unanswered operation that gives a token only matters just before one that needs it.
+    /// Names what `op` makes possible, such as the value that it writes. The search tries an
+    /// unanswered operation with such a token only when another one [`needs`](Self::needs) it.
     fn gives(&self, _op: &Self::Op) -> Option<u64> {
         None
     }
@@ -42,9 +43,9 @@ pub trait Model {
     }
 }
 
-/// Wide enough that no two values will ever share one.
+/// A hash of 128 bits, which is wide enough to stand for the value without a collision.
 pub(crate) fn fingerprint(value: &impl Hash) -> u128 {
-    /// Streaming costs more than hashing a few bytes at once.
+    /// Hashes each write on its own, since xxh3's streaming state is slow for a few bytes.
     struct Chain(u128);
     impl std::hash::Hasher for Chain {
         fn write(&mut self, bytes: &[u8]) {

@@ -1,8 +1,12 @@
-//! A depth-first search that can go on when the history grows.
+//! A depth-first search for a linearization, which can go on when the history grows.
 //!
-//! It puts an operation in order only when a return forces it to: the one that returns, or another
-//! that overlaps it. A later event can add no choice to an earlier step, so the path and the dead
-//! ends found so far stay valid.
+//! The path is the order chosen so far. The search extends it only when it meets the return of an
+//! operation that is not on it yet. It then takes that operation, or first another that overlaps
+//! it, and steps back if the model allows none. A dead end is remembered as its set of operations
+//! and its state, so no other order of that set is explored again.
+//!
+//! A later event can add no choice to an earlier step. So the path and the dead ends stay valid as
+//! the history grows.
 
 use rustc_hash::FxHashSet;
 
@@ -11,16 +15,16 @@ use super::{Model, fingerprint};
 
 /// How many of the states in which the search got stuck are kept for the witness.
 const STATES_KEPT: usize = 4;
-/// A step that had no rival.
+/// Marks a step that has no alternative to try when the search comes back to it.
 const NO_CHOICE_LEFT: usize = usize::MAX;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Outcome {
-    /// As far as the history goes.
+    /// The history is linearizable so far.
     Holds,
     /// No order gets past the return of the operation with this number.
     Broken(u32),
-    /// It goes on from here if it gets more.
+    /// The search can go on from here if it is given more steps.
     OutOfSteps,
 }
 
@@ -28,7 +32,7 @@ struct Record<O> {
     op: O,
     is_read: bool,
     is_taken: bool,
-    /// Among the unanswered.
+    /// The operation's class in `Uncertain`, if it is an unanswered write.
     class: Option<usize>,
 }
 
@@ -38,12 +42,12 @@ enum Event {
     Return(u32),
 }
 
-/// One operation on the path, and all that was so before it.
+/// One operation on the path, with what is needed to undo it.
 struct Frame<S> {
     op: u32,
     state: S,
     cursor: usize,
-    /// Where it stood among the waiting, and how many others there were.
+    /// The operation's index in `waiting`, and the length of `waiting` without it.
     waiting: (u32, u32),
     next_choice: usize,
 }
@@ -54,7 +58,7 @@ pub struct Search<M: Model> {
     uncertain: Uncertain,
     path: Vec<Frame<M::State>>,
     state: M::State,
-    /// All returns before this event are in order.
+    /// Every operation that returns before this event is on the path.
     cursor: usize,
     /// Answered operations that are called before the cursor and not on the path.
     waiting: Vec<u32>,
@@ -62,7 +66,7 @@ pub struct Search<M: Model> {
     next_choice: usize,
     /// A fingerprint of the set of operations on the path.
     taken: u128,
-    /// Sets with states, from which nothing leads on.
+    /// The fingerprints of the dead ends, each made of a set of operations and a state.
     dead_ends: FxHashSet<u128>,
     deepest_dead_end: usize,
     furthest: usize,
@@ -116,7 +120,8 @@ impl<M: Model> Search<M> {
         (&self.stuck_in[..self.stuck_in.len().min(STATES_KEPT)], self.stuck_in.len() <= STATES_KEPT)
     }
 
-    /// Forgets what it has found, for a model that now allows more.
+    /// Forgets all progress. Call it when the model has come to allow more, which may reopen dead
+    /// ends.
     pub fn restart(&mut self) {
         while self.step_back() {}
         (self.next_choice, self.furthest) = (0, 0);
@@ -124,7 +129,8 @@ impl<M: Model> Search<M> {
         self.stuck_in.clear();
     }
 
-    /// From one call to the next, `model` may come to allow less.
+    /// Searches as far as the history goes. Between calls, `model` may come to allow less; if it
+    /// allows more, call [`restart`](Self::restart) first.
     pub fn solve(&mut self, model: &M, steps_left: &mut u64) -> Outcome {
         while let Some(due) = self.pass_events() {
             if *steps_left == 0 {
@@ -162,14 +168,14 @@ impl<M: Model> Search<M> {
             return false;
         }
         if self.next_choice == 0 {
-            // A read that fits now can only lose by waiting.
+            // A read changes nothing, so one that fits now can be taken with no alternative.
             let reads = self.waiting.iter().filter(|&&op| self.records[op as usize].is_read);
             let mut reads = reads.inspect(|_| *steps += 1);
             let fit = reads.find_map(|&op| Some((op, model.step(&self.state, self.op(op))?)));
             if let Some((op, state)) = fit {
                 return self.take(op, state, NO_CHOICE_LEFT);
             }
-            // The usual case, which needs no list of choices.
+            // Usually the operation that returns fits, and no list of choices is needed.
             if self.try_choice(model, due, 0) {
                 return true;
             }
@@ -207,7 +213,8 @@ impl<M: Model> Search<M> {
         !self.is_detour(model, record, &state) && self.take(op, state, choice + 1)
     }
 
-    /// Whether fewer unanswered operations would have led to the same state. That leaves more free.
+    /// Whether fewer unanswered operations would have led to the same state. That shorter path is
+    /// always better, since it leaves more of them for later.
     fn is_detour(&self, model: &M, record: &Record<M::Op>, state: &M::State) -> bool {
         let is_unanswered = |frame: &&Frame<_>| self.records[frame.op as usize].class.is_some();
         let mut earlier = self.path.iter().rev().take_while(is_unanswered).map(|it| &it.state);
@@ -216,7 +223,7 @@ impl<M: Model> Search<M> {
             || earlier.any(|it| model.step(it, &record.op).as_ref().is_some_and(is_same))
     }
 
-    /// Refuses to enter a known dead end.
+    /// Puts `op` on the path, unless that leads to a known dead end.
     fn take(&mut self, op: u32, state: M::State, next_choice: usize) -> bool {
         let taken = self.taken ^ mark(op);
         if self.path.len() < self.deepest_dead_end
@@ -274,7 +281,8 @@ impl<M: Model> Search<M> {
     }
 }
 
-/// Seeded, so that no state's fingerprint can cancel it.
+/// Hashes an operation's number. The seed differs from that of `fingerprint`, so that a state's
+/// hash cannot cancel this one under XOR.
 fn mark(op: u32) -> u128 {
     xxhash_rust::xxh3::xxh3_128_with_seed(&op.to_le_bytes(), u64::MAX)
 }

@@ -1,11 +1,12 @@
-//! Operations that got no answer. They stay candidates for ever, so they are indexed.
+//! Operations that got no answer. Each may take effect at any later time, so they pile up, and the
+//! search needs an index to try only those that matter.
 
 use rustc_hash::FxHashMap;
 
 /// Equal operations. The earliest that is free is as good as any later one.
 #[derive(Default)]
 struct Class {
-    /// Each with the place of its call.
+    /// Each operation, with the place of its call among the events.
     members: Vec<(u32, usize)>,
     taken: usize,
 }
@@ -14,12 +15,12 @@ struct Class {
 pub struct Uncertain {
     classes: Vec<Class>,
     by_fingerprint: FxHashMap<u128, usize>,
-    /// Those that give no token are under `None`.
+    /// The classes that give each token. Those that give none are under `None`.
     by_token: FxHashMap<Option<u64>, Vec<usize>>,
 }
 
 impl Uncertain {
-    /// Returns its class.
+    /// Adds an operation, and returns its class.
     pub fn add(&mut self, op: u32, called: usize, fingerprint: u128, token: Option<u64>) -> usize {
         let class = *self.by_fingerprint.entry(fingerprint).or_insert_with(|| {
             self.by_token.entry(token).or_default().push(self.classes.len());
@@ -34,7 +35,8 @@ impl Uncertain {
         self.classes.is_empty()
     }
 
-    /// One of each class that gives `token` and was called before `place`, the latest first.
+    /// Yields a free operation of each class that gives `token`, if one was called before `place`.
+    /// The latest class comes first.
     pub fn free(&self, token: Option<u64>, place: usize) -> impl Iterator<Item = u32> {
         let classes = self.by_token.get(&token).map_or(&[][..], Vec::as_slice);
         let begun = classes.partition_point(|&class| self.classes[class].members[0].1 < place);

@@ -18,7 +18,7 @@ pub struct Counter {
     begun: Sums,
     finished: Sums,
     last_finished: Option<(u32, i64)>,
-    /// What had finished when each open read began.
+    /// For each open read, `finished` and `last_finished` as they were when it began.
     reads: FxHashMap<u32, (Sums, Option<(u32, i64)>)>,
     cursor: usize,
 }

@@ -20,11 +20,11 @@ struct Sent {
     written: FxHashSet<Datum>,
     /// The old value of a swap, by its new one.
     swapped: FxHashMap<Datum, Datum>,
-    /// To read one of these is to see an operation that claimed to have failed.
+    /// The values of failed writes. Reading one is a bug, so none may be taken for the start.
     refused: FxHashSet<Datum>,
     /// The place among the events at which the first write had finished.
     overwritten_at: Option<usize>,
-    /// The last return of an operation that was called before that.
+    /// The last return of an operation that was called before `overwritten_at`.
     open_until: usize,
 }
 
@@ -40,13 +40,14 @@ impl Sent {
             (true, None | Some(Datum::Nil)) => _ = self.refused.insert(new),
             (false, None | Some(Datum::Nil)) => _ = self.written.insert(new),
             (false, Some(old)) if old != new => _ = self.swapped.entry(new).or_insert(old),
-            // Such a swap fails all the time, or changes nothing.
+            // A swap that failed, or that kept the value, explains no value.
             _ => {}
         }
         Some(())
     }
 
-    /// The start that `found` calls for, and through how many swaps.
+    /// Follows `found` back through swaps to the start that would explain it. Returns the number of
+    /// swaps and that start, or `None` if a write is involved.
     fn origin(&self, mut found: Datum) -> Option<(usize, Datum)> {
         for swaps in 0..SWAPS_MAX {
             match self.swapped.get(&found) {
@@ -68,7 +69,7 @@ fn found_by(op: Op) -> Option<Datum> {
     }
 }
 
-/// The start, with the operation that shows it. `None` stands for nil.
+/// Returns the start, with the operation that shows it. `None` means that the start is nil.
 pub fn infer(history: &History) -> Option<(Datum, Op<'_>)> {
     let mut keys = FxHashMap::<&Datum, Sent>::default();
     let mut best: Option<(usize, Datum, Op)> = None;

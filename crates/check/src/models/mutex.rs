@@ -7,7 +7,7 @@ use crate::linear::keyed::Told;
 
 pub struct Mutex;
 
-/// An operation is the state that it leads to.
+/// This is both the state and the operation: `Held` acquires the lock, and `Free` releases it.
 #[derive(Clone, Copy, PartialEq, Hash)]
 pub enum Lock {
     Free,

@@ -29,7 +29,7 @@ impl Rules for Registers {
     }
 
     fn advance(&mut self, history: &History, judge: &mut Judge) -> Result<(), Malformed> {
-        // A recorded history has all that happened since its cluster began, so it needs no guess.
+        // A timeline's history starts at boot, so only a file needs its start inferred.
         let is_known = std::mem::replace(&mut self.knows_initial, true);
         if is_known || history.ending() != Some(Ending::Complete) {
             return self.keyed.advance(history, judge);

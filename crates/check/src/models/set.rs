@@ -31,7 +31,8 @@ pub fn unexpected(read: Op, element: &Datum) -> Witness {
     )
 }
 
-/// `earlier` added or saw the element, and `others` more are missing.
+/// The witness for an element that `earlier` added or saw, and `read` lacks. `others` counts the
+/// further elements that are missing.
 pub fn lost(read: Op, element: &Datum, earlier: Op, others: usize) -> Witness {
     let element = brief(element);
     let missed = read.did(format!("read a set without {element}"));
@@ -58,7 +59,7 @@ pub fn judge_last_read(
         (None, _) => {}
         (Some(_), None) => judge.give_up(0, NO_READ),
         (Some(ending), Some(id)) => match find_flaw(history.op(id))? {
-            // A later read would have taken the place of this one.
+            // The timeline was cut off, so a later read might have shown the element.
             Some(_) if ending == Ending::CutOff => judge.give_up(0, NO_FINAL_READ),
             Some(witness) => judge.fail(0, witness),
             None => {}

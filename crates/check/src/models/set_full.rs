@@ -12,14 +12,14 @@ use crate::{History, Malformed, Rules, Witness};
 struct Element {
     /// The first add or read to finish that shows it to be there.
     known_by: Option<u32>,
-    /// The read with it that began last.
+    /// The latest read to begin that shows the element.
     last_seen_by: Option<u32>,
 }
 
 #[derive(Default)]
 pub struct SetFull {
     elements: BTreeMap<Datum, Element>,
-    /// The one that began last.
+    /// The latest read to begin.
     last_read: Option<u32>,
     cursor: usize,
 }

@@ -13,7 +13,7 @@ use crate::etcd::wire::end_of_prefix;
 use crate::history::{Ending, Fate, without_position};
 use crate::{History, Stamp};
 
-/// At equal times, in this order.
+/// Happenings with equal times sort in this order, so that operations which touch overlap.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Happening {
     Call(usize),
@@ -25,14 +25,14 @@ struct Operation {
     client: i64,
     f: &'static str,
     request: Value,
-    /// `None` if it failed.
+    /// A request that failed has no response.
     response: Option<Value>,
 }
 
 #[derive(Default)]
 struct Report {
     operations: Vec<Operation>,
-    /// Each with the number of its watch, its name and its value.
+    /// Each note has the number of its watch, its name and its value.
     notes: Vec<(usize, &'static str, Value)>,
     times: Vec<(i64, Happening)>,
     has_unique_revisions: bool,
@@ -69,7 +69,7 @@ fn clients(folder: &Path) -> Result<Vec<PathBuf>, ReadError> {
     }
 }
 
-/// A file that would be empty is absent.
+/// A missing file counts as empty, since etcd's tests write none that would be empty.
 fn for_each_object(
     path: &Path,
     mut take: impl FnMut(&Value) -> Result<(), String>,
@@ -263,7 +263,7 @@ fn event(event: &Value) -> Result<Value, String> {
     }))
 }
 
-/// Of a long value, only a hash is kept.
+/// A report keeps only the hash of a long value.
 fn value(value: &Value) -> Result<String, String> {
     Ok(match number(&value["Hash"])? {
         0 => text(&value["Value"])?.into(),

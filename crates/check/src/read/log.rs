@@ -19,7 +19,8 @@ pub fn entries(text: &str, add: &mut Sink) -> Result<(), Malformed> {
     for (number, (end, line)) in (1..).zip(lines(text)).filter(|(_, it)| !it.1.is_empty()) {
         let refuse = |cause| Malformed { at: Stamp::Line(number), cause };
         is_in_entry = is_in_entry || logs_operations && starts_entry(line);
-        // An analysis repeats operations in the further lines of its entry.
+        // Jepsen's analysis quotes operations in the later lines of a log entry. Those must not
+        // count a second time.
         let bare = || Some(line).filter(|line| !is_in_entry && is_operation(line));
         match logged_operation(line).or_else(bare) {
             _ if end <= read_until => {}
@@ -71,7 +72,7 @@ fn starts_entry(line: &str) -> bool {
     words.any(|word| LEVELS.contains(&word)) && !is_operation(line)
 }
 
-/// The end of the line, from the process on.
+/// The operation in a line of `jepsen.log`: the rest of the line, from the process on.
 fn logged_operation(line: &str) -> Option<&str> {
     let (_, message) = LOGGERS.iter().find_map(|name| line.split_once(name))?;
     let message = message.trim_start_matches([':', '-', ' ', '\t']);

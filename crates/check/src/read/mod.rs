@@ -105,7 +105,7 @@ fn text_of(path: &Path) -> Result<String, ReadError> {
     if file.metadata().is_ok_and(|it| it.len() > FILE_BYTES_MAX) {
         return Err(too_large());
     }
-    // A pipe has no size to ask for.
+    // The limit is checked again while reading, since a pipe has no size.
     let mut bytes = Vec::new();
     let read = file.take(FILE_BYTES_MAX + 1).read_to_end(&mut bytes);
     if read.map_err(|cause| ReadError::new(path, cause))? as u64 > FILE_BYTES_MAX {

@@ -28,7 +28,7 @@ impl Position {
     }
 }
 
-/// Takes a number or a date in the form of RFC 3339.
+/// Parses a number, or a date in the form of RFC 3339.
 fn ordinal(json: &str) -> Option<Ordinal> {
     let text = json.trim_matches('"');
     if let Ok(whole) = text.parse::<i64>() {
@@ -43,7 +43,7 @@ fn ordinal(json: &str) -> Option<Ordinal> {
     date.and_utc().timestamp_nanos_opt().map(i128::from)
 }
 
-/// Watches entries go by, so that a file that is in order needs to be read only once.
+/// Checks the order of entries as they are read, so that a file that is in order is read only once.
 #[derive(Default)]
 pub struct Monotony {
     last: Position,
@@ -132,10 +132,10 @@ fn sort_by_time(entries: &mut [Placed]) -> Result<(), Malformed> {
     entries.chunk_by_mut(|a, b| a.position.time == b.position.time).try_for_each(break_ties)
 }
 
-/// Refuses two operations of which one is wholly first in `entries`, and the other by `time`. A
-/// late append cannot do that, but clocks that disagree can.
+/// Refuses two operations if `entries` puts one wholly before the other, and `time` says the
+/// opposite. A late append cannot cause that, but clocks that disagree can.
 fn refuse_contradiction(entries: &[Placed], evidence: &str) -> Result<(), Malformed> {
-    // Of the operations that have ended, the invocation with the latest time.
+    // This is the latest invocation, by time, of the operations that have ended.
     let mut latest: Option<&Placed> = None;
     let mut open = FxHashMap::default();
     for it in entries.iter().filter(|it| it.position.time.is_some()) {
@@ -162,7 +162,8 @@ fn break_ties(tied: &mut [Placed]) -> Result<(), Malformed> {
         return Ok(());
     }
     let (mut has_ok, mut calls_left) = (FxHashMap::default(), FxHashMap::<Datum, usize>::default());
-    // The one process that may end an operation and then begin another.
+    // Only one process may end an operation and begin another within a tie. With two, the order is
+    // ambiguous.
     let mut busy: Option<&Placed> = None;
     for it in tied.iter() {
         let process = &it.entry.process;

@@ -10,7 +10,7 @@ pub enum Syntax {
     Edn,
 }
 
-/// `None` if the text starts like neither.
+/// Returns `None` if the text starts like neither JSON nor EDN.
 pub fn syntax_of(text: &str) -> Option<Syntax> {
     let text = skip_filler(text);
     let first = skip_filler(text.strip_prefix(['[', '(']).unwrap_or(text));
@@ -44,7 +44,7 @@ pub fn skip_filler(mut text: &str) -> &str {
     }
 }
 
-/// If `text` starts a list: what is in it, and the bracket that will close it.
+/// If `text` starts a list, returns the text after the bracket, and the bracket that will close it.
 fn opened(text: &str) -> Option<(&str, char)> {
     let open = |(opener, closer)| Some((text.strip_prefix(opener)?, closer));
     [('[', ']'), ('(', ')')].into_iter().find_map(open)

@@ -13,7 +13,7 @@ pub trait Subject: Clone + Default {
     /// `unique` is never given twice.
     fn draw(&self, random: &mut Pcg64Mcg, unique: usize) -> Request;
 
-    /// `None` if it fails, with no effect.
+    /// Returns `None` if the operation fails, with no effect.
     fn apply(&mut self, request: &Request) -> Option<Value>;
 }
 
@@ -28,7 +28,7 @@ pub struct Op {
 /// each step, an operation sees an earlier state, or the subject goes back to one.
 pub fn run<S: Subject>(random: &mut Pcg64Mcg, count: usize, slips: u32) -> (Vec<Op>, S) {
     let (mut states, mut ops) = (vec![S::default()], Vec::<Op>::new());
-    // Each with whether it has taken effect. One that has timed out still may.
+    // Each operation is kept with whether it has taken effect. One that has timed out still may.
     let mut open: Vec<(usize, bool)> = Vec::new();
     for time in 0.. {
         let place = random.random_range(0..open.len().max(3) + 1);

@@ -64,7 +64,7 @@ impl Story {
         }
     }
 
-    /// `None` if it is valid.
+    /// Returns `None` if the history is valid.
     #[track_caller]
     pub fn witness_by(&self, spec: &Spec) -> Option<Witness> {
         let [whole, grown] = [self.check_whole(spec), self.check_growing(spec)].map(|checker| {

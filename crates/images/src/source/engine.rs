@@ -24,7 +24,7 @@ impl Engine {
         output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().into())
     }
 
-    /// What the command prints is progress for the user.
+    /// Runs a command with its output on standard error, where the user sees it as progress.
     fn run(self, command: &mut Command) -> Result<()> {
         let status = command.stdin(Stdio::null()).stdout(io::stderr()).status()?;
         if status.success() { Ok(()) } else { refuse(format!("{} ended with {status}", self.0)) }

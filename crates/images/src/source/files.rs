@@ -18,7 +18,7 @@ const NAME_KEYS: [&str; 2] = ["io.containerd.image.name", "org.opencontainers.im
 
 enum Bundle {
     Folder(PathBuf),
-    /// With the place of each member.
+    /// A tar file, with the range of bytes of each member.
     Archive(File, BTreeMap<PathBuf, Range<u64>>),
 }
 
@@ -36,7 +36,7 @@ pub fn fetch(path: &Path, name: Option<&str>, importer: &Importer) -> Result<Fou
     import(path, name, importer).map(|(found, _)| found)
 }
 
-/// Also gives the configuration.
+/// Like [`fetch`], but also returns the configuration.
 pub fn import(
     path: &Path,
     name: Option<&str>,
@@ -80,7 +80,8 @@ fn names_of(descriptor: &Descriptor) -> Vec<String> {
     NAME_KEYS.iter().filter_map(|&key| descriptor.annotations.as_ref()?.get(key).cloned()).collect()
 }
 
-/// Those with the wanted name. There is one at least, and more only for several platforms.
+/// Keeps the images with the wanted name. The result has at least one, and more only if the image
+/// has several platforms.
 fn choose<T>(
     mut all: Vec<T>,
     wanted: Option<&str>,
@@ -105,7 +106,7 @@ fn choose<T>(
     }
 }
 
-/// A member's path, kept inside its bundle.
+/// Normalizes a member's path, so that `..` or a leading `/` cannot lead out of the bundle.
 fn inside(path: &Path) -> PathBuf {
     let mut kept = PathBuf::new();
     for component in path.components() {
@@ -170,7 +171,7 @@ fn list(file: &File) -> io::Result<BTreeMap<PathBuf, Range<u64>>> {
         if start.saturating_add(entry.size()) > len {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
-        // Docker links a layer that occurs twice.
+        // Docker stores a layer that occurs twice as a link to its first copy.
         match entry.link_name()? {
             Some(target) => links.push((inside(&path.with_file_name("").join(target)), path)),
             None => drop(members.insert(path, start..start + entry.size())),

@@ -41,7 +41,8 @@ struct Registry {
     login: RegistryAuth,
 }
 
-/// A tag is looked up afresh, unless the registry is away. A digest never needs to be.
+/// A tag can move, so it is looked up each time unless the registry is unreachable. An image that
+/// is named by its digest comes straight from the cache.
 pub fn fetch(name: &str, importer: &Importer) -> Result<FoundImage> {
     // The parser's own message would repeat a password that was written into the name.
     let reference: Reference =
@@ -60,7 +61,8 @@ pub fn fetch(name: &str, importer: &Importer) -> Result<FoundImage> {
     }
 }
 
-/// A helper's output may hold a secret, so no error of one is shown.
+/// Finds the stored credentials. A credential helper's errors are never shown, since they may hold
+/// a secret.
 fn login(host: &str, importer: &Importer) -> RegistryAuth {
     use CredentialRetrievalError::{ConfigNotFound, ConfigReadError, NoCredentialConfigured};
     let docker =
@@ -83,10 +85,10 @@ fn login(host: &str, importer: &Importer) -> RegistryAuth {
 impl Registry {
     fn new(reference: Reference, importer: &Importer) -> Result<Self> {
         let host = reference.registry();
-        // As for Docker, a registry on loopback needs no TLS.
+        // A registry on loopback needs no TLS, as in Docker.
         let is_loopback = host.split(':').next() == Some("localhost")
             || host.parse().is_ok_and(|it: SocketAddr| it.ip().is_loopback());
-        // It fails only if an earlier pull has done it.
+        // This fails only if an earlier pull has already installed the provider.
         #[allow(deprecated, reason = "the other provider is a large C build")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let config = ClientConfig {
@@ -121,7 +123,7 @@ impl Registry {
         self.runtime.block_on(request).map_err(|error| explain(error, self.reference.registry()))
     }
 
-    /// Without a digest, the tag's.
+    /// Fetches the manifest with this digest, or else the one that the tag names.
     fn manifest(&self, digest: Option<&Digest>) -> Result<Vec<u8>> {
         let reference = digest
             .map_or(self.reference.clone(), |it| self.reference.clone_with_digest(it.to_string()));

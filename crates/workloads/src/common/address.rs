@@ -1,4 +1,4 @@
-//! `HOST:PORT`.
+//! A server's address, written `HOST:PORT`.
 
 use std::str::FromStr;
 

@@ -23,13 +23,13 @@ struct Shared {
 pub struct Process {
     history: History,
     number: u64,
-    /// Of the next operation, for a model that checks each key apart.
+    /// The key of the next operation, for a model that checks each key separately.
     pub key: Option<u64>,
 }
 
 pub enum End<T> {
     Done(T),
-    /// It surely had no effect.
+    /// The operation surely had no effect.
     Failed,
     Unknown,
 }
@@ -48,7 +48,8 @@ struct Entry<'a, T> {
 impl History {
     pub fn open(folder: Option<&Path>) -> Result<Self, WorkloadError> {
         let output = Output::open(folder, "history.jsonl")?;
-        // Far from the numbers of another copy of the workload, or of an earlier self.
+        // A random start keeps these numbers apart from those of another copy of the workload, and
+        // from those that this one used before a restart.
         let unique = Cell::new(dice().random_range(0..1 << 24) * 100_000_000);
         Ok(Self(Rc::new(Shared { output, processes: Cell::new(0), unique })))
     }
@@ -70,7 +71,8 @@ impl Process {
         self.write("invoke", f, value)
     }
 
-    /// An operation of unknown fate never ends, so the client goes on as another process.
+    /// Records how the operation ended. One with an unknown result may still be running, so the
+    /// client goes on under a new process number.
     pub fn end(&mut self, f: &str, end: End<impl Serialize>) -> Result<(), WorkloadError> {
         match end {
             End::Done(value) => self.write("ok", f, value),
@@ -83,7 +85,7 @@ impl Process {
         }
     }
 
-    /// Something that it saw, outside any operation.
+    /// Records something that the client saw outside any operation, such as a watch event.
     pub fn note(&self, f: &str, value: impl Serialize) -> Result<(), WorkloadError> {
         self.write("info", f, value)
     }

@@ -15,7 +15,7 @@ use tokio::task::{JoinSet, LocalSet};
 
 use crate::WorkloadError;
 
-/// What a task gives that works until the process is stopped.
+/// The result of a task that runs until the process is stopped, and returns only with an error.
 pub type Endless = Result<Infallible, WorkloadError>;
 
 /// Asks the kernel for each number, so that a branch of a timeline gets other ones.

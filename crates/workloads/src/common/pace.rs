@@ -8,7 +8,8 @@ use tokio::time::{Instant, sleep_until};
 use super::address::Address;
 use super::dice;
 
-/// A slow answer is made up for, but a long outage does not end in a flood.
+/// A client catches up on at most this much delay, so that a long outage does not end in a flood of
+/// requests.
 const BACKLOG_MAX: Duration = Duration::from_millis(500);
 
 #[derive(Debug, clap::Args)]
@@ -24,7 +25,7 @@ pub struct Load {
     pub clients: u32,
 }
 
-/// Clients that share a beat send at the same moments, so their requests overlap even at a low rate.
+/// Clients share a beat, so that their requests overlap even at a low rate.
 #[derive(Clone)]
 pub struct Pace {
     beat: Instant,

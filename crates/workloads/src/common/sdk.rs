@@ -10,9 +10,9 @@ use crate::WorkloadError;
 
 #[derive(Clone, Copy)]
 pub enum Property {
-    /// Must be checked at least once, and never be false.
+    /// The property must be checked at least once, and never be false.
     Always(&'static str),
-    /// Must be true at least once, in some timeline.
+    /// The property must be true at least once, in some timeline.
     Sometimes(&'static str),
 }
 

@@ -15,7 +15,7 @@ pub struct List {
 }
 
 impl List {
-    /// A term has one leader, whose list only grows.
+    /// A term has one leader, whose list only grows. So within a term, the longer list is newer.
     pub fn is_newer_than(&self, other: &List) -> bool {
         (self.term, self.orders.len()) > (other.term, other.orders.len())
     }
@@ -23,19 +23,19 @@ impl List {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Request {
-    /// From the client: add this order.
+    /// The client asks to add this order.
     Place { order: u64 },
-    /// From a node that wants to lead.
+    /// A node that wants to lead asks for a vote.
     Vote { term: u64 },
-    /// From the leader: keep this list.
+    /// The leader asks a peer to store this list.
     Keep(List),
 }
 
 #[derive(Serialize, Deserialize)]
 pub enum Reply {
-    /// With the sender's list.
+    /// The sender agrees, and gives its list.
     Yes(List),
-    /// With the highest term that the sender knows.
+    /// The sender refuses, and gives the highest term that it knows.
     No { term: u64 },
 }
 

@@ -81,7 +81,7 @@ impl Store {
     /// Returns the whole list, if the order is confirmed.
     fn place(&self, order: u64) -> io::Result<Option<List>> {
         let mut leading = self.leading.lock().expect("no thread panics");
-        // The second try has learnt the current term from the first.
+        // A first try with an old term fails, but learns the current term for the second.
         for _ in 0..2 {
             if leading.is_none() {
                 *leading = self.take_over()?;
@@ -112,7 +112,8 @@ impl Store {
         Ok(Some(List { term, orders: list.orders }))
     }
 
-    /// Asks both peers, and returns the list of the first to agree: with this node, a majority.
+    /// Asks both peers, and returns the list of the first to agree. That peer and this node make a
+    /// majority.
     fn ask_peers(&self, request: &Request) -> io::Result<Option<List>> {
         let (sender, replies) = mpsc::channel();
         for peer in self.options.peers.clone() {

@@ -10,7 +10,7 @@ use super::rpc::{self, Connection, Request, within};
 use crate::WorkloadError;
 use crate::common::history::{End, History, Process};
 
-/// Odd, so that some writes are read back from another member.
+/// The number is odd so that a roaming client sometimes moves between a write and its read.
 const REQUESTS_PER_VISIT: u64 = 7;
 
 pub struct Client {
@@ -35,7 +35,7 @@ impl Client {
         Self { shared, process, member, roams, connections, requests: 0 }
     }
 
-    /// `None` if there is no answer.
+    /// Returns `None` if there is no answer.
     pub async fn send(&mut self, request: &Request) -> Result<Option<Answer>, WorkloadError> {
         if self.roams && self.requests >= REQUESTS_PER_VISIT {
             (self.member, self.requests) = ((self.member + 1) % self.connections.len(), 0);
@@ -83,7 +83,7 @@ impl Client {
     }
 }
 
-/// The member is well, but the revision or the lease is gone.
+/// Whether the error only says that a revision or a lease is gone. The member itself is well.
 fn is_about_request(status: &Status) -> bool {
     rpc::refusal(status).is_some() || status.code() == tonic::Code::NotFound
 }

@@ -1,4 +1,5 @@
-//! Writes a key of its own, reads it back, and takes the next. That needs no history to find a loss.
+//! A client's ledger writes one of its own keys, reads it back, and moves to the next. No other
+//! client writes those keys, so it can find a lost write without a history checker.
 
 use elsewhen_check::etcd::wire::{Put, Range, Step, Txn};
 
@@ -23,12 +24,13 @@ impl Ledger {
         Self { id, acknowledged: Default::default(), slot: 0, reads_next: false }
     }
 
-    /// Says whether there was an answer.
+    /// Sends the next request, and returns whether it was answered.
     pub async fn step(&mut self, client: &mut Client) -> Result<bool, WorkloadError> {
         let (key, value) =
             (format!("/ledger/{}/{}", self.id, self.slot), client.process.unique().to_string());
         let range = Range { key: key.clone(), ..Range::default() };
-        // Read after a failure too, before more writes of unknown fate can cover a loss.
+        // A read follows a failed write too, before more writes with unknown results can hide a
+        // loss.
         let is_read = std::mem::replace(&mut self.reads_next, true);
         let request = if is_read {
             Request::Range(range)
@@ -51,7 +53,8 @@ impl Ledger {
             *slot = Some(Acknowledged::new(value, &reading));
             report.record_write()?;
         } else if !matches!(check, Some((Verdict::Behind, _))) {
-            // After a read that is behind, it writes the same key: that settles it.
+            // After a read that is behind, the ledger stays on the key. Its next write shows
+            // whether the read was stale or the data is lost.
             self.slot = (self.slot + 1) % KEYS;
         }
         self.reads_next = !is_read;

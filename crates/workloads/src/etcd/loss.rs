@@ -30,7 +30,7 @@ pub enum Verdict {
     Kept,
     /// The answer predates the write. Only a write to the key can tell why.
     Behind,
-    /// With what happened, in plain words.
+    /// The write is lost, and the text says how.
     Lost(String),
 }
 

@@ -84,7 +84,7 @@ impl Mix {
 #[derive(Clone, Copy)]
 pub struct Phase {
     pub mix: Mix,
-    /// With a request.
+    /// How long a client waits for an answer.
     pub patience: Duration,
     pub compacts_every: Option<Duration>,
     pub length: Duration,

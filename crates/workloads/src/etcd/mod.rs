@@ -63,9 +63,9 @@ struct Shared {
     extras: Vec<Extra>,
     report: RefCell<Report>,
     phase: Cell<Phase>,
-    /// The newest that any has been told.
+    /// The newest revision that any client has been told of.
     revision: Cell<i64>,
-    /// The history knows what all revisions up to this one did.
+    /// The history shows what all revisions up to this one did, so compacting them hides nothing.
     compactable: Cell<i64>,
     compacted: Cell<i64>,
 }
@@ -122,7 +122,7 @@ async fn wait_for_members(mut client: Client) -> Result<(), WorkloadError> {
 }
 
 async fn change_phases(shared: Rc<Shared>, mixes: Vec<Mix>) -> Endless {
-    // Timelines that share a boot part here.
+    // The first phase is drawn after a pause, so that timelines which share a boot draw their own.
     sleep(Duration::from_millis(10)).await;
     loop {
         shared.phase.set(Phase::draw(&mixes));

@@ -107,7 +107,7 @@ pub struct ResponseOp {
 /// A test for equality.
 #[derive(Message)]
 pub struct Compare {
-    /// 0 for the version, and 2 for the revision.
+    /// What to compare: 0 is the version, and 2 is the revision.
     #[prost(int32, tag = "2")]
     pub target: i32,
     #[prost(string, tag = "3")]
@@ -191,7 +191,7 @@ pub struct WatchResponse {
 
 #[derive(Message)]
 pub struct Event {
-    /// An enum, in which a put is 0 and a delete 1.
+    /// On the wire this is an enum, in which a put is 0 and a delete is 1.
     #[prost(bool, tag = "1")]
     pub is_delete: bool,
     #[prost(message, required, tag = "2")]

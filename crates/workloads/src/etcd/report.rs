@@ -55,7 +55,7 @@ impl Report {
         })
     }
 
-    /// An answer is its raft term.
+    /// Records a request's outcome: the raft term of its answer, or its error.
     pub fn record(
         &mut self,
         (member, name): (usize, &impl std::fmt::Display),
@@ -115,7 +115,8 @@ impl Report {
         Ok(())
     }
 
-    /// The terms are those of the write and of the request that checked it.
+    /// Records a check of the ledger. The two raft terms are those of the write and of the request
+    /// that checked it.
     pub fn record_check(
         &mut self,
         verdict: Verdict,

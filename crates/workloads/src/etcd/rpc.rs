@@ -20,7 +20,7 @@ use super::proto::{
 };
 use crate::common::address::Address;
 
-/// The model has no expiry.
+/// Leases must outlast any timeline, because the model does not let them expire.
 const LEASE_SECONDS: i64 = 1_000_000;
 
 #[derive(Serialize)]
@@ -62,14 +62,14 @@ pub async fn within<T>(
 }
 
 impl Connection {
-    /// A small `window` makes a reader that stalls hold up the server soon.
+    /// With a small `window`, a reader that stalls soon holds up the server.
     pub async fn open(address: &Address, window: Option<u32>) -> Result<Self, Status> {
         let endpoint = Endpoint::from_shared(format!("http://{address}")).map_err(unreachable)?;
         let channel = endpoint.initial_stream_window_size(window).connect().await;
         Ok(Self(Grpc::new(channel.map_err(unreachable)?)))
     }
 
-    /// With the raft term.
+    /// Returns the response and its raft term.
     pub async fn send(&mut self, request: &Request) -> Result<(Response, u64), Status> {
         let mut response = Response::default();
         let header = match request {
@@ -149,7 +149,7 @@ fn unreachable(error: tonic::transport::Error) -> Status {
     Status::from_error(error.into())
 }
 
-/// etcd's two complaints about a revision.
+/// Recognizes etcd's two errors for a revision that is compacted or still in the future.
 pub fn refusal(status: &Status) -> Option<Refusal> {
     let ends =
         [("has been compacted", Refusal::Compacted), ("is a future revision", Refusal::Future)];

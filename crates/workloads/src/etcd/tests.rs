@@ -10,7 +10,7 @@ use super::report::{AGREEMENT, KEPT_OVER_ELECTION, NO_LOSS, REQUEST_FAILED, TERM
 use super::*;
 use crate::common::sdk::reported;
 
-/// Killed when dropped.
+/// A server that is killed when this is dropped.
 struct Etcd(Child);
 
 impl Etcd {

@@ -23,7 +23,7 @@ pub struct Traffic {
     client: Client,
     ledger: Ledger,
     lease: Option<i64>,
-    /// Each key that it has seen, with its revision and version.
+    /// The revision and the version of each key, as this client last saw them.
     seen: BTreeMap<String, (i64, i64)>,
 }
 
@@ -75,7 +75,7 @@ impl Traffic {
         Ok(())
     }
 
-    /// `None` if it is the ledger's turn.
+    /// Returns `None` for the ledger, which makes its own requests.
     fn request(&mut self, action: Action) -> Option<Request> {
         let put = |key, lease| Put { key, value: self.client.process.unique().to_string(), lease };
         let back = dice().random_range(0..=REVISIONS_BACK_MAX);
@@ -91,7 +91,8 @@ impl Traffic {
             (Action::Delete, _) => Request::Delete { key: any_key() },
             (Action::Batch, _) => {
                 let old = if self.client.shared.has(Extra::OldReadsInWrites) { old } else { 0 };
-                // The first step is a put, so that the whole is unlike any other request.
+                // The first step is always a put. Its unique value tells this transaction from all
+                // others.
                 let step = |(index, number)| match index * dice().random_range(0..4) {
                     0 => Step::Put(put(key(number), 0)),
                     kind if kind == index => Step::Delete { key: key(number) },

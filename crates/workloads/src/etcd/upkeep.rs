@@ -30,7 +30,7 @@ pub async fn compact(mut client: Client) -> Endless {
     }
 }
 
-/// A workload cannot know when its timeline ends. So it compares again and again.
+/// Compares the members periodically, since a workload cannot know when its timeline will end.
 pub async fn keep_comparing(mut client: Client) -> Endless {
     loop {
         sleep(COMPARE_EVERY).await;

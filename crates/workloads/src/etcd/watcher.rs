@@ -85,7 +85,8 @@ impl Watcher {
         }
     }
 
-    /// `goes_on` gets the revision that was compacted, or 0, and the events.
+    /// Records one watch until it breaks or `goes_on` returns false. `goes_on` gets the compacted
+    /// revision, or 0, and the events of each response.
     async fn watch(
         &self,
         watch: &Watch,

@@ -47,7 +47,7 @@ impl Plan for Order {
             ));
         };
         let mut balances = [(from, -amount), (to, amount)];
-        // In one order, so that transfers cannot deadlock.
+        // All transfers lock their rows in the same order, so they cannot deadlock.
         balances.sort();
         for (id, balance) in &mut balances {
             let select = "SELECT balance FROM elsewhen_accounts WHERE id = $1";

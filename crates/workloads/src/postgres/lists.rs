@@ -16,7 +16,7 @@ const SELECT: &str = "SELECT elements FROM elsewhen_lists WHERE id = $1";
 const APPEND: &str = "INSERT INTO elsewhen_lists AS old VALUES ($1, ARRAY[$2::bigint])
                       ON CONFLICT (id) DO UPDATE SET elements = old.elements || $2::bigint";
 
-/// Each is a key, and the element to append if it is no read.
+/// Each step has a key, and the element to append. A step with no element is a read.
 pub struct Steps(Vec<(i64, Option<i64>)>);
 
 fn entry(key: i64, element: Option<i64>, list: Option<Vec<i64>>) -> Value {

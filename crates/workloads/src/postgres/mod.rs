@@ -17,7 +17,7 @@ use crate::common::pace::{Load, Pace};
 use crate::common::sdk::Sdk;
 use crate::common::{Endless, run_tasks};
 
-/// Longer than the server takes to notice a deadlock.
+/// This is longer than the server takes to notice a deadlock, so a deadlock ends in a clear error.
 const PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(Debug, clap::Args)]
@@ -55,12 +55,12 @@ enum Isolation {
 
 /// One transaction.
 trait Plan: Sized + 'static {
-    /// It may run again, and must then change nothing.
+    /// The SQL that makes the tables. It is retried, so running it again must change nothing.
     const SETUP: &str;
 
     fn draw(process: &Process) -> Self;
 
-    /// Its `f` and its value.
+    /// The `f` and the value of the transaction's `invoke` entry.
     fn invocation(&self) -> (&'static str, Value);
 
     /// Gives the value of its `ok`, or `None` to roll back.

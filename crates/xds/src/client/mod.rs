@@ -25,7 +25,7 @@ const RECONNECT_DELAY: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Default)]
 pub struct Habits {
-    /// It sends no ACK.
+    /// The client sends no ACK.
     pub is_silent: bool,
     pub sends_node_once: bool,
     pub omits_type_url: bool,
@@ -36,10 +36,10 @@ pub struct Habits {
 #[derive(Default)]
 pub struct Subscription {
     pub names: Vec<String>,
-    /// The latest that it accepted.
+    /// The latest version that the client accepted.
     pub version: String,
     pub held: BTreeMap<String, Delivered>,
-    /// On this stream, in order.
+    /// The nonces that have come on the current stream, in order.
     pub nonces: Vec<String>,
     has_asked: bool,
 }
@@ -49,7 +49,8 @@ enum Pipe {
     Delta(Stream<DeltaDiscoveryRequest>),
 }
 
-/// The number of its stream, that stream's one service, and what came.
+/// A response or the end of a stream, with that stream's number and, unless it is aggregated, its
+/// service.
 type Arrival = (usize, Option<Service>, Result<Response, Status>);
 
 pub struct Client<'a> {
@@ -58,12 +59,13 @@ pub struct Client<'a> {
     pub habits: Habits,
     pub subscriptions: BTreeMap<Service, Subscription>,
     pub responses: Vec<Response>,
-    /// The requests other than ACKs, and the changes of the target's state, so far.
+    /// Counts the events that may call for a response: requests other than ACKs, and changes of the
+    /// target's state.
     pub prompts: usize,
     pub transcript: Vec<String>,
-    /// By their one service, or by none if aggregated. Each has its number.
+    /// The open streams and their numbers, by service. An aggregated stream is under `None`.
     streams: BTreeMap<Option<Service>, (usize, Pipe)>,
-    /// Open, and no longer heeded.
+    /// These streams stay open, but the client ignores what comes on them.
     abandoned: Vec<Pipe>,
     streams_opened: usize,
     inbox: (mpsc::Sender<Arrival>, mpsc::Receiver<Arrival>),
@@ -135,7 +137,8 @@ impl<'a> Client<'a> {
         let state = self.subscriptions.entry(service).or_default();
         let envelope =
             Envelope { node, type_url, is_first: !std::mem::replace(&mut state.has_asked, true) };
-        // If the stream has ended, its status is on its way to the inbox.
+        // A failed send is ignored. The stream has then ended, and its status is on its way to the
+        // inbox.
         let text = match &self.streams[&key].1 {
             Pipe::Whole(stream) => {
                 let (message, text) = request.whole(envelope, state);
@@ -188,7 +191,7 @@ impl<'a> Client<'a> {
         }
     }
 
-    /// Starts afresh, while its old streams stay open.
+    /// Forgets all subscriptions, but leaves the old streams open.
     pub fn abandon_streams(&mut self) {
         self.abandoned
             .extend(std::mem::take(&mut self.streams).into_values().map(|(_, pipe)| pipe));

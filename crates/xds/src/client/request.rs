@@ -11,7 +11,7 @@ use super::Subscription;
 pub struct Request {
     pub subscribe: Vec<String>,
     pub unsubscribe: Vec<String>,
-    /// Without one: the latest in the state of the world, and none in delta.
+    /// By default a state-of-the-world request has the latest nonce, and a delta request has none.
     pub nonce: Option<String>,
     pub is_rejection: bool,
 }
@@ -19,7 +19,7 @@ pub struct Request {
 pub(super) struct Envelope {
     pub node: Option<Node>,
     pub type_url: String,
-    /// For this type, on this stream.
+    /// This is the first request for its type on this stream.
     pub is_first: bool,
 }
 
@@ -33,7 +33,7 @@ impl Request {
         })
     }
 
-    /// With a description.
+    /// Builds a state-of-the-world request, and its description for the transcript.
     pub(super) fn whole(
         self,
         Envelope { node, type_url, .. }: Envelope,

@@ -15,15 +15,16 @@ const WRAPPER: &str = "type.googleapis.com/envoy.service.discovery.v3.Resource";
 
 #[derive(Clone, Default)]
 pub struct Response {
-    /// By its stream or its contents, so that a wrong `type_url` breaks only its own rule.
+    /// The service is taken from the stream or the resources where possible, so that a wrong
+    /// `type_url` breaks only its own rule.
     pub service: Option<Service>,
     pub type_url: String,
     pub nonce: String,
-    /// Empty in the delta protocol.
+    /// The version is empty in the delta protocol.
     pub version: String,
     pub resources: Vec<Delivered>,
     pub removed: Vec<String>,
-    /// How many things had happened by then that may call for a response.
+    /// The client's count of `prompts` when this response came.
     pub prompts: usize,
 }
 
@@ -31,11 +32,11 @@ pub struct Response {
 pub struct Delivered {
     pub name: String,
     pub version: String,
-    /// A heartbeat has none.
+    /// A heartbeat has no body.
     pub body: Option<Any>,
     pub aliases: Vec<String>,
     pub ttl_seconds: Option<i64>,
-    /// It came inside a `Resource` that gave its name.
+    /// The resource came inside a `Resource` message that gave its name.
     pub is_wrapped: bool,
 }
 

@@ -82,7 +82,8 @@ fn keep_only(session: &mut Session, arguments: &Arguments) -> Done {
     session.settle()
 }
 
-/// It answers later responses by itself again.
+/// Accepts or rejects the last response. The client then goes back to acknowledging responses by
+/// itself.
 fn answer(session: &mut Session, arguments: &Arguments, is_rejection: bool) -> Done {
     let (service, subscribe) = (session.service(arguments), arguments.list("resources"));
     let last = session.client.responses.iter().rfind(|it| it.service == Some(service)).cloned();

@@ -77,7 +77,7 @@ fn is_sent(session: &mut Session, arguments: &Arguments) -> Done {
     await_each(session, arguments, session.mark, "", |response, name| response.find(name).is_some())
 }
 
-/// The server may also send it unasked.
+/// Asks again, and expects the resources. A server that has sent them unasked passes too.
 fn is_sent_on_asking(session: &mut Session, arguments: &Arguments) -> Done {
     let service = session.service(arguments);
     session.client.ask(service, Request::default());
@@ -274,7 +274,8 @@ fn converges(session: &mut Session, _: &Arguments) -> Done {
         });
         newcomer.ask(service, Request { subscribe, ..Request::default() });
         let bodies = |client: &Client| {
-            // The state of the world has no way to remove a route or an endpoint.
+            // The state-of-the-world protocol cannot remove a route or an endpoint, so the client
+            // may still hold one that is gone.
             let counts = |it: &&Delivered| {
                 client.variant.is_delta || service.is_whole() || names.contains(&it.name)
             };

@@ -22,7 +22,7 @@ pub fn all() -> impl Iterator<Item = (&'static str, Action)> {
     actions::ALL.iter().chain(expectations::ALL).copied()
 }
 
-/// What actions take for granted in their arguments.
+/// Checks a step's arguments before anything runs, so that actions can rely on them.
 pub fn check(arguments: &Arguments) -> Result<(), String> {
     let services = arguments.list("services");
     if arguments.get("services").is_some() && services.is_empty() {

@@ -26,7 +26,7 @@ fn settings(target: &str, adapter: &str, timeout: Duration) -> Settings {
     }
 }
 
-/// For each variant that it suits, why it failed. A new server takes each.
+/// Plays the scenario on a new server for each variant that it suits, and says why each failed.
 fn play(scenario: &Scenario, broken: u8, timeout: Duration) -> Vec<Option<String>> {
     let variants = Variant::ALL.into_iter().filter(|variant| variant.suits(scenario));
     let play = |variant| {
@@ -79,7 +79,7 @@ fn a_server_that_breaks_a_rule_fails_each_of_its_scenarios() {
     });
 }
 
-/// In the words and the layout of files for ii/xds-test-harness.
+/// This feature uses the words and the layout of the files for ii/xds-test-harness.
 const HARNESS: &str = r#"Feature: Older steps
   @sotw @incremental @non-aggregated @aggregated
   Scenario: [<service>] Changes arrive

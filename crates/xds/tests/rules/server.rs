@@ -34,14 +34,14 @@ pub struct State {
 
 type Shared = Arc<watch::Sender<State>>;
 
-/// It stops when dropped.
+/// The server stops when this is dropped.
 pub struct Server {
     pub address: String,
     _running: oneshot::Sender<()>,
 }
 
 impl Server {
-    /// It breaks the rule with this number, or none for 0.
+    /// The server breaks the rule with this number, or no rule for 0.
     pub fn start(broken: u8) -> Self {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         let incoming =

@@ -1,4 +1,4 @@
-//! The server's side of one stream. Each `breaks(N)` is the one way in which it departs from rule N.
+//! The server's side of one stream. Each `breaks(N)` marks how it departs from rule N.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -20,7 +20,7 @@ pub struct Ask {
     is_nack: bool,
     subscribe: Vec<String>,
     unsubscribe: Vec<String>,
-    /// In the state of the world: all that it wants.
+    /// All the names that the client wants, in the state-of-the-world protocol.
     names: Option<Vec<String>>,
     is_resuming: bool,
     held: BTreeMap<String, String>,
@@ -107,7 +107,7 @@ pub struct Stream {
     variant: Variant,
     service: Service,
     broken: u8,
-    /// Among the server's streams, from 1.
+    /// The stream's number among the server's streams, from 1.
     number: usize,
     features: Vec<String>,
     watches: BTreeMap<Service, Watch>,

@@ -146,7 +146,7 @@ impl<'a> Reader<'a> {
         Ok(string)
     }
 
-    /// The first character counts even if it is a bracket or a comma.
+    /// Reads a character's name. Its first character counts even if it is a bracket or a comma.
     fn character_name(&mut self) -> Result<&'a str, String> {
         let first = self.rest.chars().next().ok_or(INCOMPLETE)?.len_utf8();
         let more = self.rest[first..].find(ends_token);
@@ -174,7 +174,7 @@ impl<'a> Reader<'a> {
 
     fn set(&mut self, depth: usize) -> Result<(), String> {
         let mut items = self.items('}', depth)?;
-        // Shorter first keeps whole numbers in their usual order.
+        // Sorting by length first keeps whole numbers in their usual order.
         items.sort_unstable_by(|a, b| (a.len(), a).cmp(&(b.len(), b)));
         self.json.extend(["[", &items.join(","), "]"]);
         Ok(())
@@ -218,7 +218,8 @@ impl<'a> Reader<'a> {
         }
         self.form(depth + 1)?;
         if !self.json[start..].starts_with('"') {
-            // Escapes would double with each level of keys in keys, so none is left.
+            // Escapes would double with each level of keys inside keys, so the characters that need
+            // one are replaced.
             let key = self.json.split_off(start);
             self.write_text(&key.replace('"', "'").replace('\\', "/"));
         }
@@ -247,7 +248,7 @@ impl<'a> Reader<'a> {
                 false => Err("a namespace has no map after it".into()),
             };
         } else if self.eat("object[") {
-            // Equal objects differ in their second item, which is an address.
+            // The second item is an address, which differs even between equal objects.
             let mut items = self.items(']', depth)?;
             items.drain(1.min(items.len())..2.min(items.len()));
             self.json.extend(["[", &items.join(","), "]"]);

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 /// A decimal that would need more zeros than this keeps an exponent.
 const ZEROS_MAX: u64 = 30;
 
-/// `None` if `token` is no number.
+/// Returns `None` if `token` is not a number.
 pub fn to_json(token: &str) -> Option<Cow<'_, str>> {
     let sign = if token.starts_with('-') { "-" } else { "" };
     let body = token.strip_prefix(['+', '-']).unwrap_or(token);
@@ -33,9 +33,9 @@ fn is_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// `None` if `body` is not written as an integer.
+/// Returns the radix and the digits, or `None` if `body` is not written as an integer.
 fn split_radix(body: &str) -> Option<(u32, &str)> {
-    // In a high radix, a last N is a digit.
+    // This comes before the suffix N is stripped, since N is a digit in a high radix.
     if let Some((radix, digits)) = body.split_once(['r', 'R']) {
         return Some((radix.parse().ok().filter(|radix| (2..=36).contains(radix))?, digits));
     }
@@ -82,7 +82,7 @@ fn ratio(sign: &str, numerator: &str, denominator: &str) -> Option<String> {
     }
 }
 
-/// A whole one becomes an integer, since SQL drivers give sums and balances as decimals.
+/// A whole decimal becomes an integer, since SQL drivers give sums and balances as decimals.
 fn decimal(sign: &str, body: &str) -> Option<String> {
     let (mantissa, exponent) = body.split_once(['e', 'E']).unwrap_or((body, "0"));
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));

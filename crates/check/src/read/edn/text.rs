@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use crate::verdict::brief;
 
-/// Takes what stands between the quotes.
+/// Decodes the text between a string's quotes.
 pub fn unescape(mut rest: &str) -> Result<Cow<'_, str>, String> {
     if !rest.contains('\\') {
         return Ok(rest.into());
@@ -40,7 +40,7 @@ fn escape(text: &str) -> Option<(u16, usize)> {
     Some((plain.into(), 1))
 }
 
-/// Takes what follows the backslash.
+/// Decodes a character literal, given without its backslash.
 pub fn character(name: &str) -> Result<String, String> {
     let plain = match name {
         "newline" => "\n",
@@ -67,7 +67,7 @@ fn code(digits: &str, radix: u32) -> Option<u16> {
     u16::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))
 }
 
-/// Half of a pair stays an escape, so that two different halves do not become equal.
+/// An unpaired surrogate stays an escape, so that two different ones do not become equal.
 fn decode(units: impl IntoIterator<Item = u16>) -> String {
     let mut text = String::new();
     for character in char::decode_utf16(units) {
