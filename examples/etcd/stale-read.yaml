@@ -14,7 +14,8 @@ x-member: &member
 services:
   etcd1:
     <<: *member
-    command: --name=etcd1 --advertise-client-urls=http://etcd1:2379 --initial-advertise-peer-urls=http://etcd1:2380
+    # Its shorter timeout makes it the first leader in most timelines.
+    command: --name=etcd1 --election-timeout=500 --advertise-client-urls=http://etcd1:2379 --initial-advertise-peer-urls=http://etcd1:2380
   etcd2:
     <<: *member
     command: --name=etcd2 --advertise-client-urls=http://etcd2:2379 --initial-advertise-peer-urls=http://etcd2:2380
@@ -31,4 +32,4 @@ x-elsewhen:
   check: [etcd]
   schedule:
     - {fault: delay, nodes: [etcd1, etcd2, etcd3], port: 2380, direction: in, delay: 200ms..300ms, at: 0s, for: 1500ms}
-    - {fault: pause, at: 1200ms..1500ms, for: 2200ms..3s, catch_up: 100ms..600ms}
+    - {fault: pause, nodes: [etcd1], at: 1200ms..1500ms, for: 2200ms..3s, catch_up: 100ms..600ms}

@@ -2,7 +2,8 @@
 
 use crate::test_dir::{EXAMPLES, Ran, TestDir};
 
-/// The mistake is found, and the mended twin holds in the timelines around that finding.
+/// The mistake is found. The mended twin then holds in as many timelines around that finding as
+/// would give 40 failures of the broken form, whose rate `--against` measures first.
 fn is_caught_and_mended(example: &str, [name, value]: [&str; 2]) {
     let dir = TestDir::new();
     let project = shlex::try_quote(EXAMPLES).unwrap() + "/" + example;
@@ -10,14 +11,8 @@ fn is_caught_and_mended(example: &str, [name, value]: [&str; 2]) {
     dir.run(&format!("explore {project} {limits}")).exits(1);
     let finding = dir.finding_in("found.json");
     dir.run(&format!("replay {finding}")).exits(1).tells("The replay is exact");
-    let mut mended = dir.command(&format!("replay {finding} --against {project} --timelines 8"));
-    let mended = Ran::from(mended.env(name, value).output().unwrap());
-    // So few timelines prove a fix only of a failure that is common.
-    mended.exits(if mended.stdout.contains("Fixed: ") { 0 } else { 3 });
-    mended.prints("properties failed, over 8 timelines").never_says("FAILED");
-    let mut twin =
-        dir.command(&format!("explore {project} --strategy random --seed 1 --timelines 8"));
-    Ran::from(twin.env(name, value).output().unwrap()).exits(0);
+    let mut mended = dir.command(&format!("replay {finding} --against {project}"));
+    Ran::from(mended.env(name, value).output().unwrap()).exits(0).prints("Fixed: ");
 }
 
 macro_rules! gallery {

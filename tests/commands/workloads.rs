@@ -70,6 +70,17 @@ fn each_mix_gives_a_valid_history_on_etcd() {
     }
 }
 
+/// About one timeline in 40 shows it, so 800 miss it less than once in a hundred million builds.
+#[test]
+#[ignore = "needs servers"]
+fn a_paused_etcd_leader_serves_a_stale_read() {
+    let (dir, examples) = (TestDir::new(), shlex::try_quote(crate::test_dir::EXAMPLES).unwrap());
+    let limits = "--duration 7s --strategy random --seed 1 --timelines 800 --until-failure";
+    let ran = dir.run(&format!("explore {examples}/etcd/stale-read.yaml {limits}"));
+    ran.exits(1).prints("FAILED       the etcd history is linearizable");
+    assert!(["stale read", "revision went back"].iter().any(|it| ran.stdout.contains(it)));
+}
+
 #[test]
 #[ignore = "needs servers"]
 fn an_etcd_that_loses_its_disk_is_not_linearizable() {

@@ -132,8 +132,8 @@ impl FixTest<'_> {
 
     /// It favours the faults that the failure needs.
     fn guided(&self, index: u64) -> Strategy {
-        let Finding { timeline: Timeline { seed, duration_ns, .. }, fault_kinds, .. } =
-            self.finding;
+        let fault_kinds = self.finding.needed_kinds();
+        let Finding { timeline: Timeline { seed, duration_ns, .. }, .. } = self.finding;
         let mut focus = self.finding.faults_due_by_failure();
         focus.retain(|it| {
             !it.fixed && fault_kinds.as_ref().is_none_or(|kinds| kinds.contains(&it.effect.kind()))

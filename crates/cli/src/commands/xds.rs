@@ -13,7 +13,7 @@ use elsewhen_xds::{FEATURES, Plan, Settings, Tester, VOCABULARY, Variant, Verdic
 use super::Finished;
 use crate::error::{Error, FAILED, HELD, NO_VERDICT};
 use crate::flags::duration;
-use crate::scenarios::{self, Features, Played, Stop, Stopped, rules};
+use crate::scenarios::{Features, Played, Stop, Stopped, rules};
 use crate::searching::Ticker;
 use crate::summary::Summary;
 use crate::terminal::{count, say};

@@ -164,7 +164,7 @@ fn failure(failure: &Failure, run: &Run, baseline: Option<&Baseline>) -> Value {
         "location": sighting.location,
         "details": plain(&sighting.details),
         "count": counted.map(|it| count(it.count, "timeline")),
-        "needs": verdicts::needs(&finding.fault_kinds),
+        "needs": verdicts::needs(&finding.needed_kinds()),
         "is_new": baseline.is_some_and(|it| !it.failures.contains(&identity(finding))),
         "replay": command(&"replay"),
         "shrink": command(&"shrink"),

@@ -15,7 +15,7 @@ pub struct Sharding {
     /// Be shard I of N, counting from 0 or from 1
     #[arg(long, value_name = "I/N", requires = "store")]
     shard: Option<Shard>,
-    /// Share moments, coverage and findings through this folder or s3://BUCKET/PREFIX
+    /// Share interesting states, coverage and findings through this folder or s3://BUCKET/PREFIX
     #[arg(long, value_name = "URL")]
     store: Option<Address>,
     /// At the end, wait this long for a store that is away

@@ -121,6 +121,15 @@ struct Header {
 }
 
 impl Finding {
+    /// The kinds of fault that are enough in this finding's own timeline. Shrinking may have
+    /// reached the failure by other kinds than the original's.
+    pub fn needed_kinds(&self) -> Option<FaultKinds> {
+        let present = self.timeline.faults.iter().map(|fault| fault.effect.kind()).collect();
+        self.fault_kinds
+            .clone()
+            .map(|kinds| if kinds.is_subset(&present) { kinds } else { present })
+    }
+
     /// The other JSON files of a run have a second dot in their names.
     pub fn may_be_named(name: &str) -> bool {
         name.strip_suffix(".json").is_some_and(|stem| !stem.contains('.'))

@@ -7,8 +7,9 @@ mod shell;
 
 pub use composer::{Composer, Unfinished};
 use elsewhen_faults::Fault;
-use elsewhen_linux::{Ending, NodeId};
+use elsewhen_linux::{Ending, Kernel, NodeId};
 use elsewhen_project::Project;
+use elsewhen_random::Purpose;
 use health::HealthChecks;
 pub use script::STEP_NOTE;
 use script::ScriptRunner;
@@ -89,11 +90,11 @@ pub struct Drivers<'a> {
 }
 
 impl<'a> Drivers<'a> {
-    pub fn new(project: &'a Project, seed: u64) -> Self {
+    pub fn new(project: &'a Project, kernel: &Kernel) -> Self {
         Self {
             health: HealthChecks::default(),
-            composer: Composer::new(project, seed),
-            script: ScriptRunner::new(&project.script, seed),
+            composer: Composer::new(project, kernel.stream(Purpose::Commands)),
+            script: ScriptRunner::new(&project.script, kernel.stream(Purpose::Commands)),
             shell: Shell::default(),
         }
     }
@@ -127,10 +128,5 @@ impl<'a> Drivers<'a> {
 
     pub fn node_stopped(&mut self, node: NodeId) {
         DriverId::ALL.into_iter().for_each(|id| self.get_mut(id).node_stopped(node));
-    }
-
-    pub fn reseed(&mut self, seed: u64) {
-        self.composer.reseed(seed);
-        self.script.reseed(seed);
     }
 }

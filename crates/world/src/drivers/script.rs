@@ -6,8 +6,8 @@ use std::time::Duration;
 use elsewhen_faults::{Mix, Planner};
 use elsewhen_linux::{Ending, KernelError, NodeId, Streams};
 use elsewhen_project::{COMMAND_NS_MAX, Expected, ScriptStep, StepAction};
-use rand::{Rng, SeedableRng};
-use rand_pcg::Pcg64Mcg;
+use elsewhen_random::Stream;
+use rand::Rng;
 
 use super::{Driver, Reply, Request};
 use crate::evidence::Evidence;
@@ -30,7 +30,7 @@ const OUTPUT_CHARACTERS_SHOWN: usize = 300;
 
 pub struct ScriptRunner<'a> {
     steps: &'a [ScriptStep],
-    random: Pcg64Mcg,
+    random: Stream,
     due_ns: Option<u64>,
     /// The index of the current step.
     index: usize,
@@ -87,10 +87,10 @@ impl Attempt {
 }
 
 impl<'a> ScriptRunner<'a> {
-    pub fn new(steps: &'a [ScriptStep], seed: u64) -> Self {
+    pub fn new(steps: &'a [ScriptStep], random: Stream) -> Self {
         Self {
             steps,
-            random: Pcg64Mcg::seed_from_u64(seed),
+            random,
             due_ns: None,
             index: 0,
             attempt: None,
@@ -99,10 +99,6 @@ impl<'a> ScriptRunner<'a> {
             matched: BTreeSet::new(),
             is_over: false,
         }
-    }
-
-    pub fn reseed(&mut self, seed: u64) {
-        self.random = Pcg64Mcg::seed_from_u64(seed);
     }
 
     pub fn begin(&mut self, now_ns: u64) {

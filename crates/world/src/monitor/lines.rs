@@ -10,13 +10,16 @@ impl LineBuffer {
     /// Gives the lines that `bytes` complete, without their endings.
     pub fn add(&mut self, bytes: &[u8]) -> Vec<String> {
         let mut lines = Vec::new();
-        for &byte in bytes {
-            if byte == b'\n' || self.0.len() == LINE_BYTES_MAX {
+        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
+            let text = piece.strip_suffix(b"\n");
+            self.0.extend(text.unwrap_or(piece));
+            while self.0.len() > LINE_BYTES_MAX {
+                lines.push(text_of(&self.0[..LINE_BYTES_MAX]));
+                self.0.drain(..LINE_BYTES_MAX);
+            }
+            if text.is_some() {
                 lines.push(text_of(&self.0));
                 self.0.clear();
-            }
-            if byte != b'\n' {
-                self.0.push(byte);
             }
         }
         lines

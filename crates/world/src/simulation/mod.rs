@@ -59,6 +59,7 @@ impl<'a> Simulation<'a> {
         extras: Extras,
     ) -> Result<Self, WorldError> {
         injector::check_targets(project, &timeline.faults)?;
+        let drivers = Drivers::new(project, &kernel);
         let mut nodes = Nodes::new(kernel, project, log)?;
         if extras.is_for_search {
             nodes.kernel_mut().keep_marks();
@@ -68,7 +69,7 @@ impl<'a> Simulation<'a> {
             phases: Phases::new(project, timeline.duration_ns),
             supervisor: Supervisor::new(project),
             injector: Injector::new(project.services.len()),
-            drivers: Drivers::new(project, timeline.seed),
+            drivers,
             monitor: Monitor::new(project.services.len(), extras.logs_history),
             recovery: Recovery::default(),
             evidence: Evidence::new(project, extras.is_for_search),
@@ -188,7 +189,6 @@ impl Simulation<'_> {
         let kernel = self.nodes.kernel_mut();
         kernel.reseed(turn.seed);
         kernel.vary_schedules();
-        self.drivers.reseed(turn.seed);
         self.evidence.take_turn();
         self.cursor.take_turn(Inherited {
             instructions: kernel.instructions(),

@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 use std::net::TcpListener;
 
-use crate::story::tell;
+use crate::trial::run;
 
 #[test]
 fn a_guest_changes_no_file_of_the_host() {
@@ -16,7 +16,7 @@ fn a_guest_changes_no_file_of_the_host() {
          command: sh -c 'echo guest > changed; rm removed; touch added; cat changed; ls'}}}}",
         folder.path().display()
     );
-    assert_eq!(tell(&compose, 5).lines_of("a"), ["guest", "added", "changed"]);
+    assert_eq!(run(&compose, 5).lines_of("a"), ["guest", "added", "changed"]);
     for name in ["changed", "removed"] {
         assert_eq!(std::fs::read_to_string(folder.path().join(name)).unwrap(), "host");
     }
@@ -31,6 +31,6 @@ fn a_guest_reaches_no_socket_of_the_host() {
     let compose = format!(
         "services: {{a: {{image: host, command: bash -c 'true </dev/tcp/127.0.0.1/{port}'}}}}"
     );
-    assert!(tell(&compose, 5).lines_of("a")[0].ends_with("Connection refused"));
+    assert!(run(&compose, 5).lines_of("a")[0].ends_with("Connection refused"));
     assert_eq!(listener.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
 }

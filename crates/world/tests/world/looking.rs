@@ -3,7 +3,7 @@
 use elsewhen_inputs::Inputs;
 use elsewhen_world::{Direction, Machine, Options, Point, Reason, Scan, Steps, Target, Timeline};
 
-use crate::story::{MACHINE, SECOND, read};
+use crate::trial::{MACHINE, SECOND, read};
 
 const STACK_TOP: u64 = (128 << 30) - 0x1_0000;
 const LIBRARIES_END: u64 = 0x7fff_0000;

@@ -7,5 +7,5 @@ mod looking;
 mod properties;
 mod revision;
 mod services;
-mod story;
 mod system_call_page;
+mod trial;

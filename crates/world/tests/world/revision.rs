@@ -1,42 +1,69 @@
 //! Findings replay only while a machine revision keeps its timelines.
 //!
-//! `golden/tour` is built from `golden/tour.c` and committed, because the digests depend on its
-//! every byte. It needs nothing else of the host. The faults are stored as a finding stores them,
+//! The programs in `golden` are committed beside their source, because the digests depend on their
+//! every byte. They need nothing else of the host. The faults are stored as a finding stores them,
 //! since the planner may change.
 
+use std::fmt::Write;
+
+use elsewhen_faults::{Fault, FaultKind};
 use elsewhen_world::MACHINE_REVISION;
 
-use crate::story::try_tell;
+use crate::trial::try_run;
 
-const SECONDS: u64 = 20;
-const COMPOSE: &str = "
-x-node: &node {image: host, volumes: ['./golden:/golden'], command: /golden/tour}
-services: {a: *node, b: *node, c: *node}
-";
+const RECORD: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/world/golden/digests.txt");
+const FAMILIES: &str = "files paths attributes descriptors polling sockets memory ipc processes \
+                        users signals clocks terminals machine numbers";
+const NODE: &str = "image: host, volumes: ['./golden:/golden']";
 
-const RECORDED: (u32, [&str; 5]) = (
-    3,
-    [
-        "08d7552f0ea491309cd84ae136c2fba6",
-        "79be8905dbcd5431ffb2218d01f95be3",
-        "44b57b5ad63df5fcdda951c6f4bc8c1d",
-        "2f3d3b284de80767432f52b2c3c55253",
-        "00e00c92f451addbba1702fafa3b99ed",
-    ],
-);
+fn digest_of_family(family: &str) -> String {
+    let compose = format!("services: {{a: {{{NODE}, command: /golden/families {family}}}}}");
+    let trial = try_run(&compose, 600, Vec::new()).unwrap();
+    assert_eq!(trial.lines_of("a").last(), Some(&"done"), "{family}");
+    trial.outcome.digest
+}
+
+fn digest_of_tour(seconds: u64, faults: Vec<Fault>) -> String {
+    let compose = format!(
+        "x-node: &node {{{NODE}, command: /golden/tour}}\nservices: {{a: *node, b: *node, c: *node}}"
+    );
+    let trial = try_run(&compose, seconds, faults).unwrap();
+    assert!(trial.lines_of("a").len() > 20 && trial.exit_failure().is_none());
+    trial.outcome.digest
+}
+
+fn plans(lines: &str) -> impl Iterator<Item = Vec<Fault>> {
+    lines.lines().map(|line| serde_json::from_str(line).unwrap())
+}
+
+/// A line for each family of system calls, each kind of fault, and each mix of faults.
+fn digests() -> String {
+    let mut all = String::new();
+    for family in FAMILIES.split(' ') {
+        writeln!(all, "calls {family} {}", digest_of_family(family)).unwrap();
+    }
+    let (calm, mut kinds) = (digest_of_tour(4, Vec::new()), Vec::new());
+    for plan in plans(include_str!("golden/each-fault.jsonl")) {
+        let (kind, digest) = (plan[0].effect.kind(), digest_of_tour(4, plan));
+        assert_ne!(digest, calm, "the tour does not feel {}, so cannot guard it", kind.name());
+        writeln!(all, "fault {} {digest}", kind.name()).unwrap();
+        kinds.push(kind);
+    }
+    assert_eq!(kinds, FaultKind::ALL, "golden/each-fault.jsonl needs a line for each kind");
+    for (plan, number) in plans(include_str!("golden/faults.jsonl")).zip(1..) {
+        writeln!(all, "mix {number} {}", digest_of_tour(20, plan)).unwrap();
+    }
+    all
+}
 
 #[test]
 fn timelines_change_only_with_the_revision() {
-    let plans: Vec<_> = include_str!("golden/faults.jsonl").lines().collect();
-    let digests = <[_; 5]>::try_from(plans).unwrap().map(|plan| {
-        let faults = serde_json::from_str(plan).unwrap();
-        let story = try_tell(COMPOSE, SECONDS, faults).unwrap();
-        assert!(story.lines_of("a").len() > 20 && story.exit_failure().is_none());
-        story.outcome.digest
-    });
-    assert_eq!(
-        (MACHINE_REVISION, digests.each_ref().map(String::as_str)),
-        RECORDED,
-        "guests can tell the difference: raise MACHINE_REVISION, then record the new digests"
-    );
+    let (heading, digests) = (format!("revision {MACHINE_REVISION}\n"), digests());
+    let recorded = std::fs::read_to_string(RECORD).unwrap();
+    if std::env::var_os("UPDATE_RECORDS").is_some() && !recorded.starts_with(&heading) {
+        return std::fs::write(RECORD, heading + &digests).unwrap();
+    }
+    let now = heading + &digests;
+    let changed: Vec<_> = now.lines().filter(|line| !recorded.contains(line)).collect();
+    assert!(now == recorded, "guests can tell the difference, so run scripts/record: {changed:#?}");
 }

@@ -4,11 +4,11 @@ use elsewhen_world::WorldError;
 
 use elsewhen_world::DoubtKind;
 
-use crate::story::{SECOND, tell, try_tell};
+use crate::trial::{SECOND, run, try_run};
 
 #[test]
 fn a_service_gets_its_own_name_folder_user_and_environment() {
-    let story = tell(
+    let trial = run(
         r#"
 services:
   a:
@@ -25,15 +25,15 @@ services:
     let names = "ANTITHESIS_OUTPUT_DIR ANTITHESIS_SDK_LOCAL_OUTPUT ANTITHESIS_STOP_FAULTS \
         GREETING HOSTNAME PATH PWD";
     assert_eq!(
-        story.lines_of("a"),
+        trial.lines_of("a"),
         ["alpha", "/made/here", "1234", "56", "10.0.0.3        b", names]
     );
-    assert!(story.outcome.simulated_ns < SECOND, "the timeline ends with its last service");
+    assert!(trial.outcome.simulated_ns < SECOND, "the timeline ends with its last service");
 }
 
 #[test]
 fn each_condition_of_depends_on_holds_a_service_back() {
-    let story = tell(
+    let trial = run(
         r#"
 services:
   after-health: {image: host, command: 'true', depends_on: {db: {condition: service_healthy}}}
@@ -47,15 +47,15 @@ services:
 "#,
         10,
     );
-    assert_eq!(story.times_of("db started"), [2.0]);
-    assert_eq!(story.times_of("after-start started"), [2.0]);
-    assert_eq!(story.times_of("after-health started"), [5.0]);
-    assert_eq!(story.times_of("the cluster is ready"), [5.0]);
+    assert_eq!(trial.times_of("db started"), [2.0]);
+    assert_eq!(trial.times_of("after-start started"), [2.0]);
+    assert_eq!(trial.times_of("after-health started"), [5.0]);
+    assert_eq!(trial.times_of("the cluster is ready"), [5.0]);
 }
 
 #[test]
 fn a_check_that_hangs_fails_and_its_dependants_never_start() {
-    let story = tell(
+    let trial = run(
         r#"
 services:
   db:
@@ -66,16 +66,16 @@ services:
 "#,
         10,
     );
-    assert_eq!(story.times_of("db is unhealthy"), [6.0]);
-    let doubt = &story.outcome.doubts[0];
+    assert_eq!(trial.times_of("db is unhealthy"), [6.0]);
+    let doubt = &trial.outcome.doubts[0];
     assert_eq!(doubt.kind, DoubtKind::NeverStarted);
     assert!(doubt.text.starts_with("app never started"), "{}", doubt.text);
-    assert_eq!((story.outcome.ready_ns, story.exit_failure()), (None, None));
+    assert_eq!((trial.outcome.ready_ns, trial.exit_failure()), (None, None));
 }
 
 #[test]
 fn restarts_back_off_and_keep_the_files() {
-    let story = tell(
+    let trial = run(
         r#"
 services:
   a: {image: host, restart: 'on-failure:3', command: "sh -c 'echo >> /n; wc -l < /n; exit 7'"}
@@ -83,14 +83,14 @@ services:
 "#,
         10,
     );
-    assert_eq!(story.lines_of("a"), ["1", "2", "3", "4"]);
-    assert_eq!(story.times_of("restarted"), [0.1, 0.3, 0.7]);
-    assert_eq!(story.exit_failure(), Some("a exited with status 7"));
+    assert_eq!(trial.lines_of("a"), ["1", "2", "3", "4"]);
+    assert_eq!(trial.times_of("restarted"), [0.1, 0.3, 0.7]);
+    assert_eq!(trial.exit_failure(), Some("a exited with status 7"));
 }
 
 #[test]
 fn a_service_takes_its_children_with_it() {
-    let story = tell(
+    let trial = run(
         r#"
 services:
   a: {image: host, command: "sh -c '(sleep 1; echo late) & printf unfinished'"}
@@ -98,12 +98,12 @@ services:
 "#,
         10,
     );
-    assert_eq!(story.lines_of("a"), ["unfinished"]);
+    assert_eq!(trial.lines_of("a"), ["unfinished"]);
 }
 
 #[test]
 fn only_a_named_volume_is_shared() {
-    let story = tell(
+    let trial = run(
         r#"
 volumes: {data: {}}
 services:
@@ -116,13 +116,13 @@ services:
 "#,
         10,
     );
-    assert_eq!(story.lines_of("b"), ["/seen/x", "refused"]);
+    assert_eq!(trial.lines_of("b"), ["/seen/x", "refused"]);
 }
 
 #[test]
 fn a_missing_program_is_named() {
     let compose = "services: {db: {image: host, command: no-such-server}}";
-    let Err(WorldError::Input(cause)) = try_tell(compose, 1, Vec::new()) else { panic!() };
+    let Err(WorldError::Input(cause)) = try_run(compose, 1, Vec::new()) else { panic!() };
     assert!(cause.starts_with("service db: cannot run \"no-such-server\""), "{cause}");
 }
 
@@ -137,23 +137,23 @@ fn a_missing_library_is_named() {
     let path = folder.path().display();
     let compose =
         format!("services: {{db: {{image: host, command: /a/server, volumes: ['{path}:/a']}}}}");
-    let Err(WorldError::Input(cause)) = try_tell(&compose, 1, Vec::new()) else { panic!() };
+    let Err(WorldError::Input(cause)) = try_run(&compose, 1, Vec::new()) else { panic!() };
     assert!(cause.contains("service db") && cause.contains("libZ.so.6"), "{cause}");
 }
 
 #[test]
 fn an_idle_wait_is_no_failure() {
-    let story = tell(
+    let trial = run(
         "services: {a: {image: host, command: sh -c 'mkfifo /tmp/never; exec cat /tmp/never'}}",
         10,
     );
-    assert!(story.outcome.violations().next().is_none() && story.outcome.warnings.is_empty());
-    assert_eq!(story.outcome.simulated_ns, 10 * SECOND);
+    assert!(trial.outcome.violations().next().is_none() && trial.outcome.warnings.is_empty());
+    assert_eq!(trial.outcome.simulated_ns, 10 * SECOND);
 }
 
 #[test]
 fn networks_decide_who_finds_whom_and_where() {
-    let story = tell(
+    let trial = run(
         r#"
 services:
   db:
@@ -171,13 +171,13 @@ networks:
 "#,
         5,
     );
-    assert_eq!(story.lines_of("app"), ["172.20.0.9", "fd01::9"]);
-    assert_eq!(story.lines_of("user"), ["unknown"]);
+    assert_eq!(trial.lines_of("app"), ["172.20.0.9", "fd01::9"]);
+    assert_eq!(trial.lines_of("user"), ["unknown"]);
 }
 
 #[test]
 fn a_restart_empties_a_tmpfs_and_runs_no_hook() {
-    let story = tell(
+    let trial = run(
         r#"
 services:
   a:
@@ -192,12 +192,12 @@ services:
         10,
     );
     let expected = ["/data: /scratch: hook /tmp:", "/data: kept /scratch: /tmp:"];
-    assert_eq!(story.lines_of("a"), expected);
+    assert_eq!(trial.lines_of("a"), expected);
 }
 
 #[test]
 fn limits_slow_a_node_and_kill_a_greedy_process() {
-    let story = tell(
+    let trial = run(
         r#"
 services:
   fast: {image: host, command: &count perl -le '1 for 1..5e6; print "counted"'}
@@ -206,9 +206,9 @@ services:
 "#,
         30,
     );
-    let [fast, slow] = story.times_of("counted")[..] else { panic!("{:?}", story.log) };
+    let [fast, slow] = trial.times_of("counted")[..] else { panic!("{:?}", trial.log) };
     assert!(slow > 4.0 * fast, "{fast} and {slow}");
-    assert!(story.times_of("fed").is_empty());
-    let property = &story.outcome.properties["no process comes within 5% of its memory limit"];
+    assert!(trial.times_of("fed").is_empty());
+    let property = &trial.outcome.properties["no process comes within 5% of its memory limit"];
     assert_eq!(property.violation().unwrap().node, "greedy");
 }

@@ -3,7 +3,7 @@
 use elsewhen_world::{Support, system_calls};
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/system-calls.md");
-const MARK: &str = "<!-- `UPDATE_DOCS=1 scripts/test system_call_page` writes the rest. -->\n";
+const MARK: &str = "<!-- scripts/record writes the rest. -->\n";
 
 fn generated() -> String {
     let mut full = Vec::new();
@@ -30,7 +30,7 @@ fn generated() -> String {
 fn the_page_lists_what_the_kernel_answers() {
     let page = std::fs::read_to_string(PAGE).unwrap();
     let (written, table) = page.split_once(MARK).unwrap();
-    if std::env::var_os("UPDATE_DOCS").is_some() {
+    if std::env::var_os("UPDATE_RECORDS").is_some() {
         return std::fs::write(PAGE, [written, MARK, &generated()].concat()).unwrap();
     }
     assert_eq!(table, generated(), "{MARK}");

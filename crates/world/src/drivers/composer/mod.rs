@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 
 use elsewhen_linux::{Ending, KernelError, NodeId, Streams};
 use elsewhen_project::{CommandKind, Project, TEMPLATES_FOLDER, TestCommand};
-use rand::{Rng, SeedableRng};
-use rand_pcg::Pcg64Mcg;
+use elsewhen_random::Stream;
+use rand::Rng;
 use template::{TemplateRun, is_final};
 
 use super::{Driver, Reply, Request};
@@ -24,7 +24,7 @@ static NO_TEMPLATES: BTreeMap<String, Vec<TestCommand>> = BTreeMap::new();
 
 pub struct Composer<'a> {
     templates: &'a BTreeMap<String, Vec<TestCommand>>,
-    random: Pcg64Mcg,
+    random: Stream,
     due_ns: Option<u64>,
     /// This is `None` until a template has been chosen.
     run: Option<TemplateRun<'a>>,
@@ -45,18 +45,14 @@ fn property_of(template: &str, command: &TestCommand) -> String {
 }
 
 impl<'a> Composer<'a> {
-    pub fn new(project: &'a Project, seed: u64) -> Self {
+    pub fn new(project: &'a Project, random: Stream) -> Self {
         Self {
             templates: project.harness.as_ref().map_or(&NO_TEMPLATES, |it| &it.templates),
-            random: Pcg64Mcg::seed_from_u64(seed),
+            random,
             due_ns: None,
             run: None,
             first_ended_ns: None,
         }
-    }
-
-    pub fn reseed(&mut self, seed: u64) {
-        self.random = Pcg64Mcg::seed_from_u64(seed);
     }
 
     /// Each command of each template has a property of its own.

@@ -35,10 +35,10 @@ fn each_operation_can_fail() {
 #[ignore = "needs Python"]
 fn a_failed_sync_is_reported_once_to_each_descriptor_and_a_retry_saves_nothing() {
     let fault = "fault: disk-error, probability: 1, operations: [fsync], at: 1s, for: 1.1s";
-    let story = cluster(&[guest("disk.py retry_sync")], &format!("schedule: [{{{fault}}}]"), 3);
+    let trial = cluster(&[guest("disk.py retry_sync")], &format!("schedule: [{{{fault}}}]"), 3);
     let zeros = format!("b'{}'", r"\x00".repeat(8));
-    assert_eq!(story.lines_of("a"), ["failed", "synced", "failed", &zeros]);
-    assert_eq!(story.outcome.lost_writes[0].what, "bytes 0 to 8 were dropped by a failed sync");
+    assert_eq!(trial.lines_of("a"), ["failed", "synced", "failed", &zeros]);
+    assert_eq!(trial.outcome.lost_writes[0].what, "bytes 0 to 8 were dropped by a failed sync");
 }
 
 #[test]
@@ -51,8 +51,8 @@ fn a_full_disk_refuses_growth() {
 #[test]
 #[ignore = "needs Python"]
 fn a_nearly_full_disk_takes_part_of_a_write_and_more_after_a_removal() {
-    let story = alone(guest("disk.py make_room"), "disk-full, free: 8KiB");
-    assert_eq!(story.lines_of("a"), ["2 8192", "4096"]);
+    let trial = alone(guest("disk.py make_room"), "disk-full, free: 8KiB");
+    assert_eq!(trial.lines_of("a"), ["2 8192", "4096"]);
 }
 
 #[test]
@@ -71,9 +71,9 @@ fn a_lost_disk_takes_synced_files_and_spares_a_volume_that_another_node_has() {
     };
     let other = "{image: host, volumes: [./faults/guests:/shared], command: sleep 9}".into();
     let services = [lister("/own, ./faults/guests:/shared"), other];
-    let story =
+    let trial =
         cluster(&services, "schedule: [{fault: disk-loss, nodes: [a], at: 1s, for: 1s}]", 3);
-    let [before, after] = story.lines_of("a")[..] else { panic!("it should start twice") };
+    let [before, after] = trial.lines_of("a")[..] else { panic!("it should start twice") };
     assert_ne!(before, after);
     assert_eq!(before, after.replacen(" f ", " ", 1));
     assert!(after.starts_with("/own: /shared:") && after.ends_with("/tmp:"), "{after}");
@@ -82,15 +82,15 @@ fn a_lost_disk_takes_synced_files_and_spares_a_volume_that_another_node_has() {
 #[test]
 #[ignore = "needs Python"]
 fn flipped_bits_stay_flipped() {
-    let story = alone(guest("disk.py count_bits"), "bit-rot, bits: 3");
-    assert_eq!(story.lines_of("a"), ["0", "3", "3", "3"]);
-    assert_eq!(story.outcome.lost_writes.len(), 3);
+    let trial = alone(guest("disk.py count_bits"), "bit-rot, bits: 3");
+    assert_eq!(trial.lines_of("a"), ["0", "3", "3", "3"]);
+    assert_eq!(trial.outcome.lost_writes.len(), 3);
 }
 
 #[test]
 #[ignore = "needs Python"]
 fn a_flag_that_we_lack_is_refused_and_listed() {
-    let story = cluster(&[guest("refusals.py")], "faults: []", 1);
-    assert_eq!(story.lines_of("a"), ["ENOTSUP", "EINVAL", "EINVAL", "EINVAL"]);
-    assert_eq!(story.outcome.unsupported.len(), 4, "{:?}", story.outcome.unsupported);
+    let trial = cluster(&[guest("refusals.py")], "faults: []", 1);
+    assert_eq!(trial.lines_of("a"), ["ENOTSUP", "EINVAL", "EINVAL", "EINVAL"]);
+    assert_eq!(trial.outcome.unsupported.len(), 4, "{:?}", trial.outcome.unsupported);
 }

@@ -1,4 +1,4 @@
-//! Unmodified programs see each fault, and see it heal. Every story is also replayed.
+//! Unmodified programs see each fault, and see it heal. Every trial is also replayed.
 
 mod clock;
 mod disk;
@@ -7,7 +7,7 @@ mod node;
 mod planning;
 mod power;
 
-use crate::story::{Story, tell_planned};
+use crate::trial::{Trial, run_planned};
 
 /// A service that runs one of the programs in `guests`.
 fn guest(command: &str) -> String {
@@ -20,14 +20,14 @@ fn shell(script: &str) -> String {
 }
 
 /// The services are named `a`, `b` and so on. `extension` is what `x-elsewhen` holds.
-fn cluster(services: &[String], extension: &str, seconds: u64) -> Story {
+fn cluster(services: &[String], extension: &str, seconds: u64) -> Trial {
     let services = ('a'..).zip(services).map(|(name, service)| format!("  {name}: {service}\n"));
     let services: String = services.collect();
-    tell_planned(&format!("services:\n{services}x-elsewhen: {{{extension}}}"), seconds)
+    run_planned(&format!("services:\n{services}x-elsewhen: {{{extension}}}"), seconds)
 }
 
 /// Five seconds of one service, with one fault on it from 1.5 s to 3.5 s.
-fn alone(service: String, fault: &str) -> Story {
+fn alone(service: String, fault: &str) -> Trial {
     cluster(&[service], &format!("schedule: [{{fault: {fault}, at: 1.5s, for: 2s}}]"), 5)
 }
 

@@ -1,5 +1,5 @@
 use super::{cluster, guest};
-use crate::story::Story;
+use crate::trial::Trial;
 
 const SENT: usize = 300;
 /// The datagrams that `a` sends while the fault holds.
@@ -8,12 +8,12 @@ const TOUCHED: std::ops::Range<usize> = 100..200;
 /// The number and the milliseconds on the way of each datagram that arrives, unless it is garbled.
 fn datagrams(fault: &str) -> Vec<Option<(usize, u64)>> {
     let services = [guest("network.py send"), guest("network.py receive")];
-    let story = cluster(&services, &format!("schedule: [{{fault: {fault}, at: 2s, for: 1s}}]"), 6);
+    let trial = cluster(&services, &format!("schedule: [{{fault: {fault}, at: 2s, for: 1s}}]"), 6);
     let parse = |line: &str| {
         let (number, delay_ms) = line.split_once(' ')?;
         Some((number.parse().ok()?, delay_ms.parse().ok()?))
     };
-    story.lines_of("b").into_iter().map(parse).collect()
+    trial.lines_of("b").into_iter().map(parse).collect()
 }
 
 fn numbers(fault: &str) -> Vec<usize> {
@@ -34,7 +34,7 @@ fn untouched() -> Vec<usize> {
     (0..SENT).filter(|number| !TOUCHED.contains(number)).collect()
 }
 
-fn conversation(fault: &str) -> Story {
+fn conversation(fault: &str) -> Trial {
     let services = [guest("network.py ask"), guest("network.py echo")];
     cluster(&services, &format!("schedule: [{{fault: {fault}, at: 1s, for: 2s}}]"), 6)
 }

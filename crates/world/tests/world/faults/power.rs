@@ -3,27 +3,27 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{cluster, guest, shell};
-use crate::story::Story;
+use crate::trial::Trial;
 
 const CUTS: u64 = 80;
 /// The more states a sequence has, the rarer its rarest. Of four, that follows one cut in 25.
 const CUTS_PER_STATE: u64 = 40;
 const DURABLE: [&str; 6] = ["fsync", "fdatasync", "o_sync", "rwf_dsync", "msync", "committed"];
 
-fn cut_every_second(program: &str, durability: &str, count: u64) -> Story {
+fn cut_every_second(program: &str, durability: &str, count: u64) -> Trial {
     let cuts = (1..=count).map(|at| format!("{{fault: power, at: {at}s, for: 1ms}}"));
     let schedule = cuts.collect::<Vec<_>>().join(", ");
     let extension = format!("durability: {durability}, schedule: [{schedule}]");
-    let story = cluster(&[guest(program)], &extension, count + 1);
-    assert_eq!(story.exit_failure(), None, "{:?}", story.lines_of("a").last());
-    story
+    let trial = cluster(&[guest(program)], &extension, count + 1);
+    assert_eq!(trial.exit_failure(), None, "{:?}", trial.lines_of("a").last());
+    trial
 }
 
 /// Each of the program's changes, with all the states in which the cuts left it.
 fn assert_survivors(durability: &str, expected: [(&str, &str); 7]) {
-    let story = cut_every_second("survivors.py", durability, CUTS);
+    let trial = cut_every_second("survivors.py", durability, CUTS);
     let mut seen = BTreeMap::<_, BTreeSet<_>>::new();
-    for line in story.lines_of("a") {
+    for line in trial.lines_of("a") {
         let (change, state) = line.split_once(' ').unwrap();
         seen.entry(change).or_default().insert(state);
     }
@@ -87,8 +87,8 @@ fn the_gentle_model_keeps_whole_changes_in_order() {
 
 /// Every state in which the cuts leave one of the sequences in `sequences.py`.
 fn states_of(sequence: &str, durability: &str, cuts: u64) -> BTreeSet<String> {
-    let story = cut_every_second(&format!("sequences.py {sequence}"), durability, cuts);
-    story.lines_of("a").into_iter().map(String::from).collect()
+    let trial = cut_every_second(&format!("sequences.py {sequence}"), durability, cuts);
+    trial.lines_of("a").into_iter().map(String::from).collect()
 }
 
 /// scripts/check-ext4 finds each of these states on a real file system.
@@ -148,8 +148,8 @@ fn the_timed_commit_holds_a_replacement_and_not_a_new_file() {
                   echo 2 > new; mv new old; echo 2 > rewritten; echo 2 > fresh; sleep 99";
     let cuts = (1..=30).map(|n| format!("{{fault: power, at: {}s, for: 1ms}}", n * 6));
     let schedule = format!("schedule: [{}]", cuts.collect::<Vec<_>>().join(", "));
-    let story = cluster(&[shell(script)], &schedule, 181);
-    assert_eq!(BTreeSet::from_iter(story.lines_of("a")), ["2 2 0", "2 2 2"].into());
+    let trial = cluster(&[shell(script)], &schedule, 181);
+    assert_eq!(BTreeSet::from_iter(trial.lines_of("a")), ["2 2 0", "2 2 2"].into());
 }
 
 #[test]
@@ -164,9 +164,9 @@ fn a_shared_volume_loses_writes_only_with_the_last_node_that_runs() {
     let services = [writer, service("while sleep 1; do cat /v/f* 2>&- | wc -l; done")];
     let lost_by = |nodes: &str| {
         let cut = format!("{{fault: power, nodes: [{nodes}], at: 1.5s, for: 100ms}}");
-        let story = cluster(&services, &format!("durability: strict, schedule: [{cut}]"), 3);
-        let lost = |start| story.outcome.lost_writes.iter().any(|it| it.path.starts_with(start));
-        (story.lines_of("b") == ["50", "50"], lost("/v/"), lost("/own"))
+        let trial = cluster(&services, &format!("durability: strict, schedule: [{cut}]"), 3);
+        let lost = |start| trial.outcome.lost_writes.iter().any(|it| it.path.starts_with(start));
+        (trial.lines_of("b") == ["50", "50"], lost("/v/"), lost("/own"))
     };
     assert_eq!(lost_by("a"), (true, false, true));
     assert_eq!(lost_by("b"), (true, false, false));
@@ -178,9 +178,9 @@ fn a_shared_volume_loses_writes_only_with_the_last_node_that_runs() {
 #[ignore = "needs Python"]
 fn random_changes_end_in_a_state_that_a_disk_could_hold() {
     for durability in ["strict", "standard", "gentle"] {
-        let story = cut_every_second("shuffle.py", durability, CUTS);
-        assert_eq!(story.lines_of("a").len() as u64, CUTS);
-        assert!(story.lines_of("a").contains(&"file damaged"));
+        let trial = cut_every_second("shuffle.py", durability, CUTS);
+        assert_eq!(trial.lines_of("a").len() as u64, CUTS);
+        assert!(trial.lines_of("a").contains(&"file damaged"));
     }
 }
 
@@ -190,9 +190,9 @@ fn old_writes_are_durable_except_in_the_strict_model() {
     for (durability, keeps_all) in [("standard", true), ("strict", false)] {
         let extension =
             format!("durability: {durability}, schedule: [{{fault: power, at: 36s, for: 1s}}]");
-        let story = cluster(&[shell(script)], &extension, 38);
-        assert_eq!(story.lines_of("a")[1] == "20", keeps_all);
-        assert_eq!(story.outcome.lost_writes.is_empty(), keeps_all);
+        let trial = cluster(&[shell(script)], &extension, 38);
+        assert_eq!(trial.lines_of("a")[1] == "20", keeps_all);
+        assert_eq!(trial.outcome.lost_writes.is_empty(), keeps_all);
     }
 }
 
@@ -205,10 +205,10 @@ fn the_outcome_lists_what_was_lost_even_after_a_kill() {
         format!("{{fault: kill, at: {kill}s, for: 2s}}, {{fault: power, at: {cut}s, for: 2s}}")
     });
     let schedule = format!("schedule: [{}]", outages.collect::<Vec<_>>().join(", "));
-    let story = cluster(&[shell(script)], &schedule, 41);
-    assert_eq!(story.times_of("restarted")[..2], [4.0, 8.0]);
-    let kept = story.lines_of("a").into_iter().skip(1).map(|line| line.parse().unwrap());
-    let lost = story.outcome.lost_writes.iter().map(|it| format!("{}: {}", it.path, it.what));
+    let trial = cluster(&[shell(script)], &schedule, 41);
+    assert_eq!(trial.times_of("restarted")[..2], [4.0, 8.0]);
+    let kept = trial.lines_of("a").into_iter().skip(1).map(|line| line.parse().unwrap());
+    let lost = trial.outcome.lost_writes.iter().map(|it| format!("{}: {}", it.path, it.what));
     let expected: Vec<_> = kept
         .flat_map(|kept: usize| (kept..200).step_by(4))
         .map(|start| format!("/data/log: the write of bytes {start} to {} was lost", start + 4))

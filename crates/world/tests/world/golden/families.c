@@ -186,7 +186,7 @@ static void users(void) {
     CALL(setresuid, 1, 2, 0);
     CALL(getresuid, out, out + 1, out + 2);
     CALL(capget, LONGS(0x20080522), out);
-    CALL(open, "/golden/new", O_CREAT, 0600);
+    CALL(open, "/dev/new", O_CREAT, 0600);
 }
 
 static void signals(void) {

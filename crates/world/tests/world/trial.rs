@@ -10,25 +10,25 @@ use elsewhen_project::Project;
 use elsewhen_world::{LogLine, Machine, Options, Outcome, Timeline, WorldError, built_in};
 
 pub const SECOND: u64 = 1_000_000_000;
-/// Stories tell times to a tenth of a second, so this seed starves no thread of their first nodes.
+/// Trials give times to a tenth of a second, so this seed starves no thread of their first nodes.
 const SEED: u64 = 2;
 
 /// A process has one machine at a time.
 pub static MACHINE: Mutex<()> = Mutex::new(());
 
-pub struct Story {
+pub struct Trial {
     pub outcome: Outcome,
     pub log: Vec<LogLine>,
 }
 
 /// Relative paths start in the folder of these tests.
-pub fn tell(compose: &str, seconds: u64) -> Story {
-    try_tell(compose, seconds, Vec::new()).unwrap()
+pub fn run(compose: &str, seconds: u64) -> Trial {
+    try_run(compose, seconds, Vec::new()).unwrap()
 }
 
 /// With the faults that the file itself asks for.
-pub fn tell_planned(compose: &str, seconds: u64) -> Story {
-    try_tell(compose, seconds, read(compose).planner().plan(SEED, seconds * SECOND)).unwrap()
+pub fn run_planned(compose: &str, seconds: u64) -> Trial {
+    try_run(compose, seconds, read(compose).planner().plan(SEED, seconds * SECOND)).unwrap()
 }
 
 pub fn read(compose: &str) -> Project {
@@ -37,8 +37,8 @@ pub fn read(compose: &str) -> Project {
     loaded.unwrap_or_else(|error| panic!("{error}")).project
 }
 
-/// Runs the timeline twice, the second time shaken, and requires the same story.
-pub fn try_tell(compose: &str, seconds: u64, faults: Vec<Fault>) -> Result<Story, WorldError> {
+/// Runs the timeline twice, the second time shaken, and requires the same trial.
+pub fn try_run(compose: &str, seconds: u64, faults: Vec<Fault>) -> Result<Trial, WorldError> {
     let project = read(compose);
     let timeline = Timeline::new(SEED, seconds * SECOND, faults);
     let _only = MACHINE.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
@@ -49,10 +49,10 @@ pub fn try_tell(compose: &str, seconds: u64, faults: Vec<Fault>) -> Result<Story
         Ok((outcome, log))
     });
     assert_eq!(first, second, "the timeline did not repeat");
-    first.map(|(outcome, log)| Story { outcome, log })
+    first.map(|(outcome, log)| Trial { outcome, log })
 }
 
-impl Story {
+impl Trial {
     /// What a node wrote.
     pub fn lines_of(&self, node: &str) -> Vec<&str> {
         let lines = self.log.iter().filter(|line| line.node.as_deref() == Some(node));
