@@ -1,6 +1,7 @@
 // Clocks, sleeps and timers.
 #include "harness.h"
 #include <sys/times.h>
+#include <sys/timex.h>
 #include <x86intrin.h>
 
 static timer_t new_timer(struct sigevent event) {
@@ -12,6 +13,16 @@ static timer_t new_timer(struct sigevent event) {
 static void arm(timer_t timer, int flags, long first_ns, long interval_ns) {
     struct itimerspec setting = {from_ns(interval_ns), from_ns(first_ns)};
     OK(timer_settime(timer, flags, &setting, NULL));
+}
+
+CASE(the_discipline_of_the_clock_can_be_read) {
+    struct timex state = {0};
+    long before = now_ns(CLOCK_REALTIME) / SECOND;
+    CHECK(OK(syscall(SYS_adjtimex, &state)) <= TIME_ERROR);
+    CHECK(state.time.tv_sec >= before && state.time.tv_sec <= now_ns(CLOCK_REALTIME) / SECOND);
+    CHECK(state.tick >= 9000 && state.tick <= 11000);
+    EQ(state.tolerance, 500L << 16);
+    FAILS(syscall(SYS_adjtimex, NULL), EFAULT);
 }
 
 CASE(every_clock_advances) {

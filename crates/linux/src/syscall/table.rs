@@ -293,6 +293,7 @@ static TABLE: &[&[Entry]] = table! {
     gettimeofday => time::gettimeofday,
     time => time::time,
     clock_settime | settimeofday but "`EPERM`, as in a container" => |_, _| Err(EPERM),
+    adjtimex but "a change is `EPERM`, as in a container" => time::adjtimex,
     nanosleep => time::nanosleep,
     clock_nanosleep but "not on processor-time clocks" => time::clock_nanosleep,
     alarm => timer::alarm,

@@ -56,6 +56,26 @@ pub fn time(task: &mut Task, [address, ..]: Args) -> Outcome {
     task.write_if_asked(address, &seconds).map(|()| seconds)
 }
 
+/// A node believes that a time server keeps its clock right, even while a fault skews it.
+pub fn adjtimex(task: &mut Task, [address, ..]: Args) -> Outcome {
+    let mut state: [u64; size_of::<libc::timex>() / 8] = task.read(address)?;
+    require([0, libc::ADJ_OFFSET_SS_READ].contains(&(state[0] as u32)), EPERM)?;
+    let now = TimePair::new(task.node.read_clock(Clock::Real), Unit::Micro);
+    let (error_max_us, error_us, status) = (1_000, 100, libc::STA_PLL as u64);
+    let (time_constant, precision_us, tolerance, tick_us) = (2, 1, 500 << 16, 10_000);
+    state[1..].fill(0);
+    state[3..9].copy_from_slice(&[
+        error_max_us,
+        error_us,
+        status,
+        time_constant,
+        precision_us,
+        tolerance,
+    ]);
+    state[9..12].copy_from_slice(&[now.seconds as u64, now.fraction as u64, tick_us]);
+    task.write(address, &state).map(|()| libc::TIME_OK as u64)
+}
+
 pub fn nanosleep(task: &mut Task, [duration, remaining, ..]: Args) -> Outcome {
     clock_nanosleep(task, [libc::CLOCK_MONOTONIC as u64, 0, duration, remaining, 0, 0])
 }
