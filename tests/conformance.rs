@@ -101,7 +101,8 @@ macro_rules! families {
 
 families! {
     attributes descriptors exec files flags interfaces ipc ipv6 locks memory notices passing paths
-    pointers polling processes signals system tcp terminals threads time traps udp unix users
+    pointers polling processes seccomp signals system tcp terminals threads time tracing traps udp
+    unix users
 }
 
 #[test]

@@ -14,8 +14,8 @@ fn a_guest_that_a_refusal_ends_has_no_verdict_and_one_that_copes_is_judged() {
     let dir = TestDir::with("projects/refused");
     dir.shell("cc -O0 -o refused/program refused/refused.c");
     let limits = [
-        ("call exits", "io_uring_setup"),
-        ("call complains", "io_uring_setup"),
+        ("call exits", "modify_ldt"),
+        ("call complains", "modify_ldt"),
         ("addresses exits", "over 128 GiB of addresses"),
         ("instruction exits", "the instruction rdrand"),
         ("processes exits", "over 355 processes"),

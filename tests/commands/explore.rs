@@ -100,11 +100,14 @@ fn a_cluster_that_is_never_ready_has_no_verdict() {
 
 #[test]
 fn unsupported_calls_are_listed() {
-    let dir = TestDir::with_script("perl -e 'syscall(999); print 1'");
+    let dir = TestDir::with_script(
+        "perl -e 'syscall(154, 0, 0, 0); syscall(425, 0, 0); syscall(999); print 1'",
+    );
     dir.run("explore . --timelines 1 --faults none --summary s.json")
         .exits(0)
         .tells("does not support");
-    assert_eq!(dir.json("s.json")["unsupported"].as_array().unwrap().len(), 1);
+    // A container refuses io_uring too, and Linux has no call 999.
+    assert_eq!(dir.json("s.json")["unsupported"], serde_json::json!(["modify_ldt"]));
 }
 
 #[test]

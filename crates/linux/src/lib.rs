@@ -18,6 +18,8 @@ mod api;
 // Objects that know of no thread, and so can be tested alone.
 mod signal;
 
+mod seccomp;
+
 mod file;
 
 mod fs;

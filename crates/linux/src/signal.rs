@@ -21,8 +21,14 @@ pub const STOPPING: SignalSet =
 const HARMLESS: SignalSet =
     SignalSet::of(&[libc::SIGCHLD, libc::SIGCONT, libc::SIGURG, libc::SIGWINCH]);
 /// Caused by the instruction at hand, so delivered before any other.
-const SYNCHRONOUS: SignalSet =
-    SignalSet::of(&[libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGTRAP, libc::SIGFPE]);
+const SYNCHRONOUS: SignalSet = SignalSet::of(&[
+    libc::SIGSEGV,
+    libc::SIGBUS,
+    libc::SIGILL,
+    libc::SIGTRAP,
+    libc::SIGFPE,
+    libc::SIGSYS,
+]);
 
 pub fn signal_name(signal: u8) -> String {
     let name = NAMES.get(usize::from(signal).wrapping_sub(1));
@@ -150,6 +156,13 @@ impl SignalInfo {
 
     pub fn from_fault(signal: i32, code: i32, address: u64) -> Self {
         Self { signal, code, source: bytemuck::cast(address), ..Self::zeroed() }
+    }
+
+    /// The `SIGSYS` of a seccomp filter. `call` is a number and its architecture.
+    pub fn from_filter(data: u32, address: u64, call: [u32; 2]) -> Self {
+        const SYS_SECCOMP: i32 = 1;
+        let (errno, value) = (data as i32, bytemuck::cast(call));
+        Self { errno, value, ..Self::from_fault(libc::SIGSYS, SYS_SECCOMP, address) }
     }
 
     pub fn from_timer(signal: i32, timer: i32, overruns: i32, value: u64) -> Self {

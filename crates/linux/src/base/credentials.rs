@@ -32,6 +32,7 @@ pub enum Capability {
     SetCapabilities = 8,
     OverrideIpcAccess = 15,
     ChangeRoot = 18,
+    Trace = 19,
     Administer = 21,
     RaisePriority = 23,
     RaiseLimits = 24,

@@ -12,7 +12,7 @@ pub fn take_default_actions(task: &mut Task) -> Outcome<()> {
     if task.process().pending.set.contains(libc::SIGKILL) {
         return Err(Stop::Fatal(libc::SIGKILL));
     }
-    while !task.process().stopped {
+    while !stops_for_tracer(task) && !task.process().stopped {
         let Some((signal, action)) = task.next_unblocked(false) else { return Ok(()) };
         task.take_signal(SignalSet::of(&[signal]));
         if action.discards(signal) {
@@ -28,6 +28,18 @@ pub fn take_default_actions(task: &mut Task) -> Outcome<()> {
     task.thread_mut().parked = true;
     task.node.queue.remove(task.tid);
     Err(Stop::Diverted)
+}
+
+/// Whether a traced thread must wait for its tracer, who hears first of each signal.
+fn stops_for_tracer(task: &mut Task) -> bool {
+    let Some(tracee) = task.node.tracees.get(&task.tid) else { return false };
+    if tracee.stopped_at.is_some() || task.passed_signal().is_some() {
+        return tracee.stopped_at.is_some();
+    }
+    let Some(info) = task.take_signal(SignalSet(!task.thread().blocked.0)) else { return false };
+    task.node.tracees.get_mut(&task.tid).expect("found above").stopped_at = Some(info);
+    task.node.tell_tracer(&mut task.cluster.waits, task.tid, Change::Trapped(info.signal));
+    true
 }
 
 /// Builds a frame for each signal that is due, so that the last one's handler runs first.

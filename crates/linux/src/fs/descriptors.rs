@@ -1,5 +1,6 @@
 //! A process's table of descriptors.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::open_file::OpenFile;
@@ -14,58 +15,81 @@ pub struct Descriptor {
     pub close_on_exec: bool,
 }
 
+/// A clone is the same table, as processes share it under `CLONE_FILES`.
 #[derive(Clone, Default)]
-pub struct Descriptors(Vec<Option<Descriptor>>);
+pub struct Descriptors(Rc<RefCell<Vec<Option<Descriptor>>>>);
 
 impl Descriptors {
-    pub fn file(&self, number: i32) -> Outcome<&Rc<OpenFile>> {
-        let slot = self.0.get(number as usize).and_then(Option::as_ref);
-        slot.map(|descriptor| &descriptor.file).ok_or(EBADF)
+    /// A table of its own, with the same open files.
+    pub fn fork(&self) -> Self {
+        Self(Rc::new(RefCell::clone(&self.0)))
     }
 
-    pub fn get_mut(&mut self, number: i32) -> Outcome<&mut Descriptor> {
-        self.0.get_mut(number as usize).and_then(Option::as_mut).ok_or(EBADF)
+    fn is_shared(&self) -> bool {
+        Rc::strong_count(&self.0) > 1
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (i32, &Descriptor)> {
-        (0..).zip(&self.0).filter_map(|(number, slot)| Some((number, slot.as_ref()?)))
+    pub fn get(&self, number: i32) -> Outcome<Descriptor> {
+        self.0.borrow().get(number as usize).and_then(Option::clone).ok_or(EBADF)
+    }
+
+    pub fn file(&self, number: i32) -> Outcome<Rc<OpenFile>> {
+        self.get(number).map(|descriptor| descriptor.file)
+    }
+
+    pub fn set_close_on_exec(&self, number: i32, close_on_exec: bool) -> Outcome<()> {
+        self.set(number as usize, Descriptor { close_on_exec, ..self.get(number)? });
+        Ok(())
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (i32, Descriptor)> {
+        let numbers = 0..self.0.borrow().len() as i32;
+        numbers.filter_map(|number| Some((number, self.get(number).ok()?)))
     }
 
     /// The size that Linux's table would have.
     pub fn capacity(&self) -> usize {
-        self.0.len().next_power_of_two().max(64)
+        self.0.borrow().len().next_power_of_two().max(64)
     }
 
     pub fn lowest_free(&self, from: usize) -> usize {
-        (from..self.0.len())
-            .find(|&number| self.0[number].is_none())
-            .unwrap_or(self.0.len().max(from))
+        let slots = self.0.borrow();
+        (from..slots.len()).find(|&number| slots[number].is_none()).unwrap_or(slots.len().max(from))
     }
 
-    /// The number must be free.
-    pub fn set(&mut self, number: usize, descriptor: Descriptor) {
-        if self.0.len() <= number {
-            self.0.resize(number + 1, None);
+    /// The number must not hold another file.
+    pub fn set(&self, number: usize, descriptor: Descriptor) {
+        let mut slots = self.0.borrow_mut();
+        if slots.len() <= number {
+            slots.resize(number + 1, None);
         }
-        self.0[number] = Some(descriptor);
+        slots[number] = Some(descriptor);
     }
 
     /// Closing any descriptor of a file drops all the classic locks that `process` has on it.
-    pub fn close(&mut self, waits: &mut Waits, process: TaskId, number: i32) -> Outcome<()> {
-        let closed = self.0.get_mut(number as usize).and_then(Option::take).ok_or(EBADF)?;
-        if !closed.file.has_flag(libc::O_PATH) {
-            closed.file.inode.release_locks(waits, Owner::Process(process));
+    pub fn close(&self, waits: &mut Waits, process: TaskId, number: i32) -> Outcome<()> {
+        let closed = self.0.borrow_mut().get_mut(number as usize).and_then(Option::take);
+        let file = closed.ok_or(EBADF)?.file;
+        if !file.has_flag(libc::O_PATH) {
+            file.inode.release_locks(waits, Owner::Process(process));
         }
         Ok(())
     }
 
+    /// Lets go of a shared table, so that later changes are the caller's alone.
+    pub fn unshare(&mut self) {
+        if self.is_shared() {
+            *self = self.fork();
+        }
+    }
+
     pub fn close_where(
-        &mut self,
+        &self,
         waits: &mut Waits,
         process: TaskId,
         doomed: impl Fn(i32, &Descriptor) -> bool,
     ) {
-        let chosen = self.iter().filter(|&(number, descriptor)| doomed(number, descriptor));
+        let chosen = self.iter().filter(|(number, descriptor)| doomed(*number, descriptor));
         for number in chosen.map(|(number, _)| number).collect::<Vec<_>>() {
             self.close(waits, process, number).expect("just listed");
         }

@@ -1,5 +1,6 @@
 //! A node's tree of files, which is a read-only image under a copy-on-write layer in memory.
 
+pub mod context;
 pub mod descriptors;
 pub mod directory;
 pub mod epoll;

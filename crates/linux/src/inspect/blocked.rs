@@ -32,8 +32,8 @@ pub fn describe(cluster: &Cluster, node: &Node) -> Vec<String> {
 }
 
 fn subject(cluster: &Cluster, process: &Process, held: &Option<Rc<OpenFile>>, key: Key) -> String {
-    let files = process.descriptors.iter().map(|(_, descriptor)| &descriptor.file);
-    let mut files = held.iter().chain(files);
+    let files = process.descriptors.iter().map(|(_, descriptor)| descriptor.file);
+    let mut files = held.iter().cloned().chain(files);
     match key {
         Key::Futex { address, .. } => format!("the futex at {address:#x}"),
         Key::SharedFutex { offset, .. } => format!("the futex at {offset:#x} in shared memory"),
@@ -43,11 +43,11 @@ fn subject(cluster: &Cluster, process: &Process, held: &Option<Rc<OpenFile>>, ke
         Key::Disk(_) => "the disk".into(),
         Key::Signal(_) => "a signal".into(),
         Key::Lock { inode } => match files.find(|file| file.inode.id == inode) {
-            Some(file) => format!("a lock on {}", file_name(cluster, file)),
+            Some(file) => format!("a lock on {}", file_name(cluster, &file)),
             None => "a file lock".into(),
         },
         Key::Inode(_) | Key::Socket(_) => match files.find(|file| file.inode.key() == key) {
-            Some(file) => file_name(cluster, file),
+            Some(file) => file_name(cluster, &file),
             None => "a file that has been closed".into(),
         },
     }

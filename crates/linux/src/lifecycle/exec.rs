@@ -200,12 +200,14 @@ fn commit_exec(task: &mut Task, command: Command, space: AddressSpace, context: 
         }
     }
     task.node.release_futexes(task.cluster, task.tid);
+    let tracee = task.node.tracees.remove(&task.tid);
     let old = task.node.unlist_thread(&mut task.cluster.waits, task.tid);
     task.space = space.into_shared();
     let mut thread = Thread {
         context: Box::new(context),
         blocked: old.blocked,
         pending: old.pending,
+        seccomp: old.seccomp,
         needs_attention: true,
         affinity: old.affinity,
         processor_ns: old.processor_ns,
@@ -216,8 +218,13 @@ fn commit_exec(task: &mut Task, command: Command, space: AddressSpace, context: 
     task.tid = task.pid;
     task.node.add_thread(task.tid, thread);
     task.node.time_ns += EXEC_NS;
+    if let Some(tracee) = tracee {
+        task.node.tracees.insert(task.tid, tracee);
+        task.signal_self(libc::SIGTRAP);
+    }
 
     task.node.delete_timers(&mut task.cluster.waits, task.pid, |id| id >= 0);
+    task.process_mut().descriptors.unshare();
     task.close_where(|_, descriptor| descriptor.close_on_exec);
     let process = task.process_mut();
     process.actions.forget_handlers();

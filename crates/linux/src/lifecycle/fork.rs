@@ -6,6 +6,7 @@ use crate::api::refusal;
 use crate::base::id::Pid;
 use crate::base::stop::*;
 use crate::base::wait::{ANY, Key, OnSignal};
+use crate::fs::context::FsContext;
 use crate::fs::inode::Kind;
 use crate::memory::space::AddressSpace;
 use crate::process::Process;
@@ -22,7 +23,18 @@ const OPTIONAL: i32 = libc::CLONE_SETTLS
     | libc::CLONE_CHILD_CLEARTID
     | libc::CLONE_SYSVSEM
     | libc::CLONE_DETACHED
+    | libc::CLONE_IO
     | libc::CLONE_UNTRACED;
+const OF_A_PROCESS: i32 =
+    libc::CLONE_VM | libc::CLONE_FS | libc::CLONE_FILES | libc::CLONE_VFORK | libc::CLONE_PIDFD;
+const NAMESPACES: i32 = libc::CLONE_NEWNS
+    | libc::CLONE_NEWCGROUP
+    | libc::CLONE_NEWUTS
+    | libc::CLONE_NEWIPC
+    | libc::CLONE_NEWUSER
+    | libc::CLONE_NEWPID
+    | libc::CLONE_NEWNET
+    | libc::CLONE_NEWTIME;
 const CLEAR_HANDLERS: u64 = 1 << 32;
 
 #[derive(Default)]
@@ -38,18 +50,19 @@ pub struct CloneRequest {
 
 impl CloneRequest {
     fn has(&self, flag: i32) -> bool {
-        self.flags & flag as u64 != 0
+        self.flags & u64::from(flag as u32) != 0
     }
 
     fn check(&self) -> Outcome<()> {
+        require(!self.has(NAMESPACES), EPERM)?;
         require(!self.has(libc::CLONE_THREAD) || self.has(libc::CLONE_SIGHAND), EINVAL)?;
         require(!self.has(libc::CLONE_SIGHAND) || self.has(libc::CLONE_VM), EINVAL)?;
         require((0..=SIGNAL_MAX).contains(&self.exit_signal), EINVAL)?;
-        let essential = self.flags & !(OPTIONAL as u64 | CLEAR_HANDLERS);
+        let essential = self.flags & !(u64::from(OPTIONAL as u32) | CLEAR_HANDLERS);
         let other = if self.has(libc::CLONE_THREAD) {
             essential ^ THREAD as u64
         } else {
-            essential & !((libc::CLONE_VM | libc::CLONE_VFORK | libc::CLONE_PIDFD) as u64)
+            essential & !(OF_A_PROCESS as u64)
         };
         require(other == 0, unsupported(format!("clone(flag {other:#x})"), EINVAL))
     }
@@ -129,6 +142,7 @@ fn hand_down(task: &Task, child: &mut Thread, request: &CloneRequest) {
     child.context.clone_from(&parent.context);
     child.context.rax = 0;
     child.blocked = parent.blocked;
+    child.seccomp = parent.seccomp.clone();
     child.affinity = parent.affinity;
     if request.stack_top != 0 {
         child.context.rsp = request.stack_top;
@@ -157,16 +171,21 @@ fn child_process(task: &Task, pid: Pid, request: &CloneRequest) -> Process {
         parent: parent.pid,
         group: parent.group,
         session: parent.session,
-        descriptors: parent.descriptors.clone(),
+        descriptors: match request.has(libc::CLONE_FILES) {
+            true => parent.descriptors.clone(),
+            false => parent.descriptors.fork(),
+        },
+        fs: match request.has(libc::CLONE_FS) {
+            true => Rc::clone(&parent.fs),
+            false => Rc::new(FsContext::clone(&parent.fs)),
+        },
         program: parent.program.clone(),
-        root: parent.root.clone(),
-        umask: parent.umask,
         credentials: parent.credentials.clone(),
         limits: parent.limits.clone(),
         settings: parent.settings,
         actions,
         exit_signal: request.exit_signal,
         holds_parent: request.has(libc::CLONE_VFORK),
-        ..Process::new(pid, Rc::clone(&parent.directory), task.node.monotonic_ns())
+        ..Process::new(pid, parent.fs.directory(), task.node.monotonic_ns())
     }
 }

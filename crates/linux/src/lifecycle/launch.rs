@@ -48,7 +48,7 @@ fn start_program(task: &mut Task, launch: &Launch) -> Result<(), KernelError> {
     let folder =
         launch.working_directory.as_ref().unwrap_or(&task.node.spec.working_directory).clone();
     let entered = task.walk(CURRENT_DIRECTORY, &folder, Follow::Yes).and_then(|at| at.existing());
-    task.process_mut().directory = entered
+    *task.process().fs.directory.borrow_mut() = entered
         .map_err(|stop| KernelError::new(&format!("cannot enter {}", quoted(&folder)), stop))?;
     let mut environment = launch.environment.clone();
     let has_image = task.node.spec.image.is_some();

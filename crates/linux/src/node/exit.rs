@@ -31,6 +31,7 @@ impl Node {
     }
 
     pub fn end_thread(&mut self, cluster: &mut Cluster, tid: Pid) {
+        self.end_tracee(&mut cluster.waits, tid, Ending::Exited(0));
         self.release_futexes(cluster, tid);
         self.unlist_thread(&mut cluster.waits, tid);
     }
@@ -42,13 +43,16 @@ impl Node {
         self.delete_timers(&mut cluster.waits, pid, |_| true);
         self.ipc.undo_semaphores(&mut cluster.waits, pid);
         let id = self.task_id(pid);
-        self.process_mut(pid).descriptors.close_where(&mut cluster.waits, id, |_, _| true);
+        let process = self.process_mut(pid);
+        process.descriptors.unshare();
+        process.descriptors.close_where(&mut cluster.waits, id, |_, _| true);
     }
 
     pub fn end_process(&mut self, cluster: &mut Cluster, pid: Pid, ending: Ending) {
         if self.processes.get(&pid).is_none_or(|process| process.has_ended()) {
             return;
         }
+        self.end_tracing(&mut cluster.waits, pid, ending);
         self.release_resources(cluster, pid);
         self.orphan_children(&mut cluster.waits, pid);
         if ending == Ending::Exited(0) {
@@ -69,6 +73,7 @@ impl Node {
 
     /// Ends every process, with nobody left to hear of it.
     pub fn discard_processes(&mut self, cluster: &mut Cluster) {
+        self.tracees.clear();
         for pid in self.processes.keys().copied().collect::<Vec<_>>() {
             self.release_resources(cluster, pid);
         }

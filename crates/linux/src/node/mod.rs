@@ -7,6 +7,7 @@ mod faults;
 mod memory;
 mod pid_map;
 mod postmortem;
+pub mod ptrace;
 mod run_queue;
 pub mod schedule;
 mod signals;
@@ -48,6 +49,7 @@ pub struct Node {
     pub processes: PidMap<Process>,
     pub threads: PidMap<Thread>,
     pub ipc: Ipc,
+    pub tracees: ptrace::Tracees,
     last_pid: Pid,
     /// Stands still while the node is idle, and catches up when it wakes.
     pub time_ns: u64,
@@ -84,6 +86,7 @@ impl Node {
             processes: PidMap::new(),
             threads: PidMap::new(),
             ipc: Ipc::default(),
+            tracees: Default::default(),
             last_pid: INIT,
             time_ns: 0,
             woke_ns: 0,

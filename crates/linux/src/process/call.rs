@@ -35,6 +35,13 @@ pub struct Call {
     pub flush: Option<Flush>,
 }
 
+/// Whether Linux 6.1 has a call of this number.
+pub fn is_in_linux(number: u64) -> bool {
+    let id = |call: Sysno| call.id() as u64;
+    number <= id(Sysno::rseq)
+        || (id(Sysno::pidfd_send_signal)..=id(Sysno::set_mempolicy_home_node)).contains(&number)
+}
+
 pub fn name_of(number: u64) -> String {
     let known = Sysno::new(number as usize);
     known.map_or_else(|| format!("system call {number}"), |call| call.name().into())

@@ -1,5 +1,6 @@
 //! What the kernel knows of a process and of its threads.
 
+pub mod arguments;
 pub mod call;
 pub mod limits;
 pub mod samples;
@@ -14,6 +15,7 @@ use self::timer::Timer;
 use crate::api::event::Ending;
 use crate::base::credentials::Credentials;
 use crate::base::id::{INIT, Pid, TaskId};
+use crate::fs::context::FsContext;
 use crate::fs::descriptors::Descriptors;
 use crate::fs::inode::Inode;
 use crate::signal::{Actions, Pending, SignalInfo};
@@ -26,11 +28,8 @@ pub struct Process {
     /// Oldest first; empty once it has ended.
     pub threads: Vec<Pid>,
     pub descriptors: Descriptors,
-    pub directory: Rc<Inode>,
-    /// Set by `chroot`.
-    pub root: Option<Rc<Inode>>,
+    pub fs: Rc<FsContext>,
     pub program: Option<Program>,
-    pub umask: u32,
     pub credentials: Credentials,
     pub limits: Limits,
     pub settings: Settings,
@@ -85,6 +84,8 @@ pub struct Settings {
 pub enum Change {
     Ended(Ending),
     Stopped(i32),
+    /// A tracee has stopped at this signal.
+    Trapped(i32),
     Continued,
 }
 
@@ -96,6 +97,7 @@ impl Change {
             Self::Ended(Ending::NotLoaded) => (libc::CLD_EXITED, 127),
             Self::Ended(Ending::Signaled(signal)) => (libc::CLD_KILLED, signal.into()),
             Self::Stopped(signal) => (libc::CLD_STOPPED, signal),
+            Self::Trapped(signal) => (libc::CLD_TRAPPED, signal),
             Self::Continued => (libc::CLD_CONTINUED, libc::SIGCONT),
         }
     }
@@ -104,7 +106,7 @@ impl Change {
         match self.code_and_status() {
             (libc::CLD_EXITED, status) => status << 8,
             (libc::CLD_KILLED, signal) => signal,
-            (libc::CLD_STOPPED, signal) => signal << 8 | 0x7f,
+            (libc::CLD_STOPPED | libc::CLD_TRAPPED, signal) => signal << 8 | 0x7f,
             _ => 0xffff,
         }
     }
@@ -120,10 +122,8 @@ impl Process {
             session: pid,
             threads: Vec::new(),
             descriptors: Descriptors::default(),
-            directory,
-            root: None,
+            fs: Rc::new(FsContext::new(directory)),
             program: None,
-            umask: 0o022,
             credentials: Credentials::default(),
             limits: Limits::default(),
             settings: Settings::default(),

@@ -10,6 +10,7 @@ use super::samples::Samples;
 use crate::base::id::Pid;
 use crate::memory::futex::ExitFutexes;
 use crate::memory::space::AddressSpace;
+use crate::seccomp::Seccomp;
 use crate::signal::{AlternateStack, Pending, SignalSet, Trap};
 
 pub const NAME_BYTES_MAX: usize = 15;
@@ -40,6 +41,7 @@ pub struct Thread {
     pub parked: bool,
     pub exit_futexes: ExitFutexes,
     pub rseq: Option<Registration>,
+    pub seccomp: Seccomp,
     /// A bit for each processor that it may use.
     pub affinity: u8,
     pub processor_ns: u64,
@@ -65,6 +67,7 @@ impl Thread {
             parked: false,
             exit_futexes: ExitFutexes::default(),
             rseq: None,
+            seccomp: Seccomp::Disabled,
             affinity: (1 << PROCESSORS) - 1,
             called_at_ns: 0,
             samples: Default::default(),

@@ -176,7 +176,10 @@ fn task_entry(viewer: Viewer, id: Pid, name: &str) -> Option<Kind> {
         "oom_score_adj" => Kind::Generated(ProcFile::OomScoreAdjustment(id)),
         "net" => Kind::Symlink(b"/proc/net".into()),
         "root" => magic_link(b"/", &mounts.root),
-        "cwd" => magic_link(&mounts.path_of_directory(&process.directory), &process.directory),
+        "cwd" => {
+            let directory = process.fs.directory();
+            magic_link(&mounts.path_of_directory(&directory), &directory)
+        }
         "exe" => {
             process.program.as_ref().map(|program| magic_link(&program.path, &program.inode))?
         }

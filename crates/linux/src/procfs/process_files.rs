@@ -148,7 +148,7 @@ impl<'a> Subject<'a> {
             |Ids { real, effective, saved }| format!("{real}\t{effective}\t{saved}\t{effective}");
         let of_thread = |get: fn(&Thread) -> u64| format!("{:016x}", self.thread.map_or(0, get));
         let fields = [
-            ("Umask", format!("{:04o}", process.umask)),
+            ("Umask", format!("{:04o}", process.fs.umask.get())),
             ("State", self.state().into()),
             ("Tgid", process.pid.to_string()),
             ("Pid", self.id.to_string()),

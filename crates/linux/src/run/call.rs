@@ -6,8 +6,9 @@ use crate::api::refusal::RefusalKind;
 use crate::base::stop::*;
 use crate::base::wait::{Key, OnSignal, Wait};
 use crate::inspect::debugger::Debugger;
+use crate::process::arguments;
 use crate::process::call::{CALL_NS, Call};
-use crate::syscall::table;
+use crate::syscall::{seccomp, table};
 use crate::task::Task;
 
 const SYSCALL_INSTRUCTION_BYTES: u64 = 2;
@@ -16,10 +17,13 @@ pub fn begin_call(task: &mut Task, debugger: &mut Debugger) -> Outcome<()> {
     let thread = task.thread_mut();
     thread.called_at_ns = thread.processor_ns;
     let context = &thread.context;
-    let args = [context.rdi, context.rsi, context.rdx, context.r10, context.r8, context.r9];
+    let registers = [context.rdi, context.rsi, context.rdx, context.r10, context.r8, context.r9];
     let number = u64::from(context.rax as u32);
+    let args = arguments::from_registers(number, registers);
     task.call = Call { number, args, started_ns: task.node.monotonic_ns(), ..Call::default() };
-    attempt(task, debugger)
+    let Some(outcome) = seccomp::intercept(task, registers) else { return attempt(task, debugger) };
+    charge(task);
+    conclude(task, debugger, outcome)
 }
 
 pub fn resume_call(task: &mut Task, debugger: &mut Debugger, call: Call) -> Outcome<()> {
@@ -33,12 +37,21 @@ fn attempt(task: &mut Task, debugger: &mut Debugger) -> Outcome<()> {
         task.thread_mut().call = Some(Box::new(std::mem::take(&mut task.call)));
         return Ok(());
     }
+    charge(task);
+    let outcome = table::run(task);
+    reach_trigger(task, after.filter(|_| outcome.is_ok()));
+    conclude(task, debugger, outcome)
+}
+
+fn charge(task: &mut Task) {
     task.node.time_ns += CALL_NS;
     task.cluster.ledger.copies.iter_mut().for_each(Vec::clear);
-    let outcome = table::run(task);
+}
+
+/// Records an attempt, and gives the thread its result or puts it to sleep.
+fn conclude(task: &mut Task, debugger: &mut Debugger, outcome: Outcome) -> Outcome<()> {
     debugger.observe_call(task, &outcome);
     record(task, &outcome);
-    reach_trigger(task, after.filter(|_| outcome.is_ok()));
     let result = match outcome {
         Ok(value) => value,
         Err(Stop::Fail(errno)) => -errno as u64,

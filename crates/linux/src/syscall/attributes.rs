@@ -32,7 +32,7 @@ pub fn faccessat2(task: &mut Task, [directory, path, mode, flags, ..]: Args) -> 
 }
 
 pub fn umask(task: &mut Task, [mask, ..]: Args) -> Outcome {
-    Ok(std::mem::replace(&mut task.process_mut().umask, mask as u32 & 0o777).into())
+    Ok(task.process().fs.umask.replace(mask as u32 & 0o777).into())
 }
 
 fn check_changeable(task: &Task, inode: &Inode, allowed: bool) -> Outcome<()> {

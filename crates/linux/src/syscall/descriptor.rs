@@ -45,16 +45,18 @@ pub fn close_range(task: &mut Task, [first, last, flags, ..]: Args) -> Outcome {
     let (range, flags) = (first as u32..=last as u32, flags as u32);
     let known = libc::CLOSE_RANGE_CLOEXEC | libc::CLOSE_RANGE_UNSHARE;
     require(!range.is_empty() && flags & !known == 0, EINVAL)?;
-    if flags & libc::CLOSE_RANGE_UNSHARE != 0 && task.process().threads.len() > 1 {
-        return Err(unsupported("close_range(CLOSE_RANGE_UNSHARE) with threads", EINVAL));
+    if flags & libc::CLOSE_RANGE_UNSHARE != 0 {
+        let refusal = unsupported("close_range(CLOSE_RANGE_UNSHARE) with threads", EINVAL);
+        require(task.process().threads.len() == 1, refusal)?;
+        task.process_mut().descriptors.unshare();
     }
     if flags & libc::CLOSE_RANGE_CLOEXEC == 0 {
         task.close_where(|number, _| range.contains(&(number as u32)));
         return Ok(0);
     }
-    let descriptors = &mut task.process_mut().descriptors;
-    for number in descriptors.iter().map(|(number, _)| number).collect::<Vec<_>>() {
-        descriptors.get_mut(number)?.close_on_exec |= range.contains(&(number as u32));
+    let descriptors = &task.process().descriptors;
+    for (number, _) in descriptors.iter().filter(|(number, _)| range.contains(&(*number as u32))) {
+        descriptors.set_close_on_exec(number, true)?;
     }
     Ok(0)
 }
@@ -78,7 +80,7 @@ pub fn dup3(task: &mut Task, [old, new, flags, ..]: Args) -> Outcome {
     // It need not have been open.
     let _ = task.close(new as i32);
     let descriptor = Descriptor { file, close_on_exec: flags != 0 };
-    task.process_mut().descriptors.set(new as usize, descriptor);
+    task.process().descriptors.set(new as usize, descriptor);
     Ok(new.into())
 }
 
@@ -137,14 +139,13 @@ fn set_owner(task: &mut Task, file: &OpenFile, owner: Pid) -> Outcome {
 
 pub fn fcntl(task: &mut Task, [descriptor, command, argument, ..]: Args) -> Outcome {
     use libc::{F_GETLK, F_OFD_GETLK, F_OFD_SETLK, F_OFD_SETLKW, F_SETLK, F_SETLKW};
-    let (file, command) = (task.any_file(descriptor)?, command as i32);
-    let close_on_exec =
-        &mut task.process_mut().descriptors.get_mut(descriptor as i32)?.close_on_exec;
+    let (descriptors, command) = (&task.process().descriptors, command as i32);
+    let Descriptor { file, close_on_exec } = descriptors.get(descriptor as i32)?;
     match (command, &file.inode.kind) {
-        (libc::F_GETFD, _) => Ok((*close_on_exec).into()),
+        (libc::F_GETFD, _) => Ok(close_on_exec.into()),
         (libc::F_SETFD, _) => {
-            *close_on_exec = argument as i32 & libc::FD_CLOEXEC != 0;
-            Ok(0)
+            let wanted = argument as i32 & libc::FD_CLOEXEC != 0;
+            descriptors.set_close_on_exec(descriptor as i32, wanted).map(|()| 0)
         }
         (libc::F_DUPFD | libc::F_DUPFD_CLOEXEC, _) => {
             let from = u64::from(argument as u32);

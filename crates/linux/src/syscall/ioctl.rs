@@ -20,9 +20,8 @@ pub fn ioctl(task: &mut Task, [descriptor, request, argument, ..]: Args) -> Outc
     let (file, request) = (task.file(descriptor)?, u64::from(request as u32));
     let count = match (request, &file.inode.kind) {
         (libc::FIOCLEX | libc::FIONCLEX, _) => {
-            let descriptor = task.process_mut().descriptors.get_mut(descriptor as i32)?;
-            descriptor.close_on_exec = request == libc::FIOCLEX;
-            return Ok(0);
+            let (descriptors, wanted) = (&task.process().descriptors, request == libc::FIOCLEX);
+            return descriptors.set_close_on_exec(descriptor as i32, wanted).map(|()| 0);
         }
         (libc::FIONBIO | libc::FIOASYNC, _) => {
             let flag = if request == libc::FIONBIO { libc::O_NONBLOCK } else { libc::O_ASYNC };

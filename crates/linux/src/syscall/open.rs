@@ -65,7 +65,7 @@ fn open(task: &mut Task, at: u64, path: &[u8], flags: i32, mode: u32) -> Outcome
     require(!has(libc::O_CREAT | libc::O_DIRECTORY), EINVAL)?;
     let place = task.walk(at, path, Follow::unless(exclusive || has(libc::O_NOFOLLOW)));
     let place = note_if_missing(task, path, place)?;
-    let permissions = mode & !task.process().umask;
+    let permissions = mode & !task.process().fs.umask.get();
     let mut path = task.path_of(&place);
     let inode = if has(TEMPORARY) {
         path.extend(b"/#temporary (deleted)");

@@ -14,10 +14,10 @@ use crate::task::Task;
 use crate::task::paths::CURRENT_DIRECTORY;
 
 pub fn getcwd(task: &mut Task, [address, len, ..]: Args) -> Outcome {
-    let directory = &task.process().directory;
+    let directory = &task.process().fs.directory();
     require(directory.attributes.get().links > 0, ENOENT)?;
     let mut path = task.node.mounts.path_of_directory(directory);
-    if let Some(root) = &task.process().root {
+    if let Some(root) = &task.process().fs.root() {
         path = match is_within(task, directory, root) {
             true => {
                 let outside = task.node.mounts.path_of_directory(root).len();
@@ -34,7 +34,7 @@ pub fn getcwd(task: &mut Task, [address, len, ..]: Args) -> Outcome {
 fn enter(task: &mut Task, directory: Rc<Inode>) -> Outcome {
     directory.directory()?;
     task.check_access(&directory, libc::X_OK)?;
-    task.process_mut().directory = directory;
+    task.process().fs.directory.replace(directory);
     Ok(0)
 }
 
@@ -52,13 +52,13 @@ pub fn chroot(task: &mut Task, [path, ..]: Args) -> Outcome {
     directory.directory()?;
     task.check_access(&directory, libc::X_OK)?;
     require(task.process().credentials.can(Capability::ChangeRoot), EPERM)?;
-    task.process_mut().root = Some(directory);
+    task.process().fs.root.replace(Some(directory));
     Ok(0)
 }
 
 pub fn mkdirat(task: &mut Task, [directory, path, mode, ..]: Args) -> Outcome {
     let place = task.walk_at(directory, path, Follow::Never)?;
-    let permissions = mode as u32 & 0o1777 & !task.process().umask;
+    let permissions = mode as u32 & 0o1777 & !task.process().fs.umask.get();
     // A directory, unlike an empty file, needs a block.
     let is_full =
         place.parent.is_on_disk() && task.node.drive.free_bytes(&task.path_of(&place)) == 0;
@@ -83,7 +83,7 @@ pub fn mknodat(task: &mut Task, [directory, path, mode, ..]: Args) -> Outcome {
         _ => return Err(EINVAL),
     };
     let place = new_place(task, directory, path)?;
-    task.create(&place, mode as u32 & 0o7777 & !task.process().umask, make).map(|_| 0)
+    task.create(&place, mode as u32 & 0o7777 & !task.process().fs.umask.get(), make).map(|_| 0)
 }
 
 pub fn symlinkat(task: &mut Task, [target, directory, path, ..]: Args) -> Outcome {

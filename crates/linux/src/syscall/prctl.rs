@@ -66,10 +66,17 @@ pub fn prctl(task: &mut Task, args @ [option, argument, ..]: Args) -> Outcome {
         | libc::PR_CAP_AMBIENT => {
             return super::user::control_capabilities(task, args);
         }
-        // It cannot be switched on.
-        libc::PR_GET_SECCOMP => {}
-        // As in a kernel built without Yama, and without names for anonymous memory.
-        libc::PR_SET_VMA | libc::PR_SET_PTRACER => return Err(EINVAL),
+        libc::PR_GET_SECCOMP => return Ok(task.thread().seccomp.mode().into()),
+        libc::PR_SET_SECCOMP => return super::seccomp::set_mode(task, argument, args[2]),
+        // Yama lets any process trace another of its user, as on Debian, so this adds nothing.
+        libc::PR_SET_PTRACER => {
+            let is_nobody_or_anybody = matches!(argument as i32, -1 | 0);
+            require(is_nobody_or_anybody || task.process_or_own(argument).is_ok(), EINVAL)?;
+        }
+        // As in a kernel built without names for anonymous memory.
+        libc::PR_SET_VMA => return Err(EINVAL),
+        // Programs probe with options that Linux 6.1 does not have.
+        ..=0 | 65.. => return Err(EINVAL),
         option => return Err(unsupported(format!("prctl(option {option})"), EINVAL)),
     }
     Ok(0)

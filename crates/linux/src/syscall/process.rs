@@ -1,27 +1,23 @@
-//! Starting, ending, grouping and waiting for processes.
+//! Starting, ending and grouping processes.
 
 use std::rc::Rc;
 
-use super::resource::usage;
 use crate::api::event::Ending;
 use crate::base::id::Pid;
 use crate::base::stop::*;
-use crate::base::wait::{ANY, Key};
 use crate::fs::generated::ProcDirectory;
 use crate::fs::inode::Kind;
 use crate::fs::walk::Follow;
 use crate::lifecycle::exec::{Command, exec, find_program};
 use crate::lifecycle::exit::{exit_process, report_unrunnable};
 use crate::lifecycle::fork::{CloneRequest, open_process, spawn};
+use crate::process::Program;
 use crate::process::call::Args;
-use crate::process::{Change, Process, Program};
 use crate::procfs;
-use crate::signal::SignalInfo;
 use crate::task::Task;
 
 const STRING_BYTES_MAX: usize = 128 << 10;
 const ARGUMENT_BYTES_MAX: usize = 2 << 20;
-const WAIT_MODIFIERS: i32 = libc::WNOHANG | libc::__WALL | libc::__WCLONE | libc::__WNOTHREAD;
 const LOADER_FAILURE: u8 = 127;
 
 /// The process of a pidfd, or of a folder in /proc.
@@ -165,95 +161,6 @@ pub fn exit_group(task: &mut Task, [status, ..]: Args) -> Outcome {
         task,
         if not_loaded { Ending::NotLoaded } else { Ending::Exited(status as u8) },
     ))
-}
-
-struct Waited {
-    info: SignalInfo,
-    pid: Pid,
-    status: i32,
-    processor_ns: u64,
-}
-
-/// `None` if `WNOHANG` is among the options and no chosen child has changed.
-fn wait(
-    task: &mut Task,
-    chosen: impl Fn(&Process) -> bool,
-    options: i32,
-) -> Outcome<Option<Waited>> {
-    let has = |option: i32| options & option != 0;
-    if has(libc::__WNOTHREAD) && task.process().threads.len() > 1 {
-        return Err(unsupported("a wait with __WNOTHREAD among threads", EINVAL));
-    }
-    let of_the_kind = |child: &Process| {
-        has(libc::__WALL) || has(libc::__WCLONE) != (child.exit_signal == libc::SIGCHLD)
-    };
-    let children = task.node.processes.values().filter(|process| process.parent == task.pid);
-    let mut children = children.filter(|child| chosen(child) && of_the_kind(child)).peekable();
-    require(children.peek().is_some(), ECHILD)?;
-    let changed = children.find_map(|child| {
-        let wanted = match child.change? {
-            Change::Ended(_) => libc::WEXITED,
-            Change::Stopped(_) => libc::WSTOPPED,
-            Change::Continued => libc::WCONTINUED,
-        };
-        has(wanted).then_some((child, child.change?))
-    });
-    let Some((child, change)) = changed else {
-        let key = Key::Child(task.process_id());
-        return if has(libc::WNOHANG) { Ok(None) } else { Err(task.wait_for(key, ANY)) };
-    };
-    let (pid, processor_ns) = (child.pid, child.processor_ns + child.children_processor_ns);
-    let info = child.info_for_parent(libc::SIGCHLD, change);
-    match change {
-        _ if has(libc::WNOWAIT) => {}
-        Change::Ended(_) => {
-            task.node.processes.remove(&pid);
-            task.process_mut().children_processor_ns += processor_ns;
-        }
-        _ => task.node.process_mut(pid).change = None,
-    }
-    Ok(Some(Waited { info, pid, status: change.wait_status(), processor_ns }))
-}
-
-pub fn wait4(task: &mut Task, [pid, status, options, resources, ..]: Args) -> Outcome {
-    let (pid, options, own_group) = (pid as Pid, options as i32, task.process().group);
-    require(options & !(WAIT_MODIFIERS | libc::WUNTRACED | libc::WCONTINUED) == 0, EINVAL)?;
-    let chosen = |child: &Process| match pid {
-        -1 => true,
-        0 => child.group == own_group,
-        1.. => child.pid == pid,
-        _ => child.group == pid.wrapping_neg(),
-    };
-    let Some(waited) = wait(task, chosen, options | libc::WEXITED)? else { return Ok(0) };
-    task.write_if_asked(status, &waited.status)?;
-    task.write_if_asked(resources, &usage(waited.processor_ns))?;
-    Ok(waited.pid as u64)
-}
-
-pub fn waitid(task: &mut Task, [kind, id, info, options, resources, _]: Args) -> Outcome {
-    let (kind, id, options) = (kind as u32, id as Pid, options as i32);
-    let changes = libc::WEXITED | libc::WSTOPPED | libc::WCONTINUED;
-    require(
-        options & changes != 0 && options & !(changes | WAIT_MODIFIERS | libc::WNOWAIT) == 0,
-        EINVAL,
-    )?;
-    require(kind <= libc::P_PIDFD, EINVAL)?;
-    let never_waits = kind == libc::P_PIDFD && task.file(id as u64)?.has_flag(libc::O_NONBLOCK);
-    let id = if kind == libc::P_PIDFD { process_behind(task, id as u64)? } else { id };
-    let group = if id == 0 { task.process().group } else { id };
-    let chosen = |child: &Process| match kind {
-        libc::P_PID | libc::P_PIDFD => child.pid == id,
-        libc::P_PGID => child.group == group,
-        _ => true,
-    };
-    let waited = match wait(task, chosen, options) {
-        Err(Stop::Wait(_)) if never_waits => return Err(EAGAIN),
-        other => other?,
-    };
-    let nobody = SignalInfo::from_process(0, 0, 0, 0);
-    task.write_if_asked(info, &waited.as_ref().map_or(nobody, |waited| waited.info))?;
-    task.write_if_asked(resources, &usage(waited.map_or(0, |waited| waited.processor_ns)))?;
-    Ok(0)
 }
 
 pub fn setpgid(task: &mut Task, [pid, group, ..]: Args) -> Outcome {

@@ -88,7 +88,8 @@ pub fn bind(task: &mut Task, [descriptor, address, len, ..]: Args) -> Outcome {
     };
     let place = task.walk(CURRENT_DIRECTORY, path, Follow::Never)?;
     require(place.inode.is_none(), EADDRINUSE)?;
-    let inode = task.create(&place, 0o777 & !task.process().umask, |_| Kind::SocketName)?;
+    let inode =
+        task.create(&place, 0o777 & !task.process().fs.umask.get(), |_| Kind::SocketName)?;
     let bound = task.cluster.network.bind(socket, &address.with_key(inode.id));
     bound.inspect_err(|_| task.disk().set_entries([(&place, None)]))?;
     Ok(0)

@@ -1,4 +1,5 @@
-//! Every system call that we answer. Any other gets `ENOSYS`, and is listed for the user.
+//! Every system call that we answer. Any other gets `ENOSYS`, and is listed for the user if Linux
+//! has it.
 
 use std::sync::LazyLock;
 
@@ -12,7 +13,7 @@ use crate::base::wait::OnSignal;
 use crate::delivery::frame::return_from_handler;
 use crate::delivery::rseq;
 use crate::lifecycle::exit::exit_thread;
-use crate::process::call::{Args, Call, name_of};
+use crate::process::call::{Args, Call, is_in_linux, name_of};
 use crate::task::Task;
 use crate::task::paths::CURRENT_DIRECTORY as HERE;
 
@@ -207,16 +208,16 @@ static TABLE: &[&[Entry]] = table! {
     msgrcv but "no `MSG_COPY`" => messages::msgrcv,
     msgctl but "no listing, and a queue's size is fixed" => messages::msgctl,
 
-    clone but "no namespaces" => process::clone,
-    clone3 but "no namespaces" => process::clone3,
+    clone but "a new namespace is `EPERM`, as in a container; no `CLONE_PARENT`, or shared handlers without a thread" => process::clone,
+    clone3 but "as `clone`, and no `set_tid` or cgroup" => process::clone3,
     fork => process::fork,
     vfork => process::vfork,
     execve => |task, [path, argv, envp, ..]| process::execveat(task, [HERE, path, argv, envp, 0, 0]),
     execveat => process::execveat,
     exit => |task, [status, ..]| Err(exit_thread(task, status as u8)),
     exit_group => process::exit_group,
-    wait4 but "no `__WNOTHREAD` with threads" => process::wait4,
-    waitid but "no `__WNOTHREAD` with threads" => process::waitid,
+    wait4 but "no `__WNOTHREAD` with threads" => wait::wait4,
+    waitid but "no `__WNOTHREAD` with threads" => wait::waitid,
     pidfd_open => process::pidfd_open,
     getpid => |task, _| Ok(task.pid as u64),
     gettid => |task, _| Ok(task.tid as u64),
@@ -226,8 +227,12 @@ static TABLE: &[&[Entry]] = table! {
     getsid => |task, [pid, ..]| Ok(task.process_or_own(pid)?.session as u64),
     setpgid => process::setpgid,
     setsid => process::setsid,
-    prctl but "names, parent-death signal, subreapers, dumpability and capabilities" => prctl::prctl,
+    prctl but "names, parent-death signal, subreapers, dumpability, capabilities, seccomp and timer slack" => prctl::prctl,
     arch_prctl but "the FS base only" => prctl::arch_prctl,
+    seccomp but "no listener for `SECCOMP_RET_USER_NOTIF`" => seccomp::seccomp,
+    ptrace but "only attaches, reads registers, memory and signals, continues and detaches" => ptrace::ptrace,
+    process_vm_readv => ptrace::process_vm_readv,
+    process_vm_writev => ptrace::process_vm_writev,
     rseq => rseq::rseq,
     futex but "no priority inheritance" => futex::futex,
     set_tid_address => futex::set_tid_address,
@@ -307,6 +312,18 @@ static TABLE: &[&[Entry]] = table! {
     timerfd_create => timer::timerfd_create,
     timerfd_settime => timer::timerfd_settime,
     timerfd_gettime => timer::timerfd_gettime,
+
+    // Docker's default seccomp profile refuses these.
+    acct | add_key | bpf | create_module | delete_module | fanotify_init | finit_module | fsconfig
+        | fsmount | fsopen | fspick | get_kernel_syms | init_module | io_uring_enter
+        | io_uring_register | io_uring_setup | ioperm | iopl | kcmp | kexec_file_load | kexec_load
+        | keyctl | lookup_dcookie | mount | mount_setattr | move_mount | nfsservctl
+        | open_by_handle_at | open_tree | perf_event_open | pidfd_getfd | pivot_root
+        | process_madvise | query_module | quotactl | quotactl_fd | reboot | request_key | setns
+        | swapoff | swapon | sysfs | syslog | _sysctl | umount2 | unshare | uselib | userfaultfd
+        | ustat | vhangup but "`EPERM`, as in a container" => |_, _| Err(EPERM),
+    memfd_secret but "`ENOSYS`, as Linux 6.1 has it switched off" => |_, _| Err(ENOSYS),
+    name_to_handle_at but "`EOPNOTSUPP`, as on a container's overlay file system" => |_, _| Err(EOPNOTSUPP),
 };
 
 static HANDLERS: LazyLock<[Option<Handler>; 512]> = LazyLock::new(|| {
@@ -322,8 +339,8 @@ pub fn run(task: &mut Task) -> Outcome {
     let Call { number, args, .. } = task.call;
     match HANDLERS.get(number as usize) {
         Some(Some(handler)) => handler(task, args),
-        _ => platform::call(task, number, args)
-            .unwrap_or_else(|| Err(unsupported(name_of(number), ENOSYS))),
+        _ if is_in_linux(number) => Err(unsupported(name_of(number), ENOSYS)),
+        _ => platform::call(task, number, args).unwrap_or(Err(ENOSYS)),
     }
 }
 

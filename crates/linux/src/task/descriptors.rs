@@ -11,7 +11,7 @@ use crate::fs::open_file::OpenFile;
 impl Task<'_, '_> {
     /// The open file behind a descriptor, even one opened with `O_PATH`.
     pub fn any_file(&self, descriptor: u64) -> Outcome<Rc<OpenFile>> {
-        self.process().descriptors.file(descriptor as i32).cloned()
+        self.process().descriptors.file(descriptor as i32)
     }
 
     pub fn file(&self, descriptor: u64) -> Outcome<Rc<OpenFile>> {
@@ -42,7 +42,7 @@ impl Task<'_, '_> {
 
     pub fn install_from(&mut self, from: u64, file: Rc<OpenFile>, close_on_exec: bool) -> Outcome {
         let number = self.free_descriptor(from)?;
-        self.process_mut().descriptors.set(number as usize, Descriptor { file, close_on_exec });
+        self.process().descriptors.set(number as usize, Descriptor { file, close_on_exec });
         Ok(number)
     }
 

@@ -16,7 +16,7 @@ impl Task<'_, '_> {
     /// `directory` is a descriptor or [`CURRENT_DIRECTORY`].
     pub fn walk(&mut self, directory: u64, path: &[u8], follow: Follow) -> Outcome<Place> {
         require(!path.is_empty(), ENOENT)?;
-        let root = Rc::clone(self.root());
+        let root = self.root();
         let start = if path[0] == b'/' { Rc::clone(&root) } else { self.start(directory)? };
         let viewer = Viewer { node: self.node, pid: self.pid, tid: self.tid };
         let mut walker = Walker {
@@ -44,13 +44,13 @@ impl Task<'_, '_> {
         self.walk(directory, &path, follow)?.existing()
     }
 
-    pub fn root(&self) -> &Rc<Inode> {
-        self.process().root.as_ref().unwrap_or(&self.node.mounts.root)
+    pub fn root(&self) -> Rc<Inode> {
+        self.process().fs.root().unwrap_or_else(|| Rc::clone(&self.node.mounts.root))
     }
 
     fn start(&self, directory: u64) -> Outcome<Rc<Inode>> {
         if directory as i32 == libc::AT_FDCWD {
-            return Ok(Rc::clone(&self.process().directory));
+            return Ok(self.process().fs.directory());
         }
         Ok(Rc::clone(&self.any_file(directory)?.inode))
     }

@@ -11,8 +11,15 @@ impl Task<'_, '_> {
         SignalSet(own.0 & wanted.0).iter().chain(SignalSet(shared.0 & wanted.0).iter())
     }
 
+    /// The signal that a tracer has let through, while the thread can take it.
+    pub fn passed_signal(&self) -> Option<i32> {
+        let passed = SignalSet::of(&[self.node.tracees.get(&self.tid)?.passed?]);
+        self.pending_among(passed.without(self.thread().blocked)).next()
+    }
+
     pub fn next_unblocked(&self, with_handler: bool) -> Option<(i32, Action)> {
-        let signals = self.pending_among(SignalSet(!self.thread().blocked.0));
+        let passed = self.passed_signal().map(|signal| SignalSet::of(&[signal]));
+        let signals = self.pending_among(passed.unwrap_or(SignalSet(!self.thread().blocked.0)));
         let mut signals = signals.map(|signal| (signal, self.process().actions.get(signal)));
         signals.find(|(_, action)| action.has_handler() == with_handler)
     }
@@ -34,6 +41,9 @@ impl Task<'_, '_> {
 
     pub fn take_signal(&mut self, wanted: SignalSet) -> Option<SignalInfo> {
         let signal = self.pending_among(wanted).next()?;
+        if let Some(tracee) = self.node.tracees.get_mut(&self.tid) {
+            tracee.passed.take_if(|passed| *passed == signal);
+        }
         let own = self.thread_mut().pending.take(signal);
         let info = own.or_else(|| self.process_mut().pending.take(signal))?;
         let [timer, overruns] = info.source;

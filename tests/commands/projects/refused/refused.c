@@ -10,7 +10,7 @@ static long ask(const char *what) {
     const size_t tebibyte = 1UL << 40;
     long result = 0;
     if (strcmp(what, "call") == 0)
-        return syscall(SYS_io_uring_setup, 1, (char[128]){0});
+        return syscall(SYS_modify_ldt, 0, (char[128]){0}, 128);
     if (strcmp(what, "addresses") == 0)
         return (long)mmap(NULL, tebibyte, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (strcmp(what, "too-much") == 0)
