@@ -30,6 +30,7 @@ pub(crate) mod image {
 
 /// Bits of `rflags`.
 pub(crate) mod flags {
+    pub const CARRY: u64 = 1;
     pub const ZERO: u64 = 0x40;
     pub const STATUS: u64 = 0x8d5;
     pub const DIRECTION: u64 = 0x400;

@@ -1,18 +1,16 @@
-//! Runs threads: finds code, enters it, and deals with the reason it left.
+//! The processor, as a kernel uses it.
 
 use std::collections::BTreeSet;
 use std::io;
 
-use crate::cache::{Arrival, Cache};
+use crate::cache::Cache;
 use crate::context::flags;
-use crate::emulate::{Emulator, take_back_element};
-use crate::host::{FAULTED, FaultCatcher, raise_descriptor_limit};
+use crate::host::{FaultCatcher, raise_descriptor_limit};
+use crate::run::Run;
 use crate::shake::Shake;
-use crate::translate::{Mode, Place, SiteKind, StubKind, decode_one};
-use crate::{Context, Exit, Fault, Memory, Ran, UnsupportedHost, check_host, faults};
-
-const RCX: usize = 1;
-const R11: usize = 11;
+use crate::{
+    Addressing, Context, Exhausted, Memory, MemoryAccess, Ran, UnsupportedHost, check_host,
+};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Tuning {
@@ -20,6 +18,8 @@ pub struct Tuning {
     pub shake: Option<u64>,
     /// Keeps the edges that guests take, for [`Cpu::take_edges`].
     pub coverage: bool,
+    /// The least that every process gets. No result changes, unless a pointer is wild.
+    pub addressing: Addressing,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -47,6 +47,8 @@ pub struct Statistics {
 /// The translator. A host process has one at a time, on one thread.
 pub struct Cpu {
     cache: Cache,
+    addressing: Addressing,
+    accesses: Vec<MemoryAccess>,
     _catcher: FaultCatcher,
 }
 
@@ -56,8 +58,8 @@ impl Cpu {
     /// as the `Cpu` lives:
     /// - Any signal handler that is installed from now on uses `SA_ONSTACK`, since `rsp` holds a
     ///   guest's address while it runs.
-    /// - The guests are trusted as code linked into this process would be. Guards catch a pointer
-    ///   that misses its window by up to 32 GiB, but a wilder one can reach any host memory.
+    /// - The guests are trusted as code linked into this process would be. With fast
+    ///   addressing, a pointer that misses its window by over 32 GiB can reach any host memory.
     pub unsafe fn new(tuning: Tuning) -> Result<Self, CpuError> {
         check_host()?;
         let cache = Cache::new(Shake::new(tuning.shake), tuning.coverage).map_err(|error| {
@@ -67,7 +69,18 @@ impl Cpu {
             }
         })?;
         raise_descriptor_limit();
-        Ok(Self { cache, _catcher: FaultCatcher::new().map_err(CpuError::SignalStack)? })
+        let _catcher = FaultCatcher::new().map_err(CpuError::SignalStack)?;
+        Ok(Self { cache, addressing: tuning.addressing, accesses: Vec::new(), _catcher })
+    }
+
+    /// Each process is placed anew when it next runs, which copies its pages.
+    pub fn set_addressing(&mut self, addressing: Addressing) {
+        self.addressing = addressing;
+    }
+
+    /// With [`Addressing::Observed`], the accesses of the last run, in order.
+    pub fn accesses(&self) -> &[MemoryAccess] {
+        &self.accesses
     }
 
     pub fn statistics(&self) -> Statistics {
@@ -102,171 +115,14 @@ impl Cpu {
         context: &mut Context,
         memory: &mut Memory<L>,
         budget: u64,
-    ) -> Ran {
+    ) -> Result<Ran, Exhausted> {
         context.rflags = flags::sanitized(context.rflags);
-        let cache = &mut self.cache;
+        memory.prepare(self.addressing)?;
+        let Self { cache, accesses, .. } = self;
+        accesses.clear();
         cache.activate(memory);
         cache.arena.control().string_bytes = 0;
-        let mut run =
-            Run { cache, context, memory, left: budget, arrival: Arrival::Plain, with_x87: false };
-        let is_debugged = !run.cache.breakpoints.is_empty() || run.memory.has_guards();
-        let exit = loop {
-            if is_debugged && budget > 1 && run.must_stop_short() {
-                break Exit::Budget;
-            }
-            match run.advance() {
-                Ok(None) => {}
-                Ok(Some(exit)) => break exit,
-                Err(fault) => break Exit::Fault(fault),
-            }
-        };
-        let instructions = budget - run.left;
-        Ran { instructions, string_bytes: self.cache.arena.control().string_bytes, exit }
-    }
-}
-
-/// One call of [`Cpu::run`].
-struct Run<'a, L> {
-    cache: &'a mut Cache,
-    context: &'a mut Context,
-    memory: &'a mut Memory<L>,
-    /// What remains of the budget.
-    left: u64,
-    arrival: Arrival,
-    with_x87: bool,
-}
-
-impl<L: Clone + PartialEq> Run<'_, L> {
-    #[cold]
-    fn must_stop_short(&self) -> bool {
-        self.memory.is_tripped() || self.cache.breakpoints.contains(&self.context.rip)
-    }
-
-    /// Enters translated code once.
-    #[inline]
-    fn advance(&mut self) -> Result<Option<Exit>, Fault> {
-        if self.left == 0 {
-            return Ok(Some(Exit::Budget));
-        }
-        let arrival = std::mem::replace(&mut self.arrival, Arrival::Plain);
-        let (entry, mode, allowed) =
-            self.cache.find(self.memory, self.context.rip, self.left, arrival)?;
-        self.cache.statistics.entries += 1;
-        self.cache.arena.control().spills[R11] = self.context.r11;
-        self.context.r11 = mode.counter(allowed);
-        let with_x87 = std::mem::take(&mut self.with_x87);
-        // SAFETY: `find` gave the entry, `run` selected the window of the memory that we borrow,
-        // and the `Cpu`, which cannot leave its thread, holds a catcher.
-        let number = unsafe { self.cache.arena.enter(entry, self.context, with_x87) };
-        if number == FAULTED {
-            return self.after_fault(mode, allowed);
-        }
-        let stub = self.cache.tables.stubs[number as usize];
-        let indirect_target = self.context.r10;
-        self.recover(stub.place, mode, allowed);
-        match stub.kind {
-            StubKind::Budget => {}
-            StubKind::Edge(_) => self.arrival = Arrival::Edge(number),
-            StubKind::Indirect => self.branch_to(indirect_target, Arrival::Indirect),
-            StubKind::Unguessed(_) => self.branch_to(indirect_target, Arrival::Unguessed(number)),
-            StubKind::WrongGuess(host) => {
-                self.cache.stop_guessing(host);
-                self.branch_to(indirect_target, Arrival::Indirect);
-            }
-            StubKind::Stale => self.arrival = Arrival::Stale,
-            StubKind::Door(door) => self.arrival = Arrival::Door(door),
-            StubKind::NeedsX87 => self.with_x87 = true,
-            StubKind::Syscall { len } => {
-                self.left -= 1;
-                self.context.rip += u64::from(len);
-                (self.context.rcx, self.context.r11) = (self.context.rip, self.context.rflags);
-                return Ok(Some(Exit::Syscall));
-            }
-            StubKind::Emulate { index } => {
-                return self.emulate(&self.cache.tables.emulated[index as usize].clone());
-            }
-        }
-        Ok(None)
-    }
-
-    fn branch_to(&mut self, target: u64, arrival: Arrival) {
-        (self.context.rip, self.arrival) = (target, arrival);
-    }
-
-    /// Turns the host's registers at `place` into the guest's, and books what was run.
-    #[inline]
-    fn recover(&mut self, place: Place, mode: Mode, allowed: u64) {
-        let control = self.cache.arena.control();
-        let counts_in_r11 = place.spilled & 1 << R11 != 0;
-        let counter = if counts_in_r11 { self.context.r11 } else { control.counter };
-        let mut spilled = place.spilled;
-        while spilled != 0 {
-            let register = spilled.trailing_zeros() as usize;
-            self.context.registers_mut()[register] = control.spills[register];
-            spilled &= spilled - 1;
-        }
-        self.context.rsp = self.context.rsp.wrapping_add_signed(place.stack_offset.into());
-        self.context.rip = place.rip;
-        let completed = allowed.checked_sub(mode.budget_left(counter, place.refund));
-        let completed = completed.expect("translated code stays within its budget");
-        self.left -= completed;
-        self.cache.instructions += completed;
-        self.cache.shake.note_instructions(completed);
-    }
-
-    fn emulate(&mut self, instruction: &iced_x86::Instruction) -> Result<Option<Exit>, Fault> {
-        let string_bytes = &mut self.cache.arena.control().string_bytes;
-        let emulator =
-            Emulator { instruction, context: self.context, memory: self.memory, string_bytes };
-        let exit = emulator.run()?;
-        self.cache.notice_changes(self.memory);
-        self.left -= 1;
-        Ok(exit)
-    }
-
-    #[cold]
-    fn after_fault(&mut self, mode: Mode, allowed: u64) -> Result<Option<Exit>, Fault> {
-        let host = self.cache.arena.control().fault;
-        let site = self.cache.site(mode, host.rip);
-        self.recover(site.place, mode, allowed);
-        match site.kind {
-            SiteKind::Plain => {
-                let stored = faults::stored_address(host, self.memory);
-                if stored.is_some_and(|address| {
-                    self.memory.trip(address..address.saturating_add(1))
-                        | self.cache.allow_store(self.memory, address)
-                }) {
-                    return Ok(None);
-                }
-            }
-            SiteKind::SourceCheck => {
-                self.arrival = Arrival::Stale;
-                return Ok(None);
-            }
-            SiteKind::String { repeated_bytes } => {
-                let control = self.cache.arena.control();
-                self.context.rsi = self.context.rsi.wrapping_sub(control.base);
-                self.context.rdi = self.context.rdi.wrapping_sub(control.base);
-                let mut elements = control.spills[RCX] - self.context.rcx;
-                // The instruction may have overwritten itself.
-                let instruction = decode_one(self.memory, self.context.rip).ok();
-                let instruction =
-                    instruction.filter(|it| it.is_string_instruction() && !it.is_privileged());
-                // The flags of an unfinished `rep cmps` or `rep scas` depend on the vendor and on
-                // the host's interrupts. Repeating the last comparison settles them.
-                if let Some(comparison) = instruction.filter(|it| it.rflags_modified() != 0)
-                    && elements > 0
-                {
-                    take_back_element(&comparison, self.context);
-                    elements -= 1;
-                }
-                control.string_bytes += elements * u64::from(repeated_bytes);
-                // A processor may give up some way before the bad element. Go on to exactly there.
-                if let Some(instruction) = instruction {
-                    return self.emulate(&instruction);
-                }
-            }
-        }
-        Err(faults::explain(host, self.context, self.memory))
+        let (exit, instructions) = Run::new(cache, context, memory, accesses, budget).finish()?;
+        Ok(Ran { instructions, string_bytes: self.cache.arena.control().string_bytes, exit })
     }
 }

@@ -5,7 +5,7 @@ use iced_x86::{InstructionInfoFactory, OpAccess};
 use crate::emulate::address_part;
 use crate::host::HostFault;
 use crate::translate::decode_one;
-use crate::{ADDRESS_LIMIT, Access, Context, Fault, Memory};
+use crate::{Access, Context, Fault, Memory, WINDOW_BYTES};
 
 const DIVIDE_ERROR: u64 = 0;
 const INVALID_OPCODE: u64 = 6;
@@ -24,13 +24,25 @@ pub(crate) fn explain<L: Clone + PartialEq>(
         DIVIDE_ERROR => Fault::Divide,
         INVALID_OPCODE => Fault::Illegal,
         X87_ERROR | SIMD_ERROR => Fault::FloatingPoint,
-        PAGE_FAULT => {
-            let writes = host.error_code & ERROR_CODE_WRITE != 0;
-            let access = if writes { Access::Write } else { Access::Read };
-            memory.fault_at(host.address.wrapping_sub(memory.base()), access)
-        }
-        _ => outside_window(context, memory).unwrap_or(Fault::Protection),
+        _ => match refused_address(host, memory) {
+            Some(address) if is_store(host) => memory.fault_at(address, Access::Write),
+            Some(address) => memory.fault_at(address, Access::Read),
+            // A shift can make a canonical address non-canonical. The guest must see the same
+            // fault wherever its chunks lie.
+            None => far_operands(context, memory)
+                .into_iter()
+                .find_map(|(address, access)| memory.check(address, 1, access).err())
+                .unwrap_or(Fault::Protection),
+        },
     }
+}
+
+fn is_store(host: HostFault) -> bool {
+    host.error_code & ERROR_CODE_WRITE != 0
+}
+
+fn refused_address<L: Clone + PartialEq>(host: HostFault, memory: &Memory<L>) -> Option<u64> {
+    memory.guest_address(host.address).filter(|_| host.vector == PAGE_FAULT)
 }
 
 /// Where a store was refused.
@@ -38,18 +50,30 @@ pub(crate) fn stored_address<L: Clone + PartialEq>(
     host: HostFault,
     memory: &Memory<L>,
 ) -> Option<u64> {
-    let is_store = host.vector == PAGE_FAULT && host.error_code & ERROR_CODE_WRITE != 0;
-    is_store.then(|| host.address.wrapping_sub(memory.base()))
+    refused_address(host, memory).filter(|_| is_store(host))
 }
 
-/// Adding the window's base can make a canonical address non-canonical. The guest must see the
-/// same fault whichever window it has.
-fn outside_window<L: Clone + PartialEq>(context: &Context, memory: &Memory<L>) -> Option<Fault> {
-    let instruction = decode_one(memory, context.rip).ok()?;
-    InstructionInfoFactory::new().info(&instruction).used_memory().iter().find_map(|used| {
-        let address = used.virtual_address(0, |register, _, _| address_part(context, register))?;
+/// The addresses that wide code may have faulted on only because they are absent from the host.
+pub(crate) fn wanted_addresses<L: Clone + PartialEq>(
+    host: HostFault,
+    context: &Context,
+    memory: &Memory<L>,
+) -> Vec<u64> {
+    match refused_address(host, memory) {
+        Some(address) => vec![address],
+        None => far_operands(context, memory).into_iter().map(|(address, _)| address).collect(),
+    }
+}
+
+/// Where the next instruction reaches beyond the window.
+fn far_operands<L: Clone + PartialEq>(context: &Context, memory: &Memory<L>) -> Vec<(u64, Access)> {
+    let Ok(instruction) = decode_one(memory, context.rip) else { return Vec::new() };
+    let mut factory = InstructionInfoFactory::new();
+    let operands = factory.info(&instruction).used_memory().iter().filter_map(|used| {
+        let address = used
+            .virtual_address(0, |register, lane, len| address_part(context, register, lane, len))?;
         let reads = matches!(used.access(), OpAccess::Read | OpAccess::CondRead);
-        let access = if reads { Access::Read } else { Access::Write };
-        (address >= ADDRESS_LIMIT).then(|| memory.fault_at(address, access))
-    })
+        Some((address, if reads { Access::Read } else { Access::Write }))
+    });
+    operands.filter(|&(address, _)| address >= WINDOW_BYTES).collect()
 }

@@ -18,6 +18,8 @@ mod faults;
 mod host;
 mod memory;
 mod model;
+mod observe;
+mod run;
 mod shake;
 mod translate;
 
@@ -26,7 +28,8 @@ pub use cpu::{Cpu, CpuError, Statistics, Tuning};
 pub use exit::{Access, Exit, Fault, Ran};
 pub use host::{UnsupportedHost, check_host};
 pub use memory::{
-    ADDRESS_LIMIT, Backing, BadAddress, Exhausted, FrozenPages, Memory, PAGE_BYTES, Protection,
-    Region, SharedPages, WINDOWS_MAX,
+    ADDRESS_LIMIT, Addressing, Backing, BadAddress, Exhausted, FOOTPRINT_MAX, FrozenPages, Memory,
+    PAGE_BYTES, Protection, Region, SharedPages, WINDOW_BYTES,
 };
 pub use model::{AT_HWCAP, FAMILY, FEATURE_FLAGS, MODEL, MODEL_NAME, PROCESSORS, STEPPING, VENDOR};
+pub use observe::MemoryAccess;

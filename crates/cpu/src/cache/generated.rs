@@ -12,7 +12,7 @@ use crate::translate::{
     Block, INSTRUCTION_BYTES_MAX, JUMP_BYTES, Mode, NO_OPERATION, Undecodable, decode_one,
     jump_bytes,
 };
-use crate::{Memory, PAGE_BYTES, WINDOWS_MAX};
+use crate::{Addressing, Memory, PAGE_BYTES};
 
 /// Changes are tracked in 64 parts of a page, a bit for each.
 const LINE_BYTES: u64 = PAGE_BYTES / 64;
@@ -49,10 +49,11 @@ struct Page {
     losses: u32,
 }
 
-/// What one window has generated. The next process in that window often generates the same.
+/// What one slot has generated. The next process in that slot often generates the same.
 #[derive(Default)]
 struct Space {
     owner: u64,
+    addressing: Addressing,
     pages: FxHashMap<u64, Page>,
 }
 
@@ -64,8 +65,7 @@ pub(super) struct Generated {
 
 impl Generated {
     pub fn new() -> Self {
-        let spaces = std::iter::repeat_with(Space::default).take(WINDOWS_MAX).collect();
-        Self { spaces, running: 0, doors: Vec::new() }
+        Self { spaces: Vec::new(), running: 0, doors: Vec::new() }
     }
 
     pub fn clear(&mut self) {
@@ -90,9 +90,9 @@ impl Cache {
     /// Must come between any change to `memory` and the next entry into its code.
     #[inline]
     pub fn notice_changes<L: Clone + PartialEq>(&mut self, memory: &mut Memory<L>) {
-        self.generated.running = memory.window_index();
-        if self.generated.spaces[self.generated.running].owner != memory.id() {
-            self.change_owner(memory.id());
+        self.generated.running = memory.slot();
+        if self.generated.spaces.get(memory.slot()).is_none_or(|space| space.owner != memory.id()) {
+            self.change_owner(memory.id(), memory.addressing());
         }
         while let Some(page) = memory.pop_disturbed() {
             self.shut_doors(page);
@@ -100,10 +100,17 @@ impl Cache {
     }
 
     #[cold]
-    fn change_owner(&mut self, owner: u64) {
-        self.generated.spaces[self.generated.running].owner = owner;
+    fn change_owner(&mut self, owner: u64, addressing: Addressing) {
+        let Generated { spaces, running, .. } = &mut self.generated;
+        spaces.resize_with(spaces.len().max(*running + 1), Space::default);
+        spaces[*running].owner = owner;
+        let has_changed =
+            std::mem::replace(&mut spaces[*running].addressing, addressing) != addressing;
         for page in self.generated.pages().keys().copied().collect::<Vec<_>>() {
             self.shut_doors(page);
+        }
+        if has_changed {
+            self.abandon_doors();
         }
     }
 
@@ -215,7 +222,8 @@ impl Cache {
         let (len, limit) = if straddles { (2 * PAGE_BYTES, 1) } else { (PAGE_BYTES, limit) };
         // SAFETY: decoding writes no guest memory, and nor does emitting the block.
         let code = unsafe { memory.code(start, len) };
-        let block = Block::decode(code, start, false, rip, limit, &self.breakpoints)?;
+        let block =
+            Block::decode(code, start, false, memory.addressing(), rip, limit, &self.breakpoints)?;
         let mut lines = [0; 2];
         for line in block.ranges().flat_map(|range| [range.start, range.end - 1]) {
             let line = (line - start) / LINE_BYTES;

@@ -27,12 +27,12 @@ impl Cache {
             return Arrival::Indirect;
         }
         self.tables.stubs[stub as usize].kind = StubKind::WrongGuess(self.fast.cursor);
-        emit_guess(&mut self.assembler, rip, stub_address(stub));
+        emit_guess(&mut self.assembler, edge.addressing, rip, stub_address(stub));
         let onward = self.tables.stubs.len() as u32;
         self.assembler.jump(stub_address(onward));
         self.fast.cursor = self.write_assembled();
         let kind = StubKind::Edge(Edge { jump_end: self.fast.cursor, ..edge });
-        self.tables.stubs.push(Stub { kind, place: Place::settled(rip) });
+        self.tables.stubs.push(Stub { kind, place: Place::settled(rip, edge.addressing) });
         self.write_stubs();
         Arrival::Edge(onward)
     }

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use crate::host::{Arena, layout};
 use crate::memory::{CodeRange, Origin, PIECE_BYTES};
 use crate::translate::INACTIVE_BIAS;
-use crate::{Memory, WINDOWS_MAX};
+use crate::{Addressing, Memory};
 
 #[derive(Clone, Copy)]
 pub(super) struct Image {
@@ -32,14 +32,14 @@ impl Space {
 pub(super) struct Images {
     numbers: FxHashMap<CodeRange, u32>,
     count: u32,
-    /// By window.
+    /// By slot.
     spaces: Vec<Space>,
     running: usize,
 }
 
 impl Images {
     pub fn new() -> Self {
-        let spaces = vec![Space::default(); WINDOWS_MAX];
+        let spaces = vec![Space::default()];
         Self { numbers: FxHashMap::default(), count: 0, spaces, running: 0 }
     }
 
@@ -67,7 +67,10 @@ impl Images {
         for image in self.spaces[self.running].images() {
             biases[image.number as usize] = INACTIVE_BIAS;
         }
-        self.running = memory.window_index();
+        self.running = memory.slot();
+        if self.running >= self.spaces.len() {
+            self.spaces.resize_with(self.running + 1, Space::default);
+        }
         let space = &mut self.spaces[self.running];
         if space.stamp != memory.code_stamp() {
             space.stamp = memory.code_stamp();
@@ -100,13 +103,14 @@ impl Images {
     }
 
     /// The running process's image for a watched page.
-    pub fn watched_at(&mut self, arena: &mut Arena, address: u64) -> Image {
+    pub fn watched_at(&mut self, arena: &mut Arena, address: u64, addressing: Addressing) -> Image {
         let (start, watched) =
             (address - address % PIECE_BYTES, &mut self.spaces[self.running].watched);
         if let Some(&image) = watched.iter().find(|image| image.range.start == start) {
             return image;
         }
-        let range = CodeRange { start, end: start + PIECE_BYTES, origin: Origin::Watched };
+        let range =
+            CodeRange { start, end: start + PIECE_BYTES, origin: Origin::Watched, addressing };
         let image = Image { number: self.count, range };
         self.count += 1;
         watched.push(image);

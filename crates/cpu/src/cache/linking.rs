@@ -24,7 +24,7 @@ impl Cache {
         if edge.mode == Mode::Fast && edge.image != image.number {
             self.aim(edge, self.fast.cursor);
             self.assembler.start_at(self.fast.cursor);
-            emit_bridge(&mut self.assembler, rip);
+            emit_bridge(&mut self.assembler, edge.addressing, rip);
             self.fast.cursor = self.write_assembled();
         }
     }
@@ -76,6 +76,7 @@ impl Cache {
     pub(super) fn start_landing(&mut self, image: Image, rip: u64) {
         let head = &mut self.arena.targets()[usize::from(rip as u16)];
         let next = std::mem::replace(head, self.assembler.here().into()) as u32;
-        emit_landing(&mut self.assembler, image.number, (rip - image.range.start) as u32, next);
+        let offset = (rip - image.range.start) as u32;
+        emit_landing(&mut self.assembler, image.range.addressing, image.number, offset, next);
     }
 }

@@ -1,5 +1,6 @@
 //! The translations that exist, and how to find them.
 
+mod chunks;
 mod coverage;
 mod generated;
 mod guessing;
@@ -11,6 +12,7 @@ use std::collections::BTreeSet;
 use std::io;
 use std::ops::Range;
 
+use chunks::ChunkTable;
 use coverage::Coverage;
 use generated::{Door, Generated};
 use images::{Image, Images};
@@ -24,7 +26,7 @@ use crate::translate::{
     Assembler, Block, Edge, Emitter, Entry, INDIRECT_PLACE, INDIRECT_STUB, Mode, Site, Stub,
     StubKind, Tables, Undecodable, decode_one, jump_bytes, stub_address,
 };
-use crate::{Access, Fault, Memory, Statistics};
+use crate::{Access, Addressing, Fault, Memory, Statistics};
 
 /// More than one block adds to any area.
 const BLOCK_BYTES_MAX: u32 = 16 * 1024;
@@ -87,6 +89,7 @@ pub(crate) struct Cache {
     pub epoch_start: u64,
     /// Nothing is linked to these addresses, so control leaves the cache before each.
     pub breakpoints: BTreeSet<u64>,
+    chunks: ChunkTable,
     images: Images,
     generated: Generated,
     recent: Recent,
@@ -108,6 +111,7 @@ impl Cache {
             instructions: 0,
             epoch_start: 0,
             breakpoints: BTreeSet::new(),
+            chunks: ChunkTable::new(),
             images: Images::new(),
             generated: Generated::new(),
             recent: Recent::new(),
@@ -166,6 +170,9 @@ impl Cache {
     #[inline]
     pub fn activate<L: Clone + PartialEq>(&mut self, memory: &mut Memory<L>) {
         self.arena.select_window(memory.base());
+        if memory.addressing() != Addressing::Fast {
+            self.chunks.activate(&mut self.arena, memory);
+        }
         self.images.activate(&mut self.arena, memory);
         self.notice_changes(memory);
     }
@@ -218,7 +225,7 @@ impl Cache {
         let image = self.images.at(&mut self.arena, rip);
         let mut image = image.ok_or_else(|| memory.fault_at(rip, Access::Execute))?;
         if matches!(image.range.origin, Origin::Changing { .. }) && self.watch(memory, rip) {
-            image = self.images.watched_at(&mut self.arena, rip);
+            image = self.images.watched_at(&mut self.arena, rip, memory.addressing());
         }
         if let Arrival::Door(door) = arrival {
             if image.range.origin != Origin::Watched {
@@ -298,7 +305,7 @@ impl Cache {
         mode: Mode,
         arrival: Arrival,
     ) -> Result<u32, Fault> {
-        let CodeRange { start, end, origin } = image.range;
+        let CodeRange { start, end, origin, addressing } = image.range;
         let changing = matches!(origin, Origin::Changing { .. });
         // An entry in the middle of a block would skip the check of its bytes.
         let limit = if changing && mode == Mode::Careful { 1 } else { self.shake.block_limit() };
@@ -309,6 +316,7 @@ impl Cache {
                 unsafe { memory.code(start, end - start) },
                 start,
                 changing,
+                addressing,
                 rip,
                 limit,
                 &self.breakpoints,
@@ -321,8 +329,8 @@ impl Cache {
             Err(Undecodable::Truncated) => {
                 // An instruction that spans two images is an image of its own, linked to no other.
                 let end = decode_one(memory, rip)?.next_ip();
-                let origin = Origin::Changing { window: memory.window_index() };
-                let image = self.images.of(CodeRange { start: rip, end, origin });
+                let origin = Origin::Changing { slot: memory.slot() };
+                let image = self.images.of(CodeRange { start: rip, end, origin, addressing });
                 let arrival = if arrival == Arrival::Stale { arrival } else { Arrival::Plain };
                 match self.reuse(image, rip, mode, arrival) {
                     Some(entry) => Ok(entry),

@@ -1,11 +1,13 @@
 //! Carries out the instructions that are too rare to translate, or that would show the host.
 
 mod reciprocal;
+mod scattered;
 mod stack;
 mod state;
 mod strings;
 
 use iced_x86::{Instruction, Mnemonic, OpKind, Register};
+pub(crate) use scattered::gathered_lanes;
 pub(crate) use strings::take_back_element;
 
 use crate::context::{component, little_endian};
@@ -50,6 +52,11 @@ impl<L: Clone + PartialEq> Emulator<'_, L> {
             Fnstenv | Fnsave => self.store_environment()?,
             Rcpps | Rcpss | Vrcpps | Vrcpss => self.approximate(reciprocal::of_value)?,
             Rsqrtps | Rsqrtss | Vrsqrtps | Vrsqrtss => self.approximate(reciprocal::of_root)?,
+            Bt => self.test_bit(None)?,
+            Btc => self.test_bit(Some(|word, bit| word ^ bit))?,
+            Btr => self.test_bit(Some(|word, bit| word & !bit))?,
+            Bts => self.test_bit(Some(|word, bit| word | bit))?,
+            _ if self.instruction.is_vsib() => self.gather()?,
             _ => self.string()?,
         }
         self.context.rip = self.instruction.next_ip();
@@ -58,7 +65,9 @@ impl<L: Clone + PartialEq> Emulator<'_, L> {
 
     fn address(&self, operand: u32) -> u64 {
         self.instruction
-            .virtual_address(operand, 0, |register, _, _| address_part(self.context, register))
+            .virtual_address(operand, 0, |register, lane, len| {
+                address_part(self.context, register, lane, len)
+            })
             .expect("emulated instructions address memory through general registers")
     }
 
@@ -93,8 +102,17 @@ impl<L: Clone + PartialEq> Emulator<'_, L> {
 }
 
 /// What a register adds to an address. Only `fs` has a base: a guest cannot set that of `gs`.
-pub(crate) fn address_part(context: &Context, register: Register) -> Option<u64> {
+/// Of a vector, it is the element number `lane` of `len` bytes.
+pub(crate) fn address_part(
+    context: &Context,
+    register: Register,
+    lane: usize,
+    len: usize,
+) -> Option<u64> {
     match register {
+        _ if register.is_vector_register() => {
+            context.vectors.0[register.number()].chunks(len).nth(lane).map(little_endian)
+        }
         Register::FS => Some(context.fs_base),
         _ if register.is_segment_register() => Some(0),
         _ => register.is_gpr().then(|| read(context, register)),

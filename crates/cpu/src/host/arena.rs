@@ -12,10 +12,16 @@ pub(crate) mod layout {
     /// The table of where an indirect branch goes, by the low 16 bits of its target.
     pub const TARGETS: u32 = CONTROL + MEBIBYTE;
     pub const TARGET_COUNT: u32 = 1 << 16;
+    /// The table of shifts for wide code, by bits 32 to 47 of an address.
+    pub const CHUNKS: u32 = TARGETS + 8 * TARGET_COUNT;
+    pub const CHUNK_COUNT: usize = 1 << 16;
     pub const FAST: Range<u32> = CONTROL + 2 * MEBIBYTE..CONTROL + 194 * MEBIBYTE;
     pub const CAREFUL: Range<u32> = FAST.end..FAST.end + 64 * MEBIBYTE;
     pub const STUBS: Range<u32> = CAREFUL.end..CAREFUL.end + 96 * MEBIBYTE;
-    pub const ALL: Range<u32> = CONTROL..STUBS.end;
+    /// Observed code appends an address and a number from `Tables::accesses` here.
+    pub const LOG: Range<u32> = STUBS.end..STUBS.end + MEBIBYTE;
+    pub const RECORD_BYTES: u32 = 16;
+    pub const ALL: Range<u32> = CONTROL..LOG.end;
     pub const IMAGES_MAX: usize = 1 << 14;
 }
 
@@ -28,7 +34,12 @@ pub(crate) struct Control {
     pub counter: u64,
     pub fs_base: u64,
     pub base: u64,
-    pub negated_base: u64,
+    /// The shift of the chunk that `rsp` points into.
+    pub stack_shift: u64,
+    /// What a string instruction in progress has added to `rsi` and to `rdi`.
+    pub source_shift: u64,
+    pub target_shift: u64,
+    pub log_end: u64,
     pub string_bytes: u64,
     /// Not zero if the host's x87 unit holds the guest's state.
     pub x87_loaded: u64,
@@ -85,7 +96,7 @@ impl Arena {
         }
         let mut arena = Self(mapped.cast());
         let (code, len) =
-            (layout::FAST.start as usize, (layout::FAST.start..layout::ALL.end).len());
+            (layout::FAST.start as usize, (layout::FAST.start..layout::STUBS.end).len());
         // SAFETY: the range is inside the mapping just made. The advice only saves TLB misses.
         unsafe {
             if libc::mprotect(code as _, len, data | libc::PROT_EXEC) != 0 {
@@ -94,6 +105,7 @@ impl Arena {
             libc::madvise(code as _, layout::FAST.len(), libc::MADV_HUGEPAGE);
         }
         arena.control().exit_routine = super::switch::exit_routine();
+        arena.control().log_end = layout::LOG.start.into();
         Ok(arena)
     }
 
@@ -108,8 +120,22 @@ impl Arena {
         unsafe { &mut *(layout::TARGETS as usize as *mut _) }
     }
 
+    #[inline]
+    pub fn chunks(&mut self) -> &mut [u64; layout::CHUNK_COUNT] {
+        // SAFETY: the table is inside the mapping, and aligned.
+        unsafe { &mut *(layout::CHUNKS as usize as *mut _) }
+    }
+
+    /// Empties the log, and shows what it held.
+    pub fn take_log(&mut self) -> &[[u64; 2]] {
+        let end = std::mem::replace(&mut self.control().log_end, layout::LOG.start.into());
+        let count = (end as u32 - layout::LOG.start) / layout::RECORD_BYTES;
+        // SAFETY: the records are inside the mapping, and no code runs while `self` is borrowed.
+        unsafe { std::slice::from_raw_parts(layout::LOG.start as usize as _, count as usize) }
+    }
+
     pub fn code(&mut self, range: Range<u32>) -> &mut [u8] {
-        assert!(layout::FAST.start <= range.start && range.end <= layout::ALL.end);
+        assert!(layout::FAST.start <= range.start && range.end <= layout::STUBS.end);
         // SAFETY: the range is inside the mapping, and no code runs while `self` is borrowed.
         unsafe { std::slice::from_raw_parts_mut(range.start as usize as _, range.len()) }
     }

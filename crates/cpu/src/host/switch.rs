@@ -129,7 +129,7 @@ impl Arena {
     pub fn select_window(&mut self, base: u64) {
         let control = self.control();
         if control.base != base {
-            (control.base, control.negated_base) = (base, base.wrapping_neg());
+            control.base = base;
             // SAFETY: `check_host` found FSGSBASE enabled, and the simulator does not use `gs`.
             unsafe { asm!("wrgsbase {}", in(reg) base, options(nostack, preserves_flags)) };
         }

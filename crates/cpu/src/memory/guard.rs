@@ -19,10 +19,16 @@ impl<L: Clone + PartialEq> Memory<L> {
         {
             let is_writable = self.accessible(page, 1, crate::Access::Write) > 0;
             if is_writable && self.guards.pages.insert(page) {
-                self.window.protect(&(page..page + PAGE_BYTES), Protection::READ)?;
+                self.protect_page(page, Protection::READ)?;
             }
         }
         Ok(())
+    }
+
+    /// Lets the guards of pages that have just become present take effect.
+    pub(super) fn seal_guards(&self, range: Range<u64>) -> Result<(), Exhausted> {
+        let mut pages = self.guards.pages.range(range);
+        Ok(pages.try_for_each(|&page| self.protect_page(page, Protection::READ))?)
     }
 
     /// Whether a guard was tripped since the last call.

@@ -1,11 +1,15 @@
-//! A guest address space. Guest address `a` is host address `base + a`, inside a window of its own.
+//! A guest address space: its regions, and the changes that a kernel makes to them.
 
 mod access;
+mod fork;
 mod guard;
+mod hosting;
 mod pages;
+mod placement;
 mod region;
+mod saved;
+mod span;
 mod watch;
-mod window;
 
 use std::cell::Cell;
 use std::io;
@@ -13,22 +17,27 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 pub(crate) use access::{CodeRange, Origin, PIECE_BYTES};
+use hosting::Hosting;
+pub use hosting::{Addressing, FOOTPRINT_MAX};
 pub use pages::{FrozenPages, SharedPages};
+pub(crate) use placement::{CHUNK_BYTES, NEAR_BYTES};
 use region::Mapping;
 pub use region::{Backing, Protection, Region};
+use saved::{Saved, is_filled};
+use span::PageMap;
 use watch::Watch;
-pub use window::WINDOWS_MAX;
-use window::{PageMap, Window};
 
 pub const PAGE_BYTES: u64 = 4096;
-/// Guest addresses are below this.
-pub const ADDRESS_LIMIT: u64 = 128 << 30;
+/// Guest addresses are below this. As in Linux, the last page of the 47 bits is left out.
+pub const ADDRESS_LIMIT: u64 = (1 << 47) - PAGE_BYTES;
+/// The addresses below this always lie together on the host, and are the cheapest to use.
+pub const WINDOW_BYTES: u64 = 128 << 30;
 
 /// The host ran out of something. That depends on the host, so it is no answer to give a guest.
 #[derive(Debug, thiserror::Error)]
 pub enum Exhausted {
-    #[error("more than {WINDOWS_MAX} guest processes exist at once")]
-    Windows,
+    #[error("the memory that guests use is scattered over more addresses than the host has")]
+    Addresses,
     #[error("the host refused to map guest memory (see vm.max_map_count and ulimit -v): {0}")]
     Host(#[from] io::Error),
     #[error("cannot open /proc/self/pagemap to copy guest memory: {0}")]
@@ -43,9 +52,11 @@ pub struct BadAddress;
 ///
 /// Ranges that are given to change it must be page-aligned and end at or below [`ADDRESS_LIMIT`].
 pub struct Memory<L> {
-    window: Window,
     /// In order, and without overlap.
     mappings: Vec<Mapping<L>>,
+    saved: Saved,
+    hosting: Hosting,
+    /// Both change when it is placed on the host.
     id: u64,
     code_stamp: u64,
     /// Where the last search of `mappings` ended. A thread's calls mostly name its stack.
@@ -54,18 +65,24 @@ pub struct Memory<L> {
     guards: guard::Guards,
 }
 
+impl<L: Clone + PartialEq> Default for Memory<L> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl<L: Clone + PartialEq> Memory<L> {
-    pub fn new() -> Result<Self, Exhausted> {
-        let (id, watch) = (unique_number(), Watch::default());
-        Ok(Self {
-            window: Window::new()?,
+    pub fn new() -> Self {
+        Self {
             mappings: Vec::new(),
-            id,
-            code_stamp: id,
+            saved: Saved::default(),
+            hosting: Hosting::default(),
+            id: 0,
+            code_stamp: 0,
             last_found: Cell::new(0),
-            watch,
+            watch: Watch::default(),
             guards: Default::default(),
-        })
+        }
     }
 
     /// Maps a region in place of whatever is there.
@@ -75,8 +92,8 @@ impl<L: Clone + PartialEq> Memory<L> {
             assert!(offset.is_multiple_of(PAGE_BYTES), "unaligned file offset {offset:#x}");
         }
         if region.start < region.end {
-            self.disturb(region.range());
-            self.window.map(&region, region.protection)?;
+            self.forget(region.range())?;
+            self.hosting.postpone(region.range());
             self.record(region.range(), Some(Mapping::new(region)));
         }
         Ok(())
@@ -85,11 +102,18 @@ impl<L: Clone + PartialEq> Memory<L> {
     pub fn unmap(&mut self, range: Range<u64>) -> Result<(), Exhausted> {
         assert_pages(&range);
         if self.regions(range.clone()).next().is_some() {
-            self.disturb(range.clone());
-            self.window.clear(&range)?;
+            self.forget(range.clone())?;
             self.record(range, None);
         }
         Ok(())
+    }
+
+    /// Drops all that `range` holds beyond its backing.
+    fn forget(&mut self, range: Range<u64>) -> Result<(), Exhausted> {
+        self.disturb(range.clone());
+        self.hosting.clear(&range)?;
+        self.saved.forget(range);
+        self.limit_snapshot_parts()
     }
 
     /// Changes the protection of whatever is mapped in `range`.
@@ -97,7 +121,10 @@ impl<L: Clone + PartialEq> Memory<L> {
         for mut part in self.parts(&range) {
             if part.region.protection != protection {
                 self.disturb(part.region.range());
-                self.window.protect(&part.region.hosted(), protection)?;
+                for span in self.hosting.present_in(&part.region.hosted()) {
+                    span.protect(protection)?;
+                }
+                self.hosting.postpone(part.region.range());
                 part.region.protection = protection;
                 part.altered |= protection.contains(Protection::WRITE);
                 self.record(part.region.range(), Some(part));
@@ -117,17 +144,22 @@ impl<L: Clone + PartialEq> Memory<L> {
     /// The size of the readable anonymous pages that are not all zero. Unlike the size of those
     /// that are resident, it does not depend on the host.
     pub fn filled_bytes(&self) -> Result<u64, Exhausted> {
-        let (page_map, mut page, mut bytes) = (PageMap::open()?, [0; PAGE_BYTES as usize], 0);
+        let (page_map, mut pages) = (PageMap::open()?, 0);
         for Mapping { region, .. } in self.mappings.iter().filter(|mapping| mapping.altered) {
-            if matches!(region.backing, Backing::Zero) && !region.protection.is_empty() {
-                let runs = page_map.own_pages(&self.window, &region.range())?;
-                for address in runs.into_iter().flat_map(|run| run.step_by(PAGE_BYTES as usize)) {
-                    let is_filled = self.read(address, &mut page).is_ok() && page != [0; _];
-                    bytes += if is_filled { PAGE_BYTES } else { 0 };
-                }
+            if !matches!(region.backing, Backing::Zero) || region.protection.is_empty() {
+                continue;
             }
+            let was_filled = |address| u64::from(self.saved.is_filled_in_snapshot(address));
+            for (part, ..) in self.saved.in_snapshot(region.range()) {
+                pages += part.step_by(PAGE_BYTES as usize).map(was_filled).sum::<u64>();
+            }
+            let mut count = |address, page: &saved::Page| {
+                pages = pages + u64::from(is_filled(page)) - was_filled(address);
+            };
+            self.saved.copies(region.range()).for_each(|(address, page)| count(address, page));
+            self.visit_own_pages(region.range(), &page_map, count)?;
         }
-        Ok(bytes)
+        Ok(pages * PAGE_BYTES)
     }
 
     /// Forgets private changes, as `MADV_DONTNEED` does.
@@ -135,9 +167,17 @@ impl<L: Clone + PartialEq> Memory<L> {
         self.disturb(range.clone());
         for Mapping { region, .. } in self.parts(&range).iter().filter(|part| part.has_own_pages())
         {
-            match region.backing {
-                Backing::Zero => self.window.advise(&region.range(), libc::MADV_DONTNEED)?,
-                _ => self.window.map(region, region.protection)?,
+            let range = region.range();
+            if matches!(region.backing, Backing::Zero)
+                && self.saved.in_snapshot(range.clone()).is_empty()
+            {
+                for span in self.hosting.present_in(&range) {
+                    span.advise(libc::MADV_DONTNEED)?;
+                }
+                self.saved.forget(range);
+            } else {
+                self.forget(range.clone())?;
+                self.hosting.postpone(range);
             }
         }
         Ok(())
@@ -156,43 +196,24 @@ impl<L: Clone + PartialEq> Memory<L> {
             part.region.start = old.start - from.start + to;
             part.region.end = old.end - from.start + to;
             let new = part.region.range();
-            if !part.has_own_pages() {
-                self.window.map(&part.region, part.region.protection)?;
-            } else if self.window.remap(&old, &new).is_err() {
-                self.copy_by_page(&part, old.start)?;
+            if !self.hosting.move_pages(&old, &new) {
+                self.withdraw(old.clone(), &PageMap::open()?)?;
             }
-            self.window.clear(&old)?;
+            self.saved.relocate(old.clone(), new.start);
+            self.hosting.postpone(new.clone());
             self.record(old, None);
             self.record(new, Some(part));
         }
         Ok(())
     }
 
-    fn copy_by_page(&self, part: &Mapping<L>, from: u64) -> Result<(), Exhausted> {
-        Ok(self.window.map_copy(&part.region, &self.window, from, &PageMap::open()?)?)
-    }
-
-    /// A copy for `fork`. Shared regions stay shared.
-    pub fn duplicate(&self) -> Result<Self, Exhausted> {
-        let mut copy = Self::new()?;
-        let page_map = PageMap::open()?;
-        for mapping in &self.mappings {
-            let region = &mapping.region;
-            if mapping.has_own_pages() {
-                copy.window.map_copy(region, &self.window, region.start, &page_map)?;
-            } else {
-                copy.window.map(region, region.protection)?;
-            }
-        }
-        copy.mappings = self.mappings.clone();
-        Ok(copy)
-    }
-
     /// Maps shared regions anew, after [`SharedPages::copy_all`].
     pub fn remap_shared(&mut self) -> Result<(), Exhausted> {
         for Mapping { region, .. } in &self.mappings {
             if let Backing::Shared { .. } = region.backing {
-                self.window.map(region, region.protection)?;
+                for span in self.hosting.present_in(&region.range()) {
+                    span.map(region, region.protection)?;
+                }
             }
         }
         Ok(())

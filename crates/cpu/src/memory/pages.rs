@@ -11,7 +11,9 @@ use std::rc::{Rc, Weak};
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::unique_number;
+use super::saved::Snapshot;
+use super::span::checked;
+use super::{PAGE_BYTES, unique_number};
 
 /// Frozen contents up to this size stay on the heap, and mapping them copies them.
 const SMALL_BYTES_MAX: u64 = 64 * 1024;
@@ -124,12 +126,14 @@ impl SharedPages {
     /// After a host `fork`, gives this process its own copy of all shared pages. The other process
     /// must wait meanwhile, and [`Memory::remap_shared`](super::Memory::remap_shared) must follow.
     pub fn copy_all() -> io::Result<()> {
+        Snapshot::forget_recent();
         Self::all().iter().try_for_each(Self::copy)
     }
 
-    /// The host memory that all shared pages take.
+    /// The host memory that all shared pages take, with what guests' forks share since `copy_all`.
     pub fn host_bytes() -> io::Result<u64> {
-        Self::all().iter().map(|pages| Ok(pages.0.file.metadata()?.blocks() * 512)).sum()
+        let bytes = |pages: &Self| Ok(pages.0.file.metadata()?.blocks() * 512);
+        Ok(Self::all().iter().map(bytes).sum::<io::Result<u64>>()? + Snapshot::recent_bytes())
     }
 
     fn all() -> Vec<Self> {
@@ -181,6 +185,28 @@ impl SharedPages {
             return Err(io::Error::new(io::ErrorKind::InvalidInput, "write past shared pages"));
         }
         self.0.file.write_all_at(bytes, offset)
+    }
+
+    /// Shows the bytes from `offset` to the end of its page, which starts inside the length. Unlike
+    /// a read or a write, this also reaches those past the length, as a guest's mapping does.
+    pub(super) fn with_mapped(&self, offset: u64, visit: impl FnOnce(&mut [u8])) {
+        let (within, len) = (offset % PAGE_BYTES, PAGE_BYTES as usize);
+        let (descriptor, start) = (self.0.file.as_raw_fd(), (offset - within) as i64);
+        let writable = libc::PROT_READ | libc::PROT_WRITE;
+        // SAFETY: the page is mapped anew, is backed by the file, and is unmapped after its only use.
+        unsafe {
+            let page = libc::mmap(
+                std::ptr::null_mut(),
+                len,
+                writable,
+                libc::MAP_SHARED,
+                descriptor,
+                start,
+            );
+            checked(page).expect("the host maps one more page (see vm.max_map_count)");
+            visit(&mut std::slice::from_raw_parts_mut(page.cast(), len)[within as usize..]);
+            libc::munmap(page, len);
+        }
     }
 
     /// Zeroes the part of `range` that is inside the length, and frees its memory.
@@ -240,11 +266,11 @@ fn clip(buffer: &mut [u8], offset: u64, len: u64) -> &mut [u8] {
     &mut buffer[..count as usize]
 }
 
-fn read_inside(file: &File, offset: u64, buffer: &mut [u8]) {
+pub(super) fn read_inside(file: &File, offset: u64, buffer: &mut [u8]) {
     file.read_exact_at(buffer, offset).expect("a memory file is readable inside its length");
 }
 
-fn memory_file() -> io::Result<File> {
+pub(super) fn memory_file() -> io::Result<File> {
     // SAFETY: the name is a C string, and nothing else owns a new descriptor.
     unsafe {
         match libc::memfd_create(c"elsewhen".as_ptr(), libc::MFD_CLOEXEC) {

@@ -34,7 +34,7 @@ pub enum Backing {
 }
 
 impl Backing {
-    fn advanced(&self, bytes: u64) -> Self {
+    pub(super) fn advanced(&self, bytes: u64) -> Self {
         let mut backing = self.clone();
         if let Self::Private { offset, .. } | Self::Shared { offset, .. } = &mut backing {
             *offset = offset.saturating_add(bytes);

@@ -22,9 +22,9 @@ impl<L: Clone + PartialEq> Memory<L> {
                 && !matches!(region.backing, Backing::Shared { .. })
                 && page < region.backed_end()
         };
-        let Some(region) = self.regions(range.clone()).find(is_own_code) else { return false };
+        let Some(region) = self.regions(range).find(is_own_code) else { return false };
         let is_sealed = !region.protection.contains(Protection::WRITE)
-            || self.window.protect(&range, Protection::READ).is_ok();
+            || self.protect_page(page, Protection::READ).is_ok();
         if is_sealed {
             self.watch.pages.insert(page);
         }
@@ -48,11 +48,17 @@ impl<L: Clone + PartialEq> Memory<L> {
         self.watch.disturbed.len() > known
     }
 
+    /// Changes what the host allows, if the page is present.
+    pub(super) fn protect_page(&self, page: u64, protection: Protection) -> std::io::Result<()> {
+        let spans = self.hosting.present_in(&(page..page + PAGE_BYTES));
+        spans.iter().try_for_each(|span| span.protect(protection))
+    }
+
     pub(super) fn unseal(&self, page: u64) {
         let range = page..page + PAGE_BYTES;
-        let region = self.regions(range.clone()).next().expect("a sealed page is mapped");
+        let region = self.regions(range).next().expect("a sealed page is mapped");
         if region.protection.contains(Protection::WRITE) {
-            let restored = self.window.protect(&range, region.protection);
+            let restored = self.protect_page(page, region.protection);
             restored.expect("the host lets a page be written again (see vm.max_map_count)");
         }
     }

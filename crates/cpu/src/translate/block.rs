@@ -9,7 +9,7 @@ use iced_x86::{
 };
 
 use super::classify::{Class, classify};
-use crate::{Access, Fault, Memory};
+use crate::{Access, Addressing, Fault, Memory};
 
 /// The most instructions that a block holds.
 pub(crate) const BLOCK_MAX: u32 = 20;
@@ -26,6 +26,7 @@ pub(crate) struct Block<'a> {
     code_start: u64,
     /// Whether the bytes can change, so that the translation must check them.
     pub changing: bool,
+    pub(super) addressing: Addressing,
     pub(super) steps: Vec<Step>,
     /// Where control goes after the last step, unless that branches.
     pub(super) next: u64,
@@ -45,12 +46,13 @@ impl<'a> Block<'a> {
         code: &'a [u8],
         code_start: u64,
         changing: bool,
+        addressing: Addressing,
         rip: u64,
         limit: u32,
         breakpoints: &BTreeSet<u64>,
     ) -> Result<Self, Undecodable> {
         let steps = Vec::with_capacity(16);
-        let mut block = Self { code, code_start, changing, steps, next: rip };
+        let mut block = Self { code, code_start, changing, addressing, steps, next: rip };
         let mut decoder = Decoder::new(64, code, DecoderOptions::NONE);
         while block.steps.len() < limit as usize {
             let step = match block.decode_next(&mut decoder) {
@@ -80,7 +82,10 @@ impl<'a> Block<'a> {
         if decoder.last_error() == DecoderError::NoMoreBytes {
             return Err(Undecodable::Truncated);
         }
-        Ok(Step { class: classify(&instruction).map_err(Undecodable::Faults)?, instruction })
+        Ok(Step {
+            class: classify(&instruction, self.addressing).map_err(Undecodable::Faults)?,
+            instruction,
+        })
     }
 
     /// Where each instruction lies.

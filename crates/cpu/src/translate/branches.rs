@@ -14,6 +14,7 @@ use super::emitter::bit;
 use super::{
     Assembler, Edge, Emitter, INDIRECT_STUB, JUMP_BYTES, Jump, Mode, Place, StubKind, stub_address,
 };
+use crate::Addressing;
 use crate::host::{layout, slot};
 
 const TARGET: Register = Register::R10;
@@ -42,10 +43,18 @@ impl Emitter<'_> {
     ) -> u32 {
         // By now the whole block has been charged, and will have completed.
         self.place = Place { rip: target, refund: 0, ..self.place };
-        let Self { image, mode, margin, .. } = *self;
+        let Self { image, mode, addressing, margin, .. } = *self;
         let jump_end = self.code.here() + len;
         let distance = branch.map(|branch| target.wrapping_sub(branch.ip()) as i32);
-        self.stub(StubKind::Edge(Edge { image, jump_end, jump, mode, margin, distance }))
+        self.stub(StubKind::Edge(Edge {
+            image,
+            jump_end,
+            jump,
+            mode,
+            addressing,
+            margin,
+            distance,
+        }))
     }
 
     pub(super) fn jump_along_edge(&mut self, branch: Option<&Instruction>, target: u64) {
@@ -81,11 +90,10 @@ impl Emitter<'_> {
 
     pub(super) fn indirect(&mut self, step: &Step, check: Check) {
         let instruction = &step.instruction;
-        self.spill(TARGET);
         if step.class == Class::Return {
-            self.pop(TARGET);
+            self.pop_target();
         } else {
-            self.load_operand(TARGET, instruction);
+            self.load_operand(instruction);
         }
         if step.class == Class::IndirectCall {
             self.push_constant(instruction.next_ip());
@@ -102,10 +110,11 @@ impl Emitter<'_> {
             self.count_without_check();
             leave_if_budget_is_low(self.code, stub_address(INDIRECT_STUB));
         }
-        let Self { image, mode, margin, .. } = *self;
+        let Self { image, mode, addressing, margin, .. } = *self;
         let jump_end = self.code.here() + JUMP_BYTES;
         self.place = INDIRECT_PLACE;
-        let edge = Edge { image, jump_end, jump: Jump::Always, mode, margin, distance: None };
+        let edge =
+            Edge { image, jump_end, jump: Jump::Always, mode, addressing, margin, distance: None };
         self.leave_through(StubKind::Unguessed(edge));
     }
 }
@@ -118,24 +127,28 @@ pub(crate) fn emit_table_jump(code: &mut Assembler) {
 }
 
 /// Falls through if an indirect branch goes to `target`, and goes to `wrong` if not.
-pub(crate) fn emit_guess(code: &mut Assembler, target: u64, wrong: u32) {
+pub(crate) fn emit_guess(code: &mut Assembler, addressing: Addressing, target: u64, wrong: u32) {
     if target < 1 << 31 {
         code.jump_unless_zero(sum(TARGET, -(target as i64)), wrong);
     } else {
         code.constant(Register::RCX, target.wrapping_neg());
         code.jump_unless_zero(MemoryOperand::with_base_index(Register::RCX, TARGET), wrong);
     }
-    restore_after_branch(code);
+    restore_after_branch(code, addressing);
 }
 
-fn restore_after_branch(code: &mut Assembler) {
+fn restore_after_branch(code: &mut Assembler, addressing: Addressing) {
     code.load(Register::RCX, spill_slot(Register::RCX));
-    code.load(TARGET, spill_slot(TARGET));
+    if addressing == Addressing::Fast {
+        code.load(TARGET, spill_slot(TARGET));
+    }
 }
 
 /// Goes on from a direct branch as an indirect one would.
-pub(crate) fn emit_bridge(code: &mut Assembler, target: u64) {
-    code.store(spill_slot(TARGET), TARGET);
+pub(crate) fn emit_bridge(code: &mut Assembler, addressing: Addressing, target: u64) {
+    if addressing == Addressing::Fast {
+        code.store(spill_slot(TARGET), TARGET);
+    }
     code.store(spill_slot(Register::RCX), Register::RCX);
     code.constant(TARGET, target);
     leave_if_budget_is_low(code, stub_address(INDIRECT_STUB));
@@ -143,11 +156,17 @@ pub(crate) fn emit_bridge(code: &mut Assembler, target: u64) {
 }
 
 /// Falls through if the target is `offset` bytes into `image`, and goes on to `next` if not.
-pub(crate) fn emit_landing(code: &mut Assembler, image: u32, offset: u32, next: u32) {
+pub(crate) fn emit_landing(
+    code: &mut Assembler,
+    addressing: Addressing,
+    image: u32,
+    offset: u32,
+    next: u32,
+) {
     let rcx = Register::RCX;
     code.load(rcx, variable(slot!(biases) + 8 * image));
     let distance =
         MemoryOperand::with_base_index_scale_displ_size(rcx, TARGET, 1, -i64::from(offset), 1);
     code.jump_unless_zero(distance, next);
-    restore_after_branch(code);
+    restore_after_branch(code, addressing);
 }

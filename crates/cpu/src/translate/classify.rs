@@ -2,12 +2,12 @@
 
 use iced_x86::{Code, CpuidFeature, FlowControl, Instruction, Mnemonic, OpKind, Register};
 
-use crate::Fault;
+use crate::{Addressing, Fault};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Class {
     Nop,
-    /// Runs on the host, with its memory operand moved into the window.
+    /// Runs on the host, with its memory operand moved to where the host keeps it.
     Plain,
     /// As `Plain`, once the x87 unit holds the guest's state.
     X87,
@@ -28,7 +28,7 @@ pub(super) enum Class {
     Emulated,
 }
 
-pub(super) fn classify(instruction: &Instruction) -> Result<Class, Fault> {
+pub(super) fn classify(instruction: &Instruction, addressing: Addressing) -> Result<Class, Fault> {
     use Mnemonic::*;
     let refused = || Fault::Refused { mnemonic: name(instruction) };
     if let Some(class) = by_code(instruction).or_else(|| by_mnemonic(instruction)) {
@@ -40,8 +40,9 @@ pub(super) fn classify(instruction: &Instruction) -> Result<Class, Fault> {
         Int if instruction.immediate8() == 0x80 => Err(refused()),
         Int => Err(Fault::Protection),
         _ if instruction.is_privileged() => Err(Fault::Protection),
-        _ if instruction.is_string_instruction() => Ok(string_class(instruction)),
+        _ if instruction.is_string_instruction() => Ok(string_class(instruction, addressing)),
         _ if !runs_on_host(instruction) || !addressable(instruction) => Err(refused()),
+        _ if addressing != Addressing::Fast && is_scattered(instruction) => Ok(Class::Emulated),
         _ if uses_x87(instruction) => Ok(Class::X87),
         _ => Ok(Class::Plain),
     }
@@ -88,11 +89,19 @@ fn by_mnemonic(instruction: &Instruction) -> Option<Class> {
     }
 }
 
-fn string_class(instruction: &Instruction) -> Class {
+/// Whether it may reach far from the address of its operand.
+fn is_scattered(instruction: &Instruction) -> bool {
+    use Code::*;
+    let tests_bit =
+        matches!(instruction.code(), Bt_rm64_r64 | Btc_rm64_r64 | Btr_rm64_r64 | Bts_rm64_r64);
+    instruction.is_vsib() || tests_bit && instruction.op0_kind() == OpKind::Memory
+}
+
+fn string_class(instruction: &Instruction, addressing: Addressing) -> Class {
     let narrow = [OpKind::MemorySegESI, OpKind::MemoryESEDI];
     let is_odd = instruction.segment_prefix() != Register::None
         || instruction.op_kinds().any(|kind| narrow.contains(&kind));
-    if is_odd { Class::Emulated } else { Class::String }
+    if is_odd || addressing == Addressing::Observed { Class::Emulated } else { Class::String }
 }
 
 fn runs_on_host(instruction: &Instruction) -> bool {

@@ -10,6 +10,7 @@ use super::assembler::{ADDRESS_SIZE_PREFIX, JRCXZ, LOOP, sum};
 use super::block::Step;
 use super::classify::{Class, accesses_memory};
 use super::{Assembler, BLOCK_MAX, Emitter, StubKind};
+use crate::Addressing;
 
 /// The general register that compilers use least. The guest's value lives in its spill slot.
 pub(super) const COUNTER: Register = Register::R11;
@@ -106,7 +107,11 @@ impl Emitter<'_> {
     pub(super) fn plan_check(&self) -> Check {
         let steps = &self.block.steps;
         let last = &steps[steps.len() - 1];
-        let find = |with_memory| steps.iter().position(|step| hides_flags(step, with_memory));
+        // A comparison with memory runs twice, and so would be observed twice.
+        let find = |with_memory: bool| {
+            let found = steps.iter().position(|step| hides_flags(step, with_memory));
+            found.filter(|_| !with_memory || self.addressing != Addressing::Observed)
+        };
         if self.mode == Mode::Careful {
             Check::EachStep
         } else if matches!(last.class, Class::Syscall | Class::Emulated) {

@@ -1,15 +1,17 @@
 //! Walks a block, and tracks how the host's registers differ from the guest's on the way.
 
-use iced_x86::{Instruction, Register};
+use iced_x86::{Instruction, InstructionInfoFactory, Register};
 
 use super::assembler::{JRCXZ, JUMP_SHORT, spill_slot, sum, variable};
 use super::block::Step;
 use super::classify::{Class, names};
 use super::counting::{COUNTER, Check, MARGIN_MAX};
+use super::lookup::{Held, SHIFT};
 use super::{
     Assembler, Block, Entry, Mode, NO_OPERATION, Place, Site, SiteKind, Stub, StubKind, Tables,
     stub_address,
 };
+use crate::Addressing;
 use crate::host::slot;
 
 pub(crate) struct Emitter<'a> {
@@ -22,6 +24,10 @@ pub(crate) struct Emitter<'a> {
     pub(super) place: Place,
     /// The margin on entry until the check is planned, and from then on that of the edges.
     pub(super) margin: u8,
+    pub(super) addressing: Addressing,
+    pub(super) held: Held,
+    /// Only wide code needs one.
+    pub(super) factory: Option<InstructionInfoFactory>,
     x87_checked: bool,
 }
 
@@ -39,8 +45,23 @@ impl<'a> Emitter<'a> {
         mode: Mode,
         margin: u8,
     ) -> Self {
-        let place = Place::settled(block.steps[0].instruction.ip());
-        Self { code, tables, sites, block, image, mode, place, margin, x87_checked: false }
+        let addressing = block.addressing;
+        let place = Place::settled(block.steps[0].instruction.ip(), addressing);
+        let (held, factory, x87_checked) = (Held::Nothing, None, false);
+        Self {
+            code,
+            tables,
+            sites,
+            block,
+            image,
+            mode,
+            place,
+            margin,
+            addressing,
+            held,
+            factory,
+            x87_checked,
+        }
     }
 
     /// Starts the block with an open door, and gives the stub that it leads to when shut.
@@ -62,7 +83,7 @@ impl<'a> Emitter<'a> {
             self.place.rip = step.instruction.ip();
             if index == 0 || self.mode == Mode::Careful {
                 self.settle();
-                self.x87_checked = false;
+                (self.held, self.x87_checked) = (Held::Nothing, false);
                 let rest_of_block = if index == 0 { 0 } else { (steps.len() - index) as u8 };
                 let host = self.code.here();
                 on_entry(self.place.rip, Entry { host, margin, rest_of_block, has_landing: false });
@@ -96,7 +117,7 @@ impl<'a> Emitter<'a> {
                 self.plain(step);
             }
             Class::Push => self.push(instruction),
-            Class::Pop => self.pop(instruction.op0_register()),
+            Class::Pop => self.pop(instruction),
             Class::Leave => self.leave(),
             Class::String => self.string(instruction),
             Class::Call => self.push_constant(instruction.next_ip()),
@@ -148,11 +169,20 @@ impl<'a> Emitter<'a> {
     pub(super) fn spill(&mut self, register: Register) {
         self.code.store(spill_slot(register), register);
         self.place.spilled |= bit(register);
+        self.forget_shift_of(register);
     }
 
     pub(super) fn restore(&mut self, register: Register) {
         self.code.load(register, spill_slot(register));
         self.place.spilled &= !bit(register);
+        self.forget_shift_of(register);
+    }
+
+    /// Follows a change to a host register.
+    pub(super) fn forget_shift_of(&mut self, register: Register) {
+        if register == SHIFT || self.held == Held::ShiftOf(register) {
+            self.held = Held::Nothing;
+        }
     }
 
     /// Gives the registers that `instruction` names their guest values.
@@ -163,9 +193,12 @@ impl<'a> Emitter<'a> {
         if names(instruction, COUNTER) {
             self.lend_counter();
         }
+        if self.place.spilled & bit(SHIFT) != 0 && names(instruction, SHIFT) {
+            self.restore(SHIFT);
+        }
     }
 
-    pub(super) fn lend_counter(&mut self) {
+    fn lend_counter(&mut self) {
         if self.place.spilled & bit(COUNTER) != 0 {
             self.code.store(variable(slot!(counter)), COUNTER);
             self.restore(COUNTER);
@@ -190,5 +223,8 @@ impl<'a> Emitter<'a> {
     pub(super) fn settle(&mut self) {
         self.settle_stack();
         self.reclaim_counter();
+        if self.is_wide() && self.place.spilled & bit(SHIFT) == 0 {
+            self.take_r10();
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! Turns a block of guest instructions into host code.
 //!
-//! Guest registers live in the same host registers, except that `r11` counts instructions.
+//! Guest registers live in the same host registers, except that `r11` counts instructions and
+//! wide code takes `r10`.
 //! Every place where the code can fault or leave has a [`Place`], which says how to get the exact
 //! guest state back.
 
@@ -10,6 +11,7 @@ mod branches;
 mod classify;
 mod counting;
 mod emitter;
+mod lookup;
 mod operands;
 mod source_check;
 mod stack;
@@ -26,6 +28,7 @@ pub(crate) use counting::{MARGIN_MAX, Mode};
 pub(crate) use emitter::Emitter;
 
 use crate::host::layout;
+use crate::{Addressing, MemoryAccess};
 
 /// How the host's registers differ from the guest's at some point in translated code.
 #[derive(Clone, Copy)]
@@ -42,8 +45,9 @@ pub(crate) struct Place {
 
 impl Place {
     /// The state that every block starts from.
-    pub const fn settled(rip: u64) -> Self {
-        Self { rip, refund: 0, stack_offset: 0, spilled: emitter::bit(counting::COUNTER) }
+    pub fn settled(rip: u64, addressing: Addressing) -> Self {
+        let shift = if addressing == Addressing::Fast { 0 } else { emitter::bit(lookup::SHIFT) };
+        Self { rip, refund: 0, stack_offset: 0, spilled: emitter::bit(counting::COUNTER) | shift }
     }
 }
 
@@ -116,6 +120,7 @@ pub(crate) struct Edge {
     pub jump_end: u32,
     pub jump: Jump,
     pub mode: Mode,
+    pub addressing: Addressing,
     pub margin: u8,
     /// From the guest's conditional branch to the target. `None` where a block merely ends.
     pub distance: Option<i32>,
@@ -134,6 +139,8 @@ pub(crate) enum Jump {
 pub(crate) struct Tables {
     pub stubs: Vec<Stub>,
     pub emulated: Vec<Instruction>,
+    /// What the log's records stand for.
+    pub accesses: Vec<MemoryAccess>,
 }
 
 pub(crate) const STUB_BYTES: u32 = 16;

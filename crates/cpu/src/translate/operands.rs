@@ -1,12 +1,15 @@
-//! Moves an instruction's memory operand into the window.
+//! Moves an instruction's memory operand to where the host keeps it.
 
 use iced_x86::{Code, Instruction, MemoryOperand, Mnemonic, OpKind, Register};
 
 use super::assembler::{GS_PREFIX, variable};
 use super::block::Step;
 use super::classify::{Class, accesses_memory, names, registers};
+use super::emitter::bit;
+use super::lookup::Held;
 use super::{Emitter, SiteKind};
 use crate::host::slot;
+use crate::{Addressing, MemoryAccess, PAGE_BYTES, WINDOW_BYTES};
 
 /// Translated code lies below this, so it reaches every lower address relative to `rip`.
 const NEAR_LIMIT: u64 = 1 << 31;
@@ -18,20 +21,22 @@ impl Emitter<'_> {
         self.prepare_registers(instruction);
         let is_relative = instruction.is_ip_rel_memory_operand();
         if !accesses_memory(instruction) {
-            if is_relative {
-                return self.relative_lea(instruction);
-            }
             if step.class == Class::X87 || may_fault_in_registers(instruction) {
                 self.site(SiteKind::Plain);
             }
-            self.code.raw(bytes);
-        } else if is_relative || instruction.has_segment_prefix() || bytes.len() == 15 {
+            if is_relative { self.relative_lea(instruction) } else { self.code.raw(bytes) }
+        } else if self.is_wide()
+            || is_relative
+            || instruction.has_segment_prefix()
+            || bytes.len() == 15
+        {
             self.access(*instruction);
         } else {
             self.site(SiteKind::Plain);
             self.code.raw(&[GS_PREFIX]);
             self.code.raw(bytes);
         }
+        self.note_writes(instruction);
     }
 
     fn relative_lea(&mut self, instruction: &Instruction) {
@@ -46,42 +51,63 @@ impl Emitter<'_> {
         }
     }
 
-    /// Loads the first operand of `instruction` into `target`, a spilled register.
-    pub(super) fn load_operand(&mut self, target: Register, instruction: &Instruction) {
+    /// Takes `r10`, and loads the first operand of `instruction` into it.
+    pub(super) fn load_operand(&mut self, instruction: &Instruction) {
         self.prepare_registers(instruction);
+        self.take_r10();
         if instruction.op0_kind() == OpKind::Register {
-            return self.code.copy(target, instruction.op0_register());
+            self.code.copy(Register::R10, instruction.op0_register());
+        } else {
+            let mut load = *instruction;
+            load.set_code(Code::Mov_r64_rm64);
+            load.set_op0_kind(OpKind::Register);
+            load.set_op0_register(Register::R10);
+            load.set_op1_kind(OpKind::Memory);
+            self.access(load);
         }
-        let mut load = *instruction;
-        load.set_code(Code::Mov_r64_rm64);
-        load.set_op0_kind(OpKind::Register);
-        load.set_op0_register(target);
-        load.set_op1_kind(OpKind::Memory);
-        self.access(load);
+        self.held = Held::Value;
     }
 
-    /// Encodes `instruction` anew, with an operand that is relative to the window.
+    /// Encodes `instruction` anew, with an operand that reaches the host's copy of the guest's page.
     fn access(&mut self, mut instruction: Instruction) {
+        let is_observed = self.addressing == Addressing::Observed;
+        let observed = is_observed.then(|| MemoryAccess::planned(&instruction)).flatten();
         let mut scratch = None;
+        let mut is_in_window = !self.is_wide() || is_narrow(&instruction);
         if instruction.segment_prefix() == Register::FS {
             let register = *scratch.insert(self.spill_unnamed(&instruction));
             self.add_fs_base(&mut instruction, register);
-        } else if instruction.is_ip_rel_memory_operand() {
-            let address = instruction.ip_rel_memory_address();
-            if address < NEAR_LIMIT {
+        } else if let Some(address) = fixed_address(&instruction) {
+            is_in_window |= address < WINDOW_BYTES - PAGE_BYTES;
+            if address < NEAR_LIMIT && instruction.is_ip_rel_memory_operand() {
                 set_base(&mut instruction, Register::RIP, address);
-            } else {
+            } else if instruction.is_ip_rel_memory_operand() || !is_in_window {
                 let register = *scratch.insert(self.spill_unnamed(&instruction));
                 self.code.constant(register, address);
+                instruction.set_code(with_ordinary_operand(instruction.code()));
                 set_base(&mut instruction, register, 0);
             }
         }
-        instruction.set_segment_prefix(Register::GS);
-        // These mean nothing here, and the new prefix needs the room.
+        // These mean nothing here, and a new prefix needs the room.
         instruction.set_has_rep_prefix(false);
         instruction.set_has_repne_prefix(false);
-        self.site(SiteKind::Plain);
-        self.code.emit(Ok(instruction));
+        if let Some(access) = observed {
+            self.write_record(&instruction, access);
+        }
+        if is_in_window {
+            instruction.set_segment_prefix(Register::GS);
+            self.site(SiteKind::Plain);
+            self.code.emit(Ok(instruction));
+        } else if instruction.op0_kind() == OpKind::MemorySegRDI
+            || instruction.code() == Code::Xlat_m8
+        {
+            self.implicit_access(instruction);
+        } else {
+            self.wide_access(instruction);
+        }
+        if observed.is_some() {
+            self.commit_record(&instruction);
+        }
         if let Some(register) = scratch {
             self.restore(register);
         }
@@ -89,10 +115,14 @@ impl Emitter<'_> {
 
     /// No instruction with an ordinary memory operand uses these without naming them, and the
     /// first three can be encoded beside `ah`.
-    fn spill_unnamed(&mut self, instruction: &Instruction) -> Register {
-        let register = [Register::RSI, Register::RDI, Register::RBP, Register::R8, Register::R9]
+    pub(super) fn spill_unnamed(&mut self, instruction: &Instruction) -> Register {
+        use Register::*;
+        let is_masked_store =
+            matches!(instruction.op0_kind(), OpKind::MemorySegRDI | OpKind::MemorySegEDI);
+        let register = [RSI, RDI, RBP, R8, R9, R12, R13]
             .into_iter()
-            .find(|&register| !names(instruction, register))
+            .filter(|&register| self.place.spilled & bit(register) == 0)
+            .find(|&register| !(names(instruction, register) || is_masked_store && register == RDI))
             .expect("an instruction names at most four general registers");
         self.spill(register);
         register
@@ -110,7 +140,26 @@ impl Emitter<'_> {
     }
 }
 
-fn set_base(instruction: &mut Instruction, base: Register, displacement: u64) {
+/// Whether the address has 32 bits.
+fn is_narrow(instruction: &Instruction) -> bool {
+    let (base, index) = (instruction.memory_base(), instruction.memory_index());
+    instruction.op0_kind() == OpKind::MemorySegEDI
+        || base.size() == 4
+        || index.is_gpr32()
+        || instruction.memory_displ_size() == 4
+}
+
+/// The operand's address, if no register has a part in it.
+fn fixed_address(instruction: &Instruction) -> Option<u64> {
+    if instruction.is_ip_rel_memory_operand() {
+        return Some(instruction.ip_rel_memory_address());
+    }
+    let is_bare = [instruction.memory_base(), instruction.memory_index()] == [Register::None; 2]
+        && instruction.op_kinds().any(|kind| kind == OpKind::Memory);
+    is_bare.then(|| instruction.memory_displacement64())
+}
+
+pub(super) fn set_base(instruction: &mut Instruction, base: Register, displacement: u64) {
     instruction.set_memory_base(base);
     instruction.set_memory_displacement64(displacement);
     // The encoder widens this as needed.

@@ -1,20 +1,48 @@
-//! Pushes and pops. They become moves through `gs`, and `rsp` catches up once for a run of them.
+//! Pushes and pops. They become moves, and `rsp` catches up once for a run of them.
 
 use iced_x86::{Instruction, MemoryOperand, OpKind, Register};
 
-use super::assembler::guest;
-use super::counting::COUNTER;
+use super::assembler::{Assembler, guest, variable};
 use super::emitter::bit;
+use super::lookup::{Held, SHIFT};
 use super::{Emitter, SiteKind};
+use crate::host::slot;
 
 /// Not `r10`, which holds the target during an indirect call.
 const SCRATCH: Register = Register::RSI;
 
 impl Emitter<'_> {
-    /// The stack slot `offset` bytes above the guest's `rsp`, which the next instruction accesses.
-    fn stack_slot(&mut self, offset: i16) -> MemoryOperand {
+    /// Lets `emit` access the stack slot `offset` bytes above the guest's `rsp`. It may need the
+    /// value of `source`.
+    fn access_stack(
+        &mut self,
+        offset: i16,
+        source: Register,
+        emit: impl FnOnce(&mut Assembler, MemoryOperand),
+    ) {
+        let mut slot = guest(Register::RSP, (self.place.stack_offset + offset).into());
+        let borrowed = (self.is_wide() && (source == SHIFT || self.held == Held::Value))
+            .then_some(Register::RDI);
+        if self.is_wide() {
+            slot = MemoryOperand {
+                index: borrowed.unwrap_or(SHIFT),
+                segment_prefix: Register::None,
+                ..slot
+            };
+            if let Some(borrowed) = borrowed {
+                self.spill(borrowed);
+                self.code.load(borrowed, variable(slot!(stack_shift)));
+            } else if self.held != Held::ShiftOf(Register::RSP) {
+                self.take_r10();
+                self.code.load(SHIFT, variable(slot!(stack_shift)));
+                self.held = Held::ShiftOf(Register::RSP);
+            }
+        }
         self.site(SiteKind::Plain);
-        guest(Register::RSP, (self.place.stack_offset + offset).into())
+        emit(self.code, slot);
+        if let Some(borrowed) = borrowed {
+            self.restore(borrowed);
+        }
     }
 
     pub(super) fn push(&mut self, instruction: &Instruction) {
@@ -24,25 +52,22 @@ impl Emitter<'_> {
                 self.push_register(instruction.op0_register());
             }
             OpKind::Memory => {
-                self.spill(Register::R10);
-                self.load_operand(Register::R10, instruction);
+                self.load_operand(instruction);
                 self.push_register(Register::R10);
-                self.restore(Register::R10);
+                self.release_r10();
             }
             _ => self.push_constant(instruction.immediate(0)),
         }
     }
 
     fn push_register(&mut self, register: Register) {
-        let slot = self.stack_slot(-8);
-        self.code.store(slot, register);
+        self.access_stack(-8, register, |code, slot| code.store(slot, register));
         self.place.stack_offset -= 8;
     }
 
     pub(super) fn push_constant(&mut self, value: u64) {
         if let Ok(small) = i32::try_from(value as i64) {
-            let slot = self.stack_slot(-8);
-            self.code.store_constant(slot, small);
+            self.access_stack(-8, Register::None, |code, slot| code.store_constant(slot, small));
             self.place.stack_offset -= 8;
         } else {
             self.spill(SCRATCH);
@@ -52,22 +77,35 @@ impl Emitter<'_> {
         }
     }
 
-    pub(super) fn pop(&mut self, register: Register) {
-        if register == COUNTER {
-            self.lend_counter();
+    pub(super) fn pop(&mut self, instruction: &Instruction) {
+        let register = instruction.op0_register();
+        self.prepare_registers(instruction);
+        self.access_stack(0, register, |code, slot| code.load(register, slot));
+        self.forget_shift_of(register);
+        if register == Register::RSP {
+            self.look_up_stack();
+        } else {
+            self.place.stack_offset += 8;
         }
-        let slot = self.stack_slot(0);
-        self.code.load(register, slot);
-        self.place.stack_offset =
-            if register == Register::RSP { 0 } else { self.place.stack_offset + 8 };
+    }
+
+    /// Takes `r10`, and pops the address to return to into it.
+    pub(super) fn pop_target(&mut self) {
+        if !self.is_wide() {
+            self.take_r10();
+        }
+        self.access_stack(0, Register::None, |code, slot| code.load(Register::R10, slot));
+        self.held = Held::Value;
+        self.place.stack_offset += 8;
     }
 
     pub(super) fn leave(&mut self) {
+        self.settle_stack();
         // A fault must find the old `rsp`.
         self.spill(Register::RSP);
         self.code.copy(Register::RSP, Register::RBP);
-        self.site(SiteKind::Plain);
-        self.code.load(Register::RBP, guest(Register::RSP, 0));
+        self.look_up_stack();
+        self.access_stack(0, Register::None, |code, slot| code.load(Register::RBP, slot));
         self.place.spilled &= !bit(Register::RSP);
         self.place.stack_offset = 8;
     }

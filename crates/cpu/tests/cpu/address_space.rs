@@ -1,8 +1,8 @@
 //! Mappings and their contents.
 
 use elsewhen_cpu::{
-    ADDRESS_LIMIT, Backing, BadAddress, Exhausted, FrozenPages, Memory, Protection, Region,
-    SharedPages, WINDOWS_MAX,
+    ADDRESS_LIMIT, Backing, BadAddress, Cpu, Exit, FrozenPages, Memory, Protection, Region,
+    SharedPages,
 };
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
@@ -10,81 +10,142 @@ use rand_pcg::Pcg64Mcg;
 
 use crate::machine::*;
 
-const PAGES: u64 = 16;
+const CELLS: u64 = 16;
 
-/// The reference for one private page: its first byte now, and after a discard.
+/// The reference for some private pages that are all alike: their bytes now, and after a discard.
 #[derive(Clone, Copy)]
-struct Page {
+struct Cell {
     protection: Protection,
     byte: u8,
     original: u8,
 }
 
-/// A file in which page `n` is full of `n + 1`.
-fn numbered_file(pages: u8) -> FrozenPages {
-    let bytes: Vec<u8> = (1..=pages).flat_map(|page| [page; PAGE as usize]).collect();
-    FrozenPages::from_bytes(&bytes).unwrap()
+/// A file in which cell `n` is full of `n + 1`.
+fn numbered_file(cells: u8, cell_bytes: u64) -> FrozenPages {
+    let bytes: Vec<_> = (1..=cells).map(|cell| vec![cell; cell_bytes as usize]).collect();
+    FrozenPages::from_bytes(&bytes.concat()).unwrap()
 }
 
-fn change_both(memory: &mut Memory<()>, model: &mut [Option<Page>], random: &mut Pcg64Mcg) {
-    let (first, count) = (random.random_range(0..PAGES - 3), random.random_range(1..=4));
-    let (range, pages) =
-        (first * PAGE..(first + count) * PAGE, first as usize..(first + count) as usize);
-    let protection = *[Protection::empty(), Protection::READ, READ_WRITE].choose(random).unwrap();
-    match random.random_range(0..8) {
-        0 | 1 => {
-            // No file, a small one or a large one.
-            let size = *[0, 8, 20].choose(random).unwrap();
-            let file = Backing::Private { pages: numbered_file(size), offset: 2 * PAGE };
-            map(memory, range, protection, if size == 0 { Backing::Zero } else { file });
-            for (page, number) in model[pages].iter_mut().zip(3..) {
-                let byte = if size == 0 { 0 } else { number };
-                *page = Some(Page { protection, byte, original: byte });
+/// A guest that fills cells, and what they should hold.
+struct Modelled {
+    guest: Guest,
+    cells: [Option<Cell>; CELLS as usize],
+    origin: u64,
+    cell_bytes: u64,
+    /// A small one and a large one.
+    files: [FrozenPages; 2],
+}
+
+impl Modelled {
+    fn address(&self, cell: u64) -> u64 {
+        self.origin + cell * self.cell_bytes
+    }
+
+    fn change(&mut self, random: &mut Pcg64Mcg) {
+        let (first, count) = (random.random_range(0..CELLS - 3), random.random_range(1..=4));
+        let (range, cells) = (
+            self.address(first)..self.address(first + count),
+            first as usize..(first + count) as usize,
+        );
+        let protection = *[Protection::empty(), Protection::READ, READ_WRITE, READ_WRITE]
+            .choose(random)
+            .unwrap();
+        let to = random.random_range(0..CELLS - 3);
+        let (target, memory) = (self.address(to), &mut self.guest.memory);
+        match random.random_range(0..11) {
+            0..3 => {
+                let file = self.files.get(random.random_range(0..4));
+                let backing = file.map_or(Backing::Zero, |file| Backing::Private {
+                    pages: file.clone(),
+                    offset: 2 * self.cell_bytes,
+                });
+                map(memory, range, protection, backing);
+                for (cell, number) in self.cells[cells].iter_mut().zip(3..) {
+                    let byte = if file.is_some() { number } else { 0 };
+                    *cell = Some(Cell { protection, byte, original: byte });
+                }
             }
-        }
-        2 => {
-            memory.unmap(range).unwrap();
-            model[pages].fill(None);
-        }
-        3 | 4 => {
-            memory.protect(range, protection).unwrap();
-            model[pages].iter_mut().flatten().for_each(|page| page.protection = protection);
-        }
-        5 => {
-            memory.discard(range).unwrap();
-            model[pages].iter_mut().flatten().for_each(|page| page.byte = page.original);
-        }
-        6 => *memory = memory.duplicate().unwrap(),
-        _ => {
-            let to = random.random_range(0..PAGES - 3);
-            if to.abs_diff(first) >= count {
-                memory.relocate(range, to * PAGE).unwrap();
-                model.copy_within(pages.clone(), to as usize);
-                model[pages].fill(None);
+            3 => {
+                memory.unmap(range).unwrap();
+                self.cells[cells].fill(None);
             }
+            4 | 5 => {
+                memory.protect(range, protection).unwrap();
+                self.cells[cells]
+                    .iter_mut()
+                    .flatten()
+                    .for_each(|cell| cell.protection = protection);
+            }
+            6 => {
+                memory.discard(range).unwrap();
+                self.cells[cells].iter_mut().flatten().for_each(|cell| cell.byte = cell.original);
+            }
+            7 => *memory = memory.duplicate().unwrap(),
+            8 => drop(memory.duplicate().unwrap()),
+            9 if random.random() => memory.park().unwrap(),
+            _ if to.abs_diff(first) >= count => {
+                memory.relocate(range, target).unwrap();
+                self.cells.copy_within(cells.clone(), to as usize);
+                self.cells[cells].fill(None);
+            }
+            _ => {}
         }
+    }
+
+    /// Says whether the guest's own code, or else the kernel, could fill a cell.
+    fn fill(&mut self, cpu: Option<&mut Cpu>, cell: u64, byte: u8) -> bool {
+        let (address, guest) = (self.address(cell), &mut self.guest);
+        let Some(cpu) = cpu else {
+            return guest.memory.write(address, &vec![byte; self.cell_bytes as usize]).is_ok();
+        };
+        let context = &mut guest.context;
+        (context.rip, context.rax, context.rcx, context.rdi) =
+            (CODE, byte.into(), self.cell_bytes, address);
+        guest.exit(cpu) == Exit::Syscall
+    }
+
+    fn check(&self) {
+        let (memory, mut filled) = (&self.guest.memory, 0);
+        for (number, cell) in (0..).zip(self.cells) {
+            let address = self.address(number);
+            let region = memory.regions(address..address + 1).next();
+            assert_eq!(region.map(|region| region.protection), cell.map(|cell| cell.protection));
+            let readable = cell.filter(|cell| !cell.protection.is_empty());
+            for address in [address, address + self.cell_bytes - 1] {
+                let mut byte = [0];
+                let read = memory.read(address, &mut byte).map(|()| byte[0]);
+                assert_eq!(read.ok(), readable.map(|cell| cell.byte));
+            }
+            filled += u64::from(readable.is_some_and(|cell| cell.original == 0 && cell.byte != 0));
+        }
+        assert_eq!(memory.filled_bytes().unwrap(), filled * self.cell_bytes);
     }
 }
 
 #[test]
-fn random_changes_match_a_page_by_page_model() {
+fn random_changes_match_a_simple_model() {
     let _turn = take_turn();
-    let mut random = Pcg64Mcg::seed_from_u64(1);
-    let (mut memory, mut model) = (Memory::new().unwrap(), [None; PAGES as usize]);
-    for _ in 0..5000 {
-        change_both(&mut memory, &mut model, &mut random);
-        for (address, page) in (0..).step_by(PAGE as usize).zip(&mut model) {
-            let region = memory.regions(address..address + 1).next();
-            assert_eq!(region.map(|region| region.protection), page.map(|page| page.protection));
-            let mut byte = [0];
-            let readable = page.filter(|page| !page.protection.is_empty());
-            let read = memory.read(address, &mut byte).map(|()| byte[0]);
-            assert_eq!(read.ok(), readable.map(|page| page.byte));
-            if random.random_ratio(1, 8) {
-                let (byte, writable) =
-                    (random.random(), page.as_mut().filter(|page| page.protection == READ_WRITE));
-                assert_eq!(memory.write(address, &[byte]).is_ok(), writable.is_some());
-                writable.into_iter().for_each(|page| page.byte = byte);
+    let (mut random, mut cpu) = (Pcg64Mcg::seed_from_u64(1), new_cpu(None));
+    // The larger cells add up to enough for a fork to share them.
+    for (origin, cell_bytes, rounds) in
+        [(0, PAGE, 2000), (FAR_DATA.start - (2 << 20), 80 * PAGE, 400)]
+    {
+        let (guest, cells) = (Guest::new(code!("rep stosb", "syscall")), [None; _]);
+        let files = [8, 20].map(|cells| numbered_file(cells, cell_bytes));
+        let mut modelled = Modelled { guest, cells, origin, cell_bytes, files };
+        for round in 0..rounds {
+            cpu.set_addressing(ADDRESSINGS[round / 100 % 2]);
+            modelled.change(&mut random);
+            modelled.check();
+            for _ in 0..random.random_range(0..5) {
+                let (number, byte) = (random.random_range(0..CELLS), random.random_range(0..20));
+                let is_filled =
+                    modelled.fill(random.random::<bool>().then_some(&mut cpu), number, byte);
+                let writable = modelled.cells[number as usize]
+                    .as_mut()
+                    .filter(|cell| cell.protection == READ_WRITE);
+                assert_eq!(is_filled, writable.is_some());
+                writable.into_iter().for_each(|cell| cell.byte = byte);
             }
         }
     }
@@ -93,7 +154,7 @@ fn random_changes_match_a_page_by_page_model() {
 #[test]
 fn like_regions_merge() {
     let _turn = take_turn();
-    let (mut memory, file) = (Memory::new().unwrap(), numbered_file(8));
+    let (mut memory, file) = (Memory::new(), numbered_file(8, PAGE));
     for (page, file_page, label) in
         [(0, 0, 'a'), (2, 2, 'a'), (1, 1, 'a'), (3, 3, 'b'), (4, 6, 'b')]
     {
@@ -119,7 +180,7 @@ fn a_bad_access_changes_nothing() {
 #[test]
 fn shared_pages_show_in_every_mapping() {
     let _turn = take_turn();
-    let (mut parent, pages) = (Memory::new().unwrap(), SharedPages::new(PAGE).unwrap());
+    let (mut parent, pages) = (Memory::new(), SharedPages::new(PAGE).unwrap());
     map(&mut parent, 0..10 << 30, READ_WRITE, Backing::Shared { pages: pages.clone(), offset: 0 });
     let mut child = parent.duplicate().unwrap();
     assert_eq!(child.write(PAGE, b"ab"), Err(BadAddress));
@@ -137,7 +198,7 @@ fn shared_pages_show_in_every_mapping() {
 fn frozen_pages_read_up_to_their_end() {
     let _turn = take_turn();
     for pages in [2, 20] {
-        let (file, mut buffer) = (numbered_file(pages), [0; 3]);
+        let (file, mut buffer) = (numbered_file(pages, PAGE), [0; 3]);
         assert_eq!((file.read_at(file.len() - 2, &mut buffer), buffer), (2, [pages, pages, 0]));
         assert_eq!(file.read_at(u64::MAX, &mut buffer), 0);
     }
@@ -155,14 +216,4 @@ fn a_fork_of_the_host_duplicates_its_own_pages() {
         bytes_at(&copy, DATA).starts_with(b"before") && bytes_at(&copy, STACK).starts_with(b"after")
     });
     assert_eq!(status, 0);
-}
-
-#[test]
-fn windows_run_out_and_come_back() {
-    let _turn = take_turn();
-    let mut all: Vec<Memory<()>> = std::iter::from_fn(|| Memory::new().ok()).collect();
-    assert!((WINDOWS_MAX - 2..=WINDOWS_MAX).contains(&all.len()), "{} windows", all.len());
-    assert!(matches!(all[0].duplicate(), Err(Exhausted::Windows)));
-    all.pop();
-    assert!(all[0].duplicate().is_ok());
 }

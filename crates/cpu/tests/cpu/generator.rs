@@ -1,6 +1,8 @@
 //! Seeded programs. Their instructions are random bytes that decode to something in the processor
 //! model, with memory operands aimed at the data pages or, now and then, just past them.
 
+use std::ops::Range;
+
 use iced_x86::Register::{self, *};
 use iced_x86::{
     Code, CpuidFeature, Decoder, DecoderOptions, Encoder, FlowControl, IcedError, Instruction,
@@ -10,7 +12,7 @@ use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
-use crate::machine::{DATA, PAGE, STACK};
+use crate::machine::{PAGE, STACK};
 
 pub const FS_BASE: u64 = 0x1230;
 /// Variables of the program itself, at the bottom of the stack, where no operand is aimed.
@@ -22,12 +24,14 @@ const FREE_REGISTERS: [Register; 8] = [RAX, RCX, RDX, RBP, RSI, R10, R11, R15];
 pub struct Generator {
     random: Pcg64Mcg,
     start: u64,
+    data: Range<u64>,
     code: Vec<u8>,
 }
 
 /// A program for the address `start`. It ends with `syscall`.
-pub fn program(seed: u64, start: u64) -> Vec<u8> {
-    let mut generator = Generator { random: Pcg64Mcg::seed_from_u64(seed), start, code: vec![] };
+pub fn program(seed: u64, start: u64, data: Range<u64>) -> Vec<u8> {
+    let mut generator =
+        Generator { random: Pcg64Mcg::seed_from_u64(seed), start, data, code: vec![] };
     for _ in 0..12 {
         generator.sequence(0);
     }
@@ -199,9 +203,12 @@ impl Generator {
     /// An address in the data pages, or near enough to their end to fault.
     fn data_address(&mut self) -> u64 {
         match self.random.random_range(0..10) {
-            0 => DATA.end + self.random.random_range(0..2) * PAGE - self.random.random_range(0..8),
-            1..4 => self.random.random_range(DATA.start + 512..DATA.end - 512),
-            _ => self.random.random_range(DATA.start + 512..DATA.end - 512) & !31,
+            0 => {
+                self.data.end + self.random.random_range(0..2) * PAGE
+                    - self.random.random_range(0..8)
+            }
+            1..4 => self.random.random_range(self.data.start + 512..self.data.end - 512),
+            _ => self.random.random_range(self.data.start + 512..self.data.end - 512) & !31,
         }
     }
 
@@ -259,11 +266,11 @@ impl Generator {
         if instruction.is_string_instruction() && instruction.rflags_modified() != 0 {
             // Processors differ on which operand of `cmps` faults first.
             let pointer = *pointers.choose(&mut self.random).unwrap();
-            self.set(pointer, DATA.start + PAGE);
+            self.set(pointer, self.data.start + PAGE);
         }
         if instruction.mnemonic() == Enter {
             // Processors differ on what a faulting `enter` leaves in memory.
-            self.set(RBP, DATA.start + PAGE);
+            self.set(RBP, self.data.start + PAGE);
             instruction.set_immediate16(instruction.immediate16() % 256);
         }
     }
@@ -294,7 +301,7 @@ impl Generator {
                 whole,
                 28 << is_wide as u32,
             ));
-            rest = DATA.start + rest % PAGE;
+            rest = self.data.start + rest % PAGE;
             rest -= if instruction.segment_prefix() == FS { FS_BASE } else { 0 };
         } else if index != Register::None {
             (index.full_register() != base.full_register()).then_some(())?;

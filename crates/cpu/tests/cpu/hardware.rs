@@ -1,12 +1,14 @@
 //! Compares the translator with single steps of the real processor.
 
+use std::ops::Range;
+
 use elsewhen_cpu::{Backing, Context, Cpu, Exit, Fault, FrozenPages, Protection};
 use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic};
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
 use crate::generator::{FS_BASE, program};
-use crate::machine::{CODE, DATA, Guest, PAGE, STACK, bytes_at, map, new_cpu, take_turn};
+use crate::machine::*;
 use crate::native::{Signal, Tracee};
 
 const FAR_CODE: u64 = 0x12_3456_7000;
@@ -22,6 +24,7 @@ struct Step {
 struct Case {
     seed: u64,
     start: u64,
+    data: Range<u64>,
     code: Vec<u8>,
     pages: FrozenPages,
     steps: Vec<Step>,
@@ -29,9 +32,9 @@ struct Case {
 }
 
 impl Case {
-    fn record(seed: u64, start: u64, code: Vec<u8>) -> Self {
+    fn record(seed: u64, start: u64, data: Range<u64>, code: Vec<u8>) -> Self {
         let pages = FrozenPages::from_bytes(&code).unwrap();
-        let mut case = Self { seed, start, code, pages, steps: vec![], memory: vec![] };
+        let mut case = Self { seed, start, data, code, pages, steps: vec![], memory: vec![] };
         let tracee = Tracee::copy_of(&case.guest());
         let mut rip = start;
         loop {
@@ -51,7 +54,7 @@ impl Case {
             rip = if signal.is_some() { instruction.next_ip() } else { after.rip };
             case.steps.push(Step { instruction, signal, after });
         }
-        case.memory = [tracee.bytes_at(DATA), tracee.bytes_at(STACK)].concat();
+        case.memory = [tracee.bytes_at(case.data.clone()), tracee.bytes_at(STACK)].concat();
         case
     }
 
@@ -59,7 +62,14 @@ impl Case {
         let mut random = Pcg64Mcg::seed_from_u64(self.seed);
         let mut guest = Guest::at(self.start, &self.pages);
         let data: Vec<u8> = DATA.map(|_| random.random()).collect();
-        guest.memory.write(DATA.start, &data).unwrap();
+        map(&mut guest.memory, self.data.clone(), READ_WRITE, Backing::Zero);
+        map(
+            &mut guest.memory,
+            self.data.end..self.data.end + PAGE,
+            Protection::READ,
+            Backing::Zero,
+        );
+        guest.memory.write(self.data.start, &data).unwrap();
         let rsp = guest.context.rsp;
         *guest.context.registers_mut() = random.random();
         (guest.context.rsp, guest.context.fs_base) = (rsp, FS_BASE);
@@ -110,7 +120,8 @@ impl Case {
                 guest.context.rip = step.instruction.next_ip();
             }
         }
-        let memory = [bytes_at(&guest.memory, DATA), bytes_at(&guest.memory, STACK)].concat();
+        let memory =
+            [bytes_at(&guest.memory, self.data.clone()), bytes_at(&guest.memory, STACK)].concat();
         match memory.iter().zip(&self.memory).position(|(ours, real)| ours != real) {
             Some(offset) => Err(format!("memory differs at offset {offset:#x}")),
             None => Ok(()),
@@ -118,9 +129,15 @@ impl Case {
     }
 
     fn assert_agrees(&self, cpu: &mut Cpu, guest: impl Fn(&Self) -> Guest) {
-        for budget_max in [1, 1 << 40, 30, 150, 400, 1 << 41] {
-            if let Err(difference) = self.compare(cpu, guest(self), budget_max) {
-                panic!("seed {}, budgets up to {budget_max}: {difference}", self.seed);
+        for addressing in ADDRESSINGS {
+            cpu.set_addressing(addressing);
+            for budget_max in [1, 1 << 40, 30, 150, 400, 1 << 41] {
+                if let Err(difference) = self.compare(cpu, guest(self), budget_max) {
+                    panic!(
+                        "seed {}, {addressing:?}, budgets up to {budget_max}: {difference}",
+                        self.seed
+                    );
+                }
             }
         }
     }
@@ -146,7 +163,7 @@ fn signal_for(exit: &Exit) -> Option<Signal> {
 }
 
 fn generated(seed: u64, start: u64) -> Case {
-    Case::record(seed, start, program(seed, start))
+    Case::record(seed, start, DATA, program(seed, start, DATA))
 }
 
 #[test]
@@ -183,6 +200,20 @@ fn code_above_two_gibibytes_matches() {
 }
 
 #[test]
+fn code_and_data_beyond_the_window_match() {
+    let _turn = take_turn();
+    let mut cpu = new_cpu(None);
+    for seed in 4000..4080 {
+        let start = if seed % 2 == 0 { CODE } else { 0x2345_6789_a000 };
+        let case = Case::record(seed, start, FAR_DATA, program(seed, start, FAR_DATA));
+        case.assert_agrees(
+            &mut cpu,
+            if seed % 8 < 6 { Case::guest } else { Case::guest_with_changing_code },
+        );
+    }
+}
+
+#[test]
 fn self_checking_code_matches() {
     let _turn = take_turn();
     let mut cpu = new_cpu(None);
@@ -206,7 +237,7 @@ fn saved_state_images_round_trip_as_on_the_real_processor() {
         "mov dword ptr [rsp], 0x80001f80; ldmxcsr [rsp]",
         "mov edi, ebx; xor eax, eax; mov ecx, 4096; rep stosb; syscall",
     );
-    Case::record(0, CODE, code.to_vec()).assert_agrees(&mut new_cpu(None), Case::guest);
+    Case::record(0, CODE, DATA, code.to_vec()).assert_agrees(&mut new_cpu(None), Case::guest);
 }
 
 #[test]

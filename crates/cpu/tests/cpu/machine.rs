@@ -3,11 +3,16 @@
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use elsewhen_cpu::{Backing, Context, Cpu, FrozenPages, Memory, Protection, Region, Tuning};
+use elsewhen_cpu::{
+    Addressing, Backing, Context, Cpu, FrozenPages, Memory, Protection, Region, Tuning,
+};
 
 pub const CODE: u64 = 0x40_0000;
 /// Two writable pages. A read-only page follows them, and then a hole.
 pub const DATA: Range<u64> = 0x60_0000..0x60_2000;
+/// The same again beyond the window, where one chunk meets the next.
+pub const FAR_DATA: Range<u64> = 0x12ff_ffff_f000..0x1300_0000_1000;
+pub const ADDRESSINGS: [Addressing; 3] = [Addressing::Fast, Addressing::Wide, Addressing::Observed];
 pub const STACK: Range<u64> = 0x70_0000..0x70_4000;
 pub const PAGE: u64 = elsewhen_cpu::PAGE_BYTES;
 pub const READ_WRITE: Protection = Protection::READ.union(Protection::WRITE);
@@ -45,7 +50,7 @@ pub fn in_fork(body: impl FnOnce() -> bool) -> i32 {
     status
 }
 
-/// A process has one processor and a fixed number of windows, so tests take turns.
+/// A process has one processor, so tests take turns.
 pub fn take_turn() -> MutexGuard<'static, ()> {
     static TURN: Mutex<()> = Mutex::new(());
     TURN.lock().unwrap_or_else(PoisonError::into_inner)
@@ -53,7 +58,7 @@ pub fn take_turn() -> MutexGuard<'static, ()> {
 
 pub fn try_new_cpu(shake: Option<u64>) -> Result<Cpu, elsewhen_cpu::CpuError> {
     // SAFETY: these tests write the guests themselves, and install no signal handler.
-    unsafe { Cpu::new(Tuning { shake, coverage: false }) }
+    unsafe { Cpu::new(Tuning { shake, ..Tuning::default() }) }
 }
 
 pub fn new_cpu(shake: Option<u64>) -> Cpu {
@@ -87,7 +92,7 @@ impl Guest {
 
     /// A guest about to run `code`, which is mapped at `start`.
     pub fn at(start: u64, code: &FrozenPages) -> Self {
-        let mut memory = Memory::new().unwrap();
+        let mut memory = Memory::new();
         let end = start + code.len().next_multiple_of(PAGE);
         map(&mut memory, start..end, READ_EXECUTE, private(code));
         map(&mut memory, DATA, READ_WRITE, Backing::Zero);
@@ -104,6 +109,6 @@ impl Guest {
     }
 
     pub fn run(&mut self, cpu: &mut Cpu, budget: u64) -> elsewhen_cpu::Ran {
-        cpu.run(&mut self.context, &mut self.memory, budget)
+        cpu.run(&mut self.context, &mut self.memory, budget).unwrap()
     }
 }

@@ -161,7 +161,7 @@ impl Probe {
                 piece = 1;
             }
             let piece = if self.scan.breakpoints.contains(&rip) { 1 } else { piece };
-            let ran = cpu.run(context, &mut space.memory, piece);
+            let ran = cpu.run(context, &mut space.memory, piece)?;
             let attempted = ran.instructions + u64::from(matches!(ran.exit, Exit::Fault(_)));
             if let Some(mut last) = here.filter(|_| attempted > 0) {
                 last.position.offset += attempted - 1;

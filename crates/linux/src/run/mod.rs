@@ -70,11 +70,15 @@ fn run_thread(task: &mut Task, cpu: &mut Cpu, debugger: &mut Debugger, step: &St
         enter_handlers(task)?;
     }
 
+    if task.space.borrow().memory.is_parked() {
+        task.cluster.spaces.make_room_for(&task.space)?;
+    }
+    task.space.borrow_mut().last_run = task.cluster.instructions;
     let (node, pid, tid) = (task.node.id, task.pid, task.tid);
     let (context, space) = (&mut task.node.thread_mut(tid).context, &task.space);
     let ran = match &mut debugger.probe {
         Some(probe) => probe.run(cpu, &Subject { node, pid, tid, space }, context, step.budget)?,
-        None => cpu.run(context, &mut space.borrow_mut().memory, step.budget),
+        None => cpu.run(context, &mut space.borrow_mut().memory, step.budget)?,
     };
     task.cluster.instructions += ran.instructions;
     task.node.time_ns += ran.instructions + ran.string_bytes / BYTES_PER_NS;

@@ -1,0 +1,222 @@
+//! Wide addressing: adds the shift of an address's chunk to each memory operand.
+//!
+//! Wide code keeps the guest's `r10` in its spill slot, and the last shift in the host's `r10`, so
+//! that accesses through the same base share one look-up. The stack's shift has a variable of its
+//! own. Addresses that are known to lie in the window need none, and go through `gs`.
+
+use iced_x86::{
+    Code, Instruction, InstructionInfoFactory, MemoryOperand, OpAccess, OpKind, Register,
+};
+
+use super::assembler::{sum, variable};
+use super::classify::{names, registers};
+use super::emitter::bit;
+use super::operands::set_base;
+use super::{Emitter, SiteKind};
+use crate::host::{layout, slot};
+use crate::memory::NEAR_BYTES;
+use crate::{Addressing, MemoryAccess};
+
+pub(super) const SHIFT: Register = Register::R10;
+
+/// What the host's `r10` holds while the guest's is spilled.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Held {
+    Nothing,
+    ShiftOf(Register),
+    /// A branch's target, or a value on its way to the stack.
+    Value,
+}
+
+fn is_near(displacement: u64) -> bool {
+    (displacement as i64).unsigned_abs() < NEAR_BYTES
+}
+
+/// Whether it moves the stack by so little that the guard beside its chunks still covers it.
+fn only_adjusts_stack(instruction: &Instruction) -> bool {
+    match instruction.code() {
+        Code::Add_rm64_imm8 | Code::Sub_rm64_imm8 => true,
+        Code::Add_rm64_imm32 | Code::Sub_rm64_imm32 => {
+            instruction.immediate32to64().abs() < 1 << 14
+        }
+        _ => false,
+    }
+}
+
+/// The memory operand of `instruction`, without its segment.
+fn operand_of(instruction: &Instruction) -> MemoryOperand {
+    MemoryOperand::new(
+        instruction.memory_base(),
+        instruction.memory_index(),
+        instruction.memory_index_scale(),
+        instruction.memory_displacement64() as i64,
+        instruction.memory_displ_size(),
+        false,
+        Register::None,
+    )
+}
+
+impl Emitter<'_> {
+    pub(super) fn is_wide(&self) -> bool {
+        self.addressing != Addressing::Fast
+    }
+
+    /// Frees the host's `r10`. It still holds the guest's value if that was lent to it.
+    pub(super) fn take_r10(&mut self) {
+        if self.place.spilled & bit(SHIFT) == 0 {
+            self.spill(SHIFT);
+        }
+        self.held = Held::Nothing;
+    }
+
+    pub(super) fn release_r10(&mut self) {
+        self.held = Held::Nothing;
+        if !self.is_wide() {
+            self.restore(SHIFT);
+        }
+    }
+
+    /// Loads the shift of the chunk that `address` points into.
+    pub(super) fn look_up(&mut self, target: Register, address: Register) {
+        self.code.chunk_number(target, address);
+        self.code.load_entry(target, layout::CHUNKS);
+    }
+
+    /// Follows a write to `rsp`, which may have moved the stack to another chunk.
+    pub(super) fn look_up_stack(&mut self) {
+        if self.is_wide() {
+            self.take_r10();
+            self.look_up(SHIFT, Register::RSP);
+            self.code.store(variable(slot!(stack_shift)), SHIFT);
+            self.held = Held::ShiftOf(Register::RSP);
+        }
+    }
+
+    /// Forgets the shift of a register that `instruction` has written.
+    pub(super) fn note_writes(&mut self, instruction: &Instruction) {
+        let base = match self.held {
+            Held::ShiftOf(base) if base != Register::RSP => Some(base),
+            _ => None,
+        };
+        let may_move_stack = names(instruction, Register::RSP) && !only_adjusts_stack(instruction);
+        if !self.is_wide() || base.is_none() && !may_move_stack {
+            return;
+        }
+        let info = self.factory.get_or_insert_with(InstructionInfoFactory::new).info(instruction);
+        let writes = |register| {
+            info.used_registers().iter().any(|used| {
+                used.register().full_register() == register
+                    && !matches!(used.access(), OpAccess::Read | OpAccess::CondRead)
+            })
+        };
+        if may_move_stack && writes(Register::RSP) {
+            self.look_up_stack();
+        } else if base.is_some_and(writes) {
+            self.held = Held::Nothing;
+        }
+    }
+
+    /// Lends `body` a register that `instruction` can be encoded with, and does not need.
+    fn with_scratch(&mut self, instruction: &Instruction, body: impl FnOnce(&mut Self, Register)) {
+        let is_high_byte = |register| (Register::AH..=Register::BH).contains(&register);
+        let addresses = [instruction.memory_base(), instruction.memory_index()];
+        // The translator's own loads into `r10` may overwrite the shift as they use it.
+        let is_needed = names(instruction, SHIFT)
+            && (self.place.spilled & bit(SHIFT) == 0 || addresses.contains(&SHIFT));
+        if is_needed || self.held == Held::Value || registers(instruction).any(is_high_byte) {
+            let scratch = self.spill_unnamed(instruction);
+            body(self, scratch);
+            self.restore(scratch);
+        } else {
+            if self.place.spilled & bit(SHIFT) == 0 {
+                self.take_r10();
+            }
+            body(self, SHIFT);
+        }
+    }
+
+    /// Emits an instruction whose operand has 64-bit registers.
+    pub(super) fn wide_access(&mut self, mut instruction: Instruction) {
+        let (base, index) = (instruction.memory_base(), instruction.memory_index());
+        instruction.set_segment_prefix(Register::None);
+        self.with_scratch(&instruction.clone(), |this, scratch| {
+            let mut held = Held::Nothing;
+            if index == Register::None && is_near(instruction.memory_displacement64()) {
+                held = Held::ShiftOf(base);
+                match base {
+                    _ if scratch == SHIFT && this.held == held => {}
+                    Register::RSP => this.code.load(scratch, variable(slot!(stack_shift))),
+                    _ => this.look_up(scratch, base),
+                }
+            } else {
+                this.code.emit(Instruction::with2(
+                    Code::Lea_r64_m,
+                    scratch,
+                    operand_of(&instruction),
+                ));
+                this.look_up(scratch, scratch);
+            }
+            if index == Register::None {
+                instruction.set_memory_index(scratch);
+                instruction.set_memory_index_scale(1);
+            } else {
+                if base != Register::None {
+                    this.code.lea(scratch, MemoryOperand::with_base_index(base, scratch));
+                }
+                let displacement = instruction.memory_displacement64();
+                set_base(&mut instruction, scratch, displacement);
+            }
+            if scratch == SHIFT {
+                this.held = held;
+            }
+            this.site(SiteKind::Plain);
+            this.code.emit(Ok(instruction));
+        });
+    }
+
+    /// Emits `xlat` or a masked store, whose pointer is in a fixed register.
+    pub(super) fn implicit_access(&mut self, mut instruction: Instruction) {
+        let is_store = instruction.op0_kind() == OpKind::MemorySegRDI;
+        let pointer = if is_store { Register::RDI } else { Register::RBX };
+        instruction.set_segment_prefix(Register::None);
+        self.take_r10();
+        self.look_up(SHIFT, pointer);
+        self.spill(pointer);
+        self.code.lea(pointer, MemoryOperand::with_base_index(pointer, SHIFT));
+        self.site(SiteKind::Plain);
+        self.code.emit(Ok(instruction));
+        self.restore(pointer);
+    }
+
+    /// Writes a record of `access`, whose operand is now that of `instruction`, past the end of
+    /// the log. The access may yet fault, so [`Self::commit_record`] must follow it.
+    pub(super) fn write_record(&mut self, instruction: &Instruction, access: MemoryAccess) {
+        let [address, end] = [(); 2].map(|()| self.spill_unnamed(instruction));
+        let mut operand = operand_of(instruction);
+        match operand.index {
+            Register::AL => operand.index = Register::None,
+            _ if instruction.op0_kind() == OpKind::MemorySegRDI => operand = sum(Register::RDI, 0),
+            _ if instruction.op0_kind() == OpKind::MemorySegEDI => operand = sum(Register::EDI, 0),
+            _ => {}
+        }
+        if operand.base == Register::None && operand.index == Register::None {
+            self.code.constant(address, instruction.memory_displacement64());
+        } else {
+            self.code.emit(Instruction::with2(Code::Lea_r64_m, address, operand));
+        }
+        self.code.load(end, variable(slot!(log_end)));
+        self.code.store(sum(end, 0), address);
+        self.code.store_constant(sum(end, 8), self.tables.accesses.len() as i32);
+        self.tables.accesses.push(access);
+        self.restore(end);
+        self.restore(address);
+    }
+
+    pub(super) fn commit_record(&mut self, instruction: &Instruction) {
+        let end = self.spill_unnamed(instruction);
+        self.code.load(end, variable(slot!(log_end)));
+        self.code.lea(end, sum(end, layout::RECORD_BYTES.into()));
+        self.code.store(variable(slot!(log_end)), end);
+        self.restore(end);
+    }
+}
