@@ -16,9 +16,8 @@ fn a_guest_that_a_refusal_ends_has_no_verdict_and_one_that_copes_is_judged() {
     let limits = [
         ("call exits", "modify_ldt"),
         ("call complains", "modify_ldt"),
-        ("addresses exits", "over 128 GiB of addresses"),
         ("instruction exits", "the instruction rdrand"),
-        ("processes exits", "over 355 processes"),
+        ("processes exits", "over 4,096 processes"),
     ];
     for (arguments, limit) in limits {
         refused(&dir, arguments)

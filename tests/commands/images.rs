@@ -150,10 +150,8 @@ fn no_entry_lands_outside_the_image() {
 fn a_binary_that_cannot_run_is_named() {
     let dir = TestDir::new();
     dir.shell(
-        "echo 'int main(void) {}' | cc -xc -fsanitize=address -o checked -
-         echo '.globl _start; _start: hlt' | cc -xassembler -m32 -nostdlib -static -o narrow -",
+        "echo '.globl _start; _start: hlt' | cc -xassembler -m32 -nostdlib -static -o narrow -",
     );
-    dir.run("exec -- ./checked").exits(125).tells("sanitizer");
     dir.run("exec -- ./narrow").exits(125).tells("32-bit");
 }
 

@@ -52,6 +52,9 @@ struct Arguments {
     /// Flush translations and vary their length at random, which must change nothing
     #[arg(long, global = true, hide = true, value_name = "N")]
     shake: Option<u64>,
+    /// Look up every address as a replay does, which must change nothing
+    #[arg(long, global = true, hide = true)]
+    wide: bool,
     /// Show every system call
     #[arg(long, global = true, hide = true)]
     trace_calls: bool,
@@ -105,8 +108,8 @@ fn exit_on_panic(status: u8) {
 
 fn run(arguments: Arguments) -> Result<u8, Error> {
     let file = arguments.summary.map(SummaryFile::new).transpose()?;
-    let Arguments { shake, trace_calls, show_history, spoil_snapshots, .. } = arguments;
-    let options = Options { shake, trace_calls, show_history, spoil_snapshots };
+    let Arguments { shake, wide, trace_calls, show_history, spoil_snapshots, .. } = arguments;
+    let options = Options { shake, wide, trace_calls, show_history, spoil_snapshots };
     let (status, summary) = arguments.command.run(options)?;
     if let Some(file) = file {
         file.write(&summary)?;

@@ -49,6 +49,8 @@ pub struct Cpu {
     cache: Cache,
     addressing: Addressing,
     accesses: Vec<MemoryAccess>,
+    /// The time-stamp counter, but for the ticks of `rep` instructions.
+    ticks: u64,
     _catcher: FaultCatcher,
 }
 
@@ -70,7 +72,16 @@ impl Cpu {
         })?;
         raise_descriptor_limit();
         let _catcher = FaultCatcher::new().map_err(CpuError::SignalStack)?;
-        Ok(Self { cache, addressing: tuning.addressing, accesses: Vec::new(), _catcher })
+        Ok(Self { cache, addressing: tuning.addressing, accesses: Vec::new(), ticks: 0, _catcher })
+    }
+
+    /// Sets the time-stamp counter, which then goes on with each instruction of each run. With
+    /// none, `rdtsc` ends a run.
+    #[inline]
+    pub fn set_clock(&mut self, ticks: Option<u64>) {
+        let control = self.cache.arena.control();
+        (control.has_clock, control.string_bytes) = (ticks.is_some().into(), 0);
+        self.ticks = ticks.unwrap_or(0);
     }
 
     /// Each process is placed anew when it next runs, which copies its pages.
@@ -121,8 +132,14 @@ impl Cpu {
         let Self { cache, accesses, .. } = self;
         accesses.clear();
         cache.activate(memory);
-        cache.arena.control().string_bytes = 0;
-        let (exit, instructions) = Run::new(cache, context, memory, accesses, budget).finish()?;
-        Ok(Ran { instructions, string_bytes: self.cache.arena.control().string_bytes, exit })
+        let earlier_bytes = cache.arena.control().string_bytes;
+        let (exit, instructions) =
+            Run::new(cache, context, memory, accesses, budget, self.ticks).finish()?;
+        self.ticks = self.ticks.wrapping_add(instructions);
+        Ok(Ran {
+            instructions,
+            string_bytes: self.cache.arena.control().string_bytes - earlier_bytes,
+            exit,
+        })
     }
 }

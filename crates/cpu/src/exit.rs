@@ -1,5 +1,8 @@
 //! Why a thread stopped running.
 
+/// The time that a `rep` instruction takes, beyond the one tick of any instruction.
+pub const STRING_BYTES_PER_TICK: u64 = 8;
+
 /// What one call of [`Cpu::run`](crate::Cpu::run) did.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Ran {
@@ -18,7 +21,7 @@ pub enum Exit {
     Syscall,
     /// Counted. `rip` is past it.
     Pause,
-    /// `rdtsc` or `rdtscp`. Counted, and `rip` is past it. The caller fills in the result.
+    /// `rdtscp`, or `rdtsc` with no clock. Counted, and `rip` is past it. The caller fills in the result.
     Timestamp { with_processor: bool },
     /// Not counted. The state is as before the instruction, but for the progress of a `rep`.
     Fault(Fault),

@@ -25,7 +25,7 @@ mod translate;
 
 pub use context::{BadExtendedState, Context, EXTENDED_BYTES};
 pub use cpu::{Cpu, CpuError, Statistics, Tuning};
-pub use exit::{Access, Exit, Fault, Ran};
+pub use exit::{Access, Exit, Fault, Ran, STRING_BYTES_PER_TICK};
 pub use host::{UnsupportedHost, check_host};
 pub use memory::{
     ADDRESS_LIMIT, Addressing, Backing, BadAddress, Exhausted, FOOTPRINT_MAX, FrozenPages, Memory,

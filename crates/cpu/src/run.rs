@@ -5,7 +5,10 @@ use crate::emulate::{Emulator, take_back_element};
 use crate::host::{FAULTED, HostFault, layout};
 use crate::memory::CHUNK_BYTES;
 use crate::translate::{Mode, Place, SiteKind, StubKind, decode_one};
-use crate::{Addressing, Context, Exhausted, Exit, Fault, Memory, MemoryAccess, faults};
+use crate::{
+    Addressing, Context, Exhausted, Exit, Fault, Memory, MemoryAccess, STRING_BYTES_PER_TICK,
+    faults,
+};
 
 const RCX: usize = 1;
 const R10: usize = 10;
@@ -33,6 +36,8 @@ pub(crate) struct Run<'a, L> {
     accesses: &'a mut Vec<MemoryAccess>,
     /// What remains of the budget.
     left: u64,
+    /// What the time-stamp counter will have come to once none does.
+    end_ticks: u64,
     arrival: Arrival,
     with_x87: bool,
 }
@@ -45,6 +50,7 @@ impl<'a, L: Clone + PartialEq> Run<'a, L> {
         memory: &'a mut Memory<L>,
         accesses: &'a mut Vec<MemoryAccess>,
         budget: u64,
+        ticks: u64,
     ) -> Self {
         Self {
             cache,
@@ -52,6 +58,7 @@ impl<'a, L: Clone + PartialEq> Run<'a, L> {
             memory,
             accesses,
             left: budget,
+            end_ticks: ticks.wrapping_add(budget),
             arrival: Arrival::Plain,
             with_x87: false,
         }
@@ -101,6 +108,7 @@ impl<'a, L: Clone + PartialEq> Run<'a, L> {
         self.cache.statistics.entries += 1;
         self.cache.arena.control().spills[R11] = self.context.r11;
         self.context.r11 = mode.counter(allowed);
+        self.cache.arena.control().clock_origin = self.ticks().wrapping_sub(self.context.r11);
         let with_x87 = std::mem::take(&mut self.with_x87);
         // SAFETY: `find` gave the entry, `run` selected the window of the memory that we borrow,
         // and the `Cpu`, which cannot leave its thread, holds a catcher.
@@ -137,6 +145,10 @@ impl<'a, L: Clone + PartialEq> Run<'a, L> {
             }
         }
         Ok(None)
+    }
+
+    fn ticks(&self) -> u64 {
+        self.end_ticks.wrapping_sub(self.left)
     }
 
     fn branch_to(&mut self, target: u64, arrival: Arrival) {
@@ -176,6 +188,12 @@ impl<'a, L: Clone + PartialEq> Run<'a, L> {
         }
         self.cache.notice_changes(self.memory);
         self.left -= 1;
+        let control = self.cache.arena.control();
+        if exit == Some(Exit::Timestamp { with_processor: false }) && control.has_clock != 0 {
+            let ticks = control.string_bytes / STRING_BYTES_PER_TICK + self.ticks();
+            (self.context.rax, self.context.rdx) = (ticks & 0xffff_ffff, ticks >> 32);
+            return Ok(None);
+        }
         Ok(exit)
     }
 

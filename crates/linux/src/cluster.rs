@@ -23,7 +23,7 @@ use crate::fs::inode::{Inode, Kind};
 use crate::fs::mounts::Volumes;
 use crate::fs::open_file::{ClosedFile, OpenFile, OpenFiles};
 use crate::fs::watch::Watches;
-use crate::memory::space::Spaces;
+use crate::memory::spaces::Spaces;
 
 pub struct Cluster<'host> {
     pub serials: Serials,
@@ -42,6 +42,7 @@ pub struct Cluster<'host> {
     pub refusals: Refusals,
     pub ledger: Ledger,
     pub instructions: u64,
+    pub has_wild_pointer: bool,
 }
 
 impl<'host> Cluster<'host> {
@@ -62,6 +63,7 @@ impl<'host> Cluster<'host> {
             refusals: Refusals::default(),
             ledger: Ledger::default(),
             instructions: 0,
+            has_wild_pointer: false,
             serials,
         }
     }

@@ -13,6 +13,8 @@ use crate::Process;
 const USER_CODE_SEGMENT: u64 = 0x33;
 const USER_DATA_SEGMENT: u64 = 0x2b;
 const FXSAVE_BYTES: usize = 512;
+/// A larger mapping, such as a sanitizer's shadow, is listed without its bytes.
+const DUMPED_BYTES_MAX: u64 = 64 << 30;
 
 impl Process<'_> {
     /// The first thread is the one that stopped. Pages of zeros become holes in the file.
@@ -58,7 +60,11 @@ impl Process<'_> {
                 p_offset: (segment.p_offset + segment.p_filesz).next_multiple_of(PAGE_BYTES),
                 p_vaddr: mapping.range.start,
                 p_paddr: 0,
-                p_filesz: if protection.is_empty() { 0 } else { p_memsz },
+                p_filesz: if protection.is_empty() || p_memsz > DUMPED_BYTES_MAX {
+                    0
+                } else {
+                    p_memsz
+                },
                 p_memsz,
                 p_align: PAGE_BYTES,
             };

@@ -99,6 +99,10 @@ pub struct Outcome {
     pub faults: Vec<AppliedFault>,
     pub lost_writes: Vec<LostWrite>,
     pub unsupported: BTreeSet<String>,
+    /// A guest has faulted far from all its mappings. With fast addressing, another run of this
+    /// timeline might instead reach another guest there.
+    #[serde(default)]
+    pub has_wild_pointer: bool,
     /// Who waits for what, if every thread was blocked for good before the cluster was ready, or
     /// under `exec`.
     pub blocked: Vec<String>,
@@ -166,6 +170,7 @@ impl Outcome {
             simulated_ns: kernel.now_ns(),
             effort: kernel.effort(),
             unsupported: kernel.unsupported().clone(),
+            has_wild_pointer: kernel.has_wild_pointer(),
             ..Self::default()
         }
     }

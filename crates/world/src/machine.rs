@@ -1,6 +1,6 @@
 //! What outlives a timeline.
 
-use elsewhen_cpu::{Cpu, Tuning, check_host};
+use elsewhen_cpu::{Addressing, Cpu, Tuning, check_host};
 use elsewhen_inputs::Inputs;
 use elsewhen_linux::Kernel;
 use elsewhen_project::Project;
@@ -14,6 +14,9 @@ use crate::{LogLine, Outcome, Point, Simulation, Timeline, WorldError};
 pub struct Options {
     /// Seeds random flushes of the translation cache and random block lengths.
     pub shake: Option<u64>,
+    /// Gives every process wide addressing, in which a wild pointer is sure to fault.
+    #[serde(default)]
+    pub wide: bool,
     /// Prints every system call to standard error.
     pub trace_calls: bool,
     /// Adds the lines of `history.jsonl` to the log.
@@ -43,10 +46,12 @@ impl Machine {
 
     fn build(inputs: Inputs, options: Options, searches: bool) -> Result<Self, WorldError> {
         check_host().map_err(|error| WorldError::Host(error.to_string()))?;
+        let addressing = if options.wide { Addressing::Wide } else { Addressing::Fast };
         // SAFETY: Elsewhen's only handlers are those of a search's coordinator, which has no
         // machine when it installs them. docs/limits.md tells users to run only guests they trust.
         #[allow(unsafe_code, reason = "guests run inside this process")]
-        let cpu = unsafe { Cpu::new(Tuning { shake: options.shake, coverage: searches }) };
+        let cpu =
+            unsafe { Cpu::new(Tuning { shake: options.shake, coverage: searches, addressing }) };
         let cpu = cpu.map_err(|error| WorldError::Host(error.to_string()))?;
         Ok(Self { inputs, cpu, options, searches })
     }

@@ -59,7 +59,7 @@ pub struct Flags {
 
 pub fn run(flags: &Flags, options: Options) -> Finished {
     let finding = Finding::read(&flags.finding)?;
-    let setup = finding.setup_for_variations(&flags.finding, options)?;
+    let setup = finding.setup_for_variations(&flags.finding, Options { wide: true, ..options })?;
     let (node, time_ns) = (flags.node(&finding)?, flags.time_ns(&finding)?);
     if !flags.gdb && flags.core.is_none() {
         return branch(flags, &finding, setup, node, time_ns);

@@ -59,7 +59,8 @@ pub fn run(flags: &Flags, options: Options) -> Finished {
 fn exactly(flags: &Flags, finding: &Finding, options: Options) -> Finished {
     let path = &flags.finding;
     let Finding { project, timeline, property, .. } = finding;
-    let mut machine = Machine::new(finding.recording(path).open()?, options)?;
+    let mut machine =
+        Machine::new(finding.recording(path).open()?, Options { wide: true, ..options })?;
     let mut log = verdicts::log_printer(project);
     let mut simulation = machine.start(project, timeline.clone(), &mut log)?;
     simulation.keep_details();

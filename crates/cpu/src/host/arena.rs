@@ -41,6 +41,10 @@ pub(crate) struct Control {
     pub target_shift: u64,
     pub log_end: u64,
     pub string_bytes: u64,
+    /// Not zero if the time-stamp counter is `clock_origin`, plus the instruction counter, plus
+    /// the ticks of `string_bytes`.
+    pub has_clock: u64,
+    pub clock_origin: u64,
     /// Not zero if the host's x87 unit holds the guest's state.
     pub x87_loaded: u64,
     /// The number of the stub through which the code left.

@@ -102,7 +102,10 @@ impl Step {
     /// Whether the translation of this step ends with a jump of its own.
     pub fn leaves(&self) -> bool {
         use Class::*;
-        !matches!(self.class, Nop | Plain | X87 | Push | Pop | Leave | String | Jump | Call)
+        !matches!(
+            self.class,
+            Nop | Plain | X87 | Push | Pop | Leave | String | Timestamp | Jump | Call
+        )
     }
 
     pub fn is_indirect(&self) -> bool {

@@ -24,6 +24,7 @@ pub(super) enum Class {
     IndirectCall,
     Return,
     Syscall,
+    Timestamp,
     /// Rare, or would show the host: the simulator carries it out.
     Emulated,
 }
@@ -64,6 +65,7 @@ fn by_code(instruction: &Instruction) -> Option<Class> {
         Call_rm64 => Class::IndirectCall,
         Retnq | Retnq_imm16 => Class::Return,
         Syscall => Class::Syscall,
+        Rdtsc => Class::Timestamp,
         Push_r16 | Push_rm16 | Push_imm16 | Pushw_imm8 | Pop_r16 | Pop_rm16 | Pop_rm64 | Leavew
         | Enterq_imm16_imm8 | Pushfq | Pushfw | Popfq | Popfw | Fnstenv_m28byte
         | Fnsave_m108byte => Class::Emulated,
@@ -82,7 +84,7 @@ fn by_mnemonic(instruction: &Instruction) -> Option<Class> {
         // A processor without these hints and without shadow stacks treats them all as `nop`.
         Nop | Reservednop | Endbr32 | Endbr64 | Rdsspd | Rdsspq | Cldemote | Prefetchit0
         | Prefetchit1 => Some(Class::Nop),
-        Cpuid | Xgetbv | Rdtsc | Rdtscp | Pause | Int3 | Ldmxcsr | Vldmxcsr | Fxsave | Fxsave64
+        Cpuid | Xgetbv | Rdtscp | Pause | Int3 | Ldmxcsr | Vldmxcsr | Fxsave | Fxsave64
         | Fxrstor | Fxrstor64 | Xsave | Xsave64 | Xrstor | Xrstor64 | Rcpps | Rcpss | Vrcpps
         | Vrcpss | Rsqrtps | Rsqrtss | Vrsqrtps | Vrsqrtss => Some(Class::Emulated),
         _ => None,

@@ -127,12 +127,19 @@ impl<'a> Emitter<'a> {
             Class::Syscall => {
                 self.leave_through(StubKind::Syscall { len: instruction.len() as u8 })
             }
-            Class::Emulated => {
-                let index = self.tables.emulated.len() as u32;
-                self.tables.emulated.push(*instruction);
-                self.leave_through(StubKind::Emulate { index });
-            }
+            Class::Timestamp => self.timestamp(instruction),
+            Class::Emulated => self.leave_to_emulate(instruction),
         }
+    }
+
+    pub(super) fn emulation_stub(&mut self, instruction: &Instruction) -> u32 {
+        self.tables.emulated.push(*instruction);
+        self.stub(StubKind::Emulate { index: self.tables.emulated.len() as u32 - 1 })
+    }
+
+    pub(super) fn leave_to_emulate(&mut self, instruction: &Instruction) {
+        let stub = self.emulation_stub(instruction);
+        self.code.jump(stub);
     }
 
     fn require_x87(&mut self) {

@@ -16,6 +16,7 @@ mod operands;
 mod source_check;
 mod stack;
 mod strings;
+mod timestamp;
 
 use iced_x86::Instruction;
 

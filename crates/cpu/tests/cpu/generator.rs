@@ -229,6 +229,9 @@ impl Generator {
             .map(|operand| instruction.op_register(operand))
             .chain([instruction.memory_base()])
             .any(|register| register.full_register() == RSP);
+        // Both narrow pointers would miss far data, and processors differ on which faults first.
+        let is_narrow = instruction.op0_kind() == OpKind::MemorySegESI;
+        (!is_narrow || self.data.start < 1 << 32).then_some(())?;
         let moves_stack = names_rsp || instruction.is_stack_instruction();
         if moves_stack {
             self.emit(Instruction::with2(Code::Mov_rm64_r64, absolute(SAVED_RSP), RSP));

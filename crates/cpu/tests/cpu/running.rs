@@ -137,3 +137,24 @@ fn a_process_has_one_processor_at_a_time() {
     drop(first);
     assert!(crate::machine::try_new_cpu(None).is_ok());
 }
+
+#[test]
+fn the_time_stamp_counter_is_the_same_wherever_a_run_is_cut() {
+    let _turn = take_turn();
+    const START: u64 = 0xffff_ff00;
+    let code = code!(
+        "mov ebx, 0x600000; mov esi, 100; 2: mov r11, [rbx]; rdtsc; mov [rbx], eax; mov [rbx + 4], edx",
+        "mov edi, 0x700000; mov ecx, 12; rep stosb; add ebx, 8; dec esi; jnz 2b; syscall",
+    );
+    let expected: Vec<_> =
+        (0..100).flat_map(|n| (START + 4 + 10 * n + 12 * n / 8).to_le_bytes()).collect();
+    for (shake, budget) in [(None, u64::MAX), (None, 1), (None, 97), (Some(1), 333)] {
+        for addressing in ADDRESSINGS {
+            let (mut cpu, mut guest) = (new_cpu(shake), Guest::new(code));
+            cpu.set_addressing(addressing);
+            cpu.set_clock(Some(START));
+            while guest.run(&mut cpu, budget).exit == Exit::Budget {}
+            assert_eq!(bytes_at(&guest.memory, DATA.start..DATA.start + 800), expected);
+        }
+    }
+}

@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 
 use crate::base::id::{NodeId, Pid};
 
-pub const PROCESSES: &str = "over 355 processes in one cluster";
+pub const PROCESSES: &str = "over 4,096 processes in one cluster";
 pub const THREADS: &str = "over 16,384 threads and processes on one node";
 pub const FILE_BYTES: &str = "over 2 GiB of written files in one cluster";
 pub const FILES: &str = "over a million files in one cluster";
 pub const MEMORY: &str = "over 8 GiB of memory in one process";
-pub const ADDRESSES: &str = "over 128 GiB of addresses in one process";
 
 /// Guests choose the flags that name a refusal, so the list needs a bound.
 const REFUSALS_MAX: usize = 256;
@@ -31,8 +30,6 @@ pub enum RefusalKind {
     /// A file that Linux would have, with its path.
     File(String),
     Instruction,
-    /// A mapping for which the process's addresses have no room.
-    Addresses,
     /// Something that has run out for other processes too.
     Resource,
 }
@@ -41,7 +38,6 @@ impl RefusalKind {
     pub(crate) fn of_call(what: &str, errno: i32) -> Self {
         match what {
             PROCESSES | THREADS | FILE_BYTES | FILES => Self::Resource,
-            ADDRESSES => Self::Addresses,
             _ => Self::Call(errno),
         }
     }

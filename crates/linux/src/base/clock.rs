@@ -84,6 +84,10 @@ impl Clocks {
         if clock == Clock::Real { self.lead_ns.saturating_add(self.jump_ns) } else { 0 }
     }
 
+    pub fn real_lead_ns(&self) -> i64 {
+        self.lead_ns(Clock::Real)
+    }
+
     /// What the monotonic clock will show when `clock` shows `reading_ns`.
     pub fn to_monotonic(self, clock: Clock, reading_ns: u64) -> u64 {
         reading_ns.saturating_add_signed(self.lead_ns(clock).saturating_neg())

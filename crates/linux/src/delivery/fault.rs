@@ -1,6 +1,6 @@
 //! Turns a processor exception into its signal.
 
-use elsewhen_cpu::{Access, Fault};
+use elsewhen_cpu::{Access, Fault, WINDOW_BYTES};
 
 use crate::api::refusal::RefusalKind;
 use crate::process::call::CALL_NS;
@@ -13,11 +13,23 @@ const ILL_ILLOPN: i32 = 2;
 const FPE_INTDIV: i32 = 1;
 const FPE_FLTINV: i32 = 7;
 
+/// Whether fast addressing might have let an access there through.
+fn is_far(address: u64) -> bool {
+    !(-(WINDOW_BYTES as i64) / 4..WINDOW_BYTES as i64).contains(&(address as i64))
+}
+
 pub fn raise_fault(task: &mut Task, fault: Fault) {
     let rip = task.thread().context.rip;
+    let target = task.space.borrow().vsyscall_target(rip);
+    if let Some(target) = target {
+        task.thread_mut().context.rip = target;
+        task.node.time_ns += CALL_NS;
+        return;
+    }
     let (signal, code, reported, vector) = match &fault {
         Fault::Page { address, .. } => {
             let is_mapped = task.space.borrow().region_at(*address).is_some();
+            task.cluster.has_wild_pointer |= !is_mapped && is_far(*address);
             (libc::SIGSEGV, if is_mapped { SEGV_ACCERR } else { SEGV_MAPERR }, *address, 14)
         }
         Fault::Bus { address } => (libc::SIGBUS, libc::BUS_ADRERR, *address, 14),

@@ -265,6 +265,11 @@ impl<'host> Kernel<'host> {
         self.cluster.ledger.digest(self.cluster.instructions)
     }
 
+    /// Whether a guest has faulted far from all its mappings.
+    pub fn has_wild_pointer(&self) -> bool {
+        self.cluster.has_wild_pointer
+    }
+
     /// What guests asked for and real Linux would have given.
     pub fn unsupported(&self) -> &BTreeSet<String> {
         &self.cluster.refusals.unsupported

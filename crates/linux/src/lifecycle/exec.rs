@@ -13,10 +13,8 @@ use crate::fs::inode::PROC_DEVICE;
 use crate::fs::walk::Follow;
 use crate::loader::elf::{Elf, PROGRAM_HEADER_BYTES};
 use crate::loader::stack::StackBuilder;
-use crate::memory::space::{
-    AddressSpace, LOW_AREA, Label, MappedFile, PROGRAM_BASE, STACK_BYTES_MAX, STACK_TOP,
-    page_ceiling,
-};
+use crate::memory::layout::{Area, PROGRAM_BASE, STACK_BYTES_MAX};
+use crate::memory::space::{AddressSpace, MappedFile, page_ceiling};
 use crate::process::Program;
 use crate::process::thread::Thread;
 use crate::task::Task;
@@ -106,7 +104,7 @@ fn load(
     blamed: &mut Option<Vec<u8>>,
 ) -> Outcome<(AddressSpace, Context, Credentials)> {
     let elf = resolve_scripts(task, command, blamed)?;
-    let mut space = AddressSpace::new(&mut task.cluster.spaces)?;
+    let mut space = AddressSpace::new(&mut task.cluster.spaces);
     let extent = elf.extent();
     let start = if elf.is_relocatable { PROGRAM_BASE } else { extent.start };
     let bias = elf.map(&mut space, start, command.program.mapped())?;
@@ -120,13 +118,15 @@ fn load(
         (libc::AT_PHNUM, elf.header_count),
         (libc::AT_ENTRY, context.rip),
     ];
+    map_stack(task, &mut space, elf.executable_stack)?;
+    space.map_vdso(task.node.clocks.real_lead_ns())?;
+    auxiliary.push((libc::AT_SYSINFO_EHDR, space.vdso));
     if let Some(path) = &elf.interpreter {
         *blamed = Some(path.clone());
         context.rip = load_interpreter(task, &mut space, path)?;
     }
     *blamed = None;
     let credentials = credentials_for(task, &command.program);
-    map_stack(task, &mut space, elf.executable_stack)?;
     auxiliary.push((libc::AT_BASE, space.loader.start));
     let mut stack = StackBuilder::new(&mut space);
     auxiliary.extend(describe_machine(task, &mut stack, command, &credentials)?);
@@ -140,15 +140,14 @@ fn load_interpreter(task: &mut Task, space: &mut AddressSpace, path: &[u8]) -> O
     let elf = Elf::parse(pages_to_run(task, &program)?).map_err(|_| ELIBBAD)?;
     let extent = elf.extent();
     let len = extent.end - extent.start;
-    let start = if elf.is_relocatable { space.find_gap(len, &[LOW_AREA])? } else { extent.start };
+    let start = if elf.is_relocatable { space.find_gap(len, Area::Low)? } else { extent.start };
     space.loader = start..start + len;
     Ok(elf.entry.wrapping_add(elf.map(space, start, program.mapped())?))
 }
 
 fn map_stack(task: &Task, space: &mut AddressSpace, executable: bool) -> Outcome<()> {
     let limit = task.process().limits.soft(libc::RLIMIT_STACK);
-    let range = STACK_TOP - page_ceiling(limit.clamp(STACK_BYTES_MIN, STACK_BYTES_MAX))..STACK_TOP;
-    space.map_zero(range.clone(), Label::Stack)?;
+    let range = space.map_stack(page_ceiling(limit.clamp(STACK_BYTES_MIN, STACK_BYTES_MAX)))?;
     if executable {
         space.memory.protect(range, Protection::all())?;
     }

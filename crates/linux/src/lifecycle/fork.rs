@@ -94,7 +94,7 @@ fn create_child(task: &mut Task, request: &CloneRequest) -> Outcome<Pid> {
     let pid = if is_thread { task.pid } else { tid };
     let space = match request.has(libc::CLONE_VM) {
         true => Rc::clone(&task.space),
-        false => task.space.borrow().fork(&mut task.cluster.spaces)?.into_shared(),
+        false => task.space.borrow_mut().fork(&mut task.cluster.spaces)?.into_shared(),
     };
     if request.has(libc::CLONE_PIDFD) {
         task.write(request.pidfd_address, &(task.free_descriptor(0)? as i32))?;

@@ -24,7 +24,7 @@ use crate::task::terminal::open_console;
 pub fn launch(cluster: &mut Cluster, node: &mut Node, launch: &Launch) -> Result<Pid, KernelError> {
     let failed = |stop| KernelError::new("cannot start a process", stop);
     let pid = node.new_pid().map_err(failed)?;
-    let space = AddressSpace::new(&mut cluster.spaces).map_err(failed)?.into_shared();
+    let space = AddressSpace::new(&mut cluster.spaces).into_shared();
     node.processes
         .insert(pid, Process::new(pid, Rc::clone(&node.mounts.root), node.monotonic_ns()));
     node.add_thread(pid, Thread::new(pid, space));

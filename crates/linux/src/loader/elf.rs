@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use elsewhen_cpu::{Backing, FrozenPages, PAGE_BYTES, Protection, Region};
-use object::elf::{Dyn64, FileHeader64, ProgramHeader64};
+use object::elf::{FileHeader64, ProgramHeader64};
 use object::pod::{from_bytes, slice_from_all_bytes};
 use object::read::elf::FileHeader;
 use object::{LittleEndian as Le, elf};
@@ -71,32 +71,7 @@ impl Elf {
             program.add(entry, header.e_phoff(Le))?;
         }
         require(!program.segments.is_empty(), ENOEXEC)?;
-        let dynamic = entries.iter().find(|entry| entry.p_type.get(Le) == elf::PT_DYNAMIC);
-        if dynamic.and_then(|dynamic| program.uses_sanitizer(dynamic)) == Some(true) {
-            return Err(unsupported("a build with a sanitizer", ENOEXEC));
-        }
         Ok(program)
-    }
-
-    /// A sanitizer needs more address space than a guest has.
-    fn uses_sanitizer(&self, dynamic: &ProgramHeader64<Le>) -> Option<bool> {
-        let table =
-            bytes_at(&self.pages, dynamic.p_offset.get(Le), dynamic.p_filesz.get(Le)).ok()?;
-        let entries: &[Dyn64<Le>] = slice_from_all_bytes(&table).ok()?;
-        let value = |tag: u32| {
-            Some(entries.iter().find(|it| it.d_tag.get(Le) == u64::from(tag))?.d_val.get(Le))
-        };
-        let (address, len) = (value(elf::DT_STRTAB)?, value(elf::DT_STRSZ)?);
-        let segment =
-            self.segments.iter().find(|it| address.wrapping_sub(it.address) < it.file_len)?;
-        let names =
-            bytes_at(&self.pages, segment.offset + (address - segment.address), len).ok()?;
-        let mut ends = memchr::memmem::find_iter(&names, b"san_init\0");
-        Some(
-            ends.any(|end| {
-                [b"__a", b"__m", b"__t"].iter().any(|start| names[..end].ends_with(*start))
-            }),
-        )
     }
 
     fn add(&mut self, entry: &ProgramHeader64<Le>, headers_offset: u64) -> Outcome<()> {

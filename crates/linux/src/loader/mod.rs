@@ -1,4 +1,6 @@
 //! Lays a program out in a new address space.
 
 pub mod elf;
+pub mod link;
 pub mod stack;
+mod vdso;

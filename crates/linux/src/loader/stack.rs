@@ -1,7 +1,7 @@
 //! The stack that a new program finds: arguments, environment and auxiliary vector.
 
 use crate::base::stop::*;
-use crate::memory::space::{AddressSpace, STACK_TOP};
+use crate::memory::space::AddressSpace;
 
 pub struct StackBuilder<'a> {
     space: &'a mut AddressSpace,
@@ -10,7 +10,7 @@ pub struct StackBuilder<'a> {
 
 impl<'a> StackBuilder<'a> {
     pub fn new(space: &'a mut AddressSpace) -> Self {
-        Self { space, top: STACK_TOP - 8 }
+        Self { top: space.layout.stack_top - 8, space }
     }
 
     pub fn push(&mut self, bytes: &[u8]) -> Outcome {

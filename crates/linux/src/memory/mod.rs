@@ -3,4 +3,6 @@
 pub mod access;
 pub mod buffers;
 pub mod futex;
+pub mod layout;
 pub mod space;
+pub mod spaces;

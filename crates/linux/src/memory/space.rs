@@ -1,26 +1,15 @@
-//! A process's address space, and where things go in it.
+//! A process's address space.
 
 use std::cell::RefCell;
 use std::ops::Range;
 use std::rc::Rc;
 
-use elsewhen_cpu::{ADDRESS_LIMIT, Backing, Memory, PAGE_BYTES, Protection, Region, WINDOWS_MAX};
+use elsewhen_cpu::{ADDRESS_LIMIT, Backing, Memory, PAGE_BYTES, Protection, Region};
 
-use crate::api::refusal;
-use crate::base::id::Serials;
+use super::layout::{LOWEST_ADDRESS, Layout};
+use super::spaces::Spaces;
 use crate::base::stop::*;
 use crate::fs::open_file::OpenFile;
-
-/// Nothing is mapped below this, so that null pointers fault.
-pub const LOWEST_ADDRESS: u64 = 0x1_0000;
-pub const PROGRAM_BASE: u64 = 0x1000_0000;
-/// Code below 2 GiB translates to shorter and faster instructions.
-pub const LOW_AREA: Range<u64> = 0x4000_0000..0x7fff_0000;
-pub const HIGH_AREA: Range<u64> = 4 << 30..ADDRESS_LIMIT - (2 << 30);
-pub const STACK_TOP: u64 = ADDRESS_LIMIT - 0x1_0000;
-pub const STACK_BYTES_MAX: u64 = 1 << 30;
-/// Windows held back from `fork`, so that services can always start and `execve` can always work.
-const WINDOWS_RESERVED: usize = 64;
 
 #[derive(Clone, PartialEq)]
 pub enum Label {
@@ -31,6 +20,9 @@ pub enum Label {
     Wiped,
     Heap,
     Stack,
+    Vdso,
+    /// The page that the vDSO reads.
+    Vvar,
     File(Rc<MappedFile>),
 }
 
@@ -51,24 +43,6 @@ pub struct MappedFile {
     pub shared: Option<Rc<OpenFile>>,
 }
 
-/// Counts a cluster's address spaces.
-pub struct Spaces {
-    serials: Serials,
-    /// Every address space holds a clone.
-    alive: Rc<()>,
-    pub made: u64,
-}
-
-impl Spaces {
-    pub fn new(serials: &Serials) -> Self {
-        Self { serials: serials.clone(), alive: Rc::new(()), made: 0 }
-    }
-
-    pub fn has_room_for_another(&self) -> bool {
-        Rc::strong_count(&self.alive) + WINDOWS_RESERVED < WINDOWS_MAX
-    }
-}
-
 pub struct AddressSpace {
     pub id: u64,
     pub memory: Memory<Label>,
@@ -82,26 +56,36 @@ pub struct AddressSpace {
     pub loader: Range<u64>,
     /// The commands of `membarrier` by which it has registered.
     pub barriers: u32,
+    pub layout: Layout,
+    pub vdso: u64,
+    /// The real clock's lead, as the vDSO has it.
+    pub lead_ns: i64,
+    /// The cluster's count of instructions when it last ran.
+    pub last_run: u64,
     _counted: Rc<()>,
 }
 
 impl AddressSpace {
-    pub fn new(spaces: &mut Spaces) -> Outcome<Self> {
+    pub fn new(spaces: &mut Spaces) -> Self {
         spaces.made += 1;
-        Ok(Self {
+        Self {
             id: spaces.serials.next(),
-            memory: Memory::new()?,
+            memory: Memory::new(),
             heap: 0..0,
             arguments: 0..0,
             environment: 0..0,
             auxiliary: Rc::default(),
             loader: 0..0,
             barriers: 0,
+            layout: Layout::default(),
+            vdso: 0,
+            lead_ns: 0,
+            last_run: 0,
             _counted: Rc::clone(&spaces.alive),
-        })
+        }
     }
 
-    pub fn fork(&self, spaces: &mut Spaces) -> Outcome<Self> {
+    pub fn fork(&mut self, spaces: &mut Spaces) -> Outcome<Self> {
         spaces.made += 1;
         let mut memory = self.memory.duplicate()?;
         for region in self.memory.regions(0..ADDRESS_LIMIT) {
@@ -119,8 +103,8 @@ impl AddressSpace {
             environment: self.environment.clone(),
             auxiliary: Rc::clone(&self.auxiliary),
             loader: self.loader.clone(),
-            barriers: self.barriers,
             _counted: Rc::clone(&spaces.alive),
+            ..*self
         })
     }
 
@@ -157,21 +141,6 @@ impl AddressSpace {
         self.reach(range.clone(), Protection::empty()) == range.end - range.start
     }
 
-    /// The highest gap of `len` bytes in the first of `areas` that has one.
-    pub fn find_gap(&self, len: u64, areas: &[Range<u64>]) -> Outcome {
-        let in_area = |area: &Range<u64>| {
-            let mut top = area.end;
-            for region in self.memory.regions(area.clone()).rev() {
-                if top.saturating_sub(region.end) >= len {
-                    break;
-                }
-                top = region.start;
-            }
-            top.checked_sub(len).filter(|&start| start >= area.start)
-        };
-        areas.iter().find_map(in_area).ok_or_else(|| unsupported(refusal::ADDRESSES, ENOMEM))
-    }
-
     pub fn map_zero(&mut self, range: Range<u64>, label: Label) -> Outcome<()> {
         let protection = Protection::READ | Protection::WRITE;
         let Range { start, end } = range;
@@ -200,7 +169,7 @@ pub fn page_floor(address: u64) -> u64 {
     address & !(PAGE_BYTES - 1)
 }
 
-/// Saturates at the last page, which no window holds.
+/// Saturates at the last page, which no guest can map.
 pub fn page_ceiling(address: u64) -> u64 {
     page_floor(address.saturating_add(PAGE_BYTES - 1))
 }

@@ -14,6 +14,12 @@ impl Node {
         self.clocks.monotonic_at(self.time_ns)
     }
 
+    /// The time-stamp counter, if it is sure to advance by one with each instruction.
+    #[inline]
+    pub fn steady_ticks(&self) -> Option<u64> {
+        (self.clocks.errors().0 == 0 && self.speed_percent == 100).then(|| self.monotonic_ns())
+    }
+
     pub fn read_clock(&self, clock: Clock) -> u64 {
         match clock {
             Clock::Process(pid) => self.processes.get(&pid).map_or(0, |it| it.processor_ns),

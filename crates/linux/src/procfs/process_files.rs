@@ -11,7 +11,7 @@ use crate::base::credentials::Ids;
 use crate::base::id::Pid;
 use crate::base::stop::*;
 use crate::fs::inode::{MEMORY_DEVICE, PROC_DEVICE, SYS_DEVICE};
-use crate::memory::space::{AddressSpace, Label, STACK_TOP};
+use crate::memory::space::{AddressSpace, Label};
 use crate::node::Node;
 use crate::process::Process;
 use crate::process::thread::Thread;
@@ -132,7 +132,7 @@ impl<'a> Subject<'a> {
             (22, (process.started_ns / TICK_NS) as i64),
             (23, self.mapped_bytes() as i64),
             (25, i64::MAX),
-            (28, STACK_TOP as i64),
+            (28, self.thread.map_or(0, |thread| thread.space.borrow().layout.stack_top) as i64),
             (38, process.exit_signal.into()),
         ] {
             fields[number] = value;
@@ -190,6 +190,8 @@ fn map_line(region: &Region<Label>) -> Vec<u8> {
         Label::Anonymous | Label::Unforked | Label::Wiped => (0, b""),
         Label::Heap => (0, b"[heap]"),
         Label::Stack => (0, b"[stack]"),
+        Label::Vdso => (0, b"[vdso]"),
+        Label::Vvar => (0, b"[vvar]"),
         Label::File(file) => (file.inode, &file.path),
     };
     let (start, end, letters) = (region.start, region.end, String::from_iter(letters));

@@ -3,7 +3,7 @@
 mod call;
 mod trigger;
 
-use elsewhen_cpu::{Cpu, Exit};
+use elsewhen_cpu::{Cpu, Exit, STRING_BYTES_PER_TICK};
 
 use self::call::{begin_call, resume_call};
 use crate::api::event::{Ending, Event};
@@ -15,7 +15,6 @@ use crate::delivery::rseq::abort_restartable_sequence;
 use crate::inspect::debugger::Debugger;
 use crate::inspect::probe::Subject;
 use crate::lifecycle::exit::exit_process;
-use crate::memory::access::BYTES_PER_NS;
 use crate::node::Node;
 use crate::node::schedule::Step;
 use crate::signal::signal_name;
@@ -70,10 +69,8 @@ fn run_thread(task: &mut Task, cpu: &mut Cpu, debugger: &mut Debugger, step: &St
         enter_handlers(task)?;
     }
 
-    if task.space.borrow().memory.is_parked() {
-        task.cluster.spaces.make_room_for(&task.space)?;
-    }
-    task.space.borrow_mut().last_run = task.cluster.instructions;
+    prepare_space(task)?;
+    cpu.set_clock(task.node.steady_ticks());
     let (node, pid, tid) = (task.node.id, task.pid, task.tid);
     let (context, space) = (&mut task.node.thread_mut(tid).context, &task.space);
     let ran = match &mut debugger.probe {
@@ -81,7 +78,7 @@ fn run_thread(task: &mut Task, cpu: &mut Cpu, debugger: &mut Debugger, step: &St
         None => cpu.run(context, &mut space.borrow_mut().memory, step.budget)?,
     };
     task.cluster.instructions += ran.instructions;
-    task.node.time_ns += ran.instructions + ran.string_bytes / BYTES_PER_NS;
+    task.node.time_ns += ran.instructions + ran.string_bytes / STRING_BYTES_PER_TICK;
     match ran.exit {
         Exit::Budget => {}
         Exit::Syscall => begin_call(task, debugger)?,
@@ -100,6 +97,16 @@ fn run_thread(task: &mut Task, cpu: &mut Cpu, debugger: &mut Debugger, step: &St
         Exit::Fault(fault) => raise_fault(task, fault),
     }
     Ok(())
+}
+
+#[inline]
+fn prepare_space(task: &mut Task) -> Outcome<()> {
+    if task.space.borrow().memory.is_parked() {
+        task.cluster.spaces.make_room_for(&task.space)?;
+    }
+    let mut space = task.space.borrow_mut();
+    space.last_run = task.cluster.instructions;
+    space.follow_clocks(task.node.clocks.real_lead_ns())
 }
 
 fn die_of(task: &mut Task, debugger: &mut Debugger, signal: i32) -> Stop {

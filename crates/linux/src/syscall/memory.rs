@@ -5,14 +5,11 @@ use std::rc::Rc;
 
 use elsewhen_cpu::{ADDRESS_LIMIT, Backing, PAGE_BYTES, Protection, Region, SharedPages};
 
-use crate::api::refusal;
 use crate::base::stop::*;
 use crate::file::device::Device;
 use crate::fs::inode::{Inode, Kind};
-use crate::lifecycle::exit::report_unrunnable;
-use crate::memory::space::{
-    AddressSpace, HIGH_AREA, LOW_AREA, LOWEST_ADDRESS, Label, MappedFile, page_ceiling, page_floor,
-};
+use crate::memory::layout::{Area, COMMIT_BYTES_MAX, LOWEST_ADDRESS};
+use crate::memory::space::{AddressSpace, Label, MappedFile, page_ceiling, page_floor};
 use crate::process::call::Args;
 use crate::task::Task;
 
@@ -47,7 +44,8 @@ pub fn brk(task: &mut Task, [wanted, ..]: Args) -> Outcome {
     let heap = task.space.borrow().heap.clone();
     let (old_end, new_end) = (page_ceiling(heap.end), page_ceiling(wanted));
     let has_room = new_end <= old_end
-        || task.space.borrow().is_free(&(old_end..new_end))
+        || new_end - old_end < COMMIT_BYTES_MAX
+            && task.space.borrow().is_free(&(old_end..new_end))
             && task.claim_memory(|_| new_end - old_end).is_ok();
     if wanted < heap.start || !has_room {
         return Ok(heap.end);
@@ -110,23 +108,17 @@ fn is_library(backing: &Backing) -> bool {
     magic == object::elf::ELFMAG
 }
 
-fn choose_address(space: &AddressSpace, hint: u64, len: u64, flags: i32, low: bool) -> Outcome {
-    let at_hint = page_floor(hint)..page_floor(hint).saturating_add(len);
-    if flags & FIXED != 0 {
-        require(hint.is_multiple_of(PAGE_BYTES), EINVAL)?;
-        require(hint >= LOWEST_ADDRESS, EPERM)?;
-        if at_hint.end > ADDRESS_LIMIT {
-            return Err(unsupported("mmap(MAP_FIXED) above 128 GiB", ENOMEM));
-        }
-        require(flags & libc::MAP_FIXED_NOREPLACE == 0 || space.is_free(&at_hint), EEXIST)?;
-        return Ok(hint);
-    }
-    match (flags & libc::MAP_32BIT != 0, low) {
-        _ if space.is_free(&at_hint) => Ok(at_hint.start),
-        (true, _) => space.find_gap(len, &[LOW_AREA]),
-        (_, true) => space.find_gap(len, &[LOW_AREA, HIGH_AREA]),
-        _ => space.find_gap(len, &[HIGH_AREA]),
-    }
+fn fixed_address(space: &AddressSpace, start: u64, len: u64, may_replace: bool) -> Outcome {
+    require(start.is_multiple_of(PAGE_BYTES), EINVAL)?;
+    require(start.saturating_add(len) <= ADDRESS_LIMIT, ENOMEM)?;
+    require(start >= LOWEST_ADDRESS, EPERM)?;
+    require(may_replace || space.is_free(&(start..start + len)), EEXIST).map(|()| start)
+}
+
+/// All of a process's code must be on the host while it runs.
+fn check_code_size(protection: Protection, len: u64) -> Outcome<()> {
+    let fits = len < COMMIT_BYTES_MAX || !protection.contains(Protection::EXECUTE);
+    require(fits, unsupported("an executable mapping of 128 GiB or more", ENOMEM))
 }
 
 pub fn mmap(task: &mut Task, args @ [hint, len, protection, flags, _, offset]: Args) -> Outcome {
@@ -142,35 +134,26 @@ pub fn mmap(task: &mut Task, args @ [hint, len, protection, flags, _, offset]: A
     require(is_anonymous || flags & libc::MAP_HUGETLB == 0, EINVAL)?;
     // A node has no huge pages set aside, like most machines.
     require(flags & libc::MAP_HUGETLB == 0, ENOMEM)?;
-    if len >= ADDRESS_LIMIT {
-        // Linux too refuses to commit more than it has, and to reserve more than its 47 bits.
-        let commits = protection as i32 & libc::PROT_WRITE != 0
-            && flags & libc::MAP_NORESERVE == 0
-            && (!shared || flags & libc::MAP_ANONYMOUS != 0);
-        require(!commits && len < 1 << 47, ENOMEM)?;
-        return Err(unsupported(refusal::ADDRESSES, ENOMEM));
-    }
+    let protection = Protection::from_bits_truncate(protection as _);
+    let commits = flags & libc::MAP_NORESERVE == 0
+        && if shared { is_anonymous } else { protection.contains(Protection::WRITE) };
+    require(len < if commits { COMMIT_BYTES_MAX } else { ADDRESS_LIMIT }, ENOMEM)?;
+    check_code_size(protection, len)?;
     if flags & libc::MAP_GROWSDOWN != 0 {
         return Err(unsupported("mmap(MAP_GROWSDOWN)", EINVAL));
     }
     let (backing, label) =
         if is_anonymous { anonymous(len, shared)? } else { file_backing(task, args, shared)? };
-    if flags & FIXED == libc::MAP_FIXED
-        && hint.saturating_add(len) > ADDRESS_LIMIT
-        && hint < 1 << 47
-    {
-        let name = task.thread().display_name().into_owned();
-        report_unrunnable(
-            task,
-            format!(
-                "cannot run {name:?}: it needs memory at a fixed address above 128 GiB, as a build \
-             with a sanitizer or with Go's race detector does"
-            ),
-        );
-    }
-    let low = flags & FIXED == 0 && is_library(&backing);
-    let start = choose_address(&task.space.borrow(), hint, len, flags, low)?;
-    let (end, protection) = (start + len, Protection::from_bits_truncate(protection as _));
+    let area = match flags & libc::MAP_32BIT {
+        0 if is_library(&backing) => Area::Low,
+        0 => Area::Middle,
+        _ => Area::Narrow,
+    };
+    let start = match flags & FIXED {
+        0 => task.space.borrow_mut().place(hint, len, area)?,
+        fixed => fixed_address(&task.space.borrow(), hint, len, fixed == libc::MAP_FIXED)?,
+    };
+    let end = start + len;
     if !shared && protection.contains(Protection::WRITE) {
         task.claim_memory(|space| len - space.private_bytes(start..end, true))?;
     }
@@ -180,10 +163,8 @@ pub fn mmap(task: &mut Task, args @ [hint, len, protection, flags, _, offset]: A
 
 pub fn munmap(task: &mut Task, [address, len, ..]: Args) -> Outcome {
     let range = pages(address, len)?;
-    require(len > 0 && range.end <= 1 << 47, EINVAL)?;
-    if range.start < ADDRESS_LIMIT {
-        task.space.borrow_mut().memory.unmap(range.start..range.end.min(ADDRESS_LIMIT))?;
-    }
+    require(len > 0 && range.end <= ADDRESS_LIMIT, EINVAL)?;
+    task.space.borrow_mut().memory.unmap(range)?;
     Ok(0)
 }
 
@@ -192,6 +173,7 @@ pub fn mprotect(task: &mut Task, [address, len, protection, ..]: Args) -> Outcom
     require(protection & !(libc::PROT_GROWSDOWN as u64) <= 7, EINVAL)?;
     let protection = Protection::from_bits_truncate(protection as _);
     let mut range = mapped_pages(task, address, len)?;
+    check_code_size(protection, range.end - range.start)?;
     if grows_down {
         let space = task.space.borrow();
         let stack = space.region_at(address).filter(|region| region.label == Label::Stack);
@@ -238,13 +220,15 @@ pub fn mremap(task: &mut Task, [address, old_len, new_len, flags, target, _]: Ar
     require(flags & MREMAP_DONTUNMAP == 0, unsupported("mremap(MREMAP_DONTUNMAP)", EINVAL))?;
     require([0, MREMAP_MAYMOVE, MREMAP_MAYMOVE | MREMAP_FIXED].contains(&flags), EINVAL)?;
     require(new_len > 0 && !old.is_empty(), EINVAL)?;
-    require(new_len < ADDRESS_LIMIT, ENOMEM)?;
     require(task.space.borrow().is_mapped(&old), EFAULT)?;
     let growth = new_len.saturating_sub(old.end - old.start);
+    let is_accessible =
+        task.space.borrow().region_at(old.end - 1).is_some_and(|it| !it.protection.is_empty());
+    require(new_len < ADDRESS_LIMIT && (growth < COMMIT_BYTES_MAX || !is_accessible), ENOMEM)?;
     task.claim_memory(|space| if space.private_bytes(old.clone(), true) > 0 { growth } else { 0 })?;
     let mut space = task.space.borrow_mut();
     let start = if flags & MREMAP_FIXED != 0 {
-        let start = choose_address(&space, target, new_len, libc::MAP_FIXED, false)?;
+        let start = fixed_address(&space, target, new_len, true)?;
         require(start >= old.end || start + new_len <= old.start, EINVAL)?;
         space.memory.unmap(start..start + new_len)?;
         start
@@ -252,7 +236,7 @@ pub fn mremap(task: &mut Task, [address, old_len, new_len, flags, target, _]: Ar
         address
     } else {
         require(flags & MREMAP_MAYMOVE != 0, ENOMEM)?;
-        space.find_gap(new_len, &[HIGH_AREA])?
+        space.find_gap(new_len, Area::Middle)?
     };
     if address + new_len < old.end {
         space.memory.unmap(address + new_len..old.end)?;
@@ -344,8 +328,14 @@ pub fn mlockall(_: &mut Task, [flags, ..]: Args) -> Outcome {
 
 pub fn mincore(task: &mut Task, [address, len, vector, ..]: Args) -> Outcome {
     let range = mapped_pages(task, address, len)?;
-    task.write_bytes(vector, &vec![1; ((range.end - range.start) / PAGE_BYTES) as usize])
-        .map(|()| 0)
+    let (count, resident) = ((range.end - range.start) / PAGE_BYTES, [1; PAGE_BYTES as usize]);
+    for done in (0..count).step_by(resident.len()) {
+        task.write_bytes(
+            vector.wrapping_add(done),
+            &resident[..PAGE_BYTES.min(count - done) as usize],
+        )?;
+    }
+    Ok(0)
 }
 
 /// Threads take turns, so memory is always in order for all of them.

@@ -178,7 +178,7 @@ static TABLE: &[&[Entry]] = table! {
     recvmmsg but "no timeout" => message::recvmmsg,
 
     brk => memory::brk,
-    mmap but "addresses below 128 GiB; no huge pages or `MAP_GROWSDOWN`" => memory::mmap,
+    mmap but "no huge pages or `MAP_GROWSDOWN`" => memory::mmap,
     munmap => memory::munmap,
     mprotect => memory::mprotect,
     mremap but "no `MREMAP_DONTUNMAP`" => memory::mremap,

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use elsewhen_world::{Details, MACHINE_REVISION, Outcome, Sighting, Timeline, built_in};
+use elsewhen_world::{MACHINE_REVISION, Options, Outcome, Sighting, Timeline, built_in};
 
 use super::{FORMAT, FailedProperty, Finding, INPUTS_FOLDER, Log, Recording, lost_before};
 use crate::worker::{Halt, Worker};
@@ -11,34 +11,38 @@ use crate::{FaultKinds, SearchError, Setup};
 pub struct Confirmed<'a> {
     setup: &'a Setup,
     timeline: &'a Timeline,
-    outcome: &'a Outcome,
+    /// As the new process had it.
+    pub outcome: Outcome,
     manifest: String,
     log: Log,
-    details: Details,
 }
 
 impl<'a> Confirmed<'a> {
     /// Records in `folder` the inputs of the timeline that `worker` has just finished, and runs it
-    /// from them just as `replay` will.
+    /// from them just as `replay` will. If a wild pointer made the first run differ, the second holds.
     pub fn new(
         worker: &mut Worker,
         setup: &'a Setup,
         folder: &Path,
         timeline: &'a Timeline,
-        outcome: &'a Outcome,
+        outcome: &Outcome,
         failed_ns: u64,
     ) -> Result<Self, Halt> {
         let folder = folder.join(INPUTS_FOLDER);
         let manifest = worker.save_inputs(&folder)?;
         let recording = Some(Recording { folder, manifest: manifest.clone(), is_sealed: true });
-        let mut fresh = Worker::start(&Setup { recording, ..setup.clone() }, &worker.cancel)?;
-        let (again, log) = fresh.run_with_log(timeline, failed_ns)?;
-        if let Err(error) = require_repeat(outcome, &again) {
+        let options = Options { wide: true, ..setup.options.clone() };
+        let exact = Setup { recording, options, ..setup.clone() };
+        let run = || Worker::start(&exact, &worker.cancel)?.run_with_log(timeline, failed_ns);
+        let (again, log) = run()?;
+        if again.has_wild_pointer && again.digest != outcome.digest {
+            require_repeat(&again, &run()?.0)?;
+        } else if let Err(error) = require_repeat(outcome, &again) {
             // That can say where they differ.
             worker.audit()?;
             return Err(error.into());
         }
-        Ok(Self { setup, timeline, outcome, manifest, log, details: again.details })
+        Ok(Self { setup, timeline, outcome: again, manifest, log })
     }
 
     /// `sighting` is one of the timeline's violations of the property.
@@ -49,12 +53,16 @@ impl<'a> Confirmed<'a> {
         fault_kinds: Option<FaultKinds>,
     ) -> Finding {
         let (seen, sighting) = (&self.outcome.properties[name], sighting.clone());
-        let stack =
-            self.details.stacks.get(&sighting.time_ns.0).filter(|_| name == built_in::EXITS);
+        let stack = self
+            .outcome
+            .details
+            .stacks
+            .get(&sighting.time_ns.0)
+            .filter(|_| name == built_in::EXITS);
         Finding {
             format: FORMAT,
             machine_revision: MACHINE_REVISION,
-            lost_writes: lost_before(self.outcome, sighting.time_ns.0),
+            lost_writes: lost_before(&self.outcome, sighting.time_ns.0),
             property: FailedProperty { name: name.into(), kind: seen.kind, sighting },
             digest: self.outcome.digest.clone(),
             inputs: self.manifest.clone(),
@@ -62,8 +70,8 @@ impl<'a> Confirmed<'a> {
             faults: self.outcome.faults.clone(),
             fault_kinds,
             stack: stack.cloned().unwrap_or_default(),
-            history: self.details.histories.get(name).cloned().unwrap_or_default(),
-            uptimes: self.details.uptimes.clone(),
+            history: self.outcome.details.histories.get(name).cloned().unwrap_or_default(),
+            uptimes: self.outcome.details.uptimes.clone(),
             project: self.setup.project.clone(),
             logs: self.log.clone(),
         }

@@ -1,7 +1,7 @@
 //! Runs a timeline again from scratch, to check that nothing but its moment decided it.
 
 use elsewhen_project::Project;
-use elsewhen_world::{Machine, Point, Simulation, Timeline};
+use elsewhen_world::{Machine, Outcome, Point, Simulation, Timeline};
 
 use crate::SearchError;
 
@@ -10,12 +10,18 @@ pub struct Trace {
     point: Point,
     digest: String,
     marks: Vec<u16>,
+    has_wild_pointer: bool,
 }
 
 impl Trace {
     pub fn of(simulation: &Simulation) -> Self {
-        let (point, digest) = (simulation.point(), simulation.outcome().digest);
-        Self { point, digest, marks: simulation.marks().into() }
+        let Outcome { digest, has_wild_pointer, .. } = simulation.outcome();
+        Self {
+            point: simulation.point(),
+            digest,
+            marks: simulation.marks().into(),
+            has_wild_pointer,
+        }
     }
 }
 
@@ -31,7 +37,8 @@ pub fn audit(
     simulation.run_to(first.point)?;
     let again = Trace::of(&simulation);
     drop(simulation);
-    if again.digest == first.digest {
+    // What a wild pointer meets depends on the host, and confirming a failure settles that.
+    if again.digest == first.digest || again.has_wild_pointer || first.has_wild_pointer {
         return Ok(());
     }
     let agreed = first.marks.iter().zip(&again.marks).take_while(|(a, b)| a == b).count();

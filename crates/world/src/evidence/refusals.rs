@@ -35,7 +35,6 @@ impl Failure<'_> {
         match &refusal.kind {
             RefusalKind::Resource => true,
             _ if refusal.node != self.node || age_ns > NAMED_NS => false,
-            RefusalKind::Addresses => true,
             RefusalKind::File(path) => is_named(&[path]),
             RefusalKind::Instruction => is_at_once || is_named(&["SIGILL", "illegal instruction"]),
             RefusalKind::Call(errno) => is_at_once || is_named(words_for(*errno)),

@@ -215,7 +215,7 @@ impl Monitor {
         let traces = evidence.transcript_mut(node).take_fatal();
         let is_judged_by_exit = evidence.transcript(node).has_runner
             || nodes.service(node).declared_role == Some(Role::Test) && !has_reported;
-        for trace in traces.iter().filter(|_| !is_judged_by_exit) {
+        for trace in traces.iter().filter(|it| it.is_sanitizers() || !is_judged_by_exit) {
             let description = format!("{} logged: {}", nodes.name(node), trace.headline);
             let sighting =
                 Sighting { time_ns, ..evidence::sighting(nodes, node, description.into()) };

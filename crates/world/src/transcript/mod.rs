@@ -1,6 +1,7 @@
 //! Follows what a node logs, to find its panics and to say why a process of it has failed.
 
 mod runners;
+mod sanitizer;
 #[cfg(test)]
 mod tests;
 mod trace;
@@ -98,12 +99,17 @@ impl Transcript {
     }
 
     pub fn has_fatal(&self) -> bool {
-        !self.fatal.is_empty() || self.open.as_ref().is_some_and(Trace::is_fatal)
+        !self.fatal.is_empty() || self.is_reading_fatal()
+    }
+
+    /// A sanitizer may take long to find its symbols, so its report counts only once it is whole.
+    fn is_reading_fatal(&self) -> bool {
+        self.open.as_ref().is_some_and(|open| open.is_fatal() && !open.is_sanitizers())
     }
 
     /// The panics and fatal errors since the last call.
     pub fn take_fatal(&mut self) -> Vec<Trace> {
-        if self.open.as_ref().is_some_and(Trace::is_fatal) {
+        if self.is_reading_fatal() {
             self.close();
         }
         std::mem::take(&mut self.fatal)
@@ -121,11 +127,17 @@ impl Transcript {
         self.lines.iter().rfind(|it| it.is_error).map_or("", |it| &it.text)
     }
 
-    /// Why a process has just failed in the way that `kind` names: one diagnosis for each test that
-    /// failed, or else just one. What they use is used up.
+    /// Why a process has just failed in the way that `kind` names: one diagnosis for each report of a
+    /// sanitizer, or for each test that failed, or else just one. What they use is used up.
     pub fn take_diagnoses(&mut self, kind: &str, now_ns: u64) -> Vec<Diagnosis> {
         self.close();
         let is_recent = |time_ns| time_ns + RECENT_NS >= now_ns;
+        let reports: Vec<_> = self.fatal.extract_if(.., |it| it.is_sanitizers()).collect();
+        if !reports.is_empty() {
+            // A runner fails the test for the same reason, and names no stack.
+            self.tests.clear();
+            return reports.iter().map(|report| Diagnosis::of_trace(kind, report)).collect();
+        }
         let (fatal, last) = (std::mem::take(&mut self.fatal).into_iter().next(), self.last.take());
         let trace = fatal.or(last.filter(|it| is_recent(it.time_ns)));
         let tests = std::mem::take(&mut self.tests);

@@ -1,9 +1,12 @@
 //! Reads the reports that language runtimes print for a panic or an exception.
 //!
-//! It knows the formats of Go, Rust, Python, Java, Node and the C library, and no program's own.
+//! It knows the formats of Go, Rust, Python, Java, Node, the C library and the sanitizers, and no program's own.
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
+
+use super::sanitizer::Report;
 use crate::features;
 use crate::properties::identity::Identity;
 
@@ -55,6 +58,7 @@ enum Format {
     /// Java's and Node's, whose frames start with `at`.
     At,
     OneLine,
+    Sanitizer,
 }
 
 #[derive(Clone, Debug)]
@@ -66,6 +70,7 @@ pub struct Trace {
     pub headline: String,
     /// Each function, and its place.
     frames: Vec<(String, String)>,
+    report: Option<Report>,
     /// It was uncaught, and ended a thread.
     is_in_thread: bool,
     has_cause: bool,
@@ -92,6 +97,7 @@ impl Trace {
             exception: exception.into(),
             headline: brief(line),
             frames: Vec::new(),
+            report: None,
             is_in_thread: follows_thread,
             has_cause: false,
             is_certain,
@@ -100,7 +106,13 @@ impl Trace {
         };
         let has = |text| line.contains(text);
         let is_go_signal = line.starts_with("SIG") && has(": ") && !line.starts_with("SIGQUIT");
-        Some(if line.ends_with("Traceback (most recent call last):") {
+        Some(if let Some(report) = Report::begin(line) {
+            Self {
+                headline: report.kind.clone(),
+                report: Some(report),
+                ..trace(Format::Sanitizer, "", true)
+            }
+        } else if line.ends_with("Traceback (most recent call last):") {
             trace(Format::Python, "", false)
         } else if let Some((_, place)) =
             line.split_once(" panicked at ").filter(|it| it.0.contains("thread '"))
@@ -139,6 +151,7 @@ impl Trace {
     pub fn read(&mut self, line: &str) -> Reading {
         match self.format {
             Format::OneLine => Reading::Ended,
+            Format::Sanitizer => self.read_report(line),
             Format::Rust if self.headline.ends_with(':') => {
                 self.headline = format!("{} {}", self.headline, brief(line));
                 Reading::Ends
@@ -148,6 +161,18 @@ impl Trace {
             Format::Go => self.read_go(line),
             Format::At => self.read_frames(line),
         }
+    }
+
+    fn read_report(&mut self, line: &str) -> Reading {
+        let report = self.report.as_mut().expect("this format has one");
+        let is_last = report.read(line);
+        self.headline = brief(&report.headline());
+        if is_last { Reading::Ends } else { Reading::GoesOn }
+    }
+
+    /// No test is meant to cause one, and a process may print many and live on.
+    pub fn is_sanitizers(&self) -> bool {
+        self.report.is_some()
     }
 
     fn read_python(&mut self, line: &str) -> Reading {
@@ -249,6 +274,19 @@ impl Trace {
 
     /// Adds the exception, the message and the stack to a failure's identity.
     pub fn identify(&self, kind: &str) -> Identity {
+        if let Some(report) = &self.report {
+            let names = |stack: &&[(String, String)]| {
+                stack.iter().take(FRAMES_NAMED).map(|it| &it.0).join(" < ")
+            };
+            let stacks = report.stacks();
+            let places = stacks.iter().copied().flatten().map(|it| features::name(&it.1));
+            return Identity::new(format!(
+                "{kind}: {}: {}",
+                report.kind,
+                stacks.iter().map(names).join("; ")
+            ))
+            .with_call_path(places.reduce(u64::wrapping_add));
+        }
         let functions = self.frames.iter().map(|it| it.0.as_str()).filter(|it| !it.is_empty());
         // A recursion is the same failure at any depth.
         let mut seen = BTreeSet::new();

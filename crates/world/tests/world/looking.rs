@@ -5,8 +5,8 @@ use elsewhen_world::{Direction, Machine, Options, Point, Reason, Scan, Steps, Ta
 
 use crate::trial::{MACHINE, SECOND, read};
 
-const STACK_TOP: u64 = (128 << 30) - 0x1_0000;
-const LIBRARIES_END: u64 = 0x7fff_0000;
+const STACK_TOP: u64 = 0x7fff_0000;
+const LIBRARIES_END: u64 = STACK_TOP - (24 << 20);
 
 #[test]
 fn a_scanned_timeline_keeps_its_digest() {

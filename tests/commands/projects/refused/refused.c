@@ -2,7 +2,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -11,13 +10,11 @@ static long ask(const char *what) {
     long result = 0;
     if (strcmp(what, "call") == 0)
         return syscall(SYS_modify_ldt, 0, (char[128]){0}, 128);
-    if (strcmp(what, "addresses") == 0)
-        return (long)mmap(NULL, tebibyte, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (strcmp(what, "too-much") == 0)
         return malloc(tebibyte << 10) ? 0 : -1; // NOLINT(clang-analyzer-unix.Malloc)
     if (strcmp(what, "instruction") == 0)
         __asm__ volatile("rdrand %0" : "=r"(result));
-    for (int count = 0; count < 400 && result >= 0; count++)
+    for (int count = 0; count < 5000 && result >= 0; count++)
         if ((result = fork()) == 0)
             pause();
     return result;

@@ -9,7 +9,8 @@ use super::*;
 use crate::base::stop::*;
 use crate::ipc::object::Object;
 use crate::ipc::segment::Segment;
-use crate::memory::space::{HIGH_AREA, Label, MappedFile, page_ceiling, page_floor};
+use crate::memory::layout::{Area, COMMIT_BYTES_MAX};
+use crate::memory::space::{Label, MappedFile, page_ceiling, page_floor};
 use crate::node::Node;
 use crate::process::call::Args;
 
@@ -40,7 +41,7 @@ pub fn shmget(task: &mut Task, [key, len, flags, ..]: Args) -> Outcome {
         flags,
         |segment: &Segment| len <= segment.len,
         || {
-            require((1..ADDRESS_LIMIT).contains(&len), EINVAL)?;
+            require((1..COMMIT_BYTES_MAX).contains(&len), EINVAL)?;
             let pages = SharedPages::new(page_ceiling(len))?;
             Ok(Segment { pages, len, users, attached_seconds: 0, detached_seconds: 0 })
         },
@@ -58,7 +59,7 @@ pub fn shmat(task: &mut Task, [id, address, flags, ..]: Args) -> Outcome {
     let (space, pid, now) = (Rc::clone(&task.space), task.pid, now_seconds(task));
     let Object { key, body: segment, .. } = find::<Segment>(task, id, wanted)?;
     let (mut space, len) = (space.borrow_mut(), segment.pages.len());
-    let start = if address == 0 { space.find_gap(len, &[HIGH_AREA])? } else { page_floor(address) };
+    let start = if address == 0 { space.find_gap(len, Area::Middle)? } else { page_floor(address) };
     let end = start.saturating_add(len);
     require(
         space.is_free(&(start..end)) || has(libc::SHM_REMAP) && start > 0 && end <= ADDRESS_LIMIT,

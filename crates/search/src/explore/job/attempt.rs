@@ -64,8 +64,8 @@ impl Job<'_> {
         let (start, origin) = (Instant::now(), self.search.origin(&attempt.timeline));
         let outcome = self.run_while_new(worker, &mut attempt);
         self.shared.lock().report.pace.add(origin, start.elapsed(), outcome.is_ok());
-        let outcome = outcome?;
-        let failures = self.keep_failures(worker, &attempt, &outcome)?;
+        let mut outcome = outcome?;
+        let failures = self.keep_failures(worker, &attempt, &mut outcome)?;
         self.deaths_in_a_row = 0;
 
         let mut state = self.shared.lock();
@@ -141,7 +141,7 @@ impl Job<'_> {
         &self,
         worker: &mut Worker,
         Attempt { ticket, timeline, .. }: &Attempt,
-        outcome: &Outcome,
+        outcome: &mut Outcome,
     ) -> Result<Vec<Failure>, Halt> {
         if !self.keeps_findings() || !outcome.is_over {
             return Ok(Vec::new());
@@ -163,6 +163,11 @@ impl Job<'_> {
             )),
             other => other,
         })?;
+        if confirmed.outcome.digest != outcome.digest {
+            // A wild pointer reached another guest. The failure is its author's.
+            *outcome = Outcome { inherited: outcome.inherited.clone(), ..confirmed.outcome.clone() };
+        }
+        let new = self.shared.lock().report.new_failures(outcome);
         let mut experiments = FaultAblation::new(worker, timeline, outcome);
         let keep = |(name, sighting): (&str, &_)| {
             let fault_kinds = Some(experiments.kinds_for(name, sighting));
