@@ -89,7 +89,7 @@ macro_rules! families {
 
         #[test]
         fn every_family_has_a_test() {
-            let tested = ["failing", $(stringify!($family)),*];
+            let tested = ["container", "failing", $(stringify!($family)),*];
             for entry in fs::read_dir(SOURCES).unwrap() {
                 let name = entry.unwrap().file_name().into_string().unwrap();
                 let family = name.strip_suffix(".c");
@@ -100,9 +100,32 @@ macro_rules! families {
 }
 
 families! {
+    aio blocks inheritance mqueue seals seccomp settings tracing
     attributes descriptors exec files flags interfaces ipc ipv6 locks memory notices passing paths
-    pointers polling processes seccomp signals system tcp terminals threads time tracing traps udp
-    unix users
+    pointers polling processes signals system tcp terminals threads time traps udp unix users
+}
+
+#[test]
+fn what_a_container_refuses_is_no_gap() {
+    let program = Program::from_c("container", &[]);
+    let (output, summary) = program.simulated(&[]);
+    assert_eq!(succeeded("the simulated run", output).lines().count(), 2);
+    assert!(summary.contains(r#""unsupported": []"#), "{summary}");
+}
+
+#[test]
+fn registers_that_a_call_does_not_read_stay_out_of_the_digest() {
+    let program = Program::new(&["./leftovers"]);
+    let digests = ["1", "2"].map(|leftover| {
+        let source =
+            format!("int main(void) {{ return syscall(SYS_close, -1, {leftover}) != -1; }}");
+        fs::write(program.folder.path().join("leftovers.c"), source).unwrap();
+        let mut cc = Command::new("cc");
+        cc.args(["-include", "unistd.h", "-include", "sys/syscall.h", "-o", "leftovers"]);
+        succeeded("cc", run(cc.arg("leftovers.c").current_dir(&program.folder)));
+        digest(&program.simulated(&[]).1)
+    });
+    assert_eq!(digests[0], digests[1]);
 }
 
 #[test]

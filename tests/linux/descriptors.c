@@ -188,3 +188,15 @@ CASE(opening_a_fifo_without_waiting) {
     OK(close(both));
     EQ(poll_one(reader, POLLIN, 0), POLLHUP);
 }
+
+CASE(pages_are_spliced_through_a_pipe) {
+    char text[8] = "";
+    struct pipe_ends pipe = new_pipe(0);
+    struct iovec parts[] = {{"ab", 2}, {"cd", 2}};
+    struct iovec room = {text, sizeof text};
+    EQ(vmsplice(pipe.writer, parts, 2, 0), 4);
+    EQ(vmsplice(pipe.reader, &room, 1, 0), 4);
+    SAME(text, "abcd");
+    FAILS(vmsplice(pipe.reader, &room, 1, SPLICE_F_NONBLOCK), EAGAIN);
+    FAILS(vmsplice(file_with("a", ""), parts, 2, 0), EBADF);
+}

@@ -251,3 +251,19 @@ CASE(code_is_replaced_by_a_new_mapping) {
         EQ(call(place), i);
     }
 }
+
+CASE(a_mapping_grows_down_until_it_nears_another) {
+    const long size = 4L << 20;
+    char *bottom = map_anonymous(size, MAP_PRIVATE);
+    volatile char *top = bottom + size - PAGE;
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_GROWSDOWN;
+    OK(munmap(bottom + PAGE, size - PAGE));
+    EQ(mmap((char *)top, PAGE, PROT_READ | PROT_WRITE, flags, -1, 0), top);
+    top[-1] = 1;
+    top[-20 * PAGE] = 2;
+    EQ(top[-1] + top[-20 * PAGE], 3);
+    FORKED(child) {
+        ((volatile char *)bottom)[2 * PAGE] = 1;
+    }
+    DIES(child, SIGSEGV);
+}

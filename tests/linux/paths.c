@@ -1,6 +1,7 @@
 // Folders, names and links.
 #include "harness.h"
 #include <dirent.h>
+#include <linux/openat2.h>
 
 CASE(making_and_removing_folders) {
     OK(mkdir("a", 0777));
@@ -200,4 +201,30 @@ CASE(removing_while_listing_misses_nothing) {
     EQ(removed, FILES);
     rewinddir(folder);
     CHECK(readdir(folder) && readdir(folder) && !readdir(folder));
+}
+
+static long open_within(int folder, const char *path, int limits) {
+    return syscall(SYS_openat2, folder, path, &(struct open_how){.resolve = limits},
+                   sizeof(struct open_how));
+}
+
+CASE(a_walk_can_be_confined) {
+    OK(mkdir("d", 0700));
+    file_with("a", "outer");
+    file_with("d/a", "inner");
+    OK(symlink("/a", "d/absolute"));
+    OK(symlink("a", "d/relative"));
+    int folder = OK(open("d", O_PATH));
+    SAME(get(OK(open_within(folder, "../a", 0))), "outer");
+    SAME(get(OK(open_within(folder, "absolute", RESOLVE_IN_ROOT))), "inner");
+    SAME(get(OK(open_within(folder, "/relative", RESOLVE_IN_ROOT))), "inner");
+    SAME(get(OK(open_within(folder, "relative", RESOLVE_BENEATH))), "inner");
+    FAILS(open_within(folder, "../a", RESOLVE_BENEATH), EXDEV);
+    FAILS(open_within(folder, "absolute", RESOLVE_BENEATH), EXDEV);
+    FAILS(open_within(folder, "relative", RESOLVE_NO_SYMLINKS), ELOOP);
+    FAILS(open_within(folder, "/proc/self/cwd", RESOLVE_NO_MAGICLINKS), ELOOP);
+    FAILS(open_within(folder, "/proc/self", RESOLVE_NO_XDEV), EXDEV);
+    FAILS(open_within(folder, "a", RESOLVE_BENEATH | RESOLVE_IN_ROOT), EINVAL);
+    FAILS(syscall(SYS_openat2, folder, "a", (long[]){O_RDONLY, 0600, 0}, 24L), EINVAL);
+    FAILS(syscall(SYS_openat2, folder, "a", (long[64]){[63] = 1}, 512L), E2BIG);
 }

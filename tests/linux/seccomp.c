@@ -3,6 +3,7 @@
 #include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <sched.h>
 #include <stddef.h>
 #include <sys/prctl.h>
 
@@ -89,6 +90,12 @@ CASE(the_harshest_answer_wins_and_then_the_newest) {
     EQ(probe(), 0);
     EQ(prctl(PR_GET_SECCOMP), SECCOMP_MODE_FILTER);
     FAILS(prctl(PR_SET_SECCOMP, (long)SECCOMP_MODE_STRICT), EINVAL);
+}
+
+CASE(the_vdso_makes_no_call_that_a_filter_could_refuse) {
+    OK(answer(0, SYS_getcpu, SECCOMP_RET_ERRNO | EXDEV));
+    OK(getcpu(NULL, NULL));
+    FAILS(syscall(SYS_getcpu, NULL, NULL, NULL), EXDEV);
 }
 
 static void emulate(int signal, siginfo_t *info, void *context) {

@@ -25,6 +25,19 @@ CASE(the_discipline_of_the_clock_can_be_read) {
     FAILS(syscall(SYS_adjtimex, NULL), EFAULT);
 }
 
+CASE(a_coarse_clock_moves_in_steps_behind_the_fine_one) {
+    struct timespec step;
+    struct timespec reading;
+    OK(clock_getres(CLOCK_MONOTONIC_COARSE, &step));
+    CHECK(step.tv_nsec >= MS);
+    long first = now_ns(CLOCK_MONOTONIC_COARSE);
+    while (now_ns(CLOCK_MONOTONIC_COARSE) == first) {
+    }
+    OK(syscall(SYS_clock_gettime, CLOCK_MONOTONIC_COARSE, &reading));
+    long next = reading.tv_sec * SECOND + reading.tv_nsec;
+    CHECK(next - first > step.tv_nsec / 2 && next <= now_ns(CLOCK_MONOTONIC));
+}
+
 CASE(every_clock_advances) {
     clockid_t clocks[] = {CLOCK_REALTIME,           CLOCK_MONOTONIC,        CLOCK_MONOTONIC_RAW,
                           CLOCK_REALTIME_COARSE,    CLOCK_MONOTONIC_COARSE, CLOCK_BOOTTIME,

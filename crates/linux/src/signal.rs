@@ -169,6 +169,10 @@ impl SignalInfo {
         Self { signal, code: libc::SI_TIMER, source: [timer, overruns], value, ..Self::zeroed() }
     }
 
+    pub fn with_value(self, value: u64) -> Self {
+        Self { value, ..self }
+    }
+
     pub fn with_child_status(self, status: i32, processor_ns: u64) -> Self {
         let mut info = self;
         info.value = status as u64;

@@ -12,6 +12,8 @@ const UPTIME_AT_START_NS: u64 = 1_000 * SECOND_NS;
 const UPTIME_AT_REBOOT_NS: u64 = SECOND_NS;
 /// The unit of `times` and of /proc.
 pub const TICK_NS: u64 = 10_000_000;
+/// The coarse clocks advance in steps of this, as in Debian's kernel.
+pub const JIFFY_NS: u64 = 4_000_000;
 const MILLION: i64 = 1_000_000;
 
 #[derive(Clone, Copy, PartialEq)]

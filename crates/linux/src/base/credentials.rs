@@ -66,6 +66,8 @@ pub struct Credentials {
     pub user: Ids,
     pub group: Ids,
     pub groups: Vec<u32>,
+    /// As `setfsuid` and `setfsgid` gave them. `None` follows the effective id.
+    file_ids: [Option<u32>; 2],
     pub capabilities: Capabilities,
 }
 
@@ -76,6 +78,7 @@ impl Credentials {
 
     /// Capabilities come and go with user 0.
     pub fn set_user(&mut self, new: Ids) {
+        self.file_ids[0] = None;
         let (old, held) = (std::mem::replace(&mut self.user, new), &mut self.capabilities);
         if old.contains(0) && !new.contains(0) {
             held.ambient = 0;
@@ -90,8 +93,38 @@ impl Credentials {
         }
     }
 
+    pub fn set_group(&mut self, new: Ids) {
+        (self.group, self.file_ids[1]) = (new, None);
+    }
+
+    /// The user for whom files are checked and created.
+    pub fn file_user(&self) -> u32 {
+        self.file_ids[0].unwrap_or(self.user.effective)
+    }
+
+    pub fn file_group(&self) -> u32 {
+        self.file_ids[1].unwrap_or(self.group.effective)
+    }
+
+    /// The capabilities over files come and go with user 0 here too.
+    pub fn set_file_user(&mut self, new: u32) {
+        const OVER_FILES: u64 = 0x1_0800_021f;
+        let (old, held) = (self.file_user(), &mut self.capabilities);
+        match (old, new) {
+            (0, 1..) => held.effective &= !OVER_FILES,
+            (1.., 0) => held.effective |= held.permitted & OVER_FILES,
+            _ => {}
+        }
+        self.file_ids[0] = Some(new);
+    }
+
+    pub fn set_file_group(&mut self, new: u32) {
+        self.file_ids[1] = Some(new);
+    }
+
     /// What `execve` does, once it has set the effective ids.
     pub fn enter_program(&mut self) {
+        self.file_ids = [None; 2];
         (self.user.saved, self.group.saved) = (self.user.effective, self.group.effective);
         let held = &mut self.capabilities;
         held.permitted =
@@ -101,7 +134,7 @@ impl Credentials {
     }
 
     pub fn in_group(&self, gid: u32) -> bool {
-        self.group.effective == gid || self.groups.contains(&gid)
+        self.file_group() == gid || self.groups.contains(&gid)
     }
 
     pub fn check_may_signal(&self, target: &Self) -> Outcome<()> {

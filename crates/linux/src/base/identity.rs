@@ -6,3 +6,5 @@ pub const MEMORY_BYTES: u64 = 8 << 30;
 pub const FREE_MEMORY_BYTES: u64 = 7 << 30;
 pub const DISK_BYTES: u64 = 64 << 30;
 pub const FREE_DISK_BYTES: u64 = 48 << 30;
+/// What /proc calls `aio-max-nr`.
+pub const AIO_EVENTS_MAX: u64 = 65_536;

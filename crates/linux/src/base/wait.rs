@@ -38,6 +38,10 @@ pub enum Key {
     Ipc(u64),
     /// The faults on this node's disk change.
     Disk(NodeId),
+    /// A request of this context of asynchronous I/O completes.
+    Aio(u64),
+    /// A thread of this node ends, which may have held a lock.
+    ThreadEnd(NodeId),
 }
 
 /// What becomes of a waiting call when a signal handler has to run.
@@ -45,6 +49,7 @@ pub enum Key {
 pub enum OnSignal {
     /// It starts over under `SA_RESTART`, and fails with `EINTR` without.
     Restart,
+    AlwaysRestart,
     Interrupt,
     KeepWaiting,
 }
@@ -124,8 +129,12 @@ impl Waits {
         self.sleepers.get(&thread).map(Box::as_ref)
     }
 
+    pub fn first_sleeper(&self, key: Key) -> Option<TaskId> {
+        Some(self.queues.get(&key)?.first()?.0)
+    }
+
     pub fn first_on(&self, key: Key) -> Option<&Wait> {
-        self.of(self.queues.get(&key)?.first()?.0)
+        self.of(self.first_sleeper(key)?)
     }
 
     /// Ends a thread's sleep, and says whether it slept.

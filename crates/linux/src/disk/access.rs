@@ -1,7 +1,10 @@
 //! Every change that a guest makes to a file or a directory passes here, and so do disk faults.
 
+use std::cell::RefCell;
 use std::ops::Range;
 use std::rc::Rc;
+
+use elsewhen_cpu::PAGE_BYTES;
 
 use super::data::{Edit, Emptied};
 use super::drive::Drive;
@@ -10,7 +13,9 @@ use super::journal::{Integrity, Journal};
 use crate::base::clock::Now;
 use crate::base::stop::*;
 use crate::base::wait::Waits;
+use crate::file::blocks::WHOLE;
 use crate::file::contents::{Contents, FILE_BYTES_MAX};
+use crate::file::layers::pages_of;
 use crate::file::quota::Quota;
 use crate::fs::inode::{Attributes, Inode};
 use crate::fs::mounts::Mounts;
@@ -30,6 +35,10 @@ pub struct Disk<'a> {
     pub now: Now,
 }
 
+fn contents_of(inode: &Inode) -> &RefCell<Contents> {
+    inode.contents().expect("only a file is edited")
+}
+
 impl Disk<'_> {
     pub fn start_writeback(&mut self, inode: &Inode, range: Range<u64>) {
         self.journal.write_back(inode, range, self.drive.node, self.now.time_ns);
@@ -46,7 +55,7 @@ impl Disk<'_> {
         edit: Edit,
         apply: impl FnOnce(&mut Contents) -> Outcome<()>,
     ) -> Outcome<()> {
-        let mut contents = inode.contents().expect("only a file is edited").borrow_mut();
+        let mut contents = contents_of(inode).borrow_mut();
         if inode.is_on_disk() {
             let stamp = self.stamp(inode);
             let journal = &mut *self.journal;
@@ -60,7 +69,9 @@ impl Disk<'_> {
             };
             journal.horizon.follow(durable);
         }
-        contents.is_edited = true;
+        if !std::mem::replace(&mut contents.is_edited, true) {
+            self.journal.usage.add(inode, self.drive.node);
+        }
         self.watches.notify(self.waits, inode, libc::IN_MODIFY);
         inode.mark_modified(self.now.timestamp_ns());
         apply(&mut contents)
@@ -71,24 +82,37 @@ impl Disk<'_> {
         let (inode, size) = (&file.inode, file.inode.size());
         let mut end = offset.saturating_add(bytes.len() as u64);
         require(end <= FILE_BYTES_MAX, EFBIG)?;
+        let seals = contents_of(inode).borrow().seals;
+        seals.check_write().and(seals.check_resize(size, size.max(end)))?;
         self.quota.require_room()?;
-        if end > size && inode.is_on_disk() {
-            let grows_from = size.max(offset);
-            end = end.min(grows_from.saturating_add(self.drive.free_bytes(&file.path)));
+        if let Some(free_bytes) = self.allowance(inode, &file.path) {
+            end = contents_of(inode).borrow().reach(&(offset..end), free_bytes);
             require(end > offset, ENOSPC)?;
-            self.drive.use_bytes(&file.path, (end - grows_from) as i64);
         }
         let bytes = &bytes[..(end - offset) as usize];
-        self.edit(inode, &file.path, Edit::Write(offset..end), |it| it.write(offset, bytes))?;
+        self.metered(inode, &file.path, offset..end, |disk| {
+            disk.edit(inode, &file.path, Edit::Write(offset..end), |it| it.write(offset, bytes))
+        })?;
         if file.direct_io_alignment().is_some() {
             self.start_writeback(inode, offset..end);
         }
         Ok(bytes.len())
     }
 
-    /// A file that grows this way has a hole, which takes no room.
+    /// A file that grows this way has a hole, which takes no room. One that does not grow loses the
+    /// blocks that were reserved past its end.
     pub fn resize_file(&mut self, inode: &Rc<Inode>, path: &[u8], len: u64) -> Outcome<()> {
         require(len <= FILE_BYTES_MAX, EFBIG)?;
+        contents_of(inode).borrow().seals.check_resize(inode.size(), len)?;
+        self.metered(inode, path, len.min(inode.size())..WHOLE.end, |disk| {
+            if len <= inode.size() {
+                contents_of(inode).borrow_mut().reserved.remove(len.div_ceil(PAGE_BYTES)..u64::MAX);
+            }
+            disk.set_size(inode, path, len)
+        })
+    }
+
+    fn set_size(&mut self, inode: &Rc<Inode>, path: &[u8], len: u64) -> Outcome<()> {
         let is_loaded = inode.contents().is_some_and(|it| it.borrow().is_loaded());
         if inode.is_on_disk() {
             let stamp = self.stamp(inode);
@@ -103,40 +127,62 @@ impl Disk<'_> {
             self.watches.notify(self.waits, inode, libc::IN_MODIFY);
             return Ok(());
         }
-        if inode.is_on_disk() {
-            self.drive.use_bytes(path, -(inode.size().saturating_sub(len) as i64));
-        }
         let apply = |it: &mut Contents| if len == 0 { it.clear() } else { it.set_len(len) };
         self.edit(inode, path, Edit::Resize(len), apply)
     }
 
-    /// Takes the room for a file to reach `len`.
-    pub fn reserve_room(&mut self, file: &OpenFile, len: u64) -> Outcome<()> {
-        if file.inode.is_on_disk() {
-            let growth = len.saturating_sub(file.inode.size());
-            require(growth <= self.drive.free_bytes(&file.path), ENOSPC)?;
-            self.drive.use_bytes(&file.path, growth as i64);
-            let stamp = self.stamp(&file.inode);
-            self.journal.dirty_inode(&file.inode, Integrity::Data, stamp);
+    /// Gives blocks to all of `range`. If the file `grows`, it then reaches at least that far.
+    pub fn allocate(&mut self, file: &OpenFile, range: Range<u64>, grows: bool) -> Outcome<()> {
+        let (inode, contents, size) = (&file.inode, contents_of(&file.inode), file.inode.size());
+        contents.borrow().seals.check_resize(size, size.max(range.end))?;
+        let allowance = self.allowance(inode, &file.path);
+        let fits = |free_bytes| contents.borrow().reach(&range, free_bytes) == range.end;
+        require(allowance.is_none_or(fits), ENOSPC)?;
+        self.journal.usage.add(inode, self.drive.node);
+        if inode.is_on_disk() {
+            let stamp = self.stamp(inode);
+            self.journal.dirty_inode(inode, Integrity::Data, stamp);
         }
-        Ok(())
+        self.metered(inode, &file.path, range.clone(), |disk| {
+            contents.borrow_mut().reserved.add(pages_of(&range));
+            disk.set_size(inode, &file.path, if grows { size.max(range.end) } else { size })
+        })
     }
 
+    /// Zeroes `range`, and frees the whole blocks in it.
     pub fn zero_file(&mut self, file: &OpenFile, range: Range<u64>) -> Outcome<()> {
-        self.edit(&file.inode, &file.path, Edit::Zero(range.clone()), |it| it.punch(range))
+        contents_of(&file.inode).borrow().seals.check_write()?;
+        self.metered(&file.inode, &file.path, range.clone(), |disk| {
+            disk.edit(&file.inode, &file.path, Edit::Zero(range.clone()), |it| {
+                it.reserved.remove(range.start.div_ceil(PAGE_BYTES)..range.end / PAGE_BYTES);
+                it.punch(range)
+            })
+        })
     }
 
     /// From now on, guests may change the file without a system call.
     pub fn expect_stores(&mut self, file: &OpenFile) {
+        self.journal.usage.add(&file.inode, self.drive.node);
         if let Some(contents) = file.inode.contents().filter(|_| file.inode.is_on_disk()) {
             contents.borrow_mut().watch_stores();
             self.journal.log_of(&file.inode, &file.path).mapper = Some(self.drive.node);
         }
     }
 
+    /// Brings a file's log and its times up to date with the stores in `range`.
+    pub(super) fn notice_stores(&mut self, inode: &Inode, range: Range<u64>) {
+        let before = self.journal.last_sequence;
+        self.journal.update_log(inode, range, self.now.time_ns);
+        if self.journal.last_sequence != before {
+            inode.mark_modified(self.now.timestamp_ns());
+        }
+    }
+
     /// Changes an inode's mode, owner, times or extended attributes.
     pub fn change_attributes(&mut self, inode: &Rc<Inode>, edit: impl FnOnce(&mut Attributes)) {
         if inode.is_on_disk() {
+            // Earlier stores must not later replace the times that this sets.
+            self.notice_stores(inode, 0..u64::MAX);
             let stamp = self.stamp(inode);
             self.journal.dirty_inode(inode, Integrity::File, stamp);
             let evicted = self.journal.attributes.record(stamp, inode);
@@ -160,7 +206,10 @@ impl Disk<'_> {
         for slot in &slots {
             if let Some(freed) = slot.old.as_ref().filter(|it| it.attributes.get().links == 0) {
                 let path = self.mounts.path_of(&slot.directory, &slot.name);
-                self.drive.use_bytes(&path, -(freed.size() as i64));
+                if self.allowance(freed, &path).is_some() {
+                    let used_bytes = freed.contents().map(|it| it.borrow().used_bytes(&WHOLE));
+                    self.drive.use_bytes(&path, -(used_bytes.unwrap_or(freed.size()) as i64));
+                }
             }
         }
         self.record_entries(slots.into());

@@ -1,10 +1,15 @@
 //! One node's drive: the faults that make it slow, full or failing.
 
+use std::ops::Range;
+
 use elsewhen_faults::{DiskAccess, DiskOperation, Effect};
 use elsewhen_random::{Purpose, Seed, Stream};
+use rand::Rng;
 
 use crate::base::id::{FaultId, NodeId};
 use crate::fs::place::is_under;
+
+const TRANSFER_NS: Range<u64> = 20_000..400_000;
 
 fn covers(access: &DiskAccess, operation: DiskOperation, path: Option<&[u8]>) -> bool {
     access.operations.contains(&operation) && path.is_none_or(|path| is_under(path, &access.path))
@@ -42,6 +47,11 @@ impl Drive {
             }
             _ => Some(sum_ns),
         })
+    }
+
+    /// What an asynchronous read or write takes, if no fault slows it.
+    pub fn transfer_ns(&mut self) -> u64 {
+        self.random.random_range(TRANSFER_NS)
     }
 
     pub fn fails(&mut self, operation: DiskOperation, path: &[u8]) -> bool {

@@ -68,14 +68,16 @@ impl Journal {
 impl Disk<'_> {
     /// Nothing is durable until the flush is [finished](Self::finish_flush).
     pub fn begin_flush(&mut self, scope: &Scope) -> Flush {
+        if let Scope::File(file, range, _) = scope {
+            self.notice_stores(&file.inode, range.clone());
+        }
         let (journal, now_ns) = (&mut *self.journal, self.now.time_ns);
         let (device, commits, is_dirty) = match scope {
             Scope::Everything => {
                 journal.notice_stores();
                 (self.mounts.root.device, true, true)
             }
-            Scope::File(OpenFile { inode, .. }, range, integrity) => {
-                journal.update_log(inode, range.clone(), now_ns);
+            Scope::File(OpenFile { inode, .. }, _, integrity) => {
                 let commits = journal.needs_commit(inode, *integrity, now_ns);
                 (inode.device, commits, journal.is_dirty(inode, commits))
             }

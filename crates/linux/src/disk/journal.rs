@@ -11,6 +11,7 @@ use super::drive::Drive;
 use super::fate::{Fate, Risk, Uncommitted};
 use super::horizon::{COMMIT_INTERVAL_NS, Horizon, Stamp};
 use super::names::NameLog;
+use super::usage::Usage;
 use crate::api::event::Loss;
 use crate::base::id::NodeId;
 use crate::base::stop::*;
@@ -36,6 +37,7 @@ pub struct Journal {
     /// By inode number, the last change that each kind of sync must commit. ext4 keeps these as
     /// `i_sync_tid` and `i_datasync_tid`.
     pub(super) last_changes: BTreeMap<(u64, Integrity), Stamp>,
+    pub(super) usage: Usage,
     pub(super) unpowered: BTreeSet<NodeId>,
     pub(super) last_sequence: u64,
     pub(super) swept_ns: u64,
@@ -80,6 +82,7 @@ impl Journal {
         }
         self.notice_stores();
         self.swept_ns = now_ns;
+        self.usage.forget_dropped();
         let horizon = &self.horizon;
         let is_committed = |stamp| horizon.keeps_metadata(stamp, now_ns);
         self.names.commit_while(is_committed);

@@ -30,6 +30,7 @@ mod horizon;
 pub mod journal;
 mod names;
 pub mod rot;
+mod usage;
 mod writeback;
 
 #[cfg(test)]

@@ -6,11 +6,13 @@ use std::ops::Range;
 use elsewhen_cpu::{FrozenPages, PAGE_BYTES, SharedPages};
 use elsewhen_inputs::{HostPath, Inputs};
 
-use super::holes::Holes;
 use super::layers::{Layers, pages_of};
+use super::page_set::PageSet;
+use super::seals::Seals;
 use crate::base::stop::*;
 
-pub const FILE_BYTES_MAX: u64 = 1 << 40;
+/// As on ext4.
+pub const FILE_BYTES_MAX: u64 = 1 << 44;
 
 /// Offsets and bytes, one for each page that is not all zero.
 pub type Extents = Vec<(u64, Vec<u8>)>;
@@ -20,7 +22,11 @@ pub struct Contents {
     store: Store,
     /// Once guests can store into a mapping: the file without the stores that nobody has noticed.
     shadow: Option<Layers>,
-    pub holes: Holes,
+    /// The pages that nothing has been written to, as far as anybody has noticed.
+    pub holes: PageSet,
+    /// The pages that `fallocate` has given blocks, even past the end.
+    pub reserved: PageSet,
+    pub seals: Seals,
     /// A guest has changed it.
     pub is_edited: bool,
 }
@@ -36,7 +42,8 @@ enum Store {
 impl Default for Contents {
     fn default() -> Self {
         let store = Store::Layered(Layers::default());
-        Self { len: 0, store, shadow: None, holes: Holes::default(), is_edited: false }
+        let (holes, reserved, seals) = Default::default();
+        Self { len: 0, store, shadow: None, holes, reserved, seals, is_edited: false }
     }
 }
 
@@ -89,7 +96,7 @@ impl Contents {
         if let Some(shadow) = &mut self.shadow {
             shadow.write(offset, bytes);
         }
-        self.holes.fill(pages_of(&(offset..end)));
+        self.holes.remove(pages_of(&(offset..end)));
         Ok(())
     }
 
@@ -106,7 +113,7 @@ impl Contents {
         }
         let [old_pages, pages] = [self.len, len].map(|len| len.div_ceil(PAGE_BYTES));
         self.holes.add(old_pages..pages);
-        self.holes.fill(pages..u64::MAX);
+        self.holes.remove(pages..u64::MAX);
         self.len = len;
         Ok(())
     }
@@ -186,6 +193,17 @@ impl Contents {
                 pages.data_in(range.clone()).iter().flat_map(pages_of).collect()
             }
         }
+    }
+
+    /// Those of `pages` that are not all zero, if stores through a mapping can have filled any.
+    pub(super) fn stored_pages(&self, pages: Range<u64>) -> Vec<u64> {
+        let range = pages.start * PAGE_BYTES..self.len.min(pages.end * PAGE_BYTES);
+        if range.is_empty() || !matches!(self.store, Store::Shared(_)) {
+            return Vec::new();
+        }
+        let has_data =
+            |page: &u64| self.read(page * PAGE_BYTES, PAGE_BYTES).iter().any(|&it| it != 0);
+        self.pages_in_use(&range).into_iter().filter(has_data).collect()
     }
 
     /// A sparse copy of `range`, without the stores that nobody has noticed.

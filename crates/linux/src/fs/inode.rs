@@ -19,6 +19,7 @@ use crate::file::device::Device;
 use crate::file::event_counter::EventCounter;
 use crate::file::inotify::Inotify;
 use crate::file::locks::{Locks, Owner, WHOLE_FILE};
+use crate::file::message_queue::MessageQueue;
 use crate::file::pipe::Pipe;
 use crate::file::quota::{INODES, Token};
 use crate::file::signals::SignalFile;
@@ -42,6 +43,7 @@ pub enum Kind {
     SocketName,
     Socket(SocketId),
     EventCounter(EventCounter),
+    MessageQueue(MessageQueue),
     Epoll(Rc<Epoll>),
     Signals(SignalFile),
     Timer(TimerFile),
@@ -87,6 +89,9 @@ pub struct Inode {
     pub attributes: Cell<Attributes>,
     pub locks: RefCell<Locks>,
     pub sync_errors: Cell<u32>,
+    pub open_files: Cell<u32>,
+    /// How long a program expects its data to last, as `F_SET_RW_HINT` says it.
+    pub write_hint: Cell<u8>,
     /// `O_TMPFILE` made it, and it may still get its first name.
     pub is_linkable: Cell<bool>,
     /// The directory in which it last got a name, and that name.
@@ -104,6 +109,8 @@ impl Inode {
             attributes: Cell::new(attributes),
             locks: RefCell::default(),
             sync_errors: Cell::new(0),
+            open_files: Cell::new(0),
+            write_hint: Cell::new(0),
             is_linkable: Cell::new(false),
             home: RefCell::default(),
             extended_attributes: RefCell::default(),
@@ -154,7 +161,7 @@ impl Inode {
     /// The `S_IFMT` bits of its mode.
     pub fn file_type(&self) -> u32 {
         match self.kind {
-            Kind::File(_) | Kind::Generated(_) => libc::S_IFREG,
+            Kind::File(_) | Kind::Generated(_) | Kind::MessageQueue(_) => libc::S_IFREG,
             Kind::Directory(_) => libc::S_IFDIR,
             Kind::Symlink(_) | Kind::MagicLink { .. } => libc::S_IFLNK,
             Kind::Device(_) | Kind::Terminal(..) => libc::S_IFCHR,
@@ -170,6 +177,15 @@ impl Inode {
             Kind::File(contents) => contents.borrow().len(),
             Kind::Directory(_) => 4096,
             _ => self.link_text().map_or(0, |text| text.len() as u64),
+        }
+    }
+
+    /// The room that it takes, in blocks of a page.
+    pub fn blocks(&self) -> u64 {
+        match &self.kind {
+            Kind::File(contents) => contents.borrow().blocks(),
+            Kind::Directory(_) => self.is_on_disk().into(),
+            _ => 0,
         }
     }
 

@@ -70,6 +70,7 @@ pub struct ClosedFile {
 
 impl Drop for OpenFile {
     fn drop(&mut self) {
+        self.inode.open_files.update(|count| count - 1);
         let (inode, flags) = (Rc::clone(&self.inode), self.flags.get());
         self.closed_files.0.borrow_mut().push_back(ClosedFile { id: self.id, inode, flags });
     }
@@ -93,6 +94,7 @@ impl OpenFiles {
         path: Vec<u8>,
         flags: i32,
     ) -> Rc<OpenFile> {
+        inode.open_files.update(|count| count + 1);
         let file = OpenFile {
             id: self.serials.next(),
             sync_errors_seen: inode.sync_errors.clone(),

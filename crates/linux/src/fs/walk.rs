@@ -10,6 +10,7 @@ use crate::base::credentials::Credentials;
 use crate::base::stop::*;
 
 const LINKS_MAX: u32 = 40;
+pub const CONFINED: u64 = libc::RESOLVE_BENEATH | libc::RESOLVE_IN_ROOT;
 const NAME_BYTES_MAX: usize = 255;
 
 /// Whether a link in a path's last place is followed.
@@ -38,12 +39,22 @@ pub struct Walker<'a, 'host> {
     pub root: Rc<Inode>,
     pub credentials: &'a Credentials,
     pub generate: Generate<'a>,
+    /// The `RESOLVE_` flags of `openat2`. Under those that confine it, `root` is where it starts.
+    pub limits: u64,
 }
 
 impl Walker<'_, '_> {
     /// A relative path begins at `start`.
     pub fn walk(&mut self, start: Rc<Inode>, path: &[u8], follow: Follow) -> Outcome<Place> {
         self.walk_from(start, path, follow, &mut 0)
+    }
+
+    fn forbid(&self, limits: u64, otherwise: Stop) -> Outcome<()> {
+        require(self.limits & limits == 0, otherwise)
+    }
+
+    fn check_crossing(&self, from: &Inode, to: &Inode) -> Outcome<()> {
+        if from.device == to.device { Ok(()) } else { self.forbid(libc::RESOLVE_NO_XDEV, EXDEV) }
     }
 
     fn walk_from(
@@ -53,7 +64,12 @@ impl Walker<'_, '_> {
         follow: Follow,
         links: &mut u32,
     ) -> Outcome<Place> {
-        let mut parent = if path.starts_with(b"/") { Rc::clone(&self.root) } else { start };
+        let mut parent = start;
+        if path.starts_with(b"/") {
+            self.forbid(libc::RESOLVE_BENEATH, EXDEV)?;
+            self.check_crossing(&parent, &self.root)?;
+            parent = Rc::clone(&self.root);
+        }
         let mut names = path.split(|&byte| byte == b'/').filter(|name| !name.is_empty());
         let last = names.next_back().unwrap_or(b".");
         for name in names {
@@ -78,7 +94,10 @@ impl Walker<'_, '_> {
         require(name.len() <= NAME_BYTES_MAX, ENAMETOOLONG)?;
         let mut inode = match name {
             b"." => Some(Rc::clone(&parent)),
-            b".." if parent.id == self.root.id => Some(Rc::clone(&parent)),
+            b".." if parent.id == self.root.id => {
+                self.forbid(libc::RESOLVE_BENEATH, EXDEV)?;
+                Some(Rc::clone(&parent))
+            }
             b".." => Some(self.mounts.parent_of(&parent)),
             _ => match parent.child(self.images, name)? {
                 Some(child) => Some(self.mounts.uncover(child)),
@@ -87,13 +106,19 @@ impl Walker<'_, '_> {
         };
         match inode.as_ref().map(|inode| &inode.kind) {
             Some(Kind::Symlink(target)) if follows => {
+                self.forbid(libc::RESOLVE_NO_SYMLINKS, ELOOP)?;
                 *links += 1;
                 require(*links <= LINKS_MAX, ELOOP)?;
                 return self.walk_from(parent, target, Follow::Yes, links);
             }
-            Some(Kind::MagicLink { target, .. }) if follows => inode = Some(Rc::clone(target)),
+            Some(Kind::MagicLink { target, .. }) if follows => {
+                self.forbid(libc::RESOLVE_NO_SYMLINKS | libc::RESOLVE_NO_MAGICLINKS, ELOOP)?;
+                self.forbid(CONFINED, EXDEV)?;
+                inode = Some(Rc::clone(target));
+            }
             _ => {}
         }
+        inode.as_ref().map_or(Ok(()), |inode| self.check_crossing(&parent, inode))?;
         Ok(Place { parent, name: name.to_vec(), inode, trailing_slash: false })
     }
 }
@@ -123,6 +148,7 @@ mod tests {
             root: Rc::clone(&root),
             credentials: &credentials,
             generate: &|_, _| None,
+            limits: 0,
         };
         Ok(walker.walk(root, path.as_bytes(), follow)?.existing()?.id)
     }

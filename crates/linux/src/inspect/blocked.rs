@@ -41,6 +41,8 @@ fn subject(cluster: &Cluster, process: &Process, held: &Option<Rc<OpenFile>>, ke
         Key::Exit(process) => format!("the end of process {}", process.id),
         Key::Ipc(_) => "a System V semaphore or message queue".into(),
         Key::Disk(_) => "the disk".into(),
+        Key::Aio(_) => "asynchronous I/O".into(),
+        Key::ThreadEnd(_) => "the end of its owner".into(),
         Key::Signal(_) => "a signal".into(),
         Key::Lock { inode } => match files.find(|file| file.inode.id == inode) {
             Some(file) => format!("a lock on {}", file_name(cluster, &file)),

@@ -107,6 +107,7 @@ impl Browser<'_, '_> {
             root: Rc::clone(&self.mounts.root),
             credentials: &Credentials::default(),
             generate: &|_, _| None,
+            limits: 0,
         };
         walker.walk(start, path, Follow::Yes)?.existing()
     }

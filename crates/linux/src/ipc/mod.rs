@@ -1,9 +1,13 @@
-//! A node's System V objects: shared memory, semaphores and message queues.
+//! A node's System V objects, which are shared memory, semaphores and message queues, and the
+//! names of its POSIX message queues.
 
 pub mod object;
 pub mod queue;
 pub mod segment;
 pub mod semaphores;
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use self::object::Table;
 use self::queue::Queue;
@@ -11,6 +15,7 @@ use self::segment::Segment;
 use self::semaphores::{Set, VALUE_MAX};
 use crate::base::id::Pid;
 use crate::base::wait::{ANY, Waits};
+use crate::fs::inode::Inode;
 
 #[derive(Default)]
 pub struct Ipc {
@@ -18,6 +23,7 @@ pub struct Ipc {
     pub sets: Table<Set>,
     pub queues: Table<Queue>,
     pub last_id: i32,
+    pub named_queues: BTreeMap<Vec<u8>, Rc<Inode>>,
 }
 
 /// A kind of object, which has a table of its own.

@@ -26,6 +26,8 @@ use crate::inspect::blocked;
 use crate::inspect::debugger::Debugger;
 use crate::lifecycle::launch;
 use crate::node::Node;
+use crate::node::aio::is_request;
+use crate::syscall::aio;
 use crate::{rootfs, run};
 
 /// How far a node may run ahead of another that also has work.
@@ -215,6 +217,10 @@ impl<'host> Kernel<'host> {
         {
             self.cluster.waits.alarms.pop_first();
             match alarm {
+                Alarm::Thread(request) if is_request(request) => {
+                    self.cluster.waits.cancel(request);
+                    self.cluster.waits.woken.push_back(request);
+                }
                 Alarm::Thread(thread) => {
                     self.cluster.waits.cancel(thread);
                     let node = &mut self.nodes[thread.node];
@@ -248,7 +254,12 @@ impl<'host> Kernel<'host> {
         while let Some(thread) = self.cluster.waits.woken.pop_front() {
             let node = &mut self.nodes[thread.node];
             node.advance_idle_clock(now_ns);
-            node.wake(thread.id);
+            if is_request(thread) {
+                aio::request::resume(&mut self.cluster, node, thread.id);
+                self.cluster.settle(now_ns);
+            } else {
+                node.wake(thread.id);
+            }
         }
     }
 

@@ -193,6 +193,7 @@ fn describe_machine(
 }
 
 fn commit_exec(task: &mut Task, command: Command, space: AddressSpace, context: Context) {
+    task.node.end_aio(task.cluster, task.pid);
     for tid in task.process().threads.clone() {
         if tid != task.tid {
             task.node.end_thread(task.cluster, tid);
@@ -207,6 +208,7 @@ fn commit_exec(task: &mut Task, command: Command, space: AddressSpace, context: 
         blocked: old.blocked,
         pending: old.pending,
         seccomp: old.seccomp,
+        hints: old.hints,
         needs_attention: true,
         affinity: old.affinity,
         processor_ns: old.processor_ns,

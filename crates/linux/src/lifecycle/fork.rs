@@ -143,6 +143,7 @@ fn hand_down(task: &Task, child: &mut Thread, request: &CloneRequest) {
     child.context.rax = 0;
     child.blocked = parent.blocked;
     child.seccomp = parent.seccomp.clone();
+    child.hints = parent.hints;
     child.affinity = parent.affinity;
     if request.stack_top != 0 {
         child.context.rsp = request.stack_top;

@@ -6,6 +6,7 @@
 use elsewhen_cpu::{Backing, FrozenPages, PAGE_BYTES, Protection, Region};
 
 use super::link::{Library, RETURN, call};
+use crate::base::clock::JIFFY_NS;
 use crate::base::stop::*;
 use crate::memory::layout::Area;
 use crate::memory::space::{AddressSpace, Label};
@@ -52,8 +53,12 @@ fn clock_gettime() -> Vec<u8> {
     let monotonic = [CLOCK_MONOTONIC, CLOCK_MONOTONIC_RAW, CLOCK_MONOTONIC_COARSE, CLOCK_BOOTTIME];
     // mov [rsi], rax; mov [rsi + 8], rdx
     let store = [0x48, 0x89, 0x06, 0x48, 0x89, 0x56, 0x08];
+    // imul rax, rcx
+    let round_down = [divide(JIFFY_NS as u32), vec![0x48, 0x0f, 0xaf, 0xc1]].concat();
     let read = [
         READ_MONOTONIC,
+        &is_among(&[CLOCK_REALTIME_COARSE, CLOCK_MONOTONIC_COARSE]),
+        &skip(IF_NO_CARRY, &round_down),
         &is_among(&real),
         &skip(IF_NO_CARRY, ADD_LEAD),
         &divide(1_000_000_000),

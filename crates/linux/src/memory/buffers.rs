@@ -11,6 +11,7 @@ const VECTORS_MAX: u64 = 1024;
 const TRANSFER_BYTES_MAX: u64 = 0x7fff_f000;
 
 /// Addresses with lengths, taken as one run of bytes.
+#[derive(Clone)]
 pub struct Buffers(Vec<[u64; 2]>);
 
 impl Buffers {

@@ -10,7 +10,7 @@ use crate::base::wait::{ANY, Key, Waits};
 
 const ROBUST_LOCKS_MAX: usize = 2048;
 pub const HAS_WAITERS: u32 = 0x8000_0000;
-const OWNER_DIED: u32 = 0x4000_0000;
+pub const OWNER_DIED: u32 = 0x4000_0000;
 pub const OWNER: u32 = 0x3fff_ffff;
 
 pub fn futex_key(space: &AddressSpace, address: u64, private: bool) -> Outcome<Key> {

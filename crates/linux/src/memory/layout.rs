@@ -58,7 +58,8 @@ impl AddressSpace {
                 if top.saturating_sub(region.end) >= len {
                     break;
                 }
-                let gap = if region.label == Label::Stack { STACK_GAP_BYTES } else { 0 };
+                let is_stack = matches!(region.label, Label::Stack | Label::GrowsDown);
+                let gap = if is_stack { STACK_GAP_BYTES } else { 0 };
                 top = top.min(region.start.saturating_sub(gap));
             }
             top.checked_sub(len).filter(|&start| start >= area.start)

@@ -4,5 +4,6 @@ pub mod access;
 pub mod buffers;
 pub mod futex;
 pub mod layout;
+pub mod ring;
 pub mod space;
 pub mod spaces;

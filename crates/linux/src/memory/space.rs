@@ -20,6 +20,8 @@ pub enum Label {
     Wiped,
     Heap,
     Stack,
+    /// Anonymous memory that a fault just below it extends.
+    GrowsDown,
     Vdso,
     /// The page that the vDSO reads.
     Vvar,

@@ -16,6 +16,7 @@ impl Node {
         let id = self.task_id(tid);
         waits.cancel(id);
         waits.woken.retain(|&woken| woken != id);
+        waits.wake(Key::ThreadEnd(self.id), ANY);
         self.queue.remove(tid);
         let thread = self.threads.remove(&tid).expect("the thread exists");
         self.process_mut(thread.pid).threads.retain(|&other| other != tid);
@@ -37,6 +38,7 @@ impl Node {
     }
 
     fn release_resources(&mut self, cluster: &mut Cluster, pid: Pid) {
+        self.end_aio(cluster, pid);
         for tid in self.processes[&pid].threads.clone() {
             self.end_thread(cluster, tid);
         }

@@ -1,5 +1,6 @@
 //! One machine of the cluster: its processes, its files and its own time.
 
+pub mod aio;
 mod clocks;
 pub mod deadlock;
 mod exit;
@@ -49,6 +50,7 @@ pub struct Node {
     pub processes: PidMap<Process>,
     pub threads: PidMap<Thread>,
     pub ipc: Ipc,
+    pub aio: aio::Aio,
     pub tracees: ptrace::Tracees,
     last_pid: Pid,
     /// Stands still while the node is idle, and catches up when it wakes.
@@ -86,6 +88,7 @@ impl Node {
             processes: PidMap::new(),
             threads: PidMap::new(),
             ipc: Ipc::default(),
+            aio: Default::default(),
             tracees: Default::default(),
             last_pid: INIT,
             time_ns: 0,

@@ -26,12 +26,14 @@ pub struct Call {
     pub woken: bool,
     /// Bytes already moved, or whatever else the handler has already done.
     pub progress: u64,
-    /// The messages of a batch that have already moved.
+    /// The messages or requests of a batch that have already moved.
     pub messages_done: u64,
     /// A call keeps its file even if another thread closes the descriptor.
     pub file: Option<Rc<OpenFile>>,
     /// Whose file lock it waits for.
     pub lock_holder: Option<Owner>,
+    /// The address of the priority-inheritance futex that it waits for.
+    pub awaited_futex: Option<u64>,
     pub flush: Option<Flush>,
 }
 

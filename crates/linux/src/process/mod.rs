@@ -78,6 +78,7 @@ pub struct Settings {
     pub no_huge_pages: bool,
     pub undumpable: bool,
     pub no_new_privileges: bool,
+    pub personality: u32,
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -22,6 +22,18 @@ pub struct Registration {
     pub signature: u32,
 }
 
+pub const TIMER_SLACK_NS: u64 = 50_000;
+
+/// What a thread asks of the scheduler, the disk and memory. Its children inherit them.
+#[derive(Clone, Copy)]
+pub struct Hints {
+    /// How far its sleeps may run over.
+    pub timer_slack_ns: u64,
+    pub io_priority: u16,
+    /// As `set_mempolicy` gave it, with its flags.
+    pub memory_policy: i32,
+}
+
 pub struct Thread {
     pub pid: Pid,
     pub name: Vec<u8>,
@@ -42,6 +54,7 @@ pub struct Thread {
     pub exit_futexes: ExitFutexes,
     pub rseq: Option<Registration>,
     pub seccomp: Seccomp,
+    pub hints: Hints,
     /// A bit for each processor that it may use.
     pub affinity: u8,
     pub processor_ns: u64,
@@ -68,6 +81,7 @@ impl Thread {
             exit_futexes: ExitFutexes::default(),
             rseq: None,
             seccomp: Seccomp::Disabled,
+            hints: Hints { timer_slack_ns: TIMER_SLACK_NS, io_priority: 0, memory_policy: 0 },
             affinity: (1 << PROCESSORS) - 1,
             called_at_ns: 0,
             samples: Default::default(),

@@ -2,7 +2,6 @@
 
 use super::trigger::{reach_trigger, trigger_points};
 use crate::api::event::Event;
-use crate::api::refusal::RefusalKind;
 use crate::base::stop::*;
 use crate::base::wait::{Key, OnSignal, Wait};
 use crate::inspect::debugger::Debugger;
@@ -52,20 +51,17 @@ fn charge(task: &mut Task) {
 fn conclude(task: &mut Task, debugger: &mut Debugger, outcome: Outcome) -> Outcome<()> {
     debugger.observe_call(task, &outcome);
     record(task, &outcome);
-    let result = match outcome {
-        Ok(value) => value,
-        Err(Stop::Fail(errno)) => -errno as u64,
-        Err(Stop::Unsupported(what, errno)) => {
-            let kind = RefusalKind::of_call(&what, errno);
-            task.refuse(what.into(), kind);
-            -errno as u64
-        }
+    let result = match task.result_word(outcome) {
+        Ok(word) => word,
         Err(Stop::Wait(wait)) => match (task.due_handler(), wait.on_signal) {
             (None, _) | (_, OnSignal::KeepWaiting) => {
                 sleep(task, wait);
                 return Ok(());
             }
-            (Some(action), OnSignal::Restart) if action.has(libc::SA_RESTART) => {
+            (Some(action), rule)
+                if rule == OnSignal::AlwaysRestart
+                    || rule == OnSignal::Restart && action.has(libc::SA_RESTART) =>
+            {
                 task.thread_mut().context.rip -= SYSCALL_INSTRUCTION_BYTES;
                 return Ok(());
             }

@@ -23,7 +23,7 @@ pub fn faccessat2(task: &mut Task, [directory, path, mode, flags, ..]: Args) -> 
     if flags as i32 & libc::AT_EACCESS == 0 {
         let credentials = &mut task.process_mut().credentials;
         credentials.set_user(Ids { effective: own.user.real, ..own.user });
-        credentials.group.effective = own.group.real;
+        credentials.set_group(Ids { effective: own.group.real, ..own.group });
     }
     let inode = target(task, directory, path, flags & !(libc::AT_EACCESS as u64));
     let allowed = inode.and_then(|inode| task.check_access(&inode, mode as i32));

@@ -1,6 +1,6 @@
 //! Copying from one descriptor to another.
 
-use elsewhen_cpu::PAGE_BYTES;
+use elsewhen_cpu::{PAGE_BYTES, Protection};
 use elsewhen_faults::DiskOperation;
 
 use super::io::offset;
@@ -150,4 +150,27 @@ pub fn splice(task: &mut Task, args: Args) -> Outcome {
 
 pub fn tee(task: &mut Task, [input, output, len, flags, ..]: Args) -> Outcome {
     move_through_pipe(task, [input, 0, output, 0, len, flags], false)
+}
+
+/// The bytes are copied, so a later change to the caller's pages does not reach the pipe.
+pub fn vmsplice(task: &mut Task, [descriptor, vectors, count, flags, ..]: Args) -> Outcome {
+    require(flags as u32 & !SPLICE_FLAGS == 0, EINVAL)?;
+    let file = task.held_file(descriptor)?;
+    let buffers = Buffers::from_vectors(&mut task.memory(), vectors, count)?;
+    require(file.inode.file_type() == libc::S_IFIFO, EBADF)?;
+    let (moved, events) = if file.can_write() {
+        let buffers = buffers.usable(&task.space.borrow(), Protection::READ)?;
+        let bytes = buffers.gather(&mut task.memory(), 0, CHUNK_BYTES)?;
+        (task.push(&file, 0, &bytes), WRITABLE)
+    } else {
+        let buffers = buffers.usable(&task.space.borrow(), Protection::WRITE)?;
+        let bytes = task.pull(&file, 0, buffers.len().min(CHUNK_BYTES));
+        let scatter = |it: Vec<u8>| buffers.scatter(&mut task.memory(), 0, &it).map(|()| it.len());
+        (bytes.and_then(scatter), READABLE)
+    };
+    match moved {
+        Ok(len) => Ok(len as u64),
+        Err(EAGAIN) => Err(stall(task, &file, events, flags)),
+        Err(stop) => Err(task.after_failed_write(&file, stop, 0)),
+    }
 }

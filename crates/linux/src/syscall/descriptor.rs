@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::lock;
+use super::{lock, memfd};
 use crate::base::id::{INIT, Pid};
 use crate::base::stop::*;
 use crate::base::wait::{ANY, OnSignal};
@@ -17,6 +17,9 @@ use crate::task::Task;
 const CHANGEABLE_FLAGS: i32 =
     libc::O_APPEND | libc::O_NONBLOCK | libc::O_DIRECT | libc::O_NOATIME | libc::O_ASYNC;
 const F_GETOWN_EX: i32 = 16;
+const F_GET_RW_HINT: i32 = 1035;
+const F_SET_RW_HINT: i32 = 1036;
+const WRITE_HINT_MAX: u64 = 5;
 const DN_MULTISHOT: u32 = 1 << 31;
 
 pub fn close(task: &mut Task, [descriptor, ..]: Args) -> Outcome {
@@ -167,12 +170,25 @@ pub fn fcntl(task: &mut Task, [descriptor, command, argument, ..]: Args) -> Outc
         (F_GETLK | F_SETLK | F_SETLKW | F_OFD_GETLK | F_OFD_SETLK | F_OFD_SETLKW, _) => {
             lock::record_lock(task, &file, command, argument)
         }
+        (libc::F_GET_SEALS, _) => memfd::get_seals(&file),
+        (libc::F_ADD_SEALS, _) => memfd::add_seals(task, &file, argument as i32),
+        (F_GET_RW_HINT, _) => {
+            task.write(argument, &u64::from(file.inode.write_hint.get())).map(|()| 0)
+        }
+        (F_SET_RW_HINT, _) => {
+            let hint: u64 = task.read(argument)?;
+            require(hint <= WRITE_HINT_MAX, EINVAL)?;
+            file.inode.write_hint.set(hint as u8);
+            Ok(0)
+        }
         (libc::F_GETPIPE_SZ, Kind::Pipe(pipe)) => Ok(pipe.capacity()),
         (libc::F_GETPIPE_SZ, Kind::Input | Kind::Output(_)) => Ok(DEFAULT_CAPACITY as u64),
         (libc::F_SETPIPE_SZ, Kind::Pipe(pipe)) => {
             pipe.set_capacity(&mut task.cluster.waits, u64::from(argument as u32))
         }
         (libc::F_GETPIPE_SZ | libc::F_SETPIPE_SZ, _) => Err(EBADF),
+        // Programs probe with commands that came after Linux 6.1.
+        (1027 | 1028 | 1037.., _) => Err(EINVAL),
         _ => Err(unsupported(format!("fcntl(command {command})"), EINVAL)),
     }
 }

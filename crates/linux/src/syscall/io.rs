@@ -54,7 +54,7 @@ pub fn pwritev(task: &mut Task, [descriptor, vectors, count, at, ..]: Args) -> O
 }
 
 /// Some file systems refuse `RWF_NOWAIT`, so callers expect that.
-fn check_flags(flags: u64) -> Outcome<()> {
+pub(super) fn check_flags(flags: u64) -> Outcome<()> {
     let known = libc::RWF_HIPRI | libc::RWF_SYNC | libc::RWF_DSYNC | libc::RWF_APPEND;
     require(flags as i32 & !known == 0, EOPNOTSUPP)
 }
@@ -80,24 +80,29 @@ pub fn pwritev2(task: &mut Task, [descriptor, vectors, count, at, _, flags]: Arg
     } else {
         at
     };
+    task.write_file(&file, buffers, at, integrity_of(flags))
+}
+
+/// The sync that the flags of `pwritev2` ask for.
+pub(super) fn integrity_of(flags: u64) -> Option<Integrity> {
     let asked = [(libc::RWF_SYNC, Integrity::File), (libc::RWF_DSYNC, Integrity::Data)];
-    let asked = asked.into_iter().find(|(flag, _)| flags as i32 & flag != 0);
-    task.write_file(&file, buffers, at, asked.map(|(_, integrity)| integrity))
+    asked.into_iter().find(|(flag, _)| flags as i32 & flag != 0).map(|(_, integrity)| integrity)
 }
 
 pub fn lseek(task: &mut Task, [descriptor, distance, whence, ..]: Args) -> Outcome {
     let file = task.file(descriptor)?;
     require(file.is_seekable(), ESPIPE)?;
-    let size = file.inode.size();
+    let (size, contents) = (file.inode.size(), file.inode.contents().map(|it| it.borrow()));
     let position = match whence as i32 {
         libc::SEEK_SET..=libc::SEEK_HOLE if matches!(file.inode.kind, Kind::Device(_)) => 0,
         libc::SEEK_SET => distance,
         libc::SEEK_CUR => file.position.get().wrapping_add(distance),
         libc::SEEK_END => size.wrapping_add(distance),
-        // A file system may call the whole file data.
         libc::SEEK_DATA | libc::SEEK_HOLE if distance >= size => return Err(ENXIO),
-        libc::SEEK_DATA => distance,
-        libc::SEEK_HOLE => size,
+        libc::SEEK_DATA => {
+            contents.map_or(Some(distance), |it| it.next_data(distance)).ok_or(ENXIO)?
+        }
+        libc::SEEK_HOLE => contents.map_or(size, |it| it.next_hole(distance)),
         _ => return Err(EINVAL),
     };
     file.position.set(offset(position)?);
@@ -166,9 +171,12 @@ pub fn fallocate(task: &mut Task, [descriptor, mode, start, len, ..]: Args) -> O
         FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE => task.disk().zero_file(&file, start..end)?,
         _ => return Err(unsupported(format!("fallocate(mode {mode:#x})"), EOPNOTSUPP)),
     }
-    let size = file.inode.size();
-    if mode & FALLOC_FL_PUNCH_HOLE == 0 {
-        task.disk().reserve_room(&file, end)?;
+    let grows = mode & KEEP_SIZE == 0 && end > file.inode.size();
+    if grows {
+        task.room_in_file(end - 1)?;
     }
-    resize(task, &file.inode, &file.path, if mode & KEEP_SIZE == 0 { size.max(end) } else { size })
+    if mode & FALLOC_FL_PUNCH_HOLE == 0 {
+        task.disk().allocate(&file, start..end, grows)?;
+    }
+    Ok(0)
 }

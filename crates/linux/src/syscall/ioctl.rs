@@ -2,19 +2,30 @@
 
 use std::ops::RangeInclusive;
 
+use elsewhen_cpu::PAGE_BYTES;
 use elsewhen_net::Address;
 
 use super::descriptor::set_flags;
 use crate::base::stop::*;
-use crate::fs::inode::Kind;
+use crate::fs::inode::{Inode, Kind};
 use crate::process::call::Args;
 use crate::task::Task;
 
 /// Only a terminal answers these, so `ENOTTY` is the truth and no gap of ours.
 const TERMINAL_REQUESTS: RangeInclusive<u64> = 0x5401..=0x5440;
 const INTERFACE_REQUESTS: RangeInclusive<u64> = 0x8910..=0x8970;
+/// The same goes for the requests of this type, which only a block device answers.
+const BLOCK_DEVICE_REQUESTS: u64 = 0x12;
+const FIGETBSZ: u64 = 2;
+const FS_IOC_FSGETXATTR: u64 = 0x801c_581f;
+const HAS_EXTENTS: usize = 0x8_0000;
+const NO_COPY_ON_WRITE: usize = 0x80_0000;
 const NAME_BYTES: usize = 16;
 const REQUEST_BYTES: usize = size_of::<libc::ifreq>();
+
+fn inode_flags(inode: &Inode) -> usize {
+    if inode.is_on_disk() { HAS_EXTENTS } else { 0 }
+}
 
 pub fn ioctl(task: &mut Task, [descriptor, request, argument, ..]: Args) -> Outcome {
     let (file, request) = (task.file(descriptor)?, u64::from(request as u32));
@@ -40,6 +51,19 @@ pub fn ioctl(task: &mut Task, [descriptor, request, argument, ..]: Args) -> Outc
         }
         (libc::FIONREAD, Kind::Socket(socket)) => task.cluster.network.readable_bytes(*socket)?,
         (libc::TIOCOUTQ, Kind::Socket(socket)) => task.cluster.network.unsent_bytes(*socket)?,
+        (FIGETBSZ, _) => PAGE_BYTES as usize,
+        (libc::FS_IOC_GETFLAGS, Kind::File(_) | Kind::Directory(_)) => inode_flags(&file.inode),
+        (libc::FS_IOC_SETFLAGS, Kind::File(_) | Kind::Directory(_)) => {
+            let changed = task.read::<u32>(argument)? as usize ^ inode_flags(&file.inode);
+            // ext4 has no copies on write to turn off.
+            require(changed & NO_COPY_ON_WRITE == 0, EOPNOTSUPP)?;
+            let refusal = unsupported("a change of a file's flags, as by chattr", EOPNOTSUPP);
+            return require(changed == 0, refusal).map(|()| 0);
+        }
+        (FS_IOC_FSGETXATTR, Kind::File(_) | Kind::Directory(_)) => {
+            return task.write(argument, &[0_u32; 7]).map(|()| 0);
+        }
+        _ if request >> 8 & 0xff == BLOCK_DEVICE_REQUESTS => return Err(ENOTTY),
         // As on ext4, which cannot share blocks between files.
         (libc::FICLONE | libc::FICLONERANGE, _) => return Err(EOPNOTSUPP),
         (_, Kind::Socket(_)) if INTERFACE_REQUESTS.contains(&request) => {

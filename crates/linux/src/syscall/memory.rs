@@ -84,6 +84,7 @@ fn file_backing(task: &mut Task, args: Args, shared: bool) -> Outcome<(Backing, 
     let writes = protection as i32 & libc::PROT_WRITE != 0;
     require(file.can_read() && (!(writes && shared) || file.can_write()), EACCES)?;
     require(offset < 1 << 62, Stop::Fail(libc::EOVERFLOW))?;
+    let file = if shared { super::memfd::file_to_share(task, file, writes)? } else { file };
     let backing = match &file.inode.kind {
         Kind::File(contents) if shared => {
             Backing::Shared { pages: contents.borrow_mut().share()?, offset }
@@ -139,11 +140,11 @@ pub fn mmap(task: &mut Task, args @ [hint, len, protection, flags, _, offset]: A
         && if shared { is_anonymous } else { protection.contains(Protection::WRITE) };
     require(len < if commits { COMMIT_BYTES_MAX } else { ADDRESS_LIMIT }, ENOMEM)?;
     check_code_size(protection, len)?;
-    if flags & libc::MAP_GROWSDOWN != 0 {
-        return Err(unsupported("mmap(MAP_GROWSDOWN)", EINVAL));
-    }
+    let grows_down = flags & libc::MAP_GROWSDOWN != 0;
+    require(!grows_down || is_anonymous && !shared, EINVAL)?;
     let (backing, label) =
         if is_anonymous { anonymous(len, shared)? } else { file_backing(task, args, shared)? };
+    let label = if grows_down { Label::GrowsDown } else { label };
     let area = match flags & libc::MAP_32BIT {
         0 if is_library(&backing) => Area::Low,
         0 => Area::Middle,
@@ -176,7 +177,9 @@ pub fn mprotect(task: &mut Task, [address, len, protection, ..]: Args) -> Outcom
     check_code_size(protection, range.end - range.start)?;
     if grows_down {
         let space = task.space.borrow();
-        let stack = space.region_at(address).filter(|region| region.label == Label::Stack);
+        let stack = space
+            .region_at(address)
+            .filter(|it| matches!(it.label, Label::Stack | Label::GrowsDown));
         range.start = stack.ok_or(EINVAL)?.start;
     }
     if protection.contains(Protection::WRITE) {
@@ -284,6 +287,9 @@ fn check_advice(space: &AddressSpace, range: &Range<u64>, advice: i32) -> Outcom
 pub fn madvise(task: &mut Task, [address, len, advice, ..]: Args) -> Outcome {
     use libc::*;
     let range = pages(address, len)?;
+    if advice as i32 == MADV_REMOVE {
+        return super::advice::remove(task, range);
+    }
     let mut space = task.space.borrow_mut();
     check_advice(&space, &range, advice as i32)?;
     match advice as i32 {

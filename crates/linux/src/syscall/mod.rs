@@ -2,6 +2,8 @@
 //!
 //! A handler is named after its call and takes the six argument registers.
 
+mod advice;
+pub mod aio;
 mod attributes;
 mod control;
 mod copy;
@@ -12,13 +14,17 @@ mod io;
 mod ioctl;
 mod ipc;
 mod lock;
+mod memfd;
 mod memory;
 mod message;
+mod mqueue;
+mod numa;
 mod open;
 mod path;
 mod platform;
 mod poll;
 mod prctl;
+mod priority;
 mod process;
 mod ptrace;
 mod resource;

@@ -12,13 +12,13 @@ use crate::file::terminal::Side;
 use crate::fs::inode::{ANONYMOUS_DEVICE, Inode, Kind, PROC_DEVICE};
 use crate::fs::open_file::OpenFile;
 use crate::fs::place::Place;
-use crate::fs::walk::Follow;
+use crate::fs::walk::{CONFINED, Follow};
 use crate::process::call::Args;
 use crate::procfs;
 use crate::task::Task;
 use crate::task::terminal::{new_terminal, open_slave, own_terminal};
 
-const LARGE_FILE: i32 = 0o100_000;
+pub(super) const LARGE_FILE: i32 = 0o100_000;
 const TEMPORARY: i32 = libc::O_TMPFILE & !libc::O_DIRECTORY;
 /// These only steer the opening; `F_GETFL` does not show them.
 const FORGOTTEN: i32 =
@@ -35,26 +35,54 @@ const KNOWN: i32 = libc::O_ACCMODE
     | libc::O_DIRECT
     | libc::O_NOATIME;
 const PATH_ONLY: i32 = libc::O_PATH | libc::O_DIRECTORY | libc::O_NOFOLLOW;
-const MEMFD_NAME_BYTES_MAX: usize = 249;
 /// Linux always has the files under these, so one that is missing is a gap of ours.
 const ALWAYS_PRESENT: [&[u8]; 3] = [b"/proc/self/", b"/proc/sys/", b"/proc/net/"];
 
+/// `open_how`.
+#[derive(Clone, Copy)]
+struct How {
+    flags: i32,
+    mode: u32,
+    limits: u64,
+}
+
 pub fn openat(task: &mut Task, [directory, path, flags, mode, ..]: Args) -> Outcome {
+    let how = How { flags: flags as i32, mode: mode as u32 & 0o7777, limits: 0 };
+    open_and_install(task, directory, path, how)
+}
+
+/// Unlike `openat`, it ignores nothing that it is given.
+pub fn openat2(task: &mut Task, [directory, path, address, len, ..]: Args) -> Outcome {
+    const LIMITS: u64 = 2 * libc::RESOLVE_CACHED - 1;
+    require(len >= 24, EINVAL)?;
+    let [flags, mode, limits] = task.read_extensible(address, len)?;
+    let has = |any: i32| flags & any as u64 != 0;
+    let known = if has(libc::O_PATH) { PATH_ONLY | libc::O_CLOEXEC } else { KNOWN | LARGE_FILE };
+    let modes = if has(libc::O_CREAT | TEMPORARY) { 0o7777 } else { 0 };
+    require(flags & !(known as u64) == 0 && mode & !modes == 0, EINVAL)?;
+    require(limits & !LIMITS == 0 && limits & CONFINED != CONFINED, EINVAL)?;
+    let needs_disk = has(libc::O_CREAT | libc::O_TRUNC | TEMPORARY);
+    require(limits & libc::RESOLVE_CACHED == 0 || !needs_disk, EAGAIN)?;
+    open_and_install(task, directory, path, How { flags: flags as i32, mode: mode as u32, limits })
+}
+
+fn open_and_install(task: &mut Task, directory: u64, path: u64, how: How) -> Outcome {
     let file = match task.call.file.clone() {
         Some(file) => file,
         None => {
             task.free_descriptor(0)?;
             let path = task.read_path(path)?;
-            open(task, directory, &path, flags as i32, mode as u32 & 0o7777)?
+            open(task, directory, &path, how)?
         }
     };
     if let Kind::Pipe(pipe) = &file.inode.kind {
         meet_peer(task, &file, pipe)?;
     }
-    task.install(file, flags as i32)
+    task.install(file, how.flags)
 }
 
-fn open(task: &mut Task, at: u64, path: &[u8], flags: i32, mode: u32) -> Outcome<Rc<OpenFile>> {
+fn open(task: &mut Task, at: u64, path: &[u8], how: How) -> Outcome<Rc<OpenFile>> {
+    let How { flags, mode, limits } = how;
     let flags = match flags & libc::O_PATH {
         0 if flags & libc::O_SYNC != 0 => flags & KNOWN | LARGE_FILE | libc::O_DSYNC,
         0 => flags & KNOWN | LARGE_FILE,
@@ -63,7 +91,8 @@ fn open(task: &mut Task, at: u64, path: &[u8], flags: i32, mode: u32) -> Outcome
     let has = |wanted: i32| flags & wanted == wanted;
     let exclusive = has(libc::O_CREAT | libc::O_EXCL);
     require(!has(libc::O_CREAT | libc::O_DIRECTORY), EINVAL)?;
-    let place = task.walk(at, path, Follow::unless(exclusive || has(libc::O_NOFOLLOW)));
+    let place =
+        task.walk_within(at, path, Follow::unless(exclusive || has(libc::O_NOFOLLOW)), limits);
     let place = note_if_missing(task, path, place)?;
     let permissions = mode & !task.process().fs.umask.get();
     let mut path = task.path_of(&place);
@@ -167,16 +196,4 @@ fn meet_peer(task: &mut Task, file: &Rc<OpenFile>, pipe: &Pipe) -> Outcome<()> {
     }
     task.call.file = Some(Rc::clone(file));
     Err(task.wait_for(file.inode.key(), ANY))
-}
-
-pub fn memfd_create(task: &mut Task, [name, flags, ..]: Args) -> Outcome {
-    let name = task.read_string(name, MEMFD_NAME_BYTES_MAX + 1)?;
-    require(name.len() <= MEMFD_NAME_BYTES_MAX, EINVAL)?;
-    let other = flags as u32 & !(libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING);
-    require(other == 0, unsupported(format!("memfd_create(flags {other:#x})"), EINVAL))?;
-    let inode = task.new_inode(ANONYMOUS_DEVICE, 0o777, |_| Kind::empty_file());
-    inode.change(task.timestamp_ns(), |attributes| attributes.links = 0);
-    let path = [b"/memfd:", &name[..], b" (deleted)"].concat();
-    let file = task.cluster.open(inode, path, libc::O_RDWR | LARGE_FILE);
-    task.install_from(0, file, flags as u32 & libc::MFD_CLOEXEC != 0)
 }

@@ -1,13 +1,24 @@
 //! Small settings of a thread or a process.
 
+use super::system::{PER_LINUX32, UNAME26};
 use crate::base::stop::*;
 use crate::process::call::Args;
-use crate::process::thread::NAME_BYTES_MAX;
+use crate::process::thread::{NAME_BYTES_MAX, TIMER_SLACK_NS};
 use crate::signal::SIGNAL_MAX;
 use crate::task::Task;
 
+const ARCH_SET_GS: i32 = 0x1001;
 const ARCH_SET_FS: i32 = 0x1002;
 const ARCH_GET_FS: i32 = 0x1003;
+const ARCH_GET_GS: i32 = 0x1004;
+const ARCH_GET_CPUID: i32 = 0x1011;
+const ARCH_SET_CPUID: i32 = 0x1012;
+const ARCH_GET_XCOMP_SUPP: i32 = 0x1021;
+const ARCH_GET_XCOMP_PERM: i32 = 0x1022;
+const ARCH_REQ_XCOMP_PERM: i32 = 0x1023;
+const ARCH_MAP_VDSO_64: i32 = 0x2003;
+/// x87, SSE and AVX.
+const SAVED_FEATURES: u64 = 7;
 const USER_ADDRESS_END: u64 = (1 << 47) - 4096;
 
 pub fn arch_prctl(task: &mut Task, [request, address, ..]: Args) -> Outcome {
@@ -18,7 +29,19 @@ pub fn arch_prctl(task: &mut Task, [request, address, ..]: Args) -> Outcome {
             Ok(0)
         }
         ARCH_GET_FS => task.write(address, &task.thread().context.fs_base.clone()).map(|()| 0),
-        request => Err(unsupported(format!("arch_prctl({request:#x})"), EINVAL)),
+        ARCH_GET_GS => task.write(address, &0_u64).map(|()| 0),
+        ARCH_SET_GS => {
+            require(address == 0, unsupported("arch_prctl(ARCH_SET_GS)", EINVAL)).map(|()| 0)
+        }
+        // The processor cannot make `cpuid` fault, and has no features to ask permission for.
+        ARCH_GET_CPUID => Ok(1),
+        ARCH_SET_CPUID => Err(ENODEV),
+        ARCH_GET_XCOMP_SUPP | ARCH_GET_XCOMP_PERM => {
+            task.write(address, &SAVED_FEATURES).map(|()| 0)
+        }
+        ARCH_REQ_XCOMP_PERM => Err(EOPNOTSUPP),
+        ARCH_MAP_VDSO_64 => Err(unsupported("arch_prctl(ARCH_MAP_VDSO_64)", EINVAL)),
+        _ => Err(EINVAL),
     }
 }
 
@@ -66,6 +89,11 @@ pub fn prctl(task: &mut Task, args @ [option, argument, ..]: Args) -> Outcome {
         | libc::PR_CAP_AMBIENT => {
             return super::user::control_capabilities(task, args);
         }
+        libc::PR_GET_TIMERSLACK => return Ok(task.thread().hints.timer_slack_ns),
+        libc::PR_SET_TIMERSLACK => {
+            let slack_ns = if argument == 0 { TIMER_SLACK_NS } else { argument };
+            task.thread_mut().hints.timer_slack_ns = slack_ns;
+        }
         libc::PR_GET_SECCOMP => return Ok(task.thread().seccomp.mode().into()),
         libc::PR_SET_SECCOMP => return super::seccomp::set_mode(task, argument, args[2]),
         // Yama lets any process trace another of its user, as on Debian, so this adds nothing.
@@ -80,4 +108,14 @@ pub fn prctl(task: &mut Task, args @ [option, argument, ..]: Args) -> Outcome {
         option => return Err(unsupported(format!("prctl(option {option})"), EINVAL)),
     }
     Ok(0)
+}
+
+/// The domains and flags that Docker's default profile allows change only what `uname` says.
+pub fn personality(task: &mut Task, [wanted, ..]: Args) -> Outcome {
+    let (wanted, old) = (wanted as u32, task.process().settings.personality);
+    if wanted != u32::MAX {
+        require(wanted & !(PER_LINUX32 | UNAME26) == 0, EPERM)?;
+        task.process_mut().settings.personality = wanted;
+    }
+    Ok(old.into())
 }

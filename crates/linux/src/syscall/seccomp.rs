@@ -12,6 +12,7 @@ use syscalls::Sysno;
 use crate::base::credentials::Capability;
 use crate::base::stop::*;
 use crate::lifecycle::exit::exit_thread;
+use crate::memory::space::page_floor;
 use crate::platform::{REPORT, STOP_FAULTS};
 use crate::process::Process;
 use crate::process::call::Args;
@@ -96,8 +97,7 @@ fn add_filter(task: &mut Task, flags: u64, address: u64) -> Outcome {
 #[inline]
 pub fn intercept(task: &mut Task, registers: Args) -> Option<Outcome> {
     let (thread, number) = (task.thread(), task.call.number as u32);
-    // No filter can know the calls by which an SDK talks to us.
-    if matches!(thread.seccomp, Seccomp::Disabled) || (REPORT..=STOP_FAULTS).contains(&number) {
+    if matches!(thread.seccomp, Seccomp::Disabled) || is_ours(task) {
         return None;
     }
     if let Seccomp::Strict = thread.seccomp {
@@ -121,6 +121,17 @@ pub fn intercept(task: &mut Task, registers: Args) -> Option<Outcome> {
         SECCOMP_RET_KILL_THREAD => kill_thread(task, libc::SIGSYS),
         _ => Stop::Fatal(libc::SIGSYS),
     }))
+}
+
+/// No filter can expect the calls that Linux would not see: those by which an SDK talks to us, and
+/// those that only our vDSO needs.
+fn is_ours(task: &Task) -> bool {
+    match Sysno::new(task.call.number as usize) {
+        Some(Sysno::getcpu | Sysno::clock_getres) => {
+            page_floor(task.thread().context.rip) == task.space.borrow().vdso
+        }
+        _ => (REPORT..=STOP_FAULTS).contains(&(task.call.number as u32)),
+    }
 }
 
 fn kill_thread(task: &mut Task, signal: i32) -> Stop {

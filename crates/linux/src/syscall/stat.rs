@@ -5,7 +5,7 @@ use std::rc::Rc;
 use crate::base::identity::{DISK_BYTES, FREE_DISK_BYTES, FREE_MEMORY_BYTES, MEMORY_BYTES};
 use crate::base::stop::*;
 use crate::base::timespec::TimePair;
-use crate::fs::inode::{Inode, Kind, MEMORY_DEVICE, PROC_DEVICE, SYS_DEVICE};
+use crate::fs::inode::{ANONYMOUS_DEVICE, Inode, Kind, MEMORY_DEVICE, PROC_DEVICE, SYS_DEVICE};
 use crate::fs::walk::Follow;
 use crate::process::call::Args;
 use crate::procfs;
@@ -13,6 +13,9 @@ use crate::task::Task;
 use crate::task::paths::CURRENT_DIRECTORY;
 
 const BLOCK_BYTES: u64 = 4096;
+const PIPEFS_MAGIC: i64 = 0x5049_5045;
+const SOCKFS_MAGIC: i64 = 0x534f_434b;
+const ANON_INODE_FS_MAGIC: i64 = 0x0904_1934;
 const STAT_FLAGS: i32 = libc::AT_EMPTY_PATH | libc::AT_SYMLINK_NOFOLLOW | libc::AT_NO_AUTOMOUNT;
 /// Where a directory record keeps its length, and where the rest of it begins.
 const RECORD_LEN_OFFSET: usize = 16;
@@ -23,7 +26,7 @@ fn two(low: u32, high: u32) -> u64 {
 }
 
 fn sectors(inode: &Inode) -> u64 {
-    if inode.link_text().is_some() { 0 } else { inode.size().next_multiple_of(BLOCK_BYTES) / 512 }
+    inode.blocks() * (BLOCK_BYTES / 512)
 }
 
 fn special_number(inode: &Inode) -> (u32, u32) {
@@ -81,17 +84,23 @@ pub fn statx(task: &mut Task, [directory, path, flags, mask, address, _]: Args) 
 
 fn write_statfs(task: &mut Task, inode: &Inode, path: &[u8], address: u64) -> Outcome {
     const FLAGS_ARE_VALID: u64 = 0x20;
-    let (magic, blocks, free) = match inode.device {
-        PROC_DEVICE => (libc::PROC_SUPER_MAGIC, 0, 0),
-        SYS_DEVICE => (libc::SYSFS_MAGIC, 0, 0),
-        MEMORY_DEVICE => {
-            (libc::TMPFS_MAGIC, MEMORY_BYTES / BLOCK_BYTES, FREE_MEMORY_BYTES / BLOCK_BYTES)
+    let (magic, total_bytes, free_bytes) = match (inode.device, inode.file_type()) {
+        (PROC_DEVICE, _) => (libc::PROC_SUPER_MAGIC, 0, 0),
+        (SYS_DEVICE, _) => (libc::SYSFS_MAGIC, 0, 0),
+        (ANONYMOUS_DEVICE, libc::S_IFREG) => (libc::TMPFS_MAGIC, 0, 0),
+        (ANONYMOUS_DEVICE, libc::S_IFIFO) => (PIPEFS_MAGIC, 0, 0),
+        (ANONYMOUS_DEVICE, libc::S_IFSOCK) => (SOCKFS_MAGIC, 0, 0),
+        (ANONYMOUS_DEVICE, _) => (ANON_INODE_FS_MAGIC, 0, 0),
+        (MEMORY_DEVICE, _) => {
+            let free_bytes = FREE_MEMORY_BYTES.saturating_sub(task.disk().bytes_in_memory());
+            (libc::TMPFS_MAGIC, MEMORY_BYTES, free_bytes)
         }
         _ => {
-            let free_bytes = task.node.drive.free_bytes(path).min(FREE_DISK_BYTES);
-            (libc::EXT4_SUPER_MAGIC, DISK_BYTES / BLOCK_BYTES, free_bytes / BLOCK_BYTES)
+            let free_bytes = FREE_DISK_BYTES.saturating_sub(task.disk().bytes_on_drive());
+            (libc::EXT4_SUPER_MAGIC, DISK_BYTES, free_bytes.min(task.node.drive.free_bytes(path)))
         }
     };
+    let (blocks, free) = (total_bytes / BLOCK_BYTES, free_bytes / BLOCK_BYTES);
     let flags =
         FLAGS_ARE_VALID | libc::ST_NOATIME | u64::from(task.node.mounts.is_read_only(inode));
     let mut words = vec![magic as u64, BLOCK_BYTES, blocks, free, free, blocks / 4, free / 4];

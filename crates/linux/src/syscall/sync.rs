@@ -12,7 +12,7 @@ use crate::fs::open_file::OpenFile;
 use crate::process::call::Args;
 use crate::task::Task;
 
-fn check_syncable(file: &OpenFile, otherwise: Stop) -> Outcome<()> {
+pub(super) fn check_syncable(file: &OpenFile, otherwise: Stop) -> Outcome<()> {
     require(matches!(file.inode.kind, Kind::File(_) | Kind::Directory(_)), otherwise)
 }
 

@@ -11,10 +11,15 @@ use crate::process::call::Args;
 use crate::task::Task;
 
 const NAME_FIELD_BYTES: usize = 65;
+pub const PER_LINUX32: u32 = 8;
+pub const UNAME26: u32 = 0x2_0000;
 const RANDOM_BYTES_MAX: u64 = (32 << 20) - 1;
 
 pub fn uname(task: &mut Task, [address, ..]: Args) -> Outcome {
-    let fields = ["Linux", &task.node.hostname, KERNEL_RELEASE, KERNEL_VERSION, "x86_64", "(none)"];
+    let has = |flag| task.process().settings.personality & flag != 0;
+    let release = if has(UNAME26) { "2.6.61-elsewhen" } else { KERNEL_RELEASE };
+    let machine = if has(PER_LINUX32) { "i686" } else { "x86_64" };
+    let fields = ["Linux", &task.node.hostname, release, KERNEL_VERSION, machine, "(none)"];
     let mut bytes = Vec::new();
     for field in fields {
         bytes.extend(field.bytes().take(NAME_FIELD_BYTES - 1));

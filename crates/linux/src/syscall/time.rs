@@ -1,6 +1,6 @@
 //! Reading clocks, and sleeping.
 
-use crate::base::clock::{Clock, SECOND_NS};
+use crate::base::clock::{Clock, JIFFY_NS, SECOND_NS};
 use crate::base::id::Pid;
 use crate::base::stop::*;
 use crate::base::timespec::{TimePair, Unit};
@@ -36,14 +36,22 @@ pub fn clock_with_timers(task: &Task, id: u64) -> Outcome<Clock> {
     clock_of(task, id)
 }
 
+fn is_coarse(id: u64) -> bool {
+    matches!(id as i32, libc::CLOCK_REALTIME_COARSE | libc::CLOCK_MONOTONIC_COARSE)
+}
+
 pub fn clock_gettime(task: &mut Task, [id, address, ..]: Args) -> Outcome {
-    let reading_ns = task.node.read_clock(clock_of(task, id)?);
+    let mut reading_ns = task.node.read_clock(clock_of(task, id)?);
+    if is_coarse(id) {
+        reading_ns = reading_ns.saturating_sub(task.node.monotonic_ns() % JIFFY_NS);
+    }
     task.write(address, &TimePair::new(reading_ns, Unit::Nano)).map(|()| 0)
 }
 
 pub fn clock_getres(task: &mut Task, [id, address, ..]: Args) -> Outcome {
     clock_of(task, id)?;
-    task.write_if_asked(address, &TimePair::new(1, Unit::Nano)).map(|()| 0)
+    let resolution_ns = if is_coarse(id) { JIFFY_NS } else { 1 };
+    task.write_if_asked(address, &TimePair::new(resolution_ns, Unit::Nano)).map(|()| 0)
 }
 
 pub fn gettimeofday(task: &mut Task, [time, zone, ..]: Args) -> Outcome {
@@ -74,6 +82,12 @@ pub fn adjtimex(task: &mut Task, [address, ..]: Args) -> Outcome {
     ]);
     state[9..12].copy_from_slice(&[now.seconds as u64, now.fraction as u64, tick_us]);
     task.write(address, &state).map(|()| libc::TIME_OK as u64)
+}
+
+pub fn clock_adjtime(task: &mut Task, [id, address, ..]: Args) -> Outcome {
+    clock_of(task, id)?;
+    require(id as i32 == libc::CLOCK_REALTIME, EOPNOTSUPP)?;
+    adjtimex(task, [address, 0, 0, 0, 0, 0])
 }
 
 pub fn nanosleep(task: &mut Task, [duration, remaining, ..]: Args) -> Outcome {

@@ -12,8 +12,11 @@ const GROUPS_MAX: u32 = 65_536;
 const CAPABILITY_VERSIONS: [u32; 3] = [0x1998_0330, 0x2007_1026, 0x2008_0522];
 
 fn is_about_groups(task: &Task) -> bool {
-    use Sysno::{getresgid, setgid, setregid, setresgid};
-    matches!(Sysno::new(task.call.number as usize), Some(setgid | setregid | setresgid | getresgid))
+    use Sysno::{getresgid, setfsgid, setgid, setregid, setresgid};
+    matches!(
+        Sysno::new(task.call.number as usize),
+        Some(setgid | setregid | setresgid | getresgid | setfsgid)
+    )
 }
 
 /// The ids that the current call is about, and whether the caller may set them to anything.
@@ -27,7 +30,7 @@ fn subject(task: &Task) -> (Ids, bool) {
 
 fn store(task: &mut Task, ids: Ids) -> Outcome {
     match is_about_groups(task) {
-        true => task.process_mut().credentials.group = ids,
+        true => task.process_mut().credentials.set_group(ids),
         false => task.process_mut().credentials.set_user(ids),
     }
     Ok(0)
@@ -65,6 +68,19 @@ pub fn set_all_three(task: &mut Task, [real, effective, saved, ..]: Args) -> Out
         *id = wanted.unwrap_or(*id);
     }
     store(task, ids)
+}
+
+/// It reports no error, and always returns the id as it was.
+pub fn set_file_id(task: &mut Task, [id, ..]: Args) -> Outcome {
+    let ((ids, is_free), of_group) = (subject(task), is_about_groups(task));
+    let credentials = &mut task.process_mut().credentials;
+    let old = if of_group { credentials.file_group() } else { credentials.file_user() };
+    match given(id).filter(|&id| is_free || ids.contains(id)) {
+        Some(id) if of_group => credentials.set_file_group(id),
+        Some(id) => credentials.set_file_user(id),
+        None => {}
+    }
+    Ok(old.into())
 }
 
 pub fn get_all_three(task: &mut Task, addresses: Args) -> Outcome {

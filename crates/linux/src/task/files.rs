@@ -19,6 +19,7 @@ impl Task<'_, '_> {
             Kind::Pipe(pipe) => pipe.readiness(file.flags.get(), file.position.get()),
             Kind::Socket(socket) => with_synonyms(self.cluster.network.readiness(*socket)),
             Kind::EventCounter(counter) => counter.readiness(),
+            Kind::MessageQueue(queue) => queue.readiness(),
             Kind::Epoll(epoll) => epoll.readiness(&|file| self.readiness(file)),
             Kind::Signals(signals) => {
                 self.pending_among(signals.wanted.get()).next().map_or(0, |_| READABLE)

@@ -1,6 +1,7 @@
 //! A caller's own memory, as system calls read and write it.
 
 use bytemuck::Pod;
+use elsewhen_cpu::PAGE_BYTES;
 
 use super::Task;
 use crate::base::stop::*;
@@ -22,6 +23,15 @@ impl Task<'_, '_> {
 
     pub fn read_if_given<T: Pod>(&mut self, address: u64) -> Outcome<Option<T>> {
         self.memory().read_if_given(address)
+    }
+
+    /// A structure that grows with Linux. What it lacks is zero, and so must be what it has beyond.
+    pub fn read_extensible<T: Pod>(&mut self, address: u64, len: u64) -> Outcome<T> {
+        require(len <= PAGE_BYTES, E2BIG)?;
+        let mut bytes = self.read_array::<u8>(address, len as usize)?;
+        require(bytes.iter().skip(size_of::<T>()).all(|&byte| byte == 0), E2BIG)?;
+        bytes.resize(size_of::<T>(), 0);
+        Ok(bytemuck::pod_read_unaligned(&bytes))
     }
 
     pub fn read_array<T: Pod>(&mut self, address: u64, count: usize) -> Outcome<Vec<T>> {

@@ -80,6 +80,20 @@ impl<'run, 'host> Task<'run, 'host> {
         self.node.process_of(if pid as Pid == 0 { self.pid } else { pid as Pid })
     }
 
+    /// A value or a negated errno, as the guest gets it. A refusal is listed on the way.
+    #[inline]
+    pub fn result_word(&mut self, outcome: Outcome) -> Outcome {
+        match outcome {
+            Err(Stop::Fail(errno)) => Ok(-errno as u64),
+            Err(Stop::Unsupported(what, errno)) => {
+                let kind = RefusalKind::of_call(&what, errno);
+                self.refuse(what.into(), kind);
+                Ok(-errno as u64)
+            }
+            other => other,
+        }
+    }
+
     pub fn refuse(&mut self, what: String, kind: RefusalKind) {
         let (node, pid, time_ns) = (self.node.id, self.pid, self.now_ns());
         self.cluster.refusals.add(Refusal { what, kind, node, pid, time_ns });

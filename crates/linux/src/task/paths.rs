@@ -6,7 +6,7 @@ use super::Task;
 use crate::base::stop::*;
 use crate::fs::inode::{Attributes, Inode, Kind};
 use crate::fs::place::Place;
-use crate::fs::walk::{Follow, Walker};
+use crate::fs::walk::{CONFINED, Follow, Walker};
 use crate::procfs;
 use crate::procfs::Viewer;
 
@@ -15,8 +15,19 @@ pub const CURRENT_DIRECTORY: u64 = libc::AT_FDCWD as u64;
 impl Task<'_, '_> {
     /// `directory` is a descriptor or [`CURRENT_DIRECTORY`].
     pub fn walk(&mut self, directory: u64, path: &[u8], follow: Follow) -> Outcome<Place> {
+        self.walk_within(directory, path, follow, 0)
+    }
+
+    /// `limits` are the `RESOLVE_` flags of `openat2`.
+    pub fn walk_within(
+        &mut self,
+        directory: u64,
+        path: &[u8],
+        follow: Follow,
+        limits: u64,
+    ) -> Outcome<Place> {
         require(!path.is_empty(), ENOENT)?;
-        let root = self.root();
+        let root = if limits & CONFINED != 0 { self.start(directory)? } else { self.root() };
         let start = if path[0] == b'/' { Rc::clone(&root) } else { self.start(directory)? };
         let viewer = Viewer { node: self.node, pid: self.pid, tid: self.tid };
         let mut walker = Walker {
@@ -25,6 +36,7 @@ impl Task<'_, '_> {
             root,
             credentials: &viewer.node.processes[&self.pid].credentials,
             generate: &|parent, name| procfs::child(viewer, parent, name),
+            limits,
         };
         walker.walk(start, path, follow)
     }
@@ -107,7 +119,7 @@ impl Task<'_, '_> {
         make: impl FnOnce(u64) -> Kind,
     ) -> Rc<Inode> {
         let credentials = &self.process().credentials;
-        let (uid, gid) = (credentials.user.effective, credentials.group.effective);
+        let (uid, gid) = (credentials.file_user(), credentials.file_group());
         let attributes =
             Attributes { uid, gid, ..Attributes::new(permissions, self.timestamp_ns()) };
         let id = self.cluster.serials.next();

@@ -6,9 +6,7 @@ use super::Task;
 use crate::base::stop::*;
 use crate::base::timespec::{TimePair, Unit};
 use crate::base::wait::{Key, NEVER_NS, OnSignal, Wait};
-
-/// Linux lets a sleep run this much over, to batch wake-ups.
-const TIMER_SLACK_NS: std::ops::Range<u64> = 45_000..55_000;
+use crate::process::thread::TIMER_SLACK_NS;
 
 impl Task<'_, '_> {
     /// The monotonic reading at which a timeout, counted from the call's first attempt, runs out.
@@ -29,8 +27,14 @@ impl Task<'_, '_> {
         let deadline_ns = deadline_ns
             .filter(|&due_ns| due_ns < NEVER_NS)
             .map(|due_ns| self.node.clocks.time_of(due_ns))
-            .map(|due_ns| due_ns + self.node.schedule.random_range(TIMER_SLACK_NS));
+            .map(|due_ns| due_ns + self.draw_slack_ns());
         Stop::Wait(Box::new(Wait { keys, deadline_ns, on_signal }))
+    }
+
+    /// Linux lets a sleep run over, to batch wake-ups. It need not use all the slack that it has.
+    fn draw_slack_ns(&mut self) -> u64 {
+        let slack_ns = self.thread().hints.timer_slack_ns.clamp(1_000, TIMER_SLACK_NS);
+        self.node.schedule.random_range(slack_ns * 9 / 10..slack_ns * 11 / 10)
     }
 
     /// The usual wait: for one thing, without a deadline, restarted after a signal.

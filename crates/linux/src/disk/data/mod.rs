@@ -187,7 +187,7 @@ impl FileLog {
             *last_sequence += 1;
             let stamp = Stamp { node, device: inode.device, time_ns, sequence: *last_sequence };
             let change = Change::new(stamp, Edit::Write(range.clone()), old, &contents);
-            contents.holes.fill(pages_of(&range));
+            contents.holes.remove(pages_of(&range));
             evicted = self.push(change).or(evicted);
         }
         evicted

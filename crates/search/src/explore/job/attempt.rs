@@ -165,7 +165,8 @@ impl Job<'_> {
         })?;
         if confirmed.outcome.digest != outcome.digest {
             // A wild pointer reached another guest. The failure is its author's.
-            *outcome = Outcome { inherited: outcome.inherited.clone(), ..confirmed.outcome.clone() };
+            *outcome =
+                Outcome { inherited: outcome.inherited.clone(), ..confirmed.outcome.clone() };
         }
         let new = self.shared.lock().report.new_failures(outcome);
         let mut experiments = FaultAblation::new(worker, timeline, outcome);

@@ -56,6 +56,13 @@ fn a_nearly_full_disk_takes_part_of_a_write_and_more_after_a_removal() {
 }
 
 #[test]
+#[ignore = "needs Python"]
+fn free_space_follows_blocks_and_not_sizes() {
+    let trial = alone(guest("disk.py fill_holes"), "disk-full, free: 8KiB");
+    assert_eq!(trial.lines_of("a"), ["0", "3", "5", "0", "-5", "2", "0", "-4"]);
+}
+
+#[test]
 fn an_exit_under_an_injected_error_fails_unless_it_is_allowed() {
     let writer = || shell("echo started; while printf x >> n; do sleep 1; done; exit 1");
     assert!(alone(writer(), "disk-full, free: 0").exit_failure().is_some());

@@ -1,5 +1,6 @@
 //! Unmodified programs see each fault, and see it heal. Every trial is also replayed.
 
+mod aio;
 mod clock;
 mod disk;
 mod network;

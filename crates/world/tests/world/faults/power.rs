@@ -10,7 +10,7 @@ const CUTS: u64 = 80;
 const CUTS_PER_STATE: u64 = 40;
 const DURABLE: [&str; 6] = ["fsync", "fdatasync", "o_sync", "rwf_dsync", "msync", "committed"];
 
-fn cut_every_second(program: &str, durability: &str, count: u64) -> Trial {
+pub(super) fn cut_every_second(program: &str, durability: &str, count: u64) -> Trial {
     let cuts = (1..=count).map(|at| format!("{{fault: power, at: {at}s, for: 1ms}}"));
     let schedule = cuts.collect::<Vec<_>>().join(", ");
     let extension = format!("durability: {durability}, schedule: [{schedule}]");

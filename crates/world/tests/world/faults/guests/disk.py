@@ -55,6 +55,29 @@ def make_room() -> None:
     print(os.write(file, b"x" * 3 * PAGE))
 
 
+def fill_holes() -> None:
+    """Prints how many blocks each step takes. The last three come while the disk is full."""
+    file = os.open("/data/sparse", os.O_RDWR | os.O_CREAT)
+    other = os.open("/data/other", os.O_RDWR | os.O_CREAT)
+    for step in (
+        lambda: os.ftruncate(file, 100 * PAGE),
+        lambda: os.pwrite(file, b"x" * 3 * PAGE, PAGE),
+        lambda: os.posix_fallocate(other, 0, 5 * PAGE),
+        lambda: os.unlink("/data/other"),
+        lambda: os.close(other),
+        None,
+        lambda: os.pwrite(file, b"x" * 9 * PAGE, 0),
+        lambda: os.ftruncate(file, 50 * PAGE),
+        lambda: os.ftruncate(file, PAGE),
+    ):
+        if not step:
+            time.sleep(2)
+            continue
+        before = os.statvfs("/data").f_bfree
+        step()
+        print(before - os.statvfs("/data").f_bfree)
+
+
 def count_bits() -> None:
     with open("/data/file", "wb") as file:
         file.write(b"\xff" * PAGE)
@@ -64,5 +87,5 @@ def count_bits() -> None:
             print(8 * PAGE - int.from_bytes(stored.read(), "big").bit_count())
 
 
-roles = [probe, retry_sync, make_room, count_bits]
+roles = [probe, retry_sync, make_room, fill_holes, count_bits]
 {role.__name__: role for role in roles}[sys.argv[1]]()

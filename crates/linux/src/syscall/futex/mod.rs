@@ -1,5 +1,7 @@
 //! The calls on futexes.
 
+mod owned;
+
 use crate::base::clock::Clock;
 use crate::base::id::Pid;
 use crate::base::stop::*;
@@ -20,6 +22,11 @@ fn wait(task: &mut Task, key: Key, args: Args, bits: u32, deadline_ns: Option<u6
     Err(task.wait(vec![(key, bits)], deadline_ns, on_signal))
 }
 
+fn read_absolute_deadline(task: &mut Task, address: u64, clock: Clock) -> Outcome<Option<u64>> {
+    let reading_ns = (address != 0).then(|| task.read_time(address, Unit::Nano)).transpose()?;
+    Ok(reading_ns.map(|reading_ns| task.node.clocks.to_monotonic(clock, reading_ns)))
+}
+
 /// Linux wakes one waiter even when asked for none.
 fn wake(task: &mut Task, key: Key, bits: u32, count: u64) -> u64 {
     task.cluster.waits.wake_some(key, bits, (count as i32).max(1) as u64)
@@ -29,30 +36,28 @@ pub fn futex(
     task: &mut Task,
     args @ [address, operation, value, timeout, other, extra]: Args,
 ) -> Outcome {
-    if task.call.woken {
+    let (operation, extra) = (operation as i32, extra as u32);
+    let command = operation & libc::FUTEX_CMD_MASK;
+    if task.call.woken && matches!(command, libc::FUTEX_WAIT | libc::FUTEX_WAIT_BITSET) {
         return Ok(0);
     }
-    let (operation, extra) = (operation as i32, extra as u32);
     let private = operation & libc::FUTEX_PRIVATE_FLAG != 0;
     let clock =
         if operation & libc::FUTEX_CLOCK_REALTIME != 0 { Clock::Real } else { Clock::Monotonic };
     let first = futex_key(&task.space.borrow(), address, private)?;
-    match operation & libc::FUTEX_CMD_MASK {
+    match command {
         libc::FUTEX_WAIT => {
             let deadline_ns = task.read_deadline(timeout, Unit::Nano)?;
             wait(task, first, args, ANY, deadline_ns)
         }
         libc::FUTEX_WAIT_BITSET | libc::FUTEX_WAKE_BITSET if extra == 0 => Err(EINVAL),
         libc::FUTEX_WAIT_BITSET => {
-            let reading_ns =
-                (timeout != 0).then(|| task.read_time(timeout, Unit::Nano)).transpose()?;
-            let deadline_ns =
-                reading_ns.map(|reading_ns| task.node.clocks.to_monotonic(clock, reading_ns));
+            let deadline_ns = read_absolute_deadline(task, timeout, clock)?;
             wait(task, first, args, extra, deadline_ns)
         }
         libc::FUTEX_WAKE => Ok(wake(task, first, ANY, value)),
         libc::FUTEX_WAKE_BITSET => Ok(wake(task, first, extra, value)),
-        command @ (libc::FUTEX_REQUEUE | libc::FUTEX_CMP_REQUEUE) => {
+        libc::FUTEX_REQUEUE | libc::FUTEX_CMP_REQUEUE => {
             require(value as i32 >= 0 && timeout as i32 >= 0, EINVAL)?;
             let second = futex_key(&task.space.borrow(), other, private)?;
             require(command == libc::FUTEX_REQUEUE || task.read::<u32>(address)? == extra, EAGAIN)?;
@@ -66,7 +71,32 @@ pub fn futex(
             let woken = wake(task, first, ANY, value);
             Ok(woken + if wakes_second { wake(task, second, ANY, timeout) } else { 0 })
         }
-        command => Err(unsupported(format!("futex(operation {command})"), ENOSYS)),
+        libc::FUTEX_LOCK_PI | libc::FUTEX_LOCK_PI2 => {
+            let clock = if command == libc::FUTEX_LOCK_PI { Clock::Real } else { clock };
+            let deadline_ns = read_absolute_deadline(task, timeout, clock)?;
+            owned::lock(task, first, address, deadline_ns)
+        }
+        libc::FUTEX_TRYLOCK_PI => {
+            require(owned::try_lock(task, first, address)?.is_none(), EAGAIN).map(|()| 0)
+        }
+        libc::FUTEX_UNLOCK_PI => owned::unlock(task, first, address),
+        libc::FUTEX_WAIT_REQUEUE_PI | libc::FUTEX_CMP_REQUEUE_PI if other == address => Err(EINVAL),
+        // A waiter that has been woken takes the lock itself. Its progress says that it has been.
+        libc::FUTEX_WAIT_REQUEUE_PI => {
+            let second = futex_key(&task.space.borrow(), other, private)?;
+            let deadline_ns = read_absolute_deadline(task, timeout, clock)?;
+            task.call.progress |= u64::from(task.call.woken);
+            match task.call.progress {
+                0 => wait(task, first, args, ANY, deadline_ns),
+                _ => owned::lock(task, second, other, deadline_ns),
+            }
+        }
+        libc::FUTEX_CMP_REQUEUE_PI => {
+            require(value as i32 == 1 && timeout as i32 >= 0, EINVAL)?;
+            require(task.read::<u32>(address)? == extra, EAGAIN)?;
+            Ok(task.cluster.waits.wake_some(first, ANY, 1 + u64::from(timeout as u32)))
+        }
+        _ => Err(ENOSYS),
     }
 }
 
