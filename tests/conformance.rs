@@ -43,7 +43,10 @@ impl Program {
         let elsewhere = TempDir::new().unwrap();
         let summary = elsewhere.path().join("summary.json");
         let mut command = Command::new(ELSEWHEN);
-        command.args(["exec", "--seed", "1", "--summary"]).arg(&summary).args(flags);
+        command
+            .args(["exec", "--seed", "1", "--date", "2030-01-01", "--summary"])
+            .arg(&summary)
+            .args(flags);
         let output = run(command.arg("--").args(&self.command).current_dir(&self.folder));
         let summary = fs::read_to_string(summary)
             .unwrap_or_else(|error| panic!("no summary ({error}) from {output:?}"));

@@ -14,8 +14,32 @@ fn streams_and_status_pass_through() {
 }
 
 #[test]
-fn a_signal_adds_128() {
-    TestDir::new().run("exec -- sh -c 'kill -TERM $$'").exits(143);
+fn a_signal_adds_128_and_is_reported() {
+    let dir = TestDir::new();
+    dir.run("exec -- sh -c 'kill -TERM $$'").exits(143).tells("sh died of SIGTERM");
+    dir.run("exec -- sh -c 'kill -SEGV $$'").exits(139).tells("died of SIGSEGV at instruction");
+    dir.run("exec -- sh -c 'exit 143'").exits(143).never_says("died");
+}
+
+#[test]
+fn a_program_has_a_home_and_leads_no_session() {
+    let dir = TestDir::new();
+    let ran = dir.run("exec -- sh -c 'echo $HOME; cut -d\" \" -f1,5,6 /proc/$$/stat'");
+    assert_eq!(ran.exits(0).stdout, "/root\n2 2 1\n");
+    dir.run("exec -e HOME=/elsewhere -- sh -c 'echo $HOME'").exits(0).prints("/elsewhere");
+}
+
+#[test]
+fn only_what_is_named_in_the_hosts_tmp_is_there() {
+    let [programs, data, _other] = [(); 3].map(|()| tempfile::tempdir_in("/tmp").unwrap());
+    let (program, file) = (programs.path().join("show"), data.path().join("text"));
+    std::os::unix::fs::symlink("/bin/sh", &program).unwrap();
+    std::fs::write(&file, "named\n").unwrap();
+    let arguments =
+        format!("{} -c 'cat $0; ls -A /tmp | wc -l' {}", program.display(), file.display());
+    let mut command = TestDir::new().command(&format!("exec -- {arguments}"));
+    let ran = Ran::from(command.current_dir("/usr").output().unwrap());
+    assert_eq!(ran.exits(0).stdout, "named\n2\n");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::test_dir::{Ran, TestDir};
+use crate::test_dir::{DATE, Ran, TestDir};
 
 fn greedy(what: &str, keys: &str) -> TestDir {
     let dir = TestDir::with("projects/greedy");
@@ -95,6 +95,7 @@ fn a_full_host_disk_leaves_earlier_findings_and_the_report_whole() {
     let cramped = |arguments: &str| {
         let mut shell = Command::new("sh");
         shell.args(["-c", &format!("trap '' XFSZ; ulimit -f 1; exec \"$0\" {arguments}")]);
+        shell.env("ELSEWHEN_DATE", DATE);
         Ran::from(
             shell.arg(env!("CARGO_BIN_EXE_elsewhen")).current_dir(dir.path("")).output().unwrap(),
         )

@@ -7,6 +7,7 @@ mod blame;
 mod browser;
 mod cases;
 mod check;
+mod date;
 mod debug;
 mod demo;
 mod distinct;

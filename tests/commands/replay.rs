@@ -36,6 +36,19 @@ fn another_timeline_is_never_called_the_same() {
 }
 
 #[test]
+fn another_vendors_processor_is_named_only_if_the_replay_differs() {
+    let (dir, path) = TestDir::with_finding();
+    let (replay, own) = (format!("replay {path}"), dir.json(path)["host_processor"].clone());
+    let vendor = own["vendor"].as_str().unwrap();
+    dir.edit_json(path, |finding| finding["host_processor"]["vendor"] = "AnotherMaker".into());
+    dir.run(&replay).exits(1).tells("The replay is exact").never_says("AnotherMaker");
+    dir.edit_json(path, |finding| finding["digest"] = "0".repeat(32).into());
+    dir.run(&replay).exits(3).tells("another vendor's").tells("AnotherMaker").tells(vendor);
+    dir.edit_json(path, |finding| finding["host_processor"] = own.clone());
+    dir.run(&replay).exits(3).tells("a bug in Elsewhen").never_says("vendor");
+}
+
+#[test]
 fn the_named_property_must_be_the_one_that_fails() {
     let (dir, path) = TestDir::with_finding();
     dir.edit_json(path, |finding| finding["property"]["name"] = "another".into());

@@ -10,6 +10,7 @@ use tempfile::TempDir;
 pub const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/commands");
 pub const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 pub const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples");
+pub const DATE: &str = "2030-01-01";
 /// The property of projects/ledger.
 pub const BALANCE: &str = "the books balance";
 
@@ -151,6 +152,8 @@ impl TestDir {
         command.args(shlex::split(arguments).unwrap()).current_dir(self.0.path()).env_clear();
         // The machine's own Docker, its credentials and its cache stay out of reach.
         command.env("HOME", self.path("")).env("PATH", self.path("bin"));
+        // Two runs must agree even across midnight.
+        command.env("ELSEWHEN_DATE", DATE);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

@@ -28,6 +28,7 @@ fn the_tutorial_leads_from_a_compose_file_to_a_fix() {
                     let mut shell = Command::new("/bin/sh");
                     shell
                         .args(["-c", command])
+                        .env("ELSEWHEN_DATE", crate::test_dir::DATE)
                         .env("PATH", format!("{}:/usr/bin:/bin", programs.display()));
                     last.insert(shell.current_dir(dir.path("")).output().unwrap().into())
                         .exits(status);

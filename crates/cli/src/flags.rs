@@ -8,6 +8,7 @@ use elsewhen_project::{Loaded, Project};
 use elsewhen_search::{Experiments, Finding, Resources};
 use elsewhen_world::{BaselinePlan, Options};
 
+use crate::date::Start;
 use crate::error::Error;
 use crate::loading::ProjectChoices;
 use crate::{searching, terminal};
@@ -32,14 +33,15 @@ pub struct Subject {
 }
 
 impl Subject {
-    /// Gives the project, and the plan for its first timeline.
-    pub fn load(&self) -> Result<(Project, BaselinePlan), Error> {
-        let Loaded { mut project, sets_ready, .. } = self.choices.load(&self.project)?;
+    /// Gives the project, the plan for its first timeline, and how its date was chosen.
+    pub fn load(&self) -> Result<(Project, BaselinePlan, Start), Error> {
+        let (Loaded { mut project, sets_ready, .. }, start) =
+            self.choices.load_with(&self.project, Vec::new())?;
         if let Some(listed) = &self.faults {
             project.choose_faults(listed);
         }
         self.warn_of_absent_faults(&project);
-        Ok((project, BaselinePlan { duration_ns: self.duration_ns, sets_ready }))
+        Ok((project, BaselinePlan { duration_ns: self.duration_ns, sets_ready }, start))
     }
 
     /// A fault that cannot happen would pass for one that the system survived.

@@ -1,10 +1,12 @@
 //! From a compose file to a project whose images are in the cache.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use elsewhen_inputs::Cache;
-use elsewhen_project::{Choices, Loaded};
+use elsewhen_project::{Choices, Loaded, Project, Source};
 
+use crate::date::{DateFlag, Start};
 use crate::error::Error;
 use crate::terminal;
 
@@ -19,6 +21,8 @@ pub struct ProjectChoices {
     /// Use another source for the image or the service of this name
     #[arg(long = "image", value_name = "NAME=SOURCE", value_parser = swap)]
     swaps: Vec<(String, String)>,
+    #[command(flatten)]
+    date: DateFlag,
 }
 
 fn swap(text: &str) -> Result<(String, String), &'static str> {
@@ -31,15 +35,19 @@ fn swap(text: &str) -> Result<(String, String), &'static str> {
 
 impl ProjectChoices {
     pub fn load(&self, path: &Path) -> Result<Loaded, Error> {
-        self.load_with(path, Vec::new())
+        Ok(self.load_with(path, Vec::new())?.0)
     }
 
-    /// `more` variables win over the environment's.
-    pub fn load_with(&self, path: &Path, more: Vec<(String, String)>) -> Result<Loaded, Error> {
+    /// `more` variables win over the environment's. The project gets the start's date.
+    pub fn load_with(
+        &self,
+        path: &Path,
+        more: Vec<(String, String)>,
+    ) -> Result<(Loaded, Start), Error> {
         let variables = std::env::vars_os().filter_map(|(name, value)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         });
-        let Self { files, profiles, swaps } = self;
+        let Self { files, profiles, swaps, date } = self;
         let fetch = |wanted: &_| {
             elsewhen_images::fetch(wanted, &Cache::of_user(), &|line| terminal::note(line))
         };
@@ -49,6 +57,26 @@ impl ProjectChoices {
                 .map_err(|error| Error::Input(error.to_string()))?;
         let surveyed = elsewhen_world::survey(&mut loaded);
         loaded.warnings.iter().for_each(terminal::warn);
-        Ok(surveyed.map(|()| loaded)?)
+        surveyed?;
+        let start = date.choose(loaded.project.date, host_places(&loaded.project))?;
+        loaded.project.date = Some(start.date);
+        Ok((loaded, start))
     }
+}
+
+/// What its services mount, and what those that see the host's files name.
+fn host_places(project: &Project) -> Vec<PathBuf> {
+    let mut places = BTreeSet::new();
+    for service in &project.services {
+        places.extend(service.volumes.iter().filter_map(|volume| match &volume.source {
+            Source::Host(path) => Some(PathBuf::from(path)),
+            _ => None,
+        }));
+        if service.image.is_none() {
+            let words = service.argv.iter().chain(service.environment.values());
+            let words = words.chain(&service.working_dir).flat_map(|it| it.split([' ', '=']));
+            places.extend(words.filter(|it| it.starts_with('/')).map(PathBuf::from));
+        }
+    }
+    places.into_iter().collect()
 }

@@ -6,6 +6,7 @@
 compile_error!("Elsewhen needs Linux on an x86-64-v3 processor. A virtual machine will do.");
 
 mod commands;
+mod date;
 mod debugging;
 mod error;
 mod flags;

@@ -75,6 +75,8 @@ pub struct Context {
     pub(crate) mxcsr: u32,
     pub(crate) vectors: Vectors,
     pub(crate) x87: X87,
+    /// How many `cpuid` reports, from 1 to [`crate::PROCESSORS_MAX`].
+    pub processors: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -165,6 +167,7 @@ impl Context {
             mxcsr: MXCSR_INITIAL,
             vectors: Vectors([[0; 32]; 16]),
             x87: X87::INITIAL,
+            processors: crate::PROCESSORS,
         }
     }
 

@@ -31,5 +31,8 @@ pub use memory::{
     ADDRESS_LIMIT, Addressing, Backing, BadAddress, Exhausted, FOOTPRINT_MAX, FrozenPages, Memory,
     PAGE_BYTES, Protection, Region, SharedPages, WINDOW_BYTES,
 };
-pub use model::{AT_HWCAP, FAMILY, FEATURE_FLAGS, MODEL, MODEL_NAME, PROCESSORS, STEPPING, VENDOR};
+pub use model::{
+    AT_HWCAP, CACHES, Cache, CacheKind, FAMILY, FEATURE_FLAGS, MODEL, MODEL_NAME, PROCESSORS,
+    PROCESSORS_MAX, STEPPING, VENDOR,
+};
 pub use observe::MemoryAccess;

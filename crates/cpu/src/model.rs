@@ -8,7 +8,10 @@ pub const MODEL_NAME: &str = "Elsewhen x86-64-v3 processor";
 pub const FAMILY: u32 = 6;
 pub const MODEL: u32 = 0x3d;
 pub const STEPPING: u32 = 4;
+/// Unless a node says otherwise.
 pub const PROCESSORS: u32 = 2;
+/// The most that leaf 4 can count.
+pub const PROCESSORS_MAX: u32 = 64;
 
 /// The `flags` line of `/proc/cpuinfo`.
 pub const FEATURE_FLAGS: &str = "fpu tsc cx8 cmov clflush mmx fxsr sse sse2 ht syscall nx rdtscp \
@@ -22,7 +25,47 @@ const LEAF_1_ECX: u32 = bits(&[0, 1, 9, 12, 13, 19, 20, 22, 23, 25, 26, 27, 28, 
 const LEAF_7_EBX: u32 = bits(&[3, 5, 8, 9]);
 const EXTENDED_ECX: u32 = bits(&[0, 5, 8]);
 const EXTENDED_EDX: u32 = bits(&[11, 20, 27, 29]);
-const LINE_BYTES: u32 = 64;
+
+/// In the order of leaf 4.
+pub const CACHES: [Cache; 4] = [
+    Cache { kind: CacheKind::Data, level: 1, kibibytes: 32, ways: 8, is_shared: false },
+    Cache { kind: CacheKind::Instruction, level: 1, kibibytes: 32, ways: 8, is_shared: false },
+    Cache { kind: CacheKind::Unified, level: 2, kibibytes: 256, ways: 8, is_shared: false },
+    Cache { kind: CacheKind::Unified, level: 3, kibibytes: 8192, ways: 16, is_shared: true },
+];
+const LINE_BYTES: u32 = Cache::LINE_BYTES;
+
+#[derive(Clone, Copy, Debug)]
+pub enum CacheKind {
+    Data = 1,
+    Instruction,
+    Unified,
+}
+
+#[derive(Clone, Copy)]
+pub struct Cache {
+    pub kind: CacheKind,
+    pub level: u32,
+    pub kibibytes: u32,
+    pub ways: u32,
+    /// All processors use the same one.
+    pub is_shared: bool,
+}
+
+impl Cache {
+    pub const LINE_BYTES: u32 = 64;
+
+    pub fn sets(self) -> u32 {
+        self.kibibytes * 1024 / self.ways / LINE_BYTES
+    }
+
+    fn leaf(self, processors: u32) -> [u32; 4] {
+        let sharers = if self.is_shared { processors } else { 1 };
+        let counts = (processors - 1) << 26 | (sharers - 1) << 14;
+        let eax = counts | 1 << 8 | self.level << 5 | self.kind as u32;
+        [eax, (self.ways - 1) << 22 | (LINE_BYTES - 1), self.sets() - 1, 0]
+    }
+}
 
 const fn bits(positions: &[u32]) -> u32 {
     match positions {
@@ -32,23 +75,20 @@ const fn bits(positions: &[u32]) -> u32 {
 }
 
 /// `eax`, `ebx`, `ecx` and `edx` after `cpuid`.
-pub(crate) fn cpuid(leaf: u32, subleaf: u32) -> [u32; 4] {
+pub(crate) fn cpuid(leaf: u32, subleaf: u32, processors: u32) -> [u32; 4] {
     let signature = (MODEL >> 4) << 16 | FAMILY << 8 | (MODEL & 15) << 4 | STEPPING;
     let image_bytes = EXTENDED_BYTES as u32;
     match (leaf, subleaf) {
         (0, _) => [0xd, text(VENDOR, 0), text(VENDOR, 2), text(VENDOR, 1)],
         (1, _) => {
-            [signature, PROCESSORS << 16 | (LINE_BYTES / 8) << 8, LEAF_1_ECX, AT_HWCAP as u32]
+            [signature, processors << 16 | (LINE_BYTES / 8) << 8, LEAF_1_ECX, AT_HWCAP as u32]
         }
         // One descriptor, which says to ask leaf 4.
         (2, _) => [0xff01, 0, 0, 0],
-        (4, 0) => cache(1, 1, 32, 8, 1),
-        (4, 1) => cache(2, 1, 32, 8, 1),
-        (4, 2) => cache(3, 2, 256, 8, 1),
-        (4, 3) => cache(3, 3, 8192, 16, PROCESSORS),
+        (4, 0..4) => CACHES[subleaf as usize].leaf(processors),
         (7, 0) => [0, LEAF_7_EBX, 0, 0],
         (0xb, 0) => [0, 1, 0x100, 0],
-        (0xb, 1) => [PROCESSORS.ilog2(), PROCESSORS, 0x201, 0],
+        (0xb, 1) => [processors.next_power_of_two().ilog2(), processors, 0x201, 0],
         (0xb, _) => [0, 0, subleaf & 0xff, 0],
         (0xd, 0) => [component::ALL as u32, image_bytes, image_bytes, 0],
         (0xd, 2) => [image::YMM_HIGH.len() as u32, image::YMM_HIGH.start as u32, 0, 0],
@@ -68,10 +108,4 @@ pub(crate) fn cpuid(leaf: u32, subleaf: u32) -> [u32; 4] {
 /// Four bytes of a string padded with zeros.
 fn text(string: &str, word: usize) -> u32 {
     string.as_bytes().chunks(4).nth(word).map_or(0, little_endian) as u32
-}
-
-fn cache(kind: u32, level: u32, kibibytes: u32, ways: u32, sharers: u32) -> [u32; 4] {
-    let sets = kibibytes * 1024 / ways / LINE_BYTES;
-    let eax = (PROCESSORS - 1) << 26 | (sharers - 1) << 14 | 1 << 8 | level << 5 | kind;
-    [eax, (ways - 1) << 22 | (LINE_BYTES - 1), sets - 1, 0]
 }

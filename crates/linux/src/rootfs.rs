@@ -8,7 +8,6 @@ use crate::api::paths::{
     LIBRARY_PATH, OUTPUT_FOLDER, OWN_PROGRAM_PATH, REPORT_PATH, STOP_FAULTS_PATH,
 };
 use crate::api::spec::{NodeSpec, Volume, VolumeSource};
-use crate::base::clock::EPOCH_NS;
 use crate::base::stop::*;
 use crate::file::device::Device;
 use crate::fs::directory::{Images, Origin};
@@ -36,21 +35,21 @@ fn empty() -> Kind {
 pub fn build(images: &mut Images, volumes: &mut Volumes, spec: &NodeSpec) -> Outcome<Mounts> {
     let (id, device) = (images.serials.next(), images.serials.next());
     // The root's own attributes change whenever the host adds a name to it.
-    let attributes = Attributes::new(0o755, EPOCH_NS as i64);
+    let attributes = Attributes::new(0o755, spec.date_ns as i64);
     let origin = Origin::Image(spec.image.clone().unwrap_or(HostPath::new("/")));
     let root = Inode::new(id, device, Kind::directory(origin), attributes);
     let terminals = Inode::new(images.serials.next(), MEMORY_DEVICE, empty(), attributes);
     let mut mounts = Mounts::new(root, terminals, spec.is_read_only);
-    let mut tree = Tree { mounts: &mut mounts, images, volumes };
+    let mut tree = Tree { mounts: &mut mounts, images, volumes, spec };
     if spec.image.is_none() {
         tree.hide_running_host()?;
     }
-    tree.add_kernel_parts(spec)?;
+    tree.add_kernel_parts()?;
     tree.add_own_programs()?;
     for (path, text) in &spec.files {
         tree.put_file(path, 0o644, text.as_bytes())?;
     }
-    tree.mount_all(spec)?;
+    tree.mount_all()?;
     tree.folder(&spec.working_directory)?;
     Ok(mounts)
 }
@@ -62,10 +61,10 @@ pub fn clear_memory(
     mounts: &mut Mounts,
     spec: &NodeSpec,
 ) -> Outcome<()> {
-    let mut tree = Tree { images, volumes, mounts };
+    let mut tree = Tree { images, volumes, mounts, spec };
     if spec.volumes.iter().any(|volume| volume.source == VolumeSource::Memory) {
         tree.mounts.unmount_all();
-        tree.mount_all(spec)?;
+        tree.mount_all()?;
     }
     let devices = tree.folder(b"/dev")?;
     let hidden = devices
@@ -81,6 +80,7 @@ struct Tree<'a, 'host> {
     images: &'a mut Images<'host>,
     volumes: &'a mut Volumes,
     mounts: &'a mut Mounts,
+    spec: &'a NodeSpec,
 }
 
 impl Tree<'_, '_> {
@@ -92,7 +92,7 @@ impl Tree<'_, '_> {
         self.put("/var/run", 0o777, Kind::Symlink("/run".into())).map(drop)
     }
 
-    fn add_kernel_parts(&mut self, spec: &NodeSpec) -> Outcome<()> {
+    fn add_kernel_parts(&mut self) -> Outcome<()> {
         let generated = Kind::directory(Origin::Generated(ProcDirectory::Root));
         self.put_on(Some(PROC_DEVICE), "/proc", 0o555, generated)?;
         self.put_on(Some(SYS_DEVICE), "/sys", 0o555, empty())?;
@@ -108,7 +108,7 @@ impl Tree<'_, '_> {
         for (path, text) in FIXED_FILES {
             self.put(path, 0o444, Kind::Generated(ProcFile::Fixed(text)))?;
         }
-        for &(path, _) in NODE_FILES.iter().chain(cgroup_files(spec.limits)) {
+        for &(path, _) in NODE_FILES.iter().chain(cgroup_files(self.spec.limits)) {
             self.put(path, 0o444, Kind::Generated(ProcFile::OfNode(path)))?;
         }
         Ok(())
@@ -125,12 +125,12 @@ impl Tree<'_, '_> {
         Ok(())
     }
 
-    fn mount_all(&mut self, spec: &NodeSpec) -> Outcome<()> {
+    fn mount_all(&mut self) -> Outcome<()> {
         // An outer volume first, so that it does not hide an inner one.
-        let mut volumes: Vec<_> = spec.volumes.iter().collect();
+        let mut volumes: Vec<_> = self.spec.volumes.iter().collect();
         volumes.sort_by_key(|volume| volume.target.len());
         for volume in volumes {
-            self.mount(volume, spec.image.is_some())?;
+            self.mount(volume, self.spec.image.is_some())?;
         }
         self.put_on(Some(MEMORY_DEVICE), OUTPUT_FOLDER, 0o1777, empty())?;
         self.put(REPORT_PATH, 0o666, Kind::empty_file()).map(drop)
@@ -142,7 +142,7 @@ impl Tree<'_, '_> {
     }
 
     fn inode(&mut self, device: u64, permissions: u32, kind: Kind) -> Rc<Inode> {
-        let attributes = Attributes::new(permissions, EPOCH_NS as i64);
+        let attributes = Attributes::new(permissions, self.spec.date_ns as i64);
         Inode::new(self.images.serials.next(), device, kind, attributes)
     }
 

@@ -12,6 +12,7 @@
 #![allow(clippy::disallowed_methods, reason = "the project is read before any timeline starts")]
 
 mod compose;
+mod date;
 mod error;
 mod files;
 mod harness;
@@ -28,6 +29,7 @@ mod warnings;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+pub use date::Date;
 pub use error::ProjectError;
 pub use harness::{CommandKind, Harness, TEMPLATES_FOLDER, TestCommand};
 pub use image::{Build, Fetch, FoundImage, ImageDefaults, ImageHealthcheck, WantedImage};

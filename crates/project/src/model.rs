@@ -9,7 +9,7 @@ use elsewhen_faults::{
 use ipnet::{Ipv4Net, Ipv6Net};
 use serde::{Deserialize, Serialize};
 
-use crate::{Harness, KnownFailure, Lifetime, Observed, Role};
+use crate::{Date, Harness, KnownFailure, Lifetime, Observed, Role};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Loaded {
@@ -55,6 +55,9 @@ pub struct Project {
     /// How long its tests take with no faults, if the system is idle after them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub work_ns: Option<u64>,
+    /// When its clocks start, if not at [`Date::FIXED`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub date: Option<Date>,
 }
 
 impl Project {
@@ -75,6 +78,7 @@ impl Project {
             known: Vec::new(),
             fits_timelines: false,
             work_ns: None,
+            date: None,
         }
     }
 
@@ -184,6 +188,10 @@ pub struct Service {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub processor_percent: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub processor_count: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub processor_megahertz: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub memory_bytes: Option<u64>,
     /// What the `stop` fault sends, if not SIGTERM.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -251,6 +259,8 @@ impl Service {
             groups: Vec::new(),
             read_only: false,
             processor_percent: None,
+            processor_count: None,
+            processor_megahertz: None,
             memory_bytes: None,
             stop_signal: None,
             post_start: Vec::new(),

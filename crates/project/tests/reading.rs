@@ -238,3 +238,12 @@ fn limits_have_two_forms() {
     assert_eq!(limits("cpus: 0.5\n    mem_limit: 512m"), expected);
     assert_eq!(limits("deploy: {resources: {limits: {cpus: '0.50', memory: 0.5GB}}}"), expected);
 }
+
+#[test]
+fn the_smaller_of_a_count_and_a_set_gives_the_processors() {
+    let lines =
+        ["cpu_count: 0", "cpu_count: 6", "cpuset: 2-4,3,9", "cpu_count: 3\n    cpuset: 0-7"];
+    assert_eq!(lines.map(|line| service(line).processor_count), [None, Some(6), Some(4), Some(3)]);
+    assert_eq!(service("cpuset: 0-255").processor_count, Some(64));
+    assert_eq!(service("x-elsewhen: {cpu_speed: 2.5GHz}").processor_megahertz, Some(2500));
+}

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use std::time::Duration;
 use std::{env, fmt, fs};
 
-use elsewhen_search::{Finding, INPUTS_FOLDER, SHARDS_FOLDER, SearchError, replace};
+use elsewhen_search::{Finding, INPUTS_FOLDER, SHARDS_FOLDER, Saved, SearchError, replace};
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::client::ClientConfigKey;
 use object_store::local::LocalFileSystem;
@@ -116,6 +116,15 @@ impl Store {
                 Err(_) => format!("no answer in {} s", PATIENCE.as_secs()),
             };
         Err(SearchError::Internal(format!("the store {}: {cause}", self.address)))
+    }
+
+    /// The state that a shard delivered last, if it can be read.
+    pub fn newest_state(&self) -> Result<Option<Saved>, SearchError> {
+        let states = self.list(SHARDS_FOLDER)?;
+        match states.iter().max_by_key(|(_, file)| file.last_modified) {
+            Some((name, _)) => Ok(Saved::of_peer(&self.get(SHARDS_FOLDER, name)?).ok()),
+            None => Ok(None),
+        }
     }
 
     /// Brings a copy of the store up to date. A finding never arrives before its inputs.

@@ -4,13 +4,11 @@ use std::io::{self, Read, Write};
 
 use elsewhen_inputs::HostPath;
 use elsewhen_linux::{Ending, Event, Launch, Progress, Stream, Streams, Volume, VolumeSource};
-use elsewhen_project::Service;
+use elsewhen_project::{Date, Project, Service};
 use serde::{Deserialize, Serialize};
 
 use crate::{Machine, Outcome, WorldError, nodes};
 
-/// Nodes have their own of these, which would hide a working folder inside the host's.
-const HIDDEN_FOLDERS: [&str; 3] = ["/tmp/", "/run/", "/dev/shm/"];
 /// What a shell adds to the number of a fatal signal.
 const SIGNALED_STATUS: u8 = 128;
 const NOT_LOADED_STATUS: u8 = 127;
@@ -24,6 +22,17 @@ pub struct Exec {
     pub environment: Vec<Vec<u8>>,
     /// The absolute path of the host folder to start in.
     pub directory: Vec<u8>,
+    /// Each path on the node shows the host's file or folder that is named after it.
+    pub mounts: Vec<(Vec<u8>, HostPath)>,
+    pub date: Date,
+}
+
+pub struct Executed {
+    /// As a shell would give it.
+    pub status: u8,
+    /// What a signal or a lack of memory did to the program.
+    pub death: Option<String>,
+    pub outcome: Outcome,
 }
 
 pub struct Console<'a> {
@@ -44,21 +53,22 @@ impl Read for Evenly<'_> {
 }
 
 impl Machine {
-    /// Runs a program to its end, and gives its exit status as a shell would.
-    pub fn exec(&mut self, exec: &Exec, console: Console) -> Result<(u8, Outcome), WorldError> {
+    /// Runs a program to its end.
+    pub fn exec(&mut self, exec: &Exec, console: Console) -> Result<Executed, WorldError> {
         let Console { input, input_is_terminal, output, error } = console;
         let mut input = Evenly(input);
         let mut kernel = self.boot(exec.seed);
         kernel.attach_input(if input_is_terminal { &mut *input.0 } else { &mut input });
-        let node = kernel.add_node(specify(&exec.directory))?;
+        let node = kernel.add_node(specify(exec))?;
         let launch = Launch {
             arguments: exec.arguments.clone(),
             environment: environment(&exec.environment),
             streams: Streams::Attached,
+            joins_session: true,
             ..Launch::default()
         };
-        kernel.launch(node, &launch)?;
-        let mut blocked = Vec::new();
+        let pid = kernel.launch(node, &launch)?;
+        let (mut blocked, mut cause, mut death) = (Vec::new(), None, None);
         let status = loop {
             let written = match kernel.run(u64::MAX, crate::Point::NEVER)? {
                 Progress::Event(Event::Wrote { stream, bytes, .. }) => match stream {
@@ -66,7 +76,17 @@ impl Machine {
                     Stream::Error => error.write_all(&bytes),
                     _ => Ok(()),
                 },
-                Progress::Event(Event::Ended { ending, .. }) => break status_of(ending),
+                Progress::Event(
+                    Event::Crashed { pid: victim, description, .. }
+                    | Event::OutOfMemory { pid: victim, description, .. },
+                ) if victim == pid => {
+                    cause = Some(description);
+                    Ok(())
+                }
+                Progress::Event(Event::Ended { ending, .. }) => {
+                    death = describe_death(&exec.arguments[0], ending, cause);
+                    break status_of(ending);
+                }
                 Progress::Event(Event::Unrunnable { description, .. }) => {
                     return Err(WorldError::Host(description));
                 }
@@ -86,19 +106,25 @@ impl Machine {
                 }
             }
         };
-        Ok((status, Outcome { blocked, ..Outcome::of(&kernel) }))
+        Ok(Executed { status, death, outcome: Outcome { blocked, ..Outcome::of(&kernel) } })
     }
 }
 
-fn specify(directory: &[u8]) -> elsewhen_linux::NodeSpec {
-    let mut spec = nodes::specify(&[Service::new("elsewhen", Vec::new())], 0);
-    spec.working_directory = directory.to_vec();
-    let folder = [directory, b"/"].concat();
-    if HIDDEN_FOLDERS.iter().any(|hidden| folder.starts_with(hidden.as_bytes())) {
-        let source = VolumeSource::Host(HostPath::new(directory));
-        spec.volumes.push(Volume { source, target: directory.to_vec(), read_only: false });
-    }
+fn specify(exec: &Exec) -> elsewhen_linux::NodeSpec {
+    let project = Project::new(String::new(), vec![Service::new("elsewhen", Vec::new())]);
+    let mut spec = nodes::specify(&Project { date: Some(exec.date), ..project }, 0);
+    spec.working_directory.clone_from(&exec.directory);
+    spec.volumes.extend(exec.mounts.iter().map(|(target, source)| Volume {
+        source: VolumeSource::Host(source.clone()),
+        target: target.clone(),
+        read_only: false,
+    }));
     spec
+}
+
+fn describe_death(program: &[u8], ending: Ending, cause: Option<String>) -> Option<String> {
+    let plainly = || format!("{} {}", String::from_utf8_lossy(program), nodes::describe(ending));
+    matches!(ending, Ending::Signaled(_)).then(|| cause.unwrap_or_else(plainly))
 }
 
 /// The last value of each name wins.

@@ -55,7 +55,7 @@ pub use elsewhen_linux::{
     ProcessState, Reason, Scan, Steps, Support, Target, ThreadState, system_calls,
 };
 use elsewhen_linux::{Kernel, KernelError};
-pub use exec::{Console, Exec};
+pub use exec::{Console, Exec, Executed};
 pub use features::{Feature, FeatureHit};
 pub use machine::{Machine, Options};
 pub use phases::READY_NOTE;

@@ -18,6 +18,7 @@ const CATALOG_FOLDERS_MAX: usize = 100_000;
 pub fn survey(loaded: &mut Loaded) -> Result<(), WorldError> {
     let (project, mut inputs) = (&mut loaded.project, Inputs::live());
     for (index, service) in project.services.iter().enumerate() {
+        let spec = nodes::specify(project, index);
         let look = |browser: &mut Browser| {
             if browser.find(FOLDER)?.is_some() {
                 let harness = project.harness.get_or_insert_default();
@@ -26,8 +27,7 @@ pub fn survey(loaded: &mut Loaded) -> Result<(), WorldError> {
             }
             Ok(())
         };
-        Browser::preview(&mut inputs, &nodes::specify(&project.services, index), look)
-            .map_err(|error| blame(&service.name, error))?;
+        Browser::preview(&mut inputs, &spec, look).map_err(|error| blame(&service.name, error))?;
     }
     if let Some(harness) = &mut project.harness {
         harness.assertions.sort();

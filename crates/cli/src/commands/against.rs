@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use elsewhen_project::{Loaded, Project};
+use elsewhen_project::{Date, Loaded, Project};
 use elsewhen_search::{
     CHANCE_MAX, Control, Finding, FixResult, FixTest, Report, Scope, Setup, Trial,
 };
@@ -16,7 +16,7 @@ use crate::loading::ProjectChoices;
 use crate::roles;
 use crate::searching::{self, RunFolder, Ticker, results};
 use crate::summary::{ControlSummary, Summary};
-use crate::terminal::{complain, count, say};
+use crate::terminal::{complain, count, note, say};
 
 const LIMITS: Limits = (Some(Duration::from_secs(900)), None);
 
@@ -29,6 +29,12 @@ pub fn run(
 ) -> Finished {
     let Loaded { project: fixed, sets_ready, .. } = choices.load(project)?;
     flags::require_services(&fixed, &project.to_string_lossy(), &finding.timeline.faults)?;
+    let [then, now] = [&finding.project, &fixed].map(|it| it.date.unwrap_or(Date::FIXED));
+    if then != now {
+        note(format_args!(
+            "The new build's clocks start at {now}. If the failure depends on the date, add --date {then}."
+        ));
+    }
     let interrupt = searching::catch_interrupts()?;
     let folder = RunFolder::create(budget.out.as_deref(), &fixed.name)?;
     let (time_max, timelines_max) = budget.limits_or(LIMITS);

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use elsewhen_faults::{AppliedFault, Fault};
-use elsewhen_project::Project;
+use elsewhen_project::{Date, Project};
 use elsewhen_search::{
     Analysis, Finding, Resumption, Run, Saved, Scope, Search, Seeds, Setup, Strategy, Until,
 };
@@ -58,8 +58,17 @@ enum StrategyName {
     Random,
 }
 
+impl Flags {
+    fn strategy(&self, seeds: Seeds) -> Strategy {
+        match self.strategy {
+            StrategyName::Guided => Strategy::Guided(self.sharding.divide(seeds)),
+            StrategyName::Random => Strategy::Random(self.sharding.divide(seeds)),
+        }
+    }
+}
+
 pub fn run(flags: &Flags, options: Options) -> Finished {
-    let (project, plan) = flags.subject.load()?;
+    let (project, plan, start) = flags.subject.load()?;
     let focus = flags.focus.as_deref().map(|path| focus(path, &project)).transpose()?;
     let baseline = flags.baseline.as_deref().map(Baseline::read).transpose()?;
     let interrupt = searching::catch_interrupts()?;
@@ -70,29 +79,32 @@ pub fn run(flags: &Flags, options: Options) -> Finished {
     let workers = count(resources.jobs as u64, "worker");
     note(format_args!("Exploring {} from --seed {root}, with {workers}.", project.name));
     let _lock = folder.lock()?;
-    let setup = Setup { project, options, recording: None };
-    let first = roles::learn_in_worker(&setup, plan, time_max, &interrupt)?;
-    let seeds = Seeds { root, duration_ns: first.duration_ns, focus: focus.unwrap_or_default() };
-    let strategy = match flags.strategy {
-        StrategyName::Guided => Strategy::Guided(flags.sharding.divide(seeds)),
-        StrategyName::Random => Strategy::Random(flags.sharding.divide(seeds)),
+    let seeds = |duration_ns| Seeds { root, duration_ns, focus: focus.clone().unwrap_or_default() };
+    let prepare = |date: Date| {
+        start.announce(date);
+        let project = Project { date: Some(date), ..project.clone() };
+        let setup = Setup { project, options: options.clone(), recording: None };
+        let first = roles::learn_in_worker(&setup, plan, time_max, &interrupt)?;
+        let strategy = flags.strategy(seeds(first.duration_ns));
+        let setup = Setup { project: first.project, ..setup };
+        Ok::<_, Error>(Search {
+            // What fails with no fault is found first, and with none to distract from it.
+            first: first.has_trouble.then_some(first.calm),
+            timelines_max,
+            time_max,
+            until: if flags.until_failure { Until::AnyFailure } else { Until::BudgetSpent },
+            scope: if flags.sharding.is_one_of_many() { Scope::Sample } else { Scope::Search },
+            is_resumable: true,
+            ..Search::new(setup, strategy, resources, folder.path.clone())
+        })
     };
-    let mut search = Search {
-        // What fails with no fault is found first, and with none to distract from it.
-        first: first.has_trouble.then_some(first.calm),
-        timelines_max,
-        time_max,
-        until: if flags.until_failure { Until::AnyFailure } else { Until::BudgetSpent },
-        scope: if flags.sharding.is_one_of_many() { Scope::Sample } else { Scope::Search },
-        is_resumable: true,
-        ..Search::new(
-            Setup { project: first.project, ..setup },
-            strategy,
-            resources,
-            folder.path.clone(),
-        )
-    };
+    let new_date = flags.sharding.date_of_peers(&project, &start)?.unwrap_or(start.date);
+    let date = Saved::date_in(&folder.path).filter(|&it| start.admits(it)).unwrap_or(new_date);
+    let mut search = prepare(date)?;
     let earlier = resume(&search)?;
+    if earlier.is_none() && date != new_date {
+        search = prepare(new_date)?;
+    }
     let store_sync = flags.sharding.join(&mut search)?;
     let report = searching::watch(&search, earlier, &interrupt);
     let delivered =

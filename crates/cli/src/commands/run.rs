@@ -20,7 +20,8 @@ pub struct Flags {
 }
 
 pub fn run(flags: &Flags, options: Options) -> Finished {
-    let (project, plan) = flags.subject.load()?;
+    let (project, plan, start) = flags.subject.load()?;
+    start.announce(start.date);
     let mut machine = Machine::new(Inputs::live(), options)?;
     let baseline = machine.baseline(&project, plan)?;
     note(roles::describe(&baseline));

@@ -186,6 +186,7 @@ fn load(
             Error::Input(cause) => Error::Input(scenario.error(scenario.steps[0].line, cause)),
             other => other,
         })?
+        .0
         .project;
     if !meanings.iter().any(|it| matches!(it.0, Meaning::RandomFaults)) {
         project.choose_faults(&Mix::none());

@@ -3,9 +3,11 @@
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+use elsewhen_project::{Date, Project};
 use elsewhen_search::{PeerStates, Search, Seeds};
-use elsewhen_shards::{Address, News, Shard, StoreSync};
+use elsewhen_shards::{Address, News, Shard, Store, StoreSync};
 
+use crate::date::Start;
 use crate::error::Error;
 use crate::flags;
 use crate::terminal::{note, warn};
@@ -34,6 +36,21 @@ impl Sharding {
             Some(shard) => seeds.of_shard(shard.index),
             None => seeds,
         }
+    }
+
+    /// The date of the shards that have begun, if it suits. An older search or other images may
+    /// have other certificates, which `start` does not know.
+    pub fn date_of_peers(&self, project: &Project, start: &Start) -> Result<Option<Date>, Error> {
+        let Some(store) = self.store.as_ref().filter(|_| start.admits(start.date)) else {
+            return Ok(None);
+        };
+        let images =
+            |it: &Project| it.services.iter().map(|it| it.image.clone()).collect::<Vec<_>>();
+        let theirs = Store::open(store)?.newest_state()?.and_then(|state| state.project);
+        let date = theirs.filter(|it| images(it) == images(project)).and_then(|it| it.date);
+        let is_near =
+            |date: Date| date.seconds().abs_diff(start.date.seconds()) <= Date::DAY_SECONDS;
+        Ok(date.filter(|&date| is_near(date) && start.admits(date)))
     }
 
     pub fn join(&self, search: &mut Search) -> Result<Option<StoreSync>, Error> {

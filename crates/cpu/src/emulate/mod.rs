@@ -36,7 +36,8 @@ impl<L: Clone + PartialEq> Emulator<'_, L> {
             Cpuid => {
                 let context = &mut *self.context;
                 [context.rax, context.rbx, context.rcx, context.rdx] =
-                    model::cpuid(context.rax as u32, context.rcx as u32).map(u64::from);
+                    model::cpuid(context.rax as u32, context.rcx as u32, context.processors)
+                        .map(u64::from);
             }
             Xgetbv if self.context.rcx as u32 != 0 => return Err(Fault::Protection),
             Xgetbv => (self.context.rax, self.context.rdx) = (component::ALL, 0),

@@ -96,6 +96,7 @@ pub enum Event {
     /// Any process died of a fault in its own code.
     Crashed {
         node: NodeId,
+        pid: Pid,
         description: String,
         /// The part of the description that is the same whenever this bug strikes.
         signature: String,
@@ -107,6 +108,7 @@ pub enum Event {
     /// A memory limit has chosen a process to die.
     OutOfMemory {
         node: NodeId,
+        pid: Pid,
         /// If not, it passed its node's own limit.
         by_fault: bool,
         description: String,

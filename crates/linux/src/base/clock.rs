@@ -4,8 +4,6 @@ use super::id::Pid;
 use super::wait::NEVER_NS;
 
 pub const SECOND_NS: u64 = 1_000_000_000;
-/// Every timeline starts at 2030-01-01T00:00:00Z, after any file in an image was written.
-pub const EPOCH_NS: u64 = 1_893_456_000 * SECOND_NS;
 /// Programs take a monotonic reading of zero to mean "never", so nodes have been up a while.
 const UPTIME_AT_START_NS: u64 = 1_000 * SECOND_NS;
 /// After a power cut, a node has been up only for as long as a quick boot takes.
@@ -38,6 +36,8 @@ pub type Due = (Clock, u64);
 /// How a node's clocks have run since they were last adjusted.
 #[derive(Clone, Copy)]
 pub struct Clocks {
+    /// What a real clock that is right shows at the start of the timeline.
+    date_ns: u64,
     since_ns: u64,
     /// The monotonic reading then.
     monotonic_ns: u64,
@@ -47,14 +47,20 @@ pub struct Clocks {
     jump_ns: i64,
 }
 
+#[cfg(test)]
 impl Default for Clocks {
     fn default() -> Self {
-        let lead_ns = (EPOCH_NS - UPTIME_AT_START_NS) as i64;
-        Self { since_ns: 0, monotonic_ns: UPTIME_AT_START_NS, drift_ppm: 0, lead_ns, jump_ns: 0 }
+        Self::new(2_000_000_000 * SECOND_NS)
     }
 }
 
 impl Clocks {
+    pub fn new(date_ns: u64) -> Self {
+        let (monotonic_ns, lead_ns) =
+            (UPTIME_AT_START_NS, date_ns as i64 - UPTIME_AT_START_NS as i64);
+        Self { date_ns, since_ns: 0, monotonic_ns, drift_ppm: 0, lead_ns, jump_ns: 0 }
+    }
+
     fn rate_ppm(&self) -> u128 {
         (MILLION + self.drift_ppm) as u128
     }
@@ -113,14 +119,15 @@ impl Clocks {
     /// Once nothing drifts, the real clock is set right, as a time server would have it.
     pub fn adjusted(&self, now_ns: u64, drift_ppm: i64, jump_ns: i64) -> Self {
         let monotonic_ns = self.monotonic_at(now_ns);
-        let right_ns = (EPOCH_NS + now_ns) as i64 - monotonic_ns as i64;
+        let right_ns = (self.date_ns + now_ns) as i64 - monotonic_ns as i64;
         let lead_ns = if drift_ppm == 0 { right_ns } else { self.lead_ns };
-        Self { since_ns: now_ns, monotonic_ns, drift_ppm, lead_ns, jump_ns }
+        Self { since_ns: now_ns, monotonic_ns, drift_ppm, lead_ns, jump_ns, ..*self }
     }
 }
 
 /// A node's clocks at one simulated time.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
+#[cfg_attr(test, derive(Default))]
 pub struct Now {
     pub clocks: Clocks,
     pub time_ns: u64,
@@ -158,6 +165,6 @@ mod tests {
         let mut now = Now { time_ns: 50 * SECOND_NS, ..Now::default() };
         now.clocks.restart(now.time_ns);
         assert_eq!(now.read(Clock::Monotonic), UPTIME_AT_REBOOT_NS);
-        assert_eq!(now.read(Clock::Real), EPOCH_NS + now.time_ns);
+        assert_eq!(now.read(Clock::Real), now.clocks.date_ns + now.time_ns);
     }
 }

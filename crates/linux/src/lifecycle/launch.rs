@@ -7,7 +7,7 @@ use crate::api::error::KernelError;
 use crate::api::event::{Ending, Stream};
 use crate::api::spec::{Launch, Streams};
 use crate::base::credentials::Ids;
-use crate::base::id::Pid;
+use crate::base::id::{INIT, Pid};
 use crate::base::stop::*;
 use crate::cluster::Cluster;
 use crate::file::device::Device;
@@ -33,6 +33,9 @@ pub fn launch(cluster: &mut Cluster, node: &mut Node, launch: &Launch) -> Result
         Ok(()) => {
             let process = node.process_mut(pid);
             (process.launched, process.traces_exit) = (true, launch.traces_exit);
+            if launch.joins_session {
+                process.session = INIT;
+            }
         }
         Err(_) => node.end_process(cluster, pid, Ending::NotLoaded),
     }
@@ -52,11 +55,13 @@ fn start_program(task: &mut Task, launch: &Launch) -> Result<(), KernelError> {
         .map_err(|stop| KernelError::new(&format!("cannot enter {}", quoted(&folder)), stop))?;
     let mut environment = launch.environment.clone();
     let has_image = task.node.spec.image.is_some();
-    if has_image || launch.user.is_some() || !launch.groups.is_empty() {
-        let home = log_in(task, launch.user.as_deref().unwrap_or("0"), &launch.groups)?;
-        if has_image && !environment.iter().any(|entry| entry.starts_with(b"HOME=")) {
-            environment.push(format!("HOME={home}").into());
-        }
+    // Root on the host's files needs no look-up, so that fewer of them become inputs.
+    let home = match has_image || launch.user.is_some() || !launch.groups.is_empty() {
+        true => log_in(task, launch.user.as_deref().unwrap_or("0"), &launch.groups)?,
+        false => "/root".into(),
+    };
+    if !environment.iter().any(|entry| entry.starts_with(b"HOME=")) {
+        environment.push(format!("HOME={home}").into());
     }
     open_streams(task, launch.streams)
         .map_err(|stop| KernelError::new("cannot open the standard streams", stop))?;

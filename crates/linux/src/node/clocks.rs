@@ -17,7 +17,8 @@ impl Node {
     /// The time-stamp counter, if it is sure to advance by one with each instruction.
     #[inline]
     pub fn steady_ticks(&self) -> Option<u64> {
-        (self.clocks.errors().0 == 0 && self.speed_percent == 100).then(|| self.monotonic_ns())
+        let is_usual = self.speed_percent == 100 && self.spec.limits.megahertz() == 1000;
+        (is_usual && self.clocks.errors().0 == 0).then(|| self.monotonic_ns())
     }
 
     pub fn read_clock(&self, clock: Clock) -> u64 {

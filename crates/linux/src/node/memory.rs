@@ -48,7 +48,7 @@ impl Node {
     fn kill_for_memory(&mut self, cluster: &mut Cluster, pid: Pid, by_fault: bool) {
         let name = self.threads[&self.processes[&pid].threads[0]].display_name();
         let description = format!("{name} (process {pid}) was killed for lack of memory");
-        cluster.events.push_back(Event::OutOfMemory { node: self.id, description, by_fault });
+        cluster.events.push_back(Event::OutOfMemory { node: self.id, pid, description, by_fault });
         self.signal_process(&mut cluster.waits, pid, SignalInfo::from_kernel(libc::SIGKILL));
     }
 

@@ -83,6 +83,7 @@ impl Node {
             host,
             hostname: spec.hostname.clone(),
             speed_percent: spec.limits.speed_percent(),
+            clocks: Clocks::new(spec.date_ns),
             spec,
             mounts,
             processes: PidMap::new(),
@@ -95,7 +96,6 @@ impl Node {
             woke_ns: 0,
             busy_ns: 0,
             unweighed_bytes: 0,
-            clocks: Clocks::default(),
             faults: Vec::new(),
             paused: false,
             watched: BTreeSet::new(),
@@ -123,7 +123,9 @@ impl Node {
         Disk { journal, drive: &mut self.drive, mounts: &self.mounts, quota, watches, waits, now }
     }
 
-    pub fn add_thread(&mut self, tid: Pid, thread: Thread) {
+    pub fn add_thread(&mut self, tid: Pid, mut thread: Thread) {
+        thread.context.processors = self.spec.limits.processors();
+        thread.affinity &= self.spec.limits.processor_mask();
         self.process_mut(thread.pid).threads.push(tid);
         self.threads.insert(tid, thread);
         self.make_runnable(tid);

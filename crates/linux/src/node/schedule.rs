@@ -96,7 +96,8 @@ impl Node {
         let switched = std::mem::replace(&mut self.queue.last_ran, tid) != tid;
 
         let affordable_ns = ((end_ns - start_ns) * self.speed_percent).div_ceil(100);
-        let budget = affordable_ns.min(slice_ns).min(next_pause.map_or(u64::MAX, |it| it.0));
+        let cycles = self.spec.limits.cycles_in(affordable_ns.min(slice_ns));
+        let budget = cycles.min(next_pause.map_or(u64::MAX, |it| it.0));
         let (pid, instructions_before) = (self.threads[&tid].pid, cluster.instructions);
         Some(Step { tid, budget, switched, pid, start_ns, contended, instructions_before })
     }

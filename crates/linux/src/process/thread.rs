@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use elsewhen_cpu::{Context, PROCESSORS};
+use elsewhen_cpu::Context;
 
 use super::call::Call;
 use super::samples::Samples;
@@ -56,7 +56,7 @@ pub struct Thread {
     pub seccomp: Seccomp,
     pub hints: Hints,
     /// A bit for each processor that it may use.
-    pub affinity: u8,
+    pub affinity: u64,
     pub processor_ns: u64,
     /// What that was at its last system call.
     pub called_at_ns: u64,
@@ -82,7 +82,7 @@ impl Thread {
             rseq: None,
             seccomp: Seccomp::Disabled,
             hints: Hints { timer_slack_ns: TIMER_SLACK_NS, io_priority: 0, memory_policy: 0 },
-            affinity: (1 << PROCESSORS) - 1,
+            affinity: u64::MAX,
             called_at_ns: 0,
             samples: Default::default(),
             processor_ns: 0,

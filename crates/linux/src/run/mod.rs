@@ -78,7 +78,8 @@ fn run_thread(task: &mut Task, cpu: &mut Cpu, debugger: &mut Debugger, step: &St
         None => cpu.run(context, &mut space.borrow_mut().memory, step.budget)?,
     };
     task.cluster.instructions += ran.instructions;
-    task.node.time_ns += ran.instructions + ran.string_bytes / STRING_BYTES_PER_TICK;
+    let cycles = ran.instructions + ran.string_bytes / STRING_BYTES_PER_TICK;
+    task.node.time_ns += task.node.spec.limits.time_of_cycles_ns(cycles);
     match ran.exit {
         Exit::Budget => {}
         Exit::Syscall => begin_call(task, debugger)?,
@@ -130,7 +131,7 @@ fn die_of(task: &mut Task, debugger: &mut Debugger, signal: i32) -> Stop {
         let call_path = process.call_path(&thread.context);
         let stack = debugger.keeps_stacks.then(|| process.stack(&thread.context));
         let stack = stack.unwrap_or_default();
-        let crash = Event::Crashed { node, description, signature, call_path, stack };
+        let crash = Event::Crashed { node, pid, description, signature, call_path, stack };
         task.cluster.events.push_back(crash);
     }
     exit_process(task, Ending::Signaled(signal as u8))

@@ -1,7 +1,5 @@
 //! Limits, usage and scheduling.
 
-use elsewhen_cpu::PROCESSORS;
-
 use crate::base::clock::{Clock, TICK_NS};
 use crate::base::credentials::Capability;
 use crate::base::id::{INIT, Pid};
@@ -79,19 +77,21 @@ pub fn sched_yield(task: &mut Task, _: Args) -> Outcome {
     Ok(0)
 }
 
-fn affinity<'a>(task: &'a mut Task, tid: u64) -> Outcome<&'a mut u8> {
+fn affinity<'a>(task: &'a mut Task, tid: u64) -> Outcome<&'a mut u64> {
     let tid = if tid as Pid == 0 { task.tid } else { tid as Pid };
     Ok(&mut task.node.threads.get_mut(&tid).ok_or(ESRCH)?.affinity)
 }
 
 pub fn sched_getaffinity(task: &mut Task, [tid, len, address, ..]: Args) -> Outcome {
     require(len as u32 >= 8 && len % 8 == 0, EINVAL)?;
-    let mask = u64::from(*affinity(task, tid)?);
+    let mask = *affinity(task, tid)?;
     task.write(address, &mask).map(|()| 8)
 }
 
 pub fn sched_setaffinity(task: &mut Task, [tid, len, address, ..]: Args) -> Outcome {
-    let mask = if len == 0 { 0 } else { task.read::<u8>(address)? & ((1 << PROCESSORS) - 1) };
+    let bytes = task.read_array::<u8>(address, (len as u32).min(8) as usize)?;
+    let wanted = bytes.iter().rfold(0, |mask, &byte| mask << 8 | u64::from(byte));
+    let mask = wanted & task.node.spec.limits.processor_mask();
     require(mask != 0, EINVAL)?;
     *affinity(task, tid)? = mask;
     Ok(0)

@@ -2,7 +2,7 @@
 
 use elsewhen_faults::{Durability, Mix};
 
-use super::{Context, checks, faults, keys};
+use super::{Context, checks, faults, keys, resources};
 use crate::{KnownFailure, Project, Ready, Role, Service, error::Result, syntax::node::Node};
 
 const READINESS: [(&str, Ready); 2] = [("healthy", Ready::Healthy), ("message", Ready::Message)];
@@ -18,6 +18,9 @@ pub fn read_project(node: &Node, project: &mut Project, context: &mut Context) -
     let fields = keys::PROJECT_EXTENSION.read(node, context)?;
     if let Some(node) = fields.get("check") {
         project.checks = checks::read(node)?;
+    }
+    if let Some(node) = fields.filled("date") {
+        project.date = Some(node.text()?.parse().map_err(|wanted| node.expected(wanted))?);
     }
     if let Some(node) = fields.get("ready") {
         project.ready = node.choice(&READINESS)?;
@@ -64,6 +67,8 @@ pub fn read_service(node: &Node, service: &mut Service, context: &mut Context) -
     service.faults = fields.boolean("faults", true)?;
     service.wants_faults = fields.boolean("faults", false)?;
     service.declared_role = fields.get("role").map(|it| it.choice(&Role::ALL)).transpose()?;
+    service.processor_megahertz =
+        fields.filled("cpu_speed").map(resources::megahertz).transpose()?;
     service.zone = fields.string("zone")?;
     service.rack = fields.string("rack")?;
     Ok(())

@@ -24,13 +24,13 @@ pub const TOP: Schema = Schema {
 
 pub const SERVICE: Schema = Schema {
     prefix: "`",
-    read: "build command container_name cpus depends_on deploy entrypoint env_file environment \
-        extra_hosts group_add healthcheck hostname image init mem_limit networks platform \
-        post_start profiles read_only restart stop_grace_period stop_signal tmpfs user volumes \
-        working_dir x-elsewhen",
+    read: "build command container_name cpu_count cpus cpuset depends_on deploy entrypoint \
+        env_file environment extra_hosts group_add healthcheck hostname image init mem_limit \
+        networks platform post_start profiles read_only restart stop_grace_period stop_signal \
+        tmpfs user volumes working_dir x-elsewhen",
     ignored: "annotations attach blkio_config cap_add cap_drop cgroup cgroup_parent configs \
-        cpu_count cpu_percent cpu_period cpu_quota cpu_rt_period cpu_rt_runtime cpu_shares \
-        cpuset credential_spec develop device_cgroup_rules devices dns dns_opt dns_search \
+        cpu_percent cpu_period cpu_quota cpu_rt_period cpu_rt_runtime cpu_shares \
+        credential_spec develop device_cgroup_rules devices dns dns_opt dns_search \
         domainname expose extends external_links gpus ipc isolation label_file labels links \
         logging mac_address mem_reservation mem_swappiness memswap_limit models network_mode \
         oom_kill_disable oom_score_adj pid pids_limit ports pre_stop privileged provider \
@@ -118,12 +118,12 @@ pub const DECLARED_VOLUME: Schema = Schema {
 
 pub const PROJECT_EXTENSION: Schema = Schema {
     prefix: "`x-elsewhen.",
-    read: "check durability faults known max_down quiet ready schedule",
+    read: "check date durability faults known max_down quiet ready schedule",
     ignored: "",
 };
 
 pub const SERVICE_EXTENSION: Schema =
-    Schema { prefix: "`x-elsewhen.", read: "faults rack role zone", ignored: "" };
+    Schema { prefix: "`x-elsewhen.", read: "cpu_speed faults rack role zone", ignored: "" };
 
 impl Schema {
     /// Warns of ignored keys and refuses unknown ones.

@@ -41,10 +41,11 @@ impl Search {
 }
 
 impl Saved {
-    /// Two machines may keep one project in different folders.
+    /// Two machines may keep one project in different folders, and two shards that start at once
+    /// may lie on either side of midnight.
     fn is_about(&self, project: &Project, duration_ns: u64) -> bool {
         let essence = |project: &Project| {
-            let mut project = Project { name: String::new(), ..project.clone() };
+            let mut project = Project { name: String::new(), date: None, ..project.clone() };
             project.services.iter_mut().for_each(|service| service.volumes.clear());
             project
         };

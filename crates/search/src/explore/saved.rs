@@ -9,7 +9,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use elsewhen_inputs::{Fingerprint, HostPath};
-use elsewhen_project::Project;
+use elsewhen_project::{Date, Project};
 use elsewhen_world::{MACHINE_REVISION, Timeline};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -119,6 +119,11 @@ impl Saved {
         parsed
             .map(|(saved, _)| saved)
             .map_err(|cause| SearchError::Input(format!("{}: {cause}", path.display())))
+    }
+
+    /// The date of the search in `folder`, if that holds one.
+    pub fn date_in(folder: &Path) -> Option<Date> {
+        Self::read(&folder.join(STATE_FILE)).ok()?.project?.date
     }
 
     /// One that a search of this machine revision can learn from.

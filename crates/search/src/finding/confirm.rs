@@ -4,6 +4,7 @@ use std::path::Path;
 
 use elsewhen_world::{MACHINE_REVISION, Options, Outcome, Sighting, Timeline, built_in};
 
+use super::processor::HostProcessor;
 use super::{FORMAT, FailedProperty, Finding, INPUTS_FOLDER, Log, Recording, lost_before};
 use crate::worker::{Halt, Worker};
 use crate::{FaultKinds, SearchError, Setup};
@@ -62,6 +63,7 @@ impl<'a> Confirmed<'a> {
         Finding {
             format: FORMAT,
             machine_revision: MACHINE_REVISION,
+            host_processor: HostProcessor::current(),
             lost_writes: lost_before(&self.outcome, sighting.time_ns.0),
             property: FailedProperty { name: name.into(), kind: seen.kind, sighting },
             digest: self.outcome.digest.clone(),

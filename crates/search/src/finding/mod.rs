@@ -4,6 +4,7 @@ mod check;
 mod confirm;
 mod log;
 mod needs;
+mod processor;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -25,6 +26,7 @@ use crate::{FaultKinds, SearchError, Setup, experiments, files};
 pub use confirm::Confirmed;
 pub use log::Log;
 pub use needs::FaultAblation;
+use processor::HostProcessor;
 
 pub const FORMAT: u32 = 1;
 pub const INPUTS_FOLDER: &str = "inputs";
@@ -37,6 +39,9 @@ pub struct Finding {
     pub format: u32,
     /// The digest means something only on this revision.
     pub machine_revision: u32,
+    /// Of the machine that made it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host_processor: Option<HostProcessor>,
     pub property: FailedProperty,
     pub digest: String,
     /// The hash of a manifest, in the folder of inputs beside the finding.
@@ -211,9 +216,10 @@ impl Finding {
         let (path, name) = (path.display(), &self.property.name);
         if outcome.digest != self.digest {
             return Err(SearchError::Internal(format!(
-                "this is not the timeline of {path}: its digest is {}, and the finding's is {}\n\
-                 unless the finding was edited, this is a bug in Elsewhen",
-                outcome.digest, self.digest
+                "this is not the timeline of {path}: its digest is {}, and the finding's is {}\n{}",
+                outcome.digest,
+                self.digest,
+                self.why_it_may_differ()
             )));
         }
         match self.failure_in(outcome) {
@@ -221,6 +227,17 @@ impl Finding {
             None => Err(SearchError::Input(format!(
                 "{path}: property.name: its timeline does not break `{name}` in that way"
             ))),
+        }
+    }
+
+    fn why_it_may_differ(&self) -> String {
+        match self.host_processor.as_ref().zip(HostProcessor::current()) {
+            Some((then, now)) if then.vendor != now.vendor => format!(
+                "it was found on {then}, and this machine has another vendor's processor, {now}\n\
+                 a program may rely on a result that vendors compute differently: replay it on \
+                 the first vendor's, or search near it with `replay --against`"
+            ),
+            _ => "unless the finding was edited, this is a bug in Elsewhen".into(),
         }
     }
 

@@ -30,7 +30,7 @@ impl<'a> Nodes<'a> {
     ) -> Result<Self, WorldError> {
         kernel.set_durability(project.durability);
         for (index, service) in project.services.iter().enumerate() {
-            let added = kernel.add_node(specify(&project.services, index));
+            let added = kernel.add_node(specify(project, index));
             added.map_err(|error| blame(&service.name, error))?;
         }
         kernel.vary_schedules();

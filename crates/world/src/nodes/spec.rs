@@ -8,7 +8,7 @@ use elsewhen_linux::{
     LIBRARY_PATH, Launch, NAME_SERVER, NodeLimits, NodeSpec, OUTPUT_FOLDER, REPORT_PATH,
     STOP_FAULTS_PATH, Volume, VolumeSource,
 };
-use elsewhen_project::{Attachment, Hook, Service, Source};
+use elsewhen_project::{Attachment, Date, Hook, Project, Service, Source};
 use ipnet::Ipv4Net;
 
 pub const STANDARD_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
@@ -24,7 +24,7 @@ fn attachments(services: &[Service], index: usize) -> Vec<Attachment> {
 }
 
 /// The node of `services[index]`.
-pub fn specify(services: &[Service], index: usize) -> NodeSpec {
+pub fn specify(Project { services, date, .. }: &Project, index: usize) -> NodeSpec {
     let service = &services[index];
     let volumes = service.volumes.iter().map(|volume| Volume {
         source: match &volume.source {
@@ -67,8 +67,11 @@ pub fn specify(services: &[Service], index: usize) -> NodeSpec {
         working_directory: service.working_dir.as_deref().unwrap_or("/").into(),
         limits: NodeLimits {
             processor_percent: service.processor_percent,
+            processor_count: service.processor_count,
+            processor_megahertz: service.processor_megahertz,
             memory_bytes: service.memory_bytes,
         },
+        date_ns: date.unwrap_or(Date::FIXED).seconds() * 1_000_000_000,
     }
 }
 

@@ -159,7 +159,7 @@ impl Simulation<'_> {
             Event::Ended { node, pid, ending, call_path } => {
                 self.process_ended(ProcessId { node, pid }, ending, call_path)?
             }
-            Event::Crashed { node, description, signature, call_path, stack } => {
+            Event::Crashed { node, description, signature, call_path, stack, .. } => {
                 self.flush_lines(node);
                 let crash = Crash { node, description, signature, call_path, stack };
                 self.supervisor.judge_crash(crash, &mut self.nodes, &mut self.evidence);
@@ -178,7 +178,7 @@ impl Simulation<'_> {
                 let identity = Identity::new(nodes.replica_name(node));
                 evidence.fail(nodes, node, built_in::MEMORY, description, identity);
             }
-            Event::OutOfMemory { node, description, by_fault } => {
+            Event::OutOfMemory { node, description, by_fault, .. } => {
                 if by_fault {
                     self.injector.excuse_exits(node, nodes.now_ns());
                 }
