@@ -1,8 +1,11 @@
 // What programs learn about themselves and the machine: /proc, /sys, /dev and a few calls.
 #include "harness.h"
 #include <dirent.h>
+#include <sys/auxv.h>
+#include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <sys/sysinfo.h>
 #include <sys/sysmacros.h>
 #include <sys/utsname.h>
@@ -141,6 +144,89 @@ CASE(the_stack_is_found_through_the_mappings) {
     EQ(pthread_getattr_np(pthread_self(), &attributes), 0);
     EQ(pthread_attr_getstack(&attributes, &bottom, &size), 0);
     CHECK((uintptr_t)&size - (uintptr_t)bottom < size);
+}
+
+static long resident_kibibytes(void) {
+    return strtol(strchr(contents("/proc/self/statm"), ' '), NULL, 10) * (PAGE >> 10);
+}
+
+CASE(only_touched_memory_is_resident) {
+    const long size = 64L << 20, most = 48L << 10;
+    struct rusage usage;
+    char *pages = map_anonymous(size, MAP_PRIVATE);
+    long before = resident_kibibytes();
+    CHECK(before > 0 && before < most);
+    for (long at = 0; at < size; at += PAGE) {
+        pages[at] = 1;
+    }
+    CHECK(resident_kibibytes() > before + most);
+    CHECK(number_after("/proc/self/status", "\nRssAnon:") > most);
+    CHECK(number_after("/proc/self/smaps_rollup", "\nRss:") > most);
+    OK(munmap(pages, size));
+    CHECK(number_after("/proc/self/status", "\nVmRSS:") < most);
+    CHECK(number_after("/proc/self/status", "\nVmHWM:") > most);
+    OK(getrusage(RUSAGE_SELF, &usage));
+    CHECK(usage.ru_maxrss > most);
+}
+
+CASE(a_parent_learns_the_peak_of_its_child) {
+    const long size = 32L << 20;
+    struct rusage of_child, of_all;
+    FORKED(child) {
+        memset(map_anonymous(size, MAP_PRIVATE), 1, size);
+    }
+    EQ(wait4(child, NULL, 0, &of_child), child);
+    OK(getrusage(RUSAGE_CHILDREN, &of_all));
+    CHECK(of_child.ru_maxrss > 24L << 10 && of_all.ru_maxrss == of_child.ru_maxrss);
+}
+
+CASE(a_sleep_is_a_voluntary_switch) {
+    long before = number_after("/proc/self/status", "\nvoluntary_ctxt_switches:");
+    struct rusage usage;
+    nap();
+    CHECK(number_after("/proc/self/status", "\nvoluntary_ctxt_switches:") > before);
+    OK(getrusage(RUSAGE_THREAD, &usage));
+    CHECK(usage.ru_nvcsw > before);
+}
+
+CASE(writes_are_counted) {
+    int fd = file_with("a", "");
+    long bytes = number_after("/proc/self/io", "wchar:");
+    long calls = number_after("/proc/self/io", "syscw:");
+    put(fd, "seven b");
+    EQ(number_after("/proc/self/io", "wchar:"), bytes + 7);
+    EQ(number_after("/proc/self/io", "syscw:"), calls + 1);
+}
+
+CASE(details_of_a_descriptor) {
+    int fd = OK(open("a", O_CREAT | O_WRONLY | O_APPEND | O_CLOEXEC, 0600));
+    put(fd, "four");
+    EQ(number_after(numbered("/proc/self/fdinfo/", fd), "pos:"), 4);
+    char *flags = strstr(contents(numbered("/proc/self/fdinfo/", fd)), "flags:");
+    const int shown = O_ACCMODE | O_APPEND | O_CLOEXEC | O_CREAT;
+    EQ(strtol(flags + strlen("flags:"), NULL, 8) & shown, O_WRONLY | O_APPEND | O_CLOEXEC);
+    FAILS(access(numbered("/proc/self/fdinfo/", UNOPENED), F_OK), ENOENT);
+}
+
+CASE(a_lock_is_listed) {
+    char expected[64];
+    OK(flock(file_with("a", ""), LOCK_EX));
+    snprintf(expected, sizeof expected, "FLOCK  ADVISORY  WRITE %d ", getpid());
+    CHECK(strstr(contents("/proc/locks"), expected));
+}
+
+CASE(a_thread_has_no_threads_of_its_own) {
+    OK(access("/proc/thread-self/fd", F_OK));
+    FAILS(access("/proc/thread-self/task", F_OK), ENOENT);
+}
+
+CASE(own_auxiliary_vector) {
+    unsigned long pair[2] = {0};
+    int fd = OK(open("/proc/self/auxv", O_RDONLY));
+    while (pair[0] != AT_ENTRY) {
+        EQ(read(fd, pair, sizeof pair), sizeof pair);
+    }
+    EQ(pair[1], getauxval(AT_ENTRY));
 }
 
 CASE(kernel_settings) {

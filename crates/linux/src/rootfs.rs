@@ -11,11 +11,13 @@ use crate::api::spec::{NodeSpec, Volume, VolumeSource};
 use crate::base::stop::*;
 use crate::file::device::Device;
 use crate::fs::directory::{Images, Origin};
-use crate::fs::generated::{ProcDirectory, ProcFile};
-use crate::fs::inode::{Attributes, Inode, Kind, MEMORY_DEVICE, PROC_DEVICE, SYS_DEVICE};
+use crate::fs::generated::ProcDirectory;
+use crate::fs::inode::{
+    Attributes, CGROUP_DEVICE, Inode, Kind, MEMORY_DEVICE, PROC_DEVICE, SYS_DEVICE,
+};
 use crate::fs::mounts::{MountPoint, Mounts, Volumes};
 use crate::platform;
-use crate::procfs::node_files::{FIXED_FILES, NODE_FILES, cgroup_files};
+use crate::procfs;
 
 pub const BUILD_FAILURE: &str = "cannot set up volumes and working folder";
 const LINKS_MAX: u32 = 40;
@@ -96,6 +98,7 @@ impl Tree<'_, '_> {
         let generated = Kind::directory(Origin::Generated(ProcDirectory::Root));
         self.put_on(Some(PROC_DEVICE), "/proc", 0o555, generated)?;
         self.put_on(Some(SYS_DEVICE), "/sys", 0o555, empty())?;
+        self.put_on(Some(CGROUP_DEVICE), procfs::cgroup::FOLDER, 0o555, empty())?;
         let devices = self.put_on(Some(MEMORY_DEVICE), "/dev", 0o755, empty())?;
         devices.set_child(b"pts", Some(Rc::clone(&self.mounts.terminals)));
         self.put("/dev/shm", 0o1777, empty())?;
@@ -105,11 +108,17 @@ impl Tree<'_, '_> {
         for (path, target) in LINKS {
             self.put(path, 0o777, Kind::Symlink(target.into()))?;
         }
-        for (path, text) in FIXED_FILES {
-            self.put(path, 0o444, Kind::Generated(ProcFile::Fixed(text)))?;
+        for (path, target) in (0..self.spec.limits.processors()).flat_map(procfs::processors::links)
+        {
+            self.put(&path, 0o777, Kind::Symlink(target.into()))?;
         }
-        for &(path, _) in NODE_FILES.iter().chain(cgroup_files(self.spec.limits)) {
-            self.put(path, 0o444, Kind::Generated(ProcFile::OfNode(path)))?;
+        // There are hundreds in every timeline, so neighbours share the walk to their folder.
+        for files in procfs::node_paths(self.spec.limits).chunk_by(|a, b| a.0 == b.0) {
+            let folder = self.folder(files[0].0.as_bytes())?;
+            for &(_, name, file) in files {
+                let inode = self.inode(folder.device, 0o444, Kind::Generated(file));
+                folder.set_child(name.as_bytes(), Some(inode));
+            }
         }
         Ok(())
     }

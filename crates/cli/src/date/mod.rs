@@ -63,7 +63,7 @@ impl Start {
     /// Says how to repeat a run on another day, unless the user has chosen its date already.
     pub fn announce(&self, date: Date) {
         if self.leeway.is_some() {
-            note(format_args!("The clocks start as with --date {date}."));
+            note(format_args!("To repeat this on another day, add --date {date}."));
         }
     }
 

@@ -27,6 +27,20 @@ fn cpuid_reports_the_model() {
 }
 
 #[test]
+fn cpuid_counts_the_processors_of_its_context() {
+    let _turn = take_turn();
+    let mut guest = Guest::new(code!(
+        "mov eax, 1; cpuid; mov r8, rbx; mov eax, 4; mov ecx, 3; cpuid; mov r9, rax",
+        "mov eax, 11; mov ecx, 1; cpuid; syscall",
+    ));
+    guest.context.processors = 6;
+    assert_eq!(guest.exit(&mut new_cpu(None)), Exit::Syscall);
+    let Context { r8, r9, rax, rbx, .. } = guest.context;
+    assert_eq!([r8 >> 16 & 0xff, (r9 >> 26) + 1, rbx], [6; 3]);
+    assert_eq!(rax, 3, "the bits that number them");
+}
+
+#[test]
 fn saved_state_holds_nothing_of_the_host() {
     let _turn = take_turn();
     let guest = finished(code!(

@@ -27,6 +27,10 @@ pub const WHOLE_FILE: Range<u64> = 0..u64::MAX;
 pub struct Locks(Vec<Lock>);
 
 impl Locks {
+    pub fn held(&self) -> &[Lock] {
+        &self.0
+    }
+
     pub fn conflict(&self, wanted: &Lock) -> Option<Lock> {
         let is_flock = |lock: &Lock| matches!(lock.owner, Owner::Flock(_));
         let conflicts = |held: &&Lock| {

@@ -7,8 +7,11 @@ pub enum ProcDirectory {
     Root,
     /// Of a process or of a thread.
     Task(Pid),
+    /// The same, but inside `task`, and so with no such folder of its own.
+    Thread(Pid),
     Threads(Pid),
     Descriptors(Pid),
+    DescriptorDetails(Pid),
 }
 
 #[derive(Clone, Copy)]
@@ -16,8 +19,13 @@ pub enum ProcFile {
     Fixed(&'static str),
     /// It is known by its path.
     OfNode(&'static str),
+    /// A processor's number, and the file's name in its folder or in `topology` there.
+    OfProcessor(u32, &'static str),
+    /// A processor's number, the index of one of its caches, and the file's name.
+    OfCache(u32, u32, &'static str),
     /// It is known by its name in the task's folder.
     OfTask(&'static str, Pid),
+    OfDescriptor(Pid, i32),
     Name(Pid),
     CoreDumpFilter(Pid),
     OomScoreAdjustment(Pid),

@@ -30,8 +30,9 @@ use crate::file::timer::TimerFile;
 pub const ANONYMOUS_DEVICE: u64 = 1;
 pub const PROC_DEVICE: u64 = 2;
 pub const SYS_DEVICE: u64 = 3;
+pub const CGROUP_DEVICE: u64 = 4;
 /// /dev and the folder for reports, which no disk fault touches.
-pub const MEMORY_DEVICE: u64 = 4;
+pub const MEMORY_DEVICE: u64 = 5;
 
 pub enum Kind {
     File(RefCell<Contents>),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::inode::{Inode, PROC_DEVICE, SYS_DEVICE};
+use super::inode::{CGROUP_DEVICE, Inode, PROC_DEVICE, SYS_DEVICE};
 use crate::api::spec::VolumeSource;
 
 /// The root of each volume, which all nodes that mount it share.
@@ -26,7 +26,7 @@ pub struct Mounts {
 
 impl Mounts {
     pub fn new(root: Rc<Inode>, terminals: Rc<Inode>, is_read_only: bool) -> Self {
-        let mut read_only_devices = BTreeSet::from([PROC_DEVICE, SYS_DEVICE]);
+        let mut read_only_devices = BTreeSet::from([PROC_DEVICE, SYS_DEVICE, CGROUP_DEVICE]);
         read_only_devices.extend(is_read_only.then_some(root.device));
         Self { root, terminals, points: BTreeMap::new(), read_only_devices }
     }

@@ -114,6 +114,9 @@ fn create_child(task: &mut Task, request: &CloneRequest) -> Outcome<Pid> {
         task.node.processes.insert(pid, process);
     }
     task.node.add_thread(tid, thread);
+    if !is_thread {
+        task.node.inherit_memory(task.tid, tid)?;
+    }
     if request.has(libc::CLONE_PIDFD) {
         open_process(task, pid, 0)?;
     }

@@ -162,9 +162,20 @@ impl AddressSpace {
         self.private_bytes(0..ADDRESS_LIMIT, true)
     }
 
+    /// The size of the files that it can run.
+    pub fn code_bytes(&self) -> u64 {
+        let regions = self.memory.regions(0..ADDRESS_LIMIT).filter(|region| is_code(region));
+        regions.map(|region| region.end - region.start).sum()
+    }
+
     pub fn mapped_bytes(&self) -> u64 {
         self.memory.regions(0..ADDRESS_LIMIT).map(|region| region.end - region.start).sum()
     }
+}
+
+pub fn is_code(region: &Region<Label>) -> bool {
+    matches!(region.backing, Backing::Private { .. })
+        && region.protection.contains(Protection::EXECUTE)
 }
 
 pub fn page_floor(address: u64) -> u64 {

@@ -55,6 +55,7 @@ impl Node {
             return;
         }
         self.end_tracing(&mut cluster.waits, pid, ending);
+        self.measure_at_exit(pid);
         self.release_resources(cluster, pid);
         self.orphan_children(&mut cluster.waits, pid);
         if ending == Ending::Exited(0) {

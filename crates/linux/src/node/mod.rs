@@ -1,5 +1,6 @@
 //! One machine of the cluster: its processes, its files and its own time.
 
+pub mod activity;
 pub mod aio;
 mod clocks;
 pub mod deadlock;
@@ -23,6 +24,7 @@ use elsewhen_faults::{Effect, TriggerEvent};
 use elsewhen_net::HostId;
 use elsewhen_random::{Purpose, Seed, Stream};
 
+use self::activity::Activity;
 use self::pid_map::PidMap;
 use self::run_queue::RunQueue;
 use crate::api::refusal;
@@ -52,12 +54,13 @@ pub struct Node {
     pub ipc: Ipc,
     pub aio: aio::Aio,
     pub tracees: ptrace::Tracees,
-    last_pid: Pid,
+    pub last_pid: Pid,
     /// Stands still while the node is idle, and catches up when it wakes.
     pub time_ns: u64,
     /// When it was last idle.
     pub woke_ns: u64,
     pub busy_ns: u64,
+    pub activity: Activity,
     /// Mapped since its processes were last weighed.
     pub unweighed_bytes: u64,
     pub clocks: Clocks,
@@ -95,6 +98,7 @@ impl Node {
             time_ns: 0,
             woke_ns: 0,
             busy_ns: 0,
+            activity: Activity::default(),
             unweighed_bytes: 0,
             faults: Vec::new(),
             paused: false,
@@ -128,7 +132,7 @@ impl Node {
         thread.affinity &= self.spec.limits.processor_mask();
         self.process_mut(thread.pid).threads.push(tid);
         self.threads.insert(tid, thread);
-        self.make_runnable(tid);
+        self.queue.add(tid);
     }
 
     pub fn new_pid(&mut self) -> Outcome<Pid> {
@@ -139,6 +143,7 @@ impl Node {
             self.last_pid = if self.last_pid + 1 < PID_MAX { self.last_pid + 1 } else { INIT + 1 };
             let pid = self.last_pid;
             if !self.threads.contains_key(&pid) && !self.processes.contains_key(&pid) {
+                self.activity.threads_made += 1;
                 return Ok(pid);
             }
         }
@@ -147,7 +152,7 @@ impl Node {
     /// Starts afresh all that counts from the machine's boot.
     pub fn reboot(&mut self) {
         self.clocks.restart(self.time_ns);
-        self.busy_ns = 0;
+        (self.busy_ns, self.activity) = (0, Activity::since(self.time_ns));
         self.boot_id = rand::Rng::random(&mut self.drive.random);
     }
 

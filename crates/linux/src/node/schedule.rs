@@ -36,6 +36,7 @@ impl Node {
     }
 
     pub fn make_runnable(&mut self, tid: Pid) {
+        self.count_switch(tid, |switches| switches.voluntary += 1);
         self.queue.add(tid);
     }
 
@@ -56,8 +57,12 @@ impl Node {
         let rival = queue.running.filter(|_| !has_yielded);
         if let Some(index) = queue.style.choose(&mut self.schedule, rival, &queue.waiting) {
             let next = queue.waiting.swap_remove(index);
-            queue.waiting.extend(queue.running.replace(next));
+            if let Some(previous) = queue.running.replace(next) {
+                queue.waiting.push(previous);
+                self.count_switch(previous, |switches| switches.involuntary += 1);
+            }
         }
+        let queue = &mut self.queue;
         queue.slice_left_ns = queue.style.slice_ns(&mut self.schedule);
         queue.running.expect("the node has work")
     }

@@ -2,16 +2,20 @@
 
 pub mod arguments;
 pub mod call;
+pub mod footprint;
 pub mod limits;
 pub mod samples;
 pub mod thread;
 pub mod timer;
+pub mod usage;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use self::footprint::Footprint;
 use self::limits::Limits;
 use self::timer::Timer;
+use self::usage::Usage;
 use crate::api::event::Ending;
 use crate::base::credentials::Credentials;
 use crate::base::id::{INIT, Pid, TaskId};
@@ -59,6 +63,8 @@ pub struct Process {
     pub processor_ns: u64,
     /// Of the children that it has waited for.
     pub children_processor_ns: u64,
+    pub usage: Usage,
+    pub footprint: Footprint,
 }
 
 #[derive(Clone)]
@@ -145,6 +151,8 @@ impl Process {
             started_ns,
             processor_ns: 0,
             children_processor_ns: 0,
+            usage: Usage::default(),
+            footprint: Footprint::default(),
         }
     }
 

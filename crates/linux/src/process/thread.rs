@@ -7,6 +7,7 @@ use elsewhen_cpu::Context;
 
 use super::call::Call;
 use super::samples::Samples;
+use super::usage::Switches;
 use crate::base::id::Pid;
 use crate::memory::futex::ExitFutexes;
 use crate::memory::space::AddressSpace;
@@ -61,6 +62,7 @@ pub struct Thread {
     /// What that was at its last system call.
     pub called_at_ns: u64,
     pub samples: Samples,
+    pub switches: Switches,
 }
 
 impl Thread {
@@ -86,6 +88,7 @@ impl Thread {
             called_at_ns: 0,
             samples: Default::default(),
             processor_ns: 0,
+            switches: Switches::default(),
         }
     }
 

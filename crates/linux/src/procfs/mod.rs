@@ -1,14 +1,24 @@
 //! /proc and /sys. Entries about processes are made anew at each look-up.
 
+mod activity;
+pub mod cgroup;
+mod descriptors;
+mod mappings;
+mod memory;
+mod mounts;
 pub mod node_files;
 mod process_files;
+pub mod processors;
+mod settings;
+mod status;
 
 use std::rc::Rc;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use self::node_files::Reader;
-use self::process_files::PROCESS_FILES;
+use self::process_files::{MEMORY_FILES, PROCESS_FILES, Subject};
+use crate::api::spec::NodeLimits;
 use crate::base::clock::Clock;
 use crate::base::id::Pid;
 use crate::base::stop::*;
@@ -25,17 +35,39 @@ pub struct Viewer<'a> {
     pub tid: Pid,
 }
 
+/// The folder and the name of each file that a node has from its start.
+pub fn node_paths(limits: NodeLimits) -> Vec<(Rc<str>, &'static str, ProcFile)> {
+    let fixed = node_files::FIXED_FILES.iter().chain(settings::FILES);
+    let fixed = fixed.map(|&(path, text)| (path, ProcFile::Fixed(text)));
+    let changing = node_files::all().map(|&(path, _)| (path, ProcFile::OfNode(path)));
+    let placed = fixed.chain(changing).map(|(path, file)| {
+        let (folder, name) = path.rsplit_once('/').expect("an absolute path");
+        (folder.into(), name, file)
+    });
+    placed.chain((0..limits.processors()).flat_map(processors::paths)).collect()
+}
+
 pub fn text(reader: &mut Reader, file: ProcFile) -> Outcome<Vec<u8>> {
     match file {
         ProcFile::Fixed(text) => Ok(text.into()),
-        ProcFile::OfNode(path) => Ok(node_files::text(reader, path).into()),
+        ProcFile::OfNode(path) => Ok(node_files::text(reader, path)?.into()),
+        ProcFile::OfProcessor(number, name) => {
+            Ok(processors::text(reader.node.spec.limits, number, name).into())
+        }
+        ProcFile::OfCache(number, index, name) => {
+            Ok(processors::cache_text(reader.node.spec.limits, number, index, name).into())
+        }
+        ProcFile::OfDescriptor(id, number) => {
+            Ok(descriptors::details(reader.node, id, number)?.into())
+        }
         ProcFile::OfTask(name, id) => {
-            let (_, generate) = PROCESS_FILES.iter().find(|it| it.0 == name).ok_or(ENOENT)?;
-            Ok(generate(&process_files::Subject::find(reader.node, id)?))
+            if MEMORY_FILES.iter().any(|it| it.0 == name) {
+                reader.node.measure(reader.node.process_of(id)?.pid)?;
+            }
+            let (_, generate) = task_files().find(|it| it.0 == name).ok_or(ENOENT)?;
+            Ok(generate(&Subject::find(reader.node, id)?))
         }
-        ProcFile::Name(id) => {
-            Ok([process_files::Subject::find(reader.node, id)?.name(), b"\n"].concat())
-        }
+        ProcFile::Name(id) => Ok([Subject::find(reader.node, id)?.name(), b"\n"].concat()),
         ProcFile::CoreDumpFilter(id) => {
             let filter = reader.node.process_of(id)?.settings.core_dump_filter;
             Ok(format!("{:08x}\n", filter.unwrap_or(0x33)).into())
@@ -44,6 +76,10 @@ pub fn text(reader: &mut Reader, file: ProcFile) -> Outcome<Vec<u8>> {
             Ok(format!("{}\n", reader.node.process_of(id)?.settings.oom_score_adjustment).into())
         }
     }
+}
+
+fn task_files() -> impl Iterator<Item = &'static (&'static str, process_files::ProcessFile)> {
+    PROCESS_FILES.iter().chain(MEMORY_FILES)
 }
 
 pub fn write(node: &mut Node, writer: Pid, file: ProcFile, bytes: &[u8]) -> Outcome<usize> {
@@ -82,17 +118,18 @@ fn names(viewer: Viewer, directory: ProcDirectory) -> Option<Vec<String>> {
     let numbers: Vec<Pid> = match directory {
         ProcDirectory::Root => viewer.node.processes.keys().copied().collect(),
         ProcDirectory::Threads(id) => viewer.node.process_of(id).ok()?.threads.clone(),
-        ProcDirectory::Descriptors(id) => {
+        ProcDirectory::Descriptors(id) | ProcDirectory::DescriptorDetails(id) => {
             viewer.node.process_of(id).ok()?.descriptors.iter().map(|(number, _)| number).collect()
         }
-        ProcDirectory::Task(_) => {
-            let files = PROCESS_FILES.iter().map(|(name, _)| name);
+        ProcDirectory::Task(_) | ProcDirectory::Thread(_) => {
+            let files = task_files().map(|(name, _)| name);
             let others = [
                 "comm",
                 "coredump_filter",
                 "cwd",
                 "exe",
                 "fd",
+                "fdinfo",
                 "net",
                 "oom_score_adj",
                 "root",
@@ -138,15 +175,26 @@ pub fn child(viewer: Viewer, parent: &Rc<Inode>, name: &[u8]) -> Option<Rc<Inode
                 .threads
                 .iter()
                 .find(|&&tid| Some(tid) == number)?;
-            (id, folder(ProcDirectory::Task(tid)))
+            (id, folder(ProcDirectory::Thread(tid)))
         }
         (ProcDirectory::Descriptors(id), _) => {
             let file = viewer.node.process_of(id).ok()?.descriptors.file(number?).ok()?;
             (id, magic_link(&file.path, &file.inode))
         }
-        (ProcDirectory::Task(id), "fd") => (id, folder(ProcDirectory::Descriptors(id))),
+        (ProcDirectory::DescriptorDetails(id), _) => {
+            viewer.node.process_of(id).ok()?.descriptors.file(number?).ok()?;
+            (id, Kind::Generated(ProcFile::OfDescriptor(id, number?)))
+        }
+        (ProcDirectory::Task(id) | ProcDirectory::Thread(id), "fdinfo") => {
+            (id, folder(ProcDirectory::DescriptorDetails(id)))
+        }
+        (ProcDirectory::Task(id) | ProcDirectory::Thread(id), "fd") => {
+            (id, folder(ProcDirectory::Descriptors(id)))
+        }
         (ProcDirectory::Task(id), "task") => (id, folder(ProcDirectory::Threads(id))),
-        (ProcDirectory::Task(id), _) => (id, task_entry(viewer, id, text)?),
+        (ProcDirectory::Task(id) | ProcDirectory::Thread(id), _) => {
+            (id, task_entry(viewer, id, text)?)
+        }
     };
     let permissions = match kind {
         Kind::Generated(file) if file.is_writable() => 0o644,
@@ -184,7 +232,7 @@ fn task_entry(viewer: Viewer, id: Pid, name: &str) -> Option<Kind> {
             process.program.as_ref().map(|program| magic_link(&program.path, &program.inode))?
         }
         _ => {
-            let &(name, _) = PROCESS_FILES.iter().find(|(known, _)| *known == name)?;
+            let &(name, _) = task_files().find(|(known, _)| *known == name)?;
             Kind::Generated(ProcFile::OfTask(name, id))
         }
     })

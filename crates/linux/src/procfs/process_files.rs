@@ -1,44 +1,67 @@
-//! The files in /proc that describe a process or a thread. Which pages are resident is the host's
-//! business, so every such figure is 0.
+//! The files in /proc that describe a process or a thread.
 
+use std::cell::Ref;
 use std::ops::Range;
 
-use elsewhen_cpu::{ADDRESS_LIMIT, Backing, PAGE_BYTES, Protection, Region};
-
-use super::node_files::cgroup_files;
-use crate::base::clock::TICK_NS;
-use crate::base::credentials::Ids;
+use super::{mappings, mounts, status};
 use crate::base::id::Pid;
 use crate::base::stop::*;
-use crate::fs::inode::{MEMORY_DEVICE, PROC_DEVICE, SYS_DEVICE};
-use crate::memory::space::{AddressSpace, Label};
+use crate::memory::space::AddressSpace;
 use crate::node::Node;
 use crate::process::Process;
+use crate::process::footprint::Footprint;
 use crate::process::thread::Thread;
-use crate::signal::Action;
+use crate::process::usage::{Switches, Usage};
 
 pub type ProcessFile = fn(&Subject) -> Vec<u8>;
 
-pub const PROCESS_FILES: [(&str, ProcessFile); 11] = [
+const ALL_IDS: &[u8] = b"         0          0 4294967295\n";
+const NO_ID: &[u8] = b"4294967295";
+
+pub const PROCESS_FILES: &[(&str, ProcessFile)] = &[
+    ("auxv", |subject| subject.space().map_or(Vec::new(), |space| space.auxiliary.to_vec())),
     ("cgroup", |_| b"0::/\n".to_vec()),
+    ("children", |subject| subject.children()),
     ("cmdline", |subject| subject.memory(|space| space.arguments.clone())),
+    ("cpuset", |_| b"/\n".to_vec()),
     ("environ", |subject| subject.memory(|space| space.environment.clone())),
+    ("gid_map", |_| ALL_IDS.to_vec()),
+    ("io", |subject| subject.transfers()),
     ("limits", |subject| subject.process.limits.describe().into()),
-    ("maps", |subject| subject.maps(|_| String::new())),
-    ("mountinfo", |subject| subject.mounts(true)),
-    ("mounts", |subject| subject.mounts(false)),
-    ("smaps", |subject| subject.maps(usage)),
-    ("stat", |subject| subject.stat()),
-    ("statm", |subject| format!("{} 0 0 0 0 0 0\n", subject.mapped_bytes() / PAGE_BYTES).into()),
-    ("status", |subject| subject.status()),
+    ("loginuid", |_| NO_ID.to_vec()),
+    ("maps", mappings::maps),
+    ("mountinfo", |subject| mounts::in_detail(subject.node).into()),
+    ("mounts", |subject| mounts::in_brief(subject.node).into()),
+    ("schedstat", |subject| {
+        let Switches { voluntary, involuntary } = subject.switches();
+        format!("{} 0 {}\n", subject.processor_ns(), 1 + voluntary + involuntary).into()
+    }),
+    ("sessionid", |_| NO_ID.to_vec()),
+    ("setgroups", |_| b"allow\n".to_vec()),
+    ("uid_map", |_| ALL_IDS.to_vec()),
+    ("wchan", |_| b"0".to_vec()),
+];
+
+/// The process's memory is counted before these are read.
+pub const MEMORY_FILES: &[(&str, ProcessFile)] = &[
+    ("oom_score", |subject| {
+        let badness =
+            subject.node.badness(subject.process.pid, subject.footprint().anonymous_bytes);
+        format!("{}\n", badness.map_or(0, |badness| (1000 + badness) * 2 / 3)).into()
+    }),
+    ("smaps", mappings::smaps),
+    ("smaps_rollup", mappings::rollup),
+    ("stat", status::stat),
+    ("statm", status::statm),
+    ("status", status::status),
 ];
 
 pub struct Subject<'a> {
-    node: &'a Node,
-    id: Pid,
-    process: &'a Process,
+    pub node: &'a Node,
+    pub id: Pid,
+    pub process: &'a Process,
     /// A process that has ended has none.
-    thread: Option<&'a Thread>,
+    pub thread: Option<&'a Thread>,
 }
 
 impl<'a> Subject<'a> {
@@ -52,7 +75,7 @@ impl<'a> Subject<'a> {
         self.thread.map_or(b"defunct", |thread| &thread.name)
     }
 
-    fn state(&self) -> &'static str {
+    pub fn state(&self) -> &'static str {
         match self.thread {
             None => "Z (zombie)",
             Some(_) if self.process.stopped => "T (stopped)",
@@ -61,150 +84,44 @@ impl<'a> Subject<'a> {
         }
     }
 
-    fn mapped_bytes(&self) -> u64 {
-        self.thread.map_or(0, |thread| thread.space.borrow().mapped_bytes())
+    pub fn space(&self) -> Option<Ref<'a, AddressSpace>> {
+        self.thread.map(|thread| thread.space.borrow())
+    }
+
+    pub fn footprint(&self) -> &'a Footprint {
+        &self.process.footprint
+    }
+
+    /// The first thread stands for its whole process.
+    pub fn processor_ns(&self) -> u64 {
+        let other = self.thread.filter(|_| self.id != self.process.pid);
+        other.map_or(self.process.processor_ns, |thread| thread.processor_ns)
+    }
+
+    pub fn switches(&self) -> Switches {
+        self.thread.map_or(self.process.usage.switches, |thread| thread.switches)
     }
 
     fn memory(&self, range: fn(&AddressSpace) -> Range<u64>) -> Vec<u8> {
-        let Some(space) = self.thread.map(|thread| thread.space.borrow()) else {
-            return Vec::new();
-        };
+        let Some(space) = self.space() else { return Vec::new() };
         let range = range(&space);
         let mut bytes = vec![0; (range.end - range.start) as usize];
         space.memory.read(range.start, &mut bytes).map(|()| bytes).unwrap_or_default()
     }
 
-    fn maps(&self, details: fn(&Region<Label>) -> String) -> Vec<u8> {
-        let Some(space) = self.thread.map(|thread| thread.space.borrow()) else {
-            return Vec::new();
-        };
-        let regions = space.memory.regions(0..ADDRESS_LIMIT);
-        regions.flat_map(|region| [map_line(region), details(region).into()]).flatten().collect()
+    /// They all belong to the first thread.
+    fn children(&self) -> Vec<u8> {
+        let children = self.node.processes.values().filter(|process| process.parent == self.id);
+        children.flat_map(|child| format!("{} ", child.pid).into_bytes()).collect()
     }
 
-    fn mounts(&self, in_detail: bool) -> Vec<u8> {
-        let mounts = &self.node.mounts;
-        let mut all = vec![
-            (
-                b"/".to_vec(),
-                mounts.root.device,
-                "ext4",
-                if self.node.spec.is_read_only { "ro" } else { "rw" },
-            ),
-            (b"/proc".to_vec(), PROC_DEVICE, "proc", "ro"),
-            (b"/sys".to_vec(), SYS_DEVICE, "sysfs", "ro"),
-            (b"/dev".to_vec(), MEMORY_DEVICE, "tmpfs", "rw"),
-        ];
-        all.extend(mounts.points().map(|point| {
-            let mode = if mounts.is_read_only(&point.root) { "ro" } else { "rw" };
-            let kind = if point.root.is_on_disk() { "ext4" } else { "tmpfs" };
-            (mounts.path_of(&point.parent, &point.name), point.root.device, kind, mode)
-        }));
-        if !cgroup_files(self.node.spec.limits).is_empty() {
-            all.push((b"/sys/fs/cgroup".to_vec(), SYS_DEVICE, "cgroup2", "ro"));
-        }
-        let lines = (1..).zip(all).map(|(id, (path, device, kind, mode))| {
-            let path = String::from_utf8_lossy(&path).replace('\\', "\\134").replace(' ', "\\040");
-            match in_detail {
-                true => format!("{id} 1 0:{device} / {path} {mode} - {kind} {kind} {mode}\n"),
-                false => format!("{kind} {path} {kind} {mode} 0 0\n"),
-            }
-        });
-        lines.collect::<String>().into()
+    fn transfers(&self) -> Vec<u8> {
+        let Usage { reads, writes, disk_writes, .. } = self.process.usage;
+        format!(
+            "rchar: {}\nwchar: {}\nsyscr: {}\nsyscw: {}\nread_bytes: 0\nwrite_bytes: {}\n\
+             cancelled_write_bytes: 0\n",
+            reads.bytes, writes.bytes, reads.calls, writes.calls, disk_writes.bytes
+        )
+        .into()
     }
-
-    fn stat(&self) -> Vec<u8> {
-        let process = self.process;
-        let own_ns =
-            self.thread.filter(|_| self.id != process.pid).map(|thread| thread.processor_ns);
-        // By the numbers that proc(5) gives them.
-        let mut fields = [0; 53];
-        for (number, value) in [
-            (4, process.parent.into()),
-            (5, process.group.into()),
-            (6, process.session.into()),
-            (8, -1),
-            (14, (own_ns.unwrap_or(process.processor_ns) / TICK_NS) as i64),
-            (16, (process.children_processor_ns / TICK_NS) as i64),
-            (18, i64::from(20 + process.settings.nice)),
-            (19, process.settings.nice.into()),
-            (20, process.threads.len().max(1) as i64),
-            (22, (process.started_ns / TICK_NS) as i64),
-            (23, self.mapped_bytes() as i64),
-            (25, i64::MAX),
-            (28, self.thread.map_or(0, |thread| thread.space.borrow().layout.stack_top) as i64),
-            (38, process.exit_signal.into()),
-        ] {
-            fields[number] = value;
-        }
-        let numbers: Vec<_> = fields[4..].iter().map(i64::to_string).collect();
-        let rest = format!(") {} {}\n", &self.state()[..1], numbers.join(" "));
-        [format!("{} (", self.id).as_bytes(), self.name(), rest.as_bytes()].concat()
-    }
-
-    fn status(&self) -> Vec<u8> {
-        let (process, held) = (self.process, self.process.credentials.capabilities);
-        let ids =
-            |Ids { real, effective, saved }| format!("{real}\t{effective}\t{saved}\t{effective}");
-        let of_thread = |get: fn(&Thread) -> u64| format!("{:016x}", self.thread.map_or(0, get));
-        let fields = [
-            ("Umask", format!("{:04o}", process.fs.umask.get())),
-            ("State", self.state().into()),
-            ("Tgid", process.pid.to_string()),
-            ("Pid", self.id.to_string()),
-            ("PPid", process.parent.to_string()),
-            ("TracerPid", "0".into()),
-            ("Uid", ids(process.credentials.user)),
-            ("Gid", ids(process.credentials.group)),
-            ("Groups", process.credentials.groups.iter().map(|gid| format!("{gid} ")).collect()),
-            ("VmSize", format!("{:>8} kB", self.mapped_bytes() >> 10)),
-            ("VmRSS", format!("{:>8} kB", 0)),
-            ("Threads", process.threads.len().max(1).to_string()),
-            ("SigPnd", of_thread(|thread| thread.pending.set.0)),
-            ("ShdPnd", format!("{:016x}", process.pending.set.0)),
-            ("SigBlk", of_thread(|thread| thread.blocked.0)),
-            ("SigIgn", format!("{:016x}", process.actions.matching(Action::is_ignore).0)),
-            ("SigCgt", format!("{:016x}", process.actions.matching(Action::has_handler).0)),
-            ("CapInh", format!("{:016x}", held.inheritable)),
-            ("CapPrm", format!("{:016x}", held.permitted)),
-            ("CapEff", format!("{:016x}", held.effective)),
-            ("CapBnd", format!("{:016x}", held.bounding)),
-            ("CapAmb", format!("{:016x}", held.ambient)),
-        ];
-        let lines: String =
-            fields.iter().map(|(name, value)| format!("{name}:\t{value}\n")).collect();
-        [b"Name:\t", self.name(), b"\n", lines.as_bytes()].concat()
-    }
-}
-
-fn map_line(region: &Region<Label>) -> Vec<u8> {
-    let letters = [(Protection::READ, 'r'), (Protection::WRITE, 'w'), (Protection::EXECUTE, 'x')];
-    let letters =
-        letters.map(|(flag, letter)| if region.protection.contains(flag) { letter } else { '-' });
-    let (sharing, offset) = match region.backing {
-        Backing::Zero => ('p', 0),
-        Backing::Private { offset, .. } => ('p', offset),
-        Backing::Shared { offset, .. } => ('s', offset),
-    };
-    let (inode, name): (_, &[u8]) = match &region.label {
-        Label::Anonymous | Label::Unforked | Label::Wiped | Label::GrowsDown => (0, b""),
-        Label::Heap => (0, b"[heap]"),
-        Label::Stack => (0, b"[stack]"),
-        Label::Vdso => (0, b"[vdso]"),
-        Label::Vvar => (0, b"[vvar]"),
-        Label::File(file) => (file.inode, &file.path),
-    };
-    let (start, end, letters) = (region.start, region.end, String::from_iter(letters));
-    let numbers = format!("{start:08x}-{end:08x} {letters}{sharing} {offset:08x} 00:00 {inode} ");
-    let width = if name.is_empty() { 0 } else { 73 };
-    [format!("{numbers:width$}").as_bytes(), name, b"\n"].concat()
-}
-
-fn usage(region: &Region<Label>) -> String {
-    let names =
-        ["Rss", "Pss", "Shared_Clean", "Shared_Dirty", "Private_Clean", "Private_Dirty", "Swap"];
-    let all = [("Size", (region.end - region.start) >> 10)]
-        .into_iter()
-        .chain(names.map(|name| (name, 0)));
-    all.map(|(name, size)| format!("{:<16}{size:>8} kB\n", format!("{name}:"))).collect()
 }

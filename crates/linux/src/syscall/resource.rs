@@ -1,5 +1,7 @@
 //! Limits, usage and scheduling.
 
+use elsewhen_cpu::PAGE_BYTES;
+
 use crate::base::clock::{Clock, TICK_NS};
 use crate::base::credentials::Capability;
 use crate::base::id::{INIT, Pid};
@@ -8,6 +10,7 @@ use crate::base::timespec::{TimePair, Unit};
 use crate::process::Process;
 use crate::process::call::Args;
 use crate::process::limits::Limits;
+use crate::process::usage::Usage;
 use crate::task::Task;
 
 pub fn prlimit64(task: &mut Task, [pid, resource, new, old, ..]: Args) -> Outcome {
@@ -25,21 +28,54 @@ pub fn prlimit64(task: &mut Task, [pid, resource, new, old, ..]: Args) -> Outcom
     task.write_if_asked(old, &previous).map(|()| 0)
 }
 
-/// An `rusage`, whose first field is the user time.
-pub fn usage(processor_ns: u64) -> [TimePair; 9] {
-    let mut usage = [TimePair::default(); 9];
-    usage[0] = TimePair::new(processor_ns, Unit::Micro);
-    usage
+/// What an `rusage` says.
+#[derive(Clone, Copy, Default)]
+pub struct Spent {
+    pub processor_ns: u64,
+    pub peak_bytes: u64,
+    usage: Usage,
+}
+
+impl Spent {
+    /// With the children that it has waited for.
+    pub fn by_child(child: &Process) -> Self {
+        Self {
+            processor_ns: child.processor_ns + child.children_processor_ns,
+            peak_bytes: child.footprint.peak_bytes.max(child.footprint.children_peak_bytes),
+            usage: child.usage,
+        }
+    }
+
+    /// Each page that it has held was one minor fault.
+    pub fn to_words(self) -> [u64; 18] {
+        let mut words = [0; 18];
+        [words[0], words[1]] = bytemuck::cast(TimePair::new(self.processor_ns, Unit::Micro));
+        (words[4], words[8]) = (self.peak_bytes >> 10, self.peak_bytes / PAGE_BYTES);
+        words[12] = self.usage.disk_writes.bytes.div_ceil(512);
+        (words[16], words[17]) = (self.usage.switches.voluntary, self.usage.switches.involuntary);
+        words
+    }
 }
 
 pub fn getrusage(task: &mut Task, [who, address, ..]: Args) -> Outcome {
-    let processor_ns = match who as i32 {
-        libc::RUSAGE_SELF => task.process().processor_ns,
-        libc::RUSAGE_CHILDREN => task.process().children_processor_ns,
-        libc::RUSAGE_THREAD => task.thread().processor_ns,
+    if who as i32 == libc::RUSAGE_SELF {
+        task.node.measure(task.pid)?;
+    }
+    let (&Process { processor_ns, children_processor_ns, usage, footprint, .. }, thread) =
+        (task.process(), task.thread());
+    let (processor_ns, peak_bytes, usage) = match who as i32 {
+        libc::RUSAGE_SELF => (processor_ns, footprint.peak_bytes, usage),
+        libc::RUSAGE_CHILDREN => {
+            (children_processor_ns, footprint.children_peak_bytes, Usage::default())
+        }
+        libc::RUSAGE_THREAD => (
+            thread.processor_ns,
+            footprint.peak_bytes,
+            Usage { switches: thread.switches, ..Usage::default() },
+        ),
         _ => return Err(EINVAL),
     };
-    task.write(address, &usage(processor_ns)).map(|()| 0)
+    task.write(address, &Spent { processor_ns, peak_bytes, usage }.to_words()).map(|()| 0)
 }
 
 pub fn times(task: &mut Task, [address, ..]: Args) -> Outcome {

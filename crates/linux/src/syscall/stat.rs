@@ -5,7 +5,9 @@ use std::rc::Rc;
 use crate::base::identity::{DISK_BYTES, FREE_DISK_BYTES, FREE_MEMORY_BYTES, MEMORY_BYTES};
 use crate::base::stop::*;
 use crate::base::timespec::TimePair;
-use crate::fs::inode::{ANONYMOUS_DEVICE, Inode, Kind, MEMORY_DEVICE, PROC_DEVICE, SYS_DEVICE};
+use crate::fs::inode::{
+    ANONYMOUS_DEVICE, CGROUP_DEVICE, Inode, Kind, MEMORY_DEVICE, PROC_DEVICE, SYS_DEVICE,
+};
 use crate::fs::walk::Follow;
 use crate::process::call::Args;
 use crate::procfs;
@@ -87,6 +89,7 @@ fn write_statfs(task: &mut Task, inode: &Inode, path: &[u8], address: u64) -> Ou
     let (magic, total_bytes, free_bytes) = match (inode.device, inode.file_type()) {
         (PROC_DEVICE, _) => (libc::PROC_SUPER_MAGIC, 0, 0),
         (SYS_DEVICE, _) => (libc::SYSFS_MAGIC, 0, 0),
+        (CGROUP_DEVICE, _) => (libc::CGROUP2_SUPER_MAGIC, 0, 0),
         (ANONYMOUS_DEVICE, libc::S_IFREG) => (libc::TMPFS_MAGIC, 0, 0),
         (ANONYMOUS_DEVICE, libc::S_IFIFO) => (PIPEFS_MAGIC, 0, 0),
         (ANONYMOUS_DEVICE, libc::S_IFSOCK) => (SOCKFS_MAGIC, 0, 0),

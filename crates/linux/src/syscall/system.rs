@@ -3,7 +3,7 @@
 use elsewhen_cpu::Protection;
 
 use crate::base::clock::{Clock, SECOND_NS};
-use crate::base::identity::{FREE_MEMORY_BYTES, KERNEL_RELEASE, KERNEL_VERSION, MEMORY_BYTES};
+use crate::base::identity::{KERNEL_RELEASE, KERNEL_VERSION};
 use crate::base::stop::*;
 use crate::file::device::Device;
 use crate::memory::buffers::Buffers;
@@ -31,7 +31,9 @@ pub fn uname(task: &mut Task, [address, ..]: Args) -> Outcome {
 pub fn sysinfo(task: &mut Task, [address, ..]: Args) -> Outcome {
     let mut words = [0; 14];
     words[0] = task.node.read_clock(Clock::Monotonic) / SECOND_NS;
-    (words[4], words[5]) = (MEMORY_BYTES, FREE_MEMORY_BYTES);
+    words[1..4].copy_from_slice(&task.node.loads());
+    // Programs call this only for the total, so it is not worth a new count.
+    (words[4], words[5]) = (task.node.machine_bytes(), task.node.free_bytes());
     words[10] = task.node.threads.len() as u64;
     // Sizes are counted in units of one byte.
     words[13] = 1;

@@ -1,7 +1,7 @@
 //! Waiting for a change in a child or a tracee.
 
 use super::process::process_behind;
-use super::resource::usage;
+use super::resource::Spent;
 use crate::base::id::Pid;
 use crate::base::stop::*;
 use crate::base::wait::{ANY, Key};
@@ -16,7 +16,7 @@ struct Waited {
     info: SignalInfo,
     pid: Pid,
     status: i32,
-    processor_ns: u64,
+    spent: Spent,
 }
 
 /// It is given a child's or a tracee's number, and its process group.
@@ -40,7 +40,7 @@ fn report_tracee(task: &mut Task, tid: Pid, change: Change, consumes: bool) -> W
         Change::Ended(_) => _ = task.node.tracees.remove(&tid),
         _ => task.node.tracees.get_mut(&tid).expect("it was listed").change = None,
     }
-    Waited { info, pid: tid, status: change.wait_status(), processor_ns: 0 }
+    Waited { info, pid: tid, status: change.wait_status(), spent: Spent::default() }
 }
 
 /// `None` if `WNOHANG` is among the options and no chosen child has changed.
@@ -74,17 +74,19 @@ fn wait(task: &mut Task, chosen: Choice, options: i32) -> Outcome<Option<Waited>
         let key = Key::Child(task.process_id());
         return if has(libc::WNOHANG) { Ok(None) } else { Err(task.wait_for(key, ANY)) };
     };
-    let (pid, processor_ns) = (child.pid, child.processor_ns + child.children_processor_ns);
+    let (pid, spent) = (child.pid, Spent::by_child(child));
     let info = child.info_for_parent(libc::SIGCHLD, change);
     match change {
         _ if has(libc::WNOWAIT) => {}
         Change::Ended(_) => {
             task.node.processes.remove(&pid);
-            task.process_mut().children_processor_ns += processor_ns;
+            let Process { children_processor_ns, footprint, .. } = task.process_mut();
+            *children_processor_ns += spent.processor_ns;
+            footprint.children_peak_bytes = footprint.children_peak_bytes.max(spent.peak_bytes);
         }
         _ => task.node.process_mut(pid).change = None,
     }
-    Ok(Some(Waited { info, pid, status: change.wait_status(), processor_ns }))
+    Ok(Some(Waited { info, pid, status: change.wait_status(), spent }))
 }
 
 pub fn wait4(task: &mut Task, [pid, status, options, resources, ..]: Args) -> Outcome {
@@ -98,7 +100,7 @@ pub fn wait4(task: &mut Task, [pid, status, options, resources, ..]: Args) -> Ou
     };
     let Some(waited) = wait(task, &chosen, options | libc::WEXITED)? else { return Ok(0) };
     task.write_if_asked(status, &waited.status)?;
-    task.write_if_asked(resources, &usage(waited.processor_ns))?;
+    task.write_if_asked(resources, &waited.spent.to_words())?;
     Ok(waited.pid as u64)
 }
 
@@ -124,6 +126,6 @@ pub fn waitid(task: &mut Task, [kind, id, info, options, resources, _]: Args) ->
     };
     let nobody = SignalInfo::from_process(0, 0, 0, 0);
     task.write_if_asked(info, &waited.as_ref().map_or(nobody, |waited| waited.info))?;
-    task.write_if_asked(resources, &usage(waited.map_or(0, |waited| waited.processor_ns)))?;
+    task.write_if_asked(resources, &waited.map_or(Spent::default(), |it| it.spent).to_words())?;
     Ok(0)
 }

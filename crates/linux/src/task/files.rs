@@ -74,7 +74,7 @@ impl Task<'_, '_> {
                 let mut snapshot = file.snapshot.borrow_mut();
                 if offset == 0 || snapshot.is_none() {
                     let network = &self.cluster.network;
-                    let mut reader = Reader { node: self.node, network, pid: self.pid };
+                    let mut reader = Reader { node: self.node, network };
                     *snapshot = Some(procfs::text(&mut reader, *generated)?);
                 }
                 let text = snapshot.iter().flatten().skip(offset as usize);

@@ -67,6 +67,7 @@ impl Task<'_, '_> {
                 other => other?,
             };
             buffers.scatter(&mut self.memory(), done, &bytes)?;
+            self.node.count_usage(self.pid, |usage| usage.reads.add(done, bytes.len()));
             done += bytes.len() as u64;
             if !file.is_seekable() {
                 return Ok(done);
@@ -101,13 +102,26 @@ impl Task<'_, '_> {
                 false => offset.unwrap_or(file.position.get()),
             };
             file.check_alignment(start, &buffers)?;
-            let push = |task: &mut Task, done, bytes: &[u8]| task.push(file, start + done, bytes);
+            let push = |task: &mut Task, done, bytes: &[u8]| {
+                let pushed = task.push(file, start + done, bytes);
+                pushed.inspect(|&len| task.count_write(file, done, len))
+            };
             let done = self.write_all(file, buffers, 0, push)?;
             if offset.is_none() && file.is_seekable() {
                 file.position.set(start + done);
             }
         }
         self.finish_write(file, integrity)
+    }
+
+    fn count_write(&mut self, file: &OpenFile, done: u64, len: usize) {
+        let is_stored = file.inode.is_on_disk() && file.inode.contents().is_some();
+        self.node.count_usage(self.pid, |usage| {
+            usage.writes.add(done, len);
+            if is_stored {
+                usage.disk_writes.add(done, len);
+            }
+        });
     }
 
     /// Returns the call's progress, once that is durable if it has to be.

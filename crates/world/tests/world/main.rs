@@ -5,6 +5,7 @@ mod faults;
 mod host;
 mod looking;
 mod properties;
+mod resources;
 mod revision;
 mod services;
 mod system_call_page;

@@ -23,7 +23,7 @@ services:
         5,
     );
     let names = "ANTITHESIS_OUTPUT_DIR ANTITHESIS_SDK_LOCAL_OUTPUT ANTITHESIS_STOP_FAULTS \
-        GREETING HOSTNAME PATH PWD";
+        GREETING HOME HOSTNAME PATH PWD";
     assert_eq!(
         trial.lines_of("a"),
         ["alpha", "/made/here", "1234", "56", "10.0.0.3        b", names]
