@@ -104,6 +104,7 @@ macro_rules! families {
 
 families! {
     aio blocks inheritance mqueue seals seccomp settings tracing
+    listing multicast options
     attributes descriptors exec files flags interfaces ipc ipv6 locks memory notices passing paths
     pointers polling processes signals system tcp terminals threads time traps udp unix users
 }

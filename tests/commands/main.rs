@@ -25,6 +25,7 @@ mod images;
 mod launch;
 mod limits;
 mod liveness;
+mod network;
 mod plan;
 mod private;
 mod processes;

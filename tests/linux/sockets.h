@@ -39,3 +39,8 @@ static inline int option(int fd, int level, int name) {
 static inline void set_option(int fd, int level, int name, int value) {
     OK(setsockopt(fd, level, name, &value, sizeof value));
 }
+
+static inline long send_to(int fd, int peer, const void *bytes, size_t size) {
+    struct sockaddr_in address = address_of(peer);
+    return sendto(fd, bytes, size, 0, &address, sizeof address);
+}

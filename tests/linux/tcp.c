@@ -1,28 +1,8 @@
 // TCP over IPv4 loopback.
-#include "sockets.h"
+#include "connections.h"
 #include <netinet/tcp.h>
 #include <sys/epoll.h>
 #include <sys/sendfile.h>
-
-struct connection {
-    int client, server;
-};
-
-static int new_socket(int flags) { return OK(socket(AF_INET, SOCK_STREAM | flags, 0)); }
-
-static int new_listener(int flags) {
-    int fd = bound_socket(SOCK_STREAM | flags);
-    OK(listen(fd, 16));
-    return fd;
-}
-
-static struct connection connect_through(int listener) {
-    int client = new_socket(0);
-    OK(connect_to(client, listener));
-    return (struct connection){client, OK(accept(listener, NULL, NULL))};
-}
-
-static struct connection new_connection(void) { return connect_through(new_listener(0)); }
 
 CASE(both_ends_know_both_addresses) {
     struct sockaddr_in peer = {0};

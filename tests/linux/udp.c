@@ -1,11 +1,6 @@
 // UDP over IPv4 loopback.
 #include "sockets.h"
 
-static long send_to(int fd, int peer, const void *bytes, size_t size) {
-    struct sockaddr_in address = address_of(peer);
-    return sendto(fd, bytes, size, 0, &address, sizeof address);
-}
-
 CASE(a_reply_reaches_an_unbound_sender) {
     char text[8];
     struct sockaddr_in sender = {0};

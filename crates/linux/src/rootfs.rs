@@ -108,12 +108,12 @@ impl Tree<'_, '_> {
         for (path, target) in LINKS {
             self.put(path, 0o777, Kind::Symlink(target.into()))?;
         }
-        for (path, target) in (0..self.spec.limits.processors()).flat_map(procfs::processors::links)
-        {
+        let processors = (0..self.spec.limits.processors()).flat_map(procfs::processors::links);
+        for (path, target) in processors.chain(procfs::net::links(self.spec.networks.len())) {
             self.put(&path, 0o777, Kind::Symlink(target.into()))?;
         }
         // There are hundreds in every timeline, so neighbours share the walk to their folder.
-        for files in procfs::node_paths(self.spec.limits).chunk_by(|a, b| a.0 == b.0) {
+        for files in procfs::node_paths(self.spec).chunk_by(|a, b| a.0 == b.0) {
             let folder = self.folder(files[0].0.as_bytes())?;
             for &(_, name, file) in files {
                 let inode = self.inode(folder.device, 0o444, Kind::Generated(file));

@@ -44,7 +44,9 @@ impl Address {
             }
             (AF_INET6, &[high, low, _, _, _, _, ref rest @ ..]) if rest.len() >= 16 => {
                 let ip = *rest.first_chunk::<16>().expect("just measured");
-                Ok(Self::Inet6(SocketAddrV6::new(ip.into(), u16::from_be_bytes([high, low]), 0, 0)))
+                let scope = rest[16..].first_chunk().map_or(0, |&it| u32::from_le_bytes(it));
+                let port = u16::from_be_bytes([high, low]);
+                Ok(Self::Inet6(SocketAddrV6::new(ip.into(), port, 0, scope)))
             }
             (AF_UNIX, _) if body.len() <= UNIX_PATH_MAX => {
                 Ok(Self::Unix(UnixAddress::decode(body)))
@@ -96,6 +98,22 @@ impl Address {
             *key = inode_key;
         }
         self
+    }
+
+    pub fn inet(&self) -> Option<SocketAddr> {
+        match *self {
+            Self::Inet(inet) => Some(inet.into()),
+            Self::Inet6(inet) => Some(SocketAddr::new((*inet.ip()).into(), inet.port())),
+            _ => None,
+        }
+    }
+
+    /// The interface that an IPv6 address names.
+    pub(crate) fn scope(&self) -> Option<u32> {
+        match self {
+            Self::Inet6(inet) if inet.scope_id() != 0 => Some(inet.scope_id()),
+            _ => None,
+        }
     }
 
     pub(crate) fn unix(&self) -> Result<&UnixAddress> {

@@ -4,12 +4,36 @@ use std::any::Any;
 use std::fmt;
 use std::rc::Rc;
 
+use libc::{EINVAL, SCM_CREDENTIALS, SCM_RIGHTS, SOL_SOCKET};
+
+use crate::error::{Result, fail, unsupported};
+use crate::options::catalog;
+
 /// One `cmsghdr` and its data.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Control {
     pub level: i32,
     pub kind: i32,
     pub data: Vec<u8>,
+}
+
+impl Control {
+    /// Linux ignores rights and credentials outside Unix sockets, and acts on the rest of their level.
+    pub(crate) fn check_for_internet(&self) -> Result<()> {
+        match (self.level, self.kind) {
+            (SOL_SOCKET, SCM_RIGHTS | SCM_CREDENTIALS) => Ok(()),
+            (SOL_SOCKET, _) => self.refuse(),
+            _ => Ok(()),
+        }
+    }
+
+    /// A control message has the number of the option that it overrides.
+    pub(crate) fn refuse<T>(&self) -> Result<T> {
+        match catalog::find(self.level, self.kind) {
+            Some((name, _)) => unsupported(format!("the control message {name}"), EINVAL),
+            None => fail(EINVAL),
+        }
+    }
 }
 
 /// Something of the kernel's, such as open files, that a Unix socket carries without looking.
@@ -34,4 +58,6 @@ impl Eq for Parcel {}
 pub struct Ancillary {
     pub controls: Vec<Control>,
     pub parcel: Option<Parcel>,
+    /// When what was received came in, for [`crate::Network::timestamp_option`].
+    pub arrived_ns: Option<u64>,
 }

@@ -1,54 +1,70 @@
 //! The socket calls: each checks what all families share, and hands over to one.
 
-use libc::{
-    AF_INET, AF_INET6, AF_NETLINK, AF_PACKET, AF_UNIX, EAFNOSUPPORT, EAGAIN, EALREADY, EINPROGRESS,
-    EINVAL, EOPNOTSUPP, EPERM, EPROTONOSUPPORT, ESOCKTNOSUPPORT, IPPROTO_ICMP, IPPROTO_MPTCP,
-    IPPROTO_SCTP, IPPROTO_TCP, IPPROTO_UDP, IPPROTO_UDPLITE, NETLINK_ROUTE, SOCK_CLOEXEC,
-    SOCK_DGRAM, SOCK_NONBLOCK, SOCK_RAW, SOCK_SEQPACKET, SOCK_STREAM,
-};
+use libc::*;
 
 use crate::address::Address;
-use crate::ancillary::Ancillary;
+use crate::ancillary::{Ancillary, Control};
 use crate::error::{Error, Result, fail, unsupported};
-use crate::host::{HostId, SOMAXCONN};
+use crate::host::HostId;
 use crate::inbox::Received;
 use crate::network::Network;
 use crate::ports::Binding;
+use crate::settings::SOMAXCONN;
 use crate::socket::{Common, Credentials, Family, Role, SocketId};
 
-const DOMAINS: std::ops::Range<i32> = 1..46;
 const SOCKET_TYPES: std::ops::Range<i32> = 0..11;
 
-/// The family and the type that `socket`'s arguments ask for.
-fn classify(domain: i32, socket_type: i32, protocol: i32) -> Result<(Family, i32)> {
+/// The family, the type and the protocol that `socket`'s arguments ask for.
+///
+/// Kernels are often built without multipath TCP, SCTP, auditing and the rarer domains. Programs
+/// ask for them and do without, so those get the errno of such a kernel and are not named.
+fn classify(
+    domain: i32,
+    socket_type: i32,
+    protocol: i32,
+    credentials: Credentials,
+) -> Result<(Family, i32, i32)> {
     let socket_type = socket_type & !(SOCK_NONBLOCK | SOCK_CLOEXEC);
-    let family = match (if domain == AF_INET6 { AF_INET } else { domain }, socket_type, protocol) {
+    let is_icmp = protocol == if domain == AF_INET6 { IPPROTO_ICMPV6 } else { IPPROTO_ICMP };
+    let domain = if domain == AF_INET6 { AF_INET } else { domain };
+    let (family, protocol) = match (domain, socket_type, protocol) {
         _ if !SOCKET_TYPES.contains(&socket_type) => return fail(EINVAL),
-        (AF_INET, SOCK_STREAM, 0 | IPPROTO_TCP) => Family::Tcp,
-        (AF_INET, SOCK_DGRAM, 0 | IPPROTO_UDP) => Family::Udp,
-        (AF_INET, SOCK_RAW, _) => return unsupported("raw IP sockets", EPERM),
-        (AF_INET, SOCK_STREAM, IPPROTO_MPTCP | IPPROTO_SCTP)
-        | (AF_INET, SOCK_SEQPACKET, 0 | IPPROTO_SCTP)
-        | (AF_INET, SOCK_DGRAM, IPPROTO_ICMP | IPPROTO_UDPLITE) => {
-            let what = format!("IP protocol {protocol} with socket type {socket_type}");
-            return unsupported(what, EPROTONOSUPPORT);
+        (AF_INET, SOCK_STREAM, 0 | IPPROTO_TCP) => (Family::Tcp, IPPROTO_TCP),
+        (AF_INET, SOCK_DGRAM, 0 | IPPROTO_UDP) => (Family::Udp, IPPROTO_UDP),
+        (AF_INET, SOCK_DGRAM, _) if is_icmp => (Family::Ping, protocol),
+        (AF_INET, SOCK_DGRAM, IPPROTO_UDPLITE) => {
+            return unsupported("UDP-Lite sockets", EPROTONOSUPPORT);
         }
-        (AF_INET, SOCK_STREAM | SOCK_DGRAM, _) => return fail(EPROTONOSUPPORT),
-        (AF_UNIX, SOCK_STREAM | SOCK_DGRAM | SOCK_SEQPACKET, 0 | AF_UNIX) => Family::Unix,
-        (AF_UNIX, SOCK_RAW, 0 | AF_UNIX) => return Ok((Family::Unix, SOCK_DGRAM)),
+        (AF_INET, SOCK_STREAM | SOCK_DGRAM, _) | (AF_INET, SOCK_RAW, 0) => {
+            return fail(EPROTONOSUPPORT);
+        }
+        (AF_INET, SOCK_RAW, _) | (AF_PACKET, ..) if !credentials.may_use_raw => return fail(EPERM),
+        (AF_INET, SOCK_RAW, _) if is_icmp => (Family::Raw, protocol),
+        (AF_INET, SOCK_RAW, _) => {
+            let name = name_of!(protocol; IPPROTO_ICMP IPPROTO_ICMPV6 IPPROTO_IGMP IPPROTO_TCP
+                IPPROTO_UDP IPPROTO_GRE IPPROTO_ESP IPPROTO_AH IPPROTO_SCTP IPPROTO_RAW);
+            return unsupported(format!("raw sockets for the protocol {name}"), EPERM);
+        }
+        (AF_UNIX, SOCK_STREAM | SOCK_DGRAM | SOCK_SEQPACKET, 0 | AF_UNIX) => (Family::Unix, 0),
+        (AF_UNIX, SOCK_RAW, 0 | AF_UNIX) => return Ok((Family::Unix, SOCK_DGRAM, 0)),
         (AF_UNIX, _, ..0 | 2..) => return fail(EPROTONOSUPPORT),
-        (AF_NETLINK, SOCK_RAW | SOCK_DGRAM, NETLINK_ROUTE) => Family::Netlink,
-        (AF_NETLINK, SOCK_RAW | SOCK_DGRAM, _) => {
-            return unsupported(format!("netlink protocol {protocol}"), EPROTONOSUPPORT);
+        (AF_NETLINK, SOCK_RAW | SOCK_DGRAM, NETLINK_ROUTE | NETLINK_SOCK_DIAG) => {
+            (Family::Netlink, protocol)
         }
+        (
+            AF_NETLINK,
+            SOCK_RAW | SOCK_DGRAM,
+            NETLINK_USERSOCK | NETLINK_KOBJECT_UEVENT | NETLINK_GENERIC,
+        ) => {
+            let name = name_of!(protocol; NETLINK_USERSOCK NETLINK_KOBJECT_UEVENT NETLINK_GENERIC);
+            return unsupported(format!("{name} sockets"), EPROTONOSUPPORT);
+        }
+        (AF_NETLINK, SOCK_RAW | SOCK_DGRAM, _) => return fail(EPROTONOSUPPORT),
         (AF_INET | AF_UNIX | AF_NETLINK, ..) => return fail(ESOCKTNOSUPPORT),
         (AF_PACKET, ..) => return unsupported("packet sockets", EAFNOSUPPORT),
-        _ if DOMAINS.contains(&domain) => {
-            return unsupported(format!("socket domain {domain}"), EAFNOSUPPORT);
-        }
         _ => return fail(EAFNOSUPPORT),
     };
-    Ok((family, socket_type))
+    Ok((family, socket_type, protocol))
 }
 
 impl Network {
@@ -61,17 +77,22 @@ impl Network {
         protocol: i32,
         credentials: Credentials,
     ) -> Result<SocketId> {
-        let (family, socket_type) = classify(domain, socket_type, protocol)?;
+        let (family, socket_type, protocol) = classify(domain, socket_type, protocol, credentials)?;
         let role = match family {
             Family::Tcp => Role::Idle,
-            Family::Udp => Role::Udp(Default::default()),
+            Family::Udp | Family::Ping | Family::Raw => Role::Datagram(Default::default()),
             Family::Unix => Role::Unix(Default::default()),
             Family::Netlink => Role::Netlink(Default::default()),
         };
         let mut common = Common::new(host, family, socket_type, credentials);
         common.is_ipv6 = domain == AF_INET6;
         common.binding = Binding::none(common.is_ipv6);
-        Ok(self.sockets.add(common, role))
+        common.protocol = protocol;
+        let id = self.sockets.add(common, role);
+        if family == Family::Raw {
+            self.bind_raw(id, Binding::none(domain == AF_INET6).address.ip());
+        }
+        Ok(id)
     }
 
     /// `socketpair`.
@@ -83,7 +104,7 @@ impl Network {
         protocol: i32,
         credentials: Credentials,
     ) -> Result<(SocketId, SocketId)> {
-        if classify(domain, socket_type, protocol)?.0 != Family::Unix {
+        if classify(domain, socket_type, protocol, credentials)?.0 != Family::Unix {
             return fail(EOPNOTSUPP);
         }
         let first = self.socket(host, domain, socket_type, protocol, credentials)?;
@@ -94,7 +115,7 @@ impl Network {
 
     pub fn bind(&mut self, id: SocketId, address: &Address) -> Result<()> {
         match self.family(id) {
-            Family::Tcp | Family::Udp => self.inet_bind(id, address),
+            Family::Tcp | Family::Udp | Family::Ping | Family::Raw => self.inet_bind(id, address),
             Family::Unix => self.unix_bind(id, address.unix()?),
             Family::Netlink => self.netlink_bind(id, address),
         }
@@ -105,7 +126,7 @@ impl Network {
         match self.family(id) {
             Family::Tcp => self.tcp_listen(id, backlog),
             Family::Unix => self.unix_listen(id, backlog),
-            Family::Udp | Family::Netlink => fail(EOPNOTSUPP),
+            Family::Udp | Family::Ping | Family::Raw | Family::Netlink => fail(EOPNOTSUPP),
         }
     }
 
@@ -114,7 +135,7 @@ impl Network {
         let (child, peer) = match self.family(id) {
             Family::Tcp => self.tcp_accept(id),
             Family::Unix => self.unix_accept(id),
-            Family::Udp | Family::Netlink => fail(EOPNOTSUPP),
+            Family::Udp | Family::Ping | Family::Raw | Family::Netlink => fail(EOPNOTSUPP),
         }?;
         self.sockets[child].common.held = true;
         Ok((child, peer))
@@ -132,7 +153,7 @@ impl Network {
     ) -> Result<()> {
         let result = self.at(now_ns, |network| match network.family(id) {
             Family::Tcp => network.tcp_connect(id, address),
-            Family::Udp => network.udp_connect(id, address),
+            Family::Udp | Family::Ping | Family::Raw => network.datagram_connect(id, address),
             Family::Unix => network.unix_connect(id, address),
             Family::Netlink => network.netlink_connect(id, address),
         });
@@ -153,10 +174,11 @@ impl Network {
         bytes: &[u8],
         destination: Option<&Address>,
     ) -> Result<usize> {
-        self.send_with(now_ns, id, bytes, destination, &Ancillary::default())
+        self.send_with(now_ns, id, bytes, destination, &Ancillary::default(), 0)
     }
 
-    /// Only a Unix socket carries a parcel, and only UDP heeds controls.
+    /// Only a Unix socket carries a parcel, and only datagrams heed controls. Of the `MSG_*` flags,
+    /// `MSG_MORE` and `MSG_ZEROCOPY` count here.
     pub fn send_with(
         &mut self,
         now_ns: u64,
@@ -164,13 +186,25 @@ impl Network {
         bytes: &[u8],
         destination: Option<&Address>,
         ancillary: &Ancillary,
+        flags: i32,
     ) -> Result<usize> {
-        self.at(now_ns, |network| match network.family(id) {
-            Family::Tcp => network.tcp_send(id, bytes),
-            Family::Udp => network.udp_send(id, bytes, destination, &ancillary.controls),
+        let (controls, has_more) = (&ancillary.controls, flags & MSG_MORE != 0);
+        controls.iter().try_for_each(Control::check_for_internet)?;
+        let count = self.at(now_ns, |network| match network.family(id) {
+            Family::Tcp => network.tcp_send(id, bytes, has_more),
+            Family::Udp | Family::Ping | Family::Raw => {
+                network.datagram_send(id, bytes, destination, controls, has_more)
+            }
             Family::Unix => network.unix_send(id, bytes, destination, ancillary.parcel.clone()),
             Family::Netlink => network.netlink_send(id, bytes, destination),
-        })
+        })?;
+        if flags & MSG_ZEROCOPY != 0
+            && count > 0
+            && self.sockets[id].common.options.is_on(SOL_SOCKET, SO_ZEROCOPY)
+        {
+            self.complete_zero_copy(id);
+        }
+        Ok(count)
     }
 
     /// Up to `max` bytes, which stay queued with `peek`.
@@ -183,7 +217,7 @@ impl Network {
     ) -> Result<Received> {
         self.at(now_ns, |network| match network.family(id) {
             Family::Tcp => network.tcp_receive(id, max, peek),
-            Family::Udp => network.udp_receive(id, max, peek),
+            Family::Udp | Family::Ping | Family::Raw => network.datagram_receive(id, max, peek),
             Family::Unix => network.unix_receive(id, max, peek),
             Family::Netlink => network.netlink_receive(id, max, peek),
         })
@@ -199,7 +233,7 @@ impl Network {
         };
         self.at(now_ns, |network| match network.family(id) {
             Family::Tcp => network.tcp_shutdown(id, read, write),
-            Family::Udp => network.udp_shutdown(id, read, write),
+            Family::Udp | Family::Ping | Family::Raw => network.datagram_shutdown(id, read, write),
             Family::Unix => {
                 network.unix_shutdown(id, read, write);
                 Ok(())
@@ -212,7 +246,7 @@ impl Network {
     pub fn close(&mut self, now_ns: u64, id: SocketId) {
         self.at(now_ns, |network| match network.family(id) {
             Family::Tcp => network.tcp_close(id),
-            Family::Udp => network.inet_destroy(id),
+            Family::Udp | Family::Ping | Family::Raw => network.datagram_close(id),
             Family::Unix => network.unix_close(id),
             Family::Netlink => network.netlink_close(id),
         });

@@ -2,13 +2,14 @@
 
 use std::net::IpAddr;
 
-use etherparse::PacketBuilder;
+use etherparse::{IpNumber, Ipv4Header, Ipv6Header, PacketBuilder};
 
+use crate::datagram::Header;
 use crate::host::{Flow, HostId};
+use crate::settings::HOPS;
 use crate::tcp::{Control, Segment};
 use crate::wire::{Packet, Payload};
 
-const HOPS: u8 = 64;
 /// A segment of ours may not fit in an IP packet.
 const SEGMENT_BYTES_MAX: usize = 60_000;
 const WINDOW_SHIFT: u8 = 10;
@@ -31,15 +32,42 @@ pub(crate) fn encode(Packet { flow, payload }: &Packet) -> Vec<Vec<u8>> {
             builder.write(&mut bytes, data).expect("a datagram fits in a packet");
             vec![bytes]
         }
+        Payload::Icmp(header, message) => vec![icmp(*flow, *header, message)],
         Payload::Unreachable { .. } => Vec::new(),
     }
 }
 
-fn ip(Flow { local, remote }: Flow) -> etherparse::PacketBuilderStep<etherparse::IpHeaders> {
-    let wide = |ip| match ip {
+/// The message is taken as it is, since a raw socket may have sent anything.
+pub(crate) fn icmp(Flow { local, remote }: Flow, header: Header, message: &[u8]) -> Vec<u8> {
+    let len = message.len() as u16;
+    if let (IpAddr::V4(from), IpAddr::V4(to)) = (remote.ip(), local.ip()) {
+        let ip = Ipv4Header::new(len, header.hops, IpNumber::ICMP, from.octets(), to.octets());
+        let mut ip = ip.expect("a datagram fits in a packet");
+        ip.dscp = (header.class >> 2).try_into().expect("it has six bits");
+        ip.ecn = (header.class & 3).try_into().expect("it has two bits");
+        ip.header_checksum = ip.calc_header_checksum();
+        return [&ip.to_bytes(), message].concat();
+    }
+    let ip = Ipv6Header {
+        traffic_class: header.class,
+        payload_length: len,
+        next_header: IpNumber::IPV6_ICMP,
+        hop_limit: header.hops,
+        source: wide(remote.ip()),
+        destination: wide(local.ip()),
+        ..Ipv6Header::default()
+    };
+    [&ip.to_bytes(), message].concat()
+}
+
+fn wide(ip: IpAddr) -> [u8; 16] {
+    match ip {
         IpAddr::V4(ip) => ip.to_ipv6_mapped().octets(),
         IpAddr::V6(ip) => ip.octets(),
-    };
+    }
+}
+
+fn ip(Flow { local, remote }: Flow) -> etherparse::PacketBuilderStep<etherparse::IpHeaders> {
     match (remote.ip(), local.ip()) {
         (IpAddr::V4(from), IpAddr::V4(to)) => PacketBuilder::ipv4(from.octets(), to.octets(), HOPS),
         (from, to) => PacketBuilder::ipv6(wide(from), wide(to), HOPS),

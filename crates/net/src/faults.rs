@@ -40,6 +40,7 @@ impl Network {
             // The errors that the host was about to report to itself.
             network.wire.agenda.take_arrivals(host, host, |_| true);
             network.tcp_forget(host);
+            network.wire.counters[host.0] = Default::default();
         });
     }
 

@@ -1,24 +1,12 @@
-//! A host's interfaces and settings, as netlink, /proc and /sys show them.
+//! A host and its interfaces.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::ops::RangeInclusive;
 
 use elsewhen_random::Stream;
 use ipnet::{IpNet, Ipv4Net, Ipv6Net};
-use libc::{EINVAL, ENETUNREACH};
 
-use crate::error::{Error, Result, fail, unsupported};
 use crate::socket::SocketId;
-
-/// `net.core.somaxconn`.
-pub const SOMAXCONN: usize = 4096;
-/// `net.ipv4.ip_local_port_range`.
-pub const EPHEMERAL_PORTS: RangeInclusive<u16> = 32768..=60999;
-/// `net.core.{rmem,wmem}_{default,max}`.
-pub const BUFFER_BYTES: usize = 212_992;
-/// `net.unix.max_dgram_qlen`.
-pub const UNIX_DATAGRAMS_MAX: usize = 10;
 
 /// Hosts are numbered from 0 in the order they were added.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,6 +41,11 @@ pub struct Interface {
 const UP: i32 = libc::IFF_UP | libc::IFF_RUNNING | libc::IFF_LOWER_UP;
 
 impl Interface {
+    /// What `txqueuelen` shows.
+    pub const QUEUE_LENGTH: u32 = 1000;
+    /// The speed that Linux's virtual Ethernet claims. It limits nothing.
+    pub const MEGABITS_PER_SECOND: u32 = 10_000;
+
     fn loopback() -> Self {
         Self {
             index: 1,
@@ -84,8 +77,22 @@ impl Interface {
         self.hardware == libc::ARPHRD_LOOPBACK
     }
 
-    pub fn addresses(&self) -> impl Iterator<Item = IpNet> + use<> {
+    pub fn addresses(&self) -> impl Iterator<Item = IpNet> + Clone + use<> {
         [self.ipv4.into()].into_iter().chain(self.ipv6.map(IpNet::from))
+    }
+
+    pub fn broadcast_mac(&self) -> [u8; 6] {
+        [if self.is_loopback() { 0 } else { 0xff }; 6]
+    }
+
+    /// Whether `ip` lies on its network.
+    pub(crate) fn reaches(&self, ip: IpAddr) -> bool {
+        self.addresses().any(|own| own.contains(&ip))
+    }
+
+    /// Its address of the same version as `ip`.
+    pub(crate) fn address_like(&self, ip: IpAddr) -> Option<IpAddr> {
+        self.addresses().map(|own| own.addr()).find(|own| own.is_ipv4() == ip.is_ipv4())
     }
 }
 
@@ -119,7 +126,10 @@ pub(crate) struct Host {
     /// Who holds which port: protocol, port, holder.
     pub ports: BTreeSet<(i32, u16, SocketId)>,
     pub connections: BTreeMap<Flow, SocketId>,
-    pub netlink_ports: BTreeSet<u32>,
+    /// By protocol and port.
+    pub netlink_ports: BTreeSet<(i32, u32)>,
+    /// The sockets that have ever joined a multicast group.
+    pub group_members: BTreeSet<SocketId>,
 }
 
 impl Host {
@@ -132,15 +142,21 @@ impl Host {
             ports: BTreeSet::new(),
             connections: BTreeMap::new(),
             netlink_ports: BTreeSet::new(),
+            group_members: BTreeSet::new(),
         }
     }
 
-    fn addresses(&self) -> impl Iterator<Item = IpNet> {
-        self.interfaces.iter().flat_map(Interface::addresses)
+    pub fn interface(&self, index: u32) -> Option<&Interface> {
+        self.interfaces.iter().find(|it| it.index == index)
+    }
+
+    /// The interface that has this address. All of 127.0.0.0/8 is the loopback interface's.
+    pub fn interface_with(&self, ip: IpAddr) -> Option<&Interface> {
+        self.interfaces.iter().find(|it| ip.is_loopback() || it.address_like(ip) == Some(ip))
     }
 
     pub fn owns(&self, ip: IpAddr) -> bool {
-        ip.is_loopback() || self.addresses().any(|own| own.addr() == ip)
+        self.interface_with(ip).is_some()
     }
 
     pub fn is_broadcast(&self, ip: IpAddr) -> bool {
@@ -148,34 +164,18 @@ impl Host {
         ip == Ipv4Addr::BROADCAST || ethernets.any(|it| ip == it.ipv4.broadcast())
     }
 
-    /// The interface on whose network `ip` lies.
-    pub fn interface_to(&self, ip: IpAddr) -> Option<&Interface> {
-        match ip == Ipv4Addr::BROADCAST {
-            true => self.interfaces.get(1),
-            false => self.interfaces.iter().find(|it| it.addresses().any(|own| own.contains(&ip))),
-        }
+    /// Whether what is sent to `ip` is meant for many hosts.
+    pub fn is_group(&self, ip: IpAddr) -> bool {
+        ip.is_multicast() || self.is_broadcast(ip)
     }
 
-    /// Fills in the wildcards at both ends, or says why there is no way.
-    pub fn route(&self, local: SocketAddr, mut remote: SocketAddr) -> Result<Flow> {
-        let bound = Some(local.ip()).filter(|&ip| self.owns(ip));
-        if bound.is_some_and(|ip| ip.is_ipv4() != remote.is_ipv4()) {
-            return fail(ENETUNREACH);
-        }
-        if remote.ip().is_unspecified() {
-            let loopbacks = [Ipv6Addr::LOCALHOST.into(), Ipv4Addr::LOCALHOST.into()];
-            remote.set_ip(bound.unwrap_or(loopbacks[usize::from(remote.is_ipv4())]));
-        }
-        let target = remote.ip();
-        if target.is_multicast() {
-            return unsupported("IP multicast", ENETUNREACH);
-        }
-        let mut usual = self.interface_to(target).into_iter().flat_map(Interface::addresses);
-        let usual = usual.find(|own| own.addr().is_ipv4() == target.is_ipv4());
-        let source = bound.unwrap_or(usual.ok_or(Error::Errno(ENETUNREACH))?.addr());
-        if source.is_loopback() && !self.owns(target) {
-            return fail(EINVAL);
-        }
-        Ok(Flow { local: SocketAddr::new(source, local.port()), remote })
+    /// The interface on whose network `ip` lies.
+    pub fn interface_to(&self, ip: IpAddr) -> Option<&Interface> {
+        self.interfaces.iter().find(|it| it.reaches(ip))
+    }
+
+    /// The interface by which a packet came in.
+    pub fn interface_of(&self, flow: Flow) -> Option<&Interface> {
+        self.interface_to(flow.local.ip()).or_else(|| self.interface_to(flow.remote.ip()))
     }
 }

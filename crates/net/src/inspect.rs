@@ -4,10 +4,10 @@ use libc::{EINVAL, ENOTCONN, ENOTTY, SOCK_DGRAM, SOCK_STREAM};
 
 use crate::address::Address;
 use crate::error::{Error, Result, fail};
-use crate::host::EPHEMERAL_PORTS;
 use crate::netlink::KERNEL;
 use crate::network::Network;
 use crate::poll::{HUP, READABLE, WRITABLE, WRITABLE_ANY_BAND, when};
+use crate::settings::EPHEMERAL_PORTS;
 use crate::socket::{Credentials, Family, Role, Socket, SocketId};
 
 impl Network {
@@ -18,7 +18,7 @@ impl Network {
             Role::Idle => WRITABLE | HUP,
             Role::Listener(listener) => when(!listener.ready.is_empty(), READABLE),
             Role::Connection(connection) => connection.readiness(common),
-            Role::Udp(udp) => WRITABLE_ANY_BAND | when(!udp.inbox.is_empty(), READABLE),
+            Role::Datagram(it) => WRITABLE_ANY_BAND | when(!it.inbox.is_empty(), READABLE),
             Role::Unix(_) => self.unix_readiness(id),
             Role::Netlink(netlink) => WRITABLE_ANY_BAND | when(!netlink.inbox.is_empty(), READABLE),
         };
@@ -32,7 +32,7 @@ impl Network {
         let is_open = match role {
             Role::Listener(_) => true,
             // A client's datagrams also bind a port, but an ephemeral one.
-            Role::Udp(_) => {
+            Role::Datagram(_) if common.family == Family::Udp => {
                 let port = address.port();
                 port != 0 && !EPHEMERAL_PORTS.contains(&port) && self.peer_address(id).is_err()
             }
@@ -46,7 +46,7 @@ impl Network {
         match role {
             Role::Unix(unix) => Address::Unix(unix.name.clone()),
             Role::Netlink(netlink) => {
-                Address::Netlink { port: netlink.port, groups: netlink.groups }
+                Address::Netlink { port: netlink.port, groups: netlink.groups as u32 }
             }
             _ => common.address_of(common.binding.address),
         }
@@ -59,7 +59,7 @@ impl Network {
             Role::Connection(connection) => {
                 connection.is_open().then_some(common.address_of(connection.flow.remote))
             }
-            Role::Udp(udp) => udp.peer.map(|peer| common.address_of(peer)),
+            Role::Datagram(it) => it.peer.map(|peer| common.address_of(peer)),
             Role::Unix(_) => self.unix_peer_name(id).map(Address::Unix),
             Role::Netlink(_) => Some(KERNEL),
         };
@@ -81,7 +81,7 @@ impl Network {
             _ if socket.is_listening() => fail(EINVAL),
             Role::Idle | Role::Listener(_) => Ok(0),
             Role::Connection(connection) => Ok(connection.incoming.bytes.len()),
-            Role::Udp(udp) => Ok(udp.inbox.first_length()),
+            Role::Datagram(it) => Ok(it.inbox.first_length()),
             Role::Unix(unix) if socket.common.socket_type == SOCK_DGRAM => {
                 Ok(unix.inbox.first_length())
             }
@@ -93,12 +93,41 @@ impl Network {
     /// `SIOCOUTQ`: what the peer has yet to acknowledge or, on a Unix socket, to read.
     pub fn unsent_bytes(&self, id: SocketId) -> Result<usize> {
         match &self.sockets[id].role {
-            Role::Idle | Role::Udp(_) => Ok(0),
+            Role::Idle | Role::Datagram(_) => Ok(0),
             Role::Listener(_) => fail(EINVAL),
             Role::Connection(connection) => Ok(connection.outgoing.bytes.len()),
             Role::Unix(_) => Ok(self.unix_unread_by_peer(id)),
             Role::Netlink(_) => fail(ENOTTY),
         }
+    }
+
+    /// `SIOCOUTQNSD`: what TCP has not even sent.
+    pub fn queued_bytes(&self, id: SocketId) -> Result<usize> {
+        match &self.sockets[id].role {
+            Role::Idle => Ok(0),
+            Role::Listener(_) => fail(EINVAL),
+            Role::Connection(connection) => Ok(connection.outgoing.unsent_bytes()),
+            _ => fail(ENOTTY),
+        }
+    }
+
+    /// `SO_RCVLOWAT`.
+    pub fn low_water(&self, id: SocketId) -> usize {
+        self.sockets[id].common.low_water()
+    }
+
+    /// `SO_TIMESTAMP` or one of its relatives, if the program wants the time of each arrival.
+    pub fn timestamp_option(&self, id: SocketId) -> Option<i32> {
+        self.sockets[id].common.options.timestamp
+    }
+
+    /// `IP_MTU`.
+    pub(crate) fn path_mtu(&self, id: SocketId) -> Result<u32> {
+        let peer = self.peer_address(id)?.inet().map(|peer| peer.ip().to_canonical());
+        let host = &self.hosts[self.sockets[id].common.host.0];
+        let route =
+            peer.and_then(|peer| host.route_to(peer, None)).ok_or(Error::Errno(ENOTCONN))?;
+        Ok(route.interface.mtu.min(if route.source.is_ipv4() { 65535 } else { u32::MAX }))
     }
 
     /// `SO_RCVTIMEO`, which bounds `receive` and `accept`.
@@ -121,12 +150,12 @@ impl Network {
 
     /// `SO_PASSCRED`.
     pub fn wants_credentials(&self, id: SocketId) -> bool {
-        self.sockets[id].common.options.hint(libc::SOL_SOCKET, libc::SO_PASSCRED) == Some(1)
+        self.sockets[id].common.options.is_on(libc::SOL_SOCKET, libc::SO_PASSCRED)
     }
 
-    /// Whether it is a TCP or UDP socket.
+    /// Whether it is a TCP, UDP or ICMP socket.
     pub fn is_internet(&self, id: SocketId) -> bool {
-        matches!(self.sockets[id].common.family, Family::Tcp | Family::Udp)
+        self.sockets[id].common.family.is_internet()
     }
 
     /// A phrase such as `TCP socket 10.0.0.2:80 (listening)`.
@@ -135,6 +164,7 @@ impl Network {
         let kind = match (socket.common.family, socket.common.socket_type) {
             (Family::Tcp, _) => "TCP",
             (Family::Udp, _) => "UDP",
+            (Family::Ping | Family::Raw, _) => "ICMP",
             (Family::Unix, SOCK_STREAM) => "Unix stream",
             (Family::Unix, SOCK_DGRAM) => "Unix datagram",
             (Family::Unix, _) => "Unix seqpacket",

@@ -38,30 +38,46 @@
 //!   the kernel's loop. So is `SIGPIPE`, on `EPIPE` when [`Network::is_stream`].
 //! - **Paths.** When [`Address::path`] gives one, create (bind) or look up (connect, send) the
 //!   socket's inode, and pass [`Address::with_key`]. Remove the new inode if `bind` fails.
+//! - **Low water.** A blocking read of a stream first waits for [`Network::low_water`] bytes.
 //! - **Lengths.** Addresses and option values come back whole: cut them to the guest's buffer.
 //! - **Closing.** Call [`Network::close`] when the last descriptor goes. To use the id afterwards
 //!   is a bug in the caller, and may panic.
 
 #![forbid(unsafe_code)]
 
+/// The name of whichever of the constants has the value, or else the value itself.
+macro_rules! name_of {
+    ($value:expr; $($name:ident)+) => {
+        match $value {
+            $(libc::$name => stringify!($name).to_owned(),)+
+            other => other.to_string(),
+        }
+    };
+}
+
 mod address;
 mod ancillary;
 mod calls;
 mod capture;
+pub mod counters;
+mod datagram;
 mod error;
+mod error_queue;
 mod faults;
 pub mod host;
 mod inbox;
 mod inspect;
+pub mod listing;
 mod netlink;
 mod network;
 mod options;
 pub mod poll;
 mod ports;
 mod resolver;
+mod routing;
+pub mod settings;
 mod socket;
 mod tcp;
-mod udp;
 mod unix;
 mod wire;
 
@@ -73,5 +89,6 @@ pub use host::HostId;
 pub use inbox::Received;
 pub use network::Network;
 pub use resolver::NAME_SERVER;
-pub use socket::{Credentials, SocketId};
+pub use routing::Route;
+pub use socket::{Credentials, Family, SocketId};
 pub use wire::{Connections, Distribution, Impairment, LinkFault, Odds};

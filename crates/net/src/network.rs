@@ -45,6 +45,7 @@ impl Network {
             assert!(self.wire.hosts.insert(address.addr(), id).is_none(), "{address} is taken");
         }
         self.hosts.push(host);
+        self.wire.counters.push(Default::default());
         id
     }
 
@@ -63,7 +64,9 @@ impl Network {
     pub fn advance(&mut self, now_ns: u64) {
         while let Some((due_ns, event)) = self.wire.agenda.pop_due(now_ns) {
             self.at(due_ns, |network| match event {
-                Event::Arrival(arrival) => network.deliver(arrival.to, arrival.packet),
+                Event::Arrival(arrival) => {
+                    network.deliver(arrival.from, arrival.to, arrival.packet)
+                }
                 Event::Timer(socket) => network.tcp_timer(socket),
             });
         }
@@ -90,7 +93,7 @@ impl Network {
         self.wire.now_ns = now_ns.max(self.advanced_ns);
         let result = step(self);
         while let Some((host, packet)) = self.wire.loopback.pop_front() {
-            self.deliver(host, packet);
+            self.deliver(host, host, packet);
         }
         result
     }
@@ -100,10 +103,12 @@ impl Network {
         self.wire.wake(id, self.readiness(id));
     }
 
-    fn deliver(&mut self, host: HostId, packet: Packet) {
-        if self.wire.unpowered.contains(&host) {
+    fn deliver(&mut self, from: HostId, host: HostId, packet: Packet) {
+        if self.wire.unpowered.contains(&host) || !self.is_addressed(host, packet.flow) {
             return;
         }
+        let peer = (from != host).then_some(packet.flow.remote.ip());
+        self.wire.counters[host.0].note_received(peer, &packet);
         if let Some(tap) = &mut self.tap {
             crate::capture::encode(&packet)
                 .iter()
@@ -113,10 +118,11 @@ impl Network {
         match payload {
             Payload::Tcp(segment) => self.tcp_arrive(host, flow, segment),
             Payload::Udp(header, bytes) => self.udp_arrive(host, flow, header, bytes),
-            Payload::Unreachable { protocol: libc::IPPROTO_TCP, errno } => {
-                self.tcp_unreachable(host, flow, errno);
-            }
-            Payload::Unreachable { errno, .. } => self.udp_unreachable(host, flow, errno),
+            Payload::Icmp(header, bytes) => self.icmp_arrive(host, flow, header, bytes),
+            Payload::Unreachable { errno, original } => match *original {
+                Payload::Tcp(_) => self.tcp_unreachable(host, flow, errno),
+                datagram => self.datagram_unreachable(host, flow, errno, datagram),
+            },
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Who may hold which TCP or UDP port, and who gets a packet sent to it.
+//! Who may hold which port, and who gets a packet sent to it.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
@@ -6,9 +6,10 @@ use libc::{EADDRINUSE, EADDRNOTAVAIL, EINVAL};
 use rand::Rng;
 
 use crate::address::Address;
-use crate::error::{Error, Result, fail, unsupported};
-use crate::host::{EPHEMERAL_PORTS, Flow, HostId, low_bits};
+use crate::error::{Error, Result, fail};
+use crate::host::{Flow, Host, HostId, low_bits};
 use crate::network::Network;
+use crate::settings::EPHEMERAL_PORTS;
 use crate::socket::{Common, Family, Role, Socket, SocketId};
 
 #[derive(Clone, Copy)]
@@ -34,6 +35,18 @@ impl Common {
         let is_dual = bound.is_ipv6() && !self.options.ipv6_only;
         bound == ip || bound.is_unspecified() && (is_dual || bound.is_ipv4() == ip.is_ipv4())
     }
+
+    /// Whether its address and its device let it take a packet.
+    pub(crate) fn takes(&self, host: &Host, flow: Flow) -> bool {
+        let is_its_way = |device| host.interface_of(flow).is_some_and(|it| it.index == device);
+        self.covers(self.binding.address.ip(), flow.local.ip())
+            && self.options.device.is_none_or(is_its_way)
+    }
+
+    /// The protocol among whose ports its own is.
+    fn port_space(&self) -> i32 {
+        if self.family == Family::Raw { libc::IPPROTO_RAW } else { self.protocol }
+    }
 }
 
 impl Network {
@@ -44,14 +57,20 @@ impl Network {
             asked => asked?,
         };
         let (ip, host) = (asked.ip(), &self.hosts[common.host.0]);
-        if ip.is_multicast() {
-            return unsupported("IP multicast", EADDRNOTAVAIL);
-        }
-        if !(ip.is_unspecified() || host.is_broadcast(ip) || host.owns(ip)) {
+        let is_own = ip.is_unspecified() || host.is_group(ip) || host.owns(ip);
+        if !is_own && !common.options.may_bind_anywhere() {
             return fail(EADDRNOTAVAIL);
+        }
+        if common.family == Family::Raw {
+            self.bind_raw(id, ip);
+            return Ok(());
         }
         if common.binding.address.port() != 0 || matches!(role, Role::Connection(_)) {
             return fail(EINVAL);
+        }
+        if asked.port() == 0 && common.options.is_on(libc::SOL_IP, libc::IP_BIND_ADDRESS_NO_PORT) {
+            self.sockets[id].common.binding = Binding { address: asked, asked, shared: false };
+            return Ok(());
         }
         let port = match asked.port() {
             0 => self.unused_port(id).ok_or(Error::Errno(EADDRINUSE))?,
@@ -61,6 +80,14 @@ impl Network {
         self.sockets[id].common.binding.asked = asked;
         self.hold_port(id, SocketAddr::new(ip, port));
         Ok(())
+    }
+
+    /// Any number of raw sockets share a port, which is the number of their protocol.
+    pub(crate) fn bind_raw(&mut self, id: SocketId, ip: IpAddr) {
+        let common = &mut self.sockets[id].common;
+        let address = SocketAddr::new(ip, common.protocol as u16);
+        common.binding.asked = address;
+        self.hold_port(id, address);
     }
 
     /// Gives the socket a port of its own if it has none.
@@ -76,13 +103,13 @@ impl Network {
     pub(crate) fn hold_port(&mut self, id: SocketId, address: SocketAddr) {
         let common = &mut self.sockets[id].common;
         common.binding.address = address;
-        self.hosts[common.host.0].ports.insert((common.protocol(), address.port(), id));
+        self.hosts[common.host.0].ports.insert((common.port_space(), address.port(), id));
     }
 
     pub(crate) fn release_port(&mut self, id: SocketId) {
         let common = &self.sockets[id].common;
         let port = common.binding.address.port();
-        self.hosts[common.host.0].ports.remove(&(common.protocol(), port, id));
+        self.hosts[common.host.0].ports.remove(&(common.port_space(), port, id));
     }
 
     /// Forgets the parts of the local address that the program did not choose.
@@ -111,10 +138,12 @@ impl Network {
 
     pub(crate) fn port_conflict(&self, id: SocketId, address: SocketAddr) -> bool {
         let ours = &self.sockets[id].common;
-        self.port_holders(ours.host, ours.protocol(), address.port()).any(|holder| {
+        self.port_holders(ours.host, ours.port_space(), address.port()).any(|holder| {
             let theirs = &holder.common;
             let (a, b) = (address.ip(), theirs.binding.address.ip());
-            let overlap = ours.covers(a, b) || theirs.covers(b, a);
+            let devices = ours.options.device.zip(theirs.options.device);
+            let overlap =
+                (ours.covers(a, b) || theirs.covers(b, a)) && devices.is_none_or(|(a, b)| a == b);
             let reuse_address = ours.options.reuse_address
                 && theirs.options.reuse_address
                 && (ours.family == Family::Udp || !holder.is_listening());
@@ -138,7 +167,7 @@ impl Network {
 
     fn unused_port(&mut self, id: SocketId) -> Option<u16> {
         let common = &self.sockets[id].common;
-        let (host, protocol) = (common.host, common.protocol());
+        let (host, protocol) = (common.host, common.port_space());
         self.draw_port(host, |network, port| {
             network.port_holders(host, protocol, port).next().is_none()
         })
@@ -154,12 +183,12 @@ impl Network {
         self.port_holders(host, protocol, flow.local.port()).filter_map(move |socket| {
             let peer = match &socket.role {
                 Role::Listener(_) => None,
-                Role::Udp(udp) => udp.peer,
+                Role::Datagram(datagrams) => datagrams.peer,
                 _ => return None,
             };
             let ip = socket.common.binding.address.ip();
             let exact = ip == flow.local.ip();
-            let fits = socket.common.covers(ip, flow.local.ip())
+            let fits = socket.common.takes(&self.hosts[host.0], flow)
                 && peer.is_none_or(|peer| peer == flow.remote);
             fits.then_some((u8::from(exact) + 2 * u8::from(peer.is_some()), socket.common.id))
         })

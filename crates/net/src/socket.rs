@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
 
+use crate::datagram::Datagrams;
 use crate::error::{Result, fail};
+use crate::error_queue::ErrorQueue;
 use crate::host::HostId;
 use crate::netlink::Netlink;
 use crate::options::Options;
 use crate::poll::{ERR, HUP, RDHUP, READABLE, when};
 use crate::ports::Binding;
 use crate::tcp::{Connection, Listener};
-use crate::udp::Udp;
 use crate::unix::Unix;
 
 /// Names a socket. No id is used twice.
@@ -30,14 +31,26 @@ pub struct Credentials {
     pub pid: u32,
     pub uid: u32,
     pub gid: u32,
+    /// Whether it has `CAP_NET_RAW`.
+    pub may_use_raw: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Family {
+pub enum Family {
     Tcp,
     Udp,
+    /// It sends ICMP echo requests, and gets the replies to them.
+    Ping,
+    /// It sends any ICMP message, and sees all that arrive.
+    Raw,
     Unix,
     Netlink,
+}
+
+impl Family {
+    pub fn is_internet(self) -> bool {
+        !matches!(self, Self::Unix | Self::Netlink)
+    }
 }
 
 #[derive(Clone)]
@@ -48,11 +61,14 @@ pub(crate) struct Common {
     pub is_ipv6: bool,
     /// A `SOCK_*` value.
     pub socket_type: i32,
+    pub protocol: i32,
+    pub inode: u64,
     pub credentials: Credentials,
     pub options: Options,
     pub binding: Binding,
     /// Reported once, by the next call or by `SO_ERROR`.
     pub error: Option<i32>,
+    pub errors: ErrorQueue,
     pub read_shut: bool,
     pub write_shut: bool,
     /// Whether a descriptor refers to it: not before `accept`, and not after `close`.
@@ -67,21 +83,16 @@ impl Common {
             family,
             is_ipv6: false,
             socket_type,
+            protocol: 0,
+            inode: 0,
             credentials,
             options: Options::default(),
             binding: Binding::none(false),
             error: None,
+            errors: ErrorQueue::default(),
             read_shut: false,
             write_shut: false,
             held: true,
-        }
-    }
-
-    pub fn protocol(&self) -> i32 {
-        match self.family {
-            Family::Tcp => libc::IPPROTO_TCP,
-            Family::Udp => libc::IPPROTO_UDP,
-            Family::Unix | Family::Netlink => 0,
         }
     }
 
@@ -96,7 +107,7 @@ impl Common {
 
     /// The poll bits that mean the same for every kind of socket.
     pub fn readiness(&self) -> u32 {
-        when(self.error.is_some(), ERR)
+        when(self.error.is_some() || !self.errors.is_empty(), ERR)
             | when(self.read_shut, READABLE | RDHUP)
             | when(self.read_shut && self.write_shut, HUP)
     }
@@ -107,7 +118,7 @@ pub(crate) enum Role {
     Idle,
     Listener(Listener),
     Connection(Box<Connection>),
-    Udp(Udp),
+    Datagram(Box<Datagrams>),
     Unix(Unix),
     Netlink(Netlink),
 }
@@ -152,6 +163,10 @@ impl Sockets {
 
     pub fn get_mut(&mut self, id: SocketId) -> Option<&mut Socket> {
         self.table.get_mut(&id).map(Box::as_mut)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Socket> {
+        self.table.values().map(Box::as_ref)
     }
 
     pub fn len(&self) -> usize {

@@ -2,6 +2,7 @@
 
 pub mod error;
 pub mod event;
+pub mod gaps;
 pub mod paths;
 pub mod point;
 pub mod refusal;

@@ -30,6 +30,7 @@ pub enum Capability {
     SetGroup = 6,
     SetUser = 7,
     SetCapabilities = 8,
+    UseRawSockets = 13,
     OverrideIpcAccess = 15,
     ChangeRoot = 18,
     Trace = 19,

@@ -29,6 +29,16 @@ pub enum ProcFile {
     Name(Pid),
     CoreDumpFilter(Pid),
     OomScoreAdjustment(Pid),
+    OfNetwork(NetworkFile),
+}
+
+/// Each is known by its path in its folder.
+#[derive(Clone, Copy)]
+pub enum NetworkFile {
+    Table(&'static str),
+    Setting(&'static str),
+    /// With the interface's place among the node's.
+    OfInterface(usize, &'static str),
 }
 
 impl ProcFile {

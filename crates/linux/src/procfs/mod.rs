@@ -6,6 +6,7 @@ mod descriptors;
 mod mappings;
 mod memory;
 mod mounts;
+pub mod net;
 pub mod node_files;
 mod process_files;
 pub mod processors;
@@ -18,7 +19,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use self::node_files::Reader;
 use self::process_files::{MEMORY_FILES, PROCESS_FILES, Subject};
-use crate::api::spec::NodeLimits;
+use crate::api::spec::NodeSpec;
 use crate::base::clock::Clock;
 use crate::base::id::Pid;
 use crate::base::stop::*;
@@ -36,15 +37,15 @@ pub struct Viewer<'a> {
 }
 
 /// The folder and the name of each file that a node has from its start.
-pub fn node_paths(limits: NodeLimits) -> Vec<(Rc<str>, &'static str, ProcFile)> {
-    let fixed = node_files::FIXED_FILES.iter().chain(settings::FILES);
-    let fixed = fixed.map(|&(path, text)| (path, ProcFile::Fixed(text)));
+pub fn node_paths(spec: &NodeSpec) -> Vec<(Rc<str>, &'static str, ProcFile)> {
+    let fixed = settings::FILES.iter().map(|&(path, text)| (path, ProcFile::Fixed(text)));
     let changing = node_files::all().map(|&(path, _)| (path, ProcFile::OfNode(path)));
     let placed = fixed.chain(changing).map(|(path, file)| {
         let (folder, name) = path.rsplit_once('/').expect("an absolute path");
         (folder.into(), name, file)
     });
-    placed.chain((0..limits.processors()).flat_map(processors::paths)).collect()
+    let processors = (0..spec.limits.processors()).flat_map(processors::paths);
+    placed.chain(processors).chain(net::paths(spec.networks.len())).collect()
 }
 
 pub fn text(reader: &mut Reader, file: ProcFile) -> Outcome<Vec<u8>> {
@@ -59,6 +60,10 @@ pub fn text(reader: &mut Reader, file: ProcFile) -> Outcome<Vec<u8>> {
         }
         ProcFile::OfDescriptor(id, number) => {
             Ok(descriptors::details(reader.node, id, number)?.into())
+        }
+        ProcFile::OfNetwork(file) => {
+            let (network, host, now_ns) = (reader.network, reader.node.host, reader.node.time_ns);
+            Ok(net::text(net::View { network, host, now_ns }, file).into())
         }
         ProcFile::OfTask(name, id) => {
             if MEMORY_FILES.iter().any(|it| it.0 == name) {

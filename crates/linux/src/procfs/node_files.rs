@@ -1,7 +1,6 @@
 //! The files in /proc and /sys that describe a node.
 
 use elsewhen_net::Network;
-use elsewhen_net::host::{BUFFER_BYTES, EPHEMERAL_PORTS, SOMAXCONN};
 use rand::Rng;
 
 use super::{activity, cgroup, descriptors, memory, processors};
@@ -17,14 +16,7 @@ pub struct Reader<'a> {
 
 pub type NodeFile = fn(&mut Reader) -> String;
 
-pub const FIXED_FILES: &[(&str, &str)] = &[
-    ("/proc/sys/net/ipv4/tcp_fastopen", "0\n"),
-    ("/proc/sys/net/ipv6/bindv6only", "0\n"),
-    ("/proc/sys/net/ipv6/conf/all/disable_ipv6", "0\n"),
-];
-
 const FILES: &[(&str, NodeFile)] = &[
-    ("/proc/net/if_inet6", describe_ipv6_addresses),
     ("/proc/locks", |reader| descriptors::locks(reader.node)),
     ("/proc/version", |_| format!("Linux version {KERNEL_RELEASE} {KERNEL_VERSION}\n")),
     ("/proc/sys/fs/aio-max-nr", |_| format!("{AIO_EVENTS_MAX}\n")),
@@ -37,12 +29,6 @@ const FILES: &[(&str, NodeFile)] = &[
     ("/proc/sys/kernel/version", |_| format!("{KERNEL_VERSION}\n")),
     ("/proc/sys/kernel/random/boot_id", |reader| uuid(reader.node.boot_id)),
     ("/proc/sys/kernel/random/uuid", |reader| uuid(reader.node.entropy.random())),
-    ("/proc/sys/net/core/somaxconn", |_| format!("{SOMAXCONN}\n")),
-    ("/proc/sys/net/core/rmem_max", |_| format!("{BUFFER_BYTES}\n")),
-    ("/proc/sys/net/core/wmem_max", |_| format!("{BUFFER_BYTES}\n")),
-    ("/proc/sys/net/ipv4/ip_local_port_range", |_| {
-        format!("{}\t{}\n", EPHEMERAL_PORTS.start(), EPHEMERAL_PORTS.end())
-    }),
 ];
 
 /// The node's memory is counted before these are read.
@@ -71,15 +57,6 @@ pub fn counters(counted: &[(&str, u64)], zeros: &str) -> String {
 pub fn sizes(counted: &[(&str, u64)], zeros: &str) -> String {
     let all = counted.iter().copied().chain(zeros.split_whitespace().map(|name| (name, 0)));
     all.map(|(name, bytes)| format!("{:<15} {:>8} kB\n", format!("{name}:"), bytes >> 10)).collect()
-}
-
-fn describe_ipv6_addresses(reader: &mut Reader) -> String {
-    let lines = reader.network.interfaces(reader.node.host).iter().filter_map(|it| {
-        let (bits, prefix) = (it.ipv6?.addr().to_bits(), it.ipv6?.prefix_len());
-        let scope = if it.is_loopback() { 0x10 } else { 0 };
-        Some(format!("{bits:032x} {:02x} {prefix:02x} {scope:02x} 80 {:>8}\n", it.index, it.name))
-    });
-    lines.collect()
 }
 
 fn uuid(bits: u128) -> String {

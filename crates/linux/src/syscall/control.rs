@@ -2,17 +2,18 @@
 
 use std::rc::Rc;
 
+use elsewhen_net::settings::CONTROL_BYTES_MAX;
 use elsewhen_net::{Ancillary, Control, Parcel, SocketId};
 use libc::{SCM_CREDENTIALS, SCM_RIGHTS, SOL_SOCKET};
 
+use crate::base::clock::Clock;
 use crate::base::credentials::Capability;
 use crate::base::stop::*;
+use crate::base::timespec::{TimePair, Unit};
 use crate::fs::open_file::OpenFile;
 use crate::task::Task;
 
 const HEADER_BYTES: usize = size_of::<libc::cmsghdr>();
-/// `net.core.optmem_max`.
-const CONTROL_BYTES_MAX: u64 = 20_480;
 const FILES_MAX: usize = 253;
 
 /// What a Unix socket carries for us.
@@ -38,17 +39,6 @@ fn parse(mut bytes: &[u8]) -> Outcome<Vec<Control>> {
     Ok(controls)
 }
 
-/// Linux ignores rights and credentials outside Unix sockets, and acts on these others.
-fn check_for_internet(&Control { level, kind, .. }: &Control) -> Outcome<()> {
-    match (level, kind) {
-        (SOL_SOCKET, SCM_RIGHTS | SCM_CREDENTIALS) => Ok(()),
-        (SOL_SOCKET | libc::SOL_UDP, _) => {
-            Err(unsupported(format!("control message {kind} at level {level}"), EINVAL))
-        }
-        _ => Ok(()),
-    }
-}
-
 pub(super) fn read_ancillary(
     task: &mut Task,
     socket: SocketId,
@@ -58,8 +48,7 @@ pub(super) fn read_ancillary(
     require(len <= CONTROL_BYTES_MAX, ENOBUFS)?;
     let controls = parse(&task.read_array(address, len as usize)?)?;
     if controls.is_empty() || !task.cluster.network.is_unix(socket) {
-        controls.iter().try_for_each(check_for_internet)?;
-        return Ok(Ancillary { controls, parcel: None });
+        return Ok(Ancillary { controls, ..Ancillary::default() });
     }
     let mut enclosed = Enclosures::default();
     for Control { kind, data, .. } in controls.iter().filter(|control| control.level == SOL_SOCKET)
@@ -84,7 +73,7 @@ pub(super) fn read_ancillary(
         }
     }
     let is_empty = enclosed.files.is_empty() && enclosed.sender.is_none();
-    Ok(Ancillary { controls: Vec::new(), parcel: (!is_empty).then(|| Parcel(Rc::new(enclosed))) })
+    Ok(Ancillary { parcel: (!is_empty).then(|| Parcel(Rc::new(enclosed))), ..Ancillary::default() })
 }
 
 /// The bytes for a buffer of `room`, and whether something did not fit. `flags` are the call's.
@@ -96,6 +85,15 @@ pub(super) fn unpack_ancillary(
     flags: i32,
 ) -> (Vec<u8>, bool) {
     let mut buffer = Buffer { bytes: Vec::new(), room, is_cut: false };
+    if let Some((kind, time_ns)) =
+        task.cluster.network.timestamp_option(socket).zip(ancillary.arrived_ns)
+    {
+        let is_fine = matches!(kind, libc::SO_TIMESTAMPNS | libc::SO_TIMESTAMPNS_NEW);
+        let age_ns = task.now_ns().saturating_sub(time_ns);
+        let real_ns = task.node.read_clock(Clock::Real).saturating_sub(age_ns);
+        let time = TimePair::new(real_ns, if is_fine { Unit::Nano } else { Unit::Micro });
+        buffer.add(SOL_SOCKET, kind, bytemuck::bytes_of(&time));
+    }
     for Control { level, kind, data } in &ancillary.controls {
         buffer.add(*level, *kind, data);
     }

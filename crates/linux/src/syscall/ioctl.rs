@@ -1,9 +1,8 @@
-//! The requests that any file takes, and those about network interfaces.
+//! The requests that any file takes.
 
 use std::ops::RangeInclusive;
 
 use elsewhen_cpu::PAGE_BYTES;
-use elsewhen_net::Address;
 
 use super::descriptor::set_flags;
 use crate::base::stop::*;
@@ -13,15 +12,12 @@ use crate::task::Task;
 
 /// Only a terminal answers these, so `ENOTTY` is the truth and no gap of ours.
 const TERMINAL_REQUESTS: RangeInclusive<u64> = 0x5401..=0x5440;
-const INTERFACE_REQUESTS: RangeInclusive<u64> = 0x8910..=0x8970;
 /// The same goes for the requests of this type, which only a block device answers.
 const BLOCK_DEVICE_REQUESTS: u64 = 0x12;
 const FIGETBSZ: u64 = 2;
 const FS_IOC_FSGETXATTR: u64 = 0x801c_581f;
 const HAS_EXTENTS: usize = 0x8_0000;
 const NO_COPY_ON_WRITE: usize = 0x80_0000;
-const NAME_BYTES: usize = 16;
-const REQUEST_BYTES: usize = size_of::<libc::ifreq>();
 
 fn inode_flags(inode: &Inode) -> usize {
     if inode.is_on_disk() { HAS_EXTENTS } else { 0 }
@@ -49,8 +45,6 @@ pub fn ioctl(task: &mut Task, [descriptor, request, argument, ..]: Args) -> Outc
         (libc::FIONREAD, Kind::File(_)) => {
             file.inode.size().wrapping_sub(file.position.get()) as usize
         }
-        (libc::FIONREAD, Kind::Socket(socket)) => task.cluster.network.readable_bytes(*socket)?,
-        (libc::TIOCOUTQ, Kind::Socket(socket)) => task.cluster.network.unsent_bytes(*socket)?,
         (FIGETBSZ, _) => PAGE_BYTES as usize,
         (libc::FS_IOC_GETFLAGS, Kind::File(_) | Kind::Directory(_)) => inode_flags(&file.inode),
         (libc::FS_IOC_SETFLAGS, Kind::File(_) | Kind::Directory(_)) => {
@@ -66,8 +60,8 @@ pub fn ioctl(task: &mut Task, [descriptor, request, argument, ..]: Args) -> Outc
         _ if request >> 8 & 0xff == BLOCK_DEVICE_REQUESTS => return Err(ENOTTY),
         // As on ext4, which cannot share blocks between files.
         (libc::FICLONE | libc::FICLONERANGE, _) => return Err(EOPNOTSUPP),
-        (_, Kind::Socket(_)) if INTERFACE_REQUESTS.contains(&request) => {
-            return describe_interface(task, request, argument);
+        (_, Kind::Socket(socket)) => {
+            return super::socket_ioctl::ioctl(task, *socket, request, argument);
         }
         _ if TERMINAL_REQUESTS.contains(&request) || request == libc::TCGETS2 => {
             return Err(ENOTTY);
@@ -75,46 +69,4 @@ pub fn ioctl(task: &mut Task, [descriptor, request, argument, ..]: Args) -> Outc
         _ => return Err(unsupported(format!("ioctl({request:#x})"), ENOTTY)),
     };
     task.write(argument, &(count as i32)).map(|()| 0)
-}
-
-/// `address` holds an `ifreq`: a name, then the answer.
-fn describe_interface(task: &mut Task, request: u64, address: u64) -> Outcome {
-    let all = task.cluster.network.interfaces(task.node.host).to_vec();
-    let answer_address = address.wrapping_add(NAME_BYTES as u64);
-    let inet = |ip| Address::Inet(std::net::SocketAddrV4::new(ip, 0)).encode();
-    if request == libc::SIOCGIFCONF {
-        let [room, buffer]: [u64; 2] = task.read(address)?;
-        let room = if buffer == 0 { usize::MAX } else { room as u32 as usize };
-        let entries = all.iter().take(room / REQUEST_BYTES).map(|interface| {
-            let mut entry = [0; REQUEST_BYTES];
-            entry[..interface.name.len()].copy_from_slice(interface.name.as_bytes());
-            entry[NAME_BYTES..][..16].copy_from_slice(&inet(interface.ipv4.addr()));
-            entry
-        });
-        let bytes: Vec<_> = entries.flatten().collect();
-        if buffer != 0 {
-            task.write_bytes(buffer, &bytes)?;
-        }
-        return task.write(address, &(bytes.len() as i32)).map(|()| 0);
-    }
-    if request == libc::SIOCGIFNAME {
-        let index = task.read::<u32>(answer_address)?;
-        let found = all.iter().find(|interface| interface.index == index).ok_or(ENODEV)?;
-        return task.write_bytes(address, &[found.name.as_bytes(), &[0]].concat()).map(|()| 0);
-    }
-    let name = task.read_string(address, NAME_BYTES)?;
-    let found = all.iter().find(|interface| interface.name.as_bytes() == name).ok_or(ENODEV);
-    let answer = match request {
-        libc::SIOCGIFINDEX => found?.index.to_le_bytes().to_vec(),
-        libc::SIOCGIFMTU => found?.mtu.to_le_bytes().to_vec(),
-        libc::SIOCGIFFLAGS => (found?.flags as u16).to_le_bytes().to_vec(),
-        libc::SIOCGIFADDR => inet(found?.ipv4.addr()),
-        libc::SIOCGIFBRDADDR => inet(found?.ipv4.broadcast()),
-        libc::SIOCGIFNETMASK => inet(found?.ipv4.netmask()),
-        libc::SIOCGIFHWADDR => {
-            found.map(|it| [&it.hardware.to_le_bytes()[..], &it.mac].concat())?
-        }
-        _ => return Err(unsupported(format!("ioctl({request:#x})"), ENOTTY)),
-    };
-    task.write_bytes(answer_address, &answer).map(|()| 0)
 }

@@ -4,13 +4,13 @@ use std::mem::offset_of;
 
 use bytemuck::{Pod, Zeroable};
 use elsewhen_cpu::Protection;
-use elsewhen_net::{Address, Ancillary, Error, SocketId};
+use elsewhen_net::{Address, Ancillary, Error};
 
 use super::control::{read_ancillary, unpack_ancillary};
-use super::socket::{read_destination, socket_of, write_address};
-use crate::base::readiness::{FAILED, READABLE};
+use super::socket::{connect_to, read_destination, socket_of, write_address};
+use crate::base::readiness::READABLE;
 use crate::base::stop::*;
-use crate::fs::open_file::OpenFile;
+use crate::base::timespec::Unit;
 use crate::memory::buffers::Buffers;
 use crate::process::call::Args;
 use crate::task::Task;
@@ -38,29 +38,33 @@ struct Header {
 struct Delivery {
     len: u64,
     source: Option<Address>,
-    truncated: bool,
+    /// The `MSG_*` bits that describe it.
+    flags: i32,
     ancillary: Ancillary,
-}
-
-fn check_flags(flags: i32) -> Outcome<()> {
-    let refused = flags & (libc::MSG_OOB | libc::MSG_ERRQUEUE | libc::MSG_FASTOPEN);
-    if refused != 0 {
-        return Err(unsupported(format!("socket message flag {refused:#x}"), EOPNOTSUPP));
-    }
-    Ok(())
 }
 
 fn send(task: &mut Task, descriptor: u64, buffers: Buffers, header: Header) -> Outcome {
     let (file, socket) = socket_of(task, descriptor)?;
     let Header { name, name_len, control, control_len, flags, .. } = header;
-    check_flags(flags)?;
-    let network = &task.cluster.network;
-    if flags & libc::MSG_MORE != 0 && network.is_internet(socket) && !network.is_stream(socket) {
-        return Err(unsupported("MSG_MORE on a UDP socket", EOPNOTSUPP));
+    let is_stream = task.cluster.network.is_stream(socket);
+    if flags & libc::MSG_OOB != 0 {
+        return Err(if is_stream {
+            unsupported("urgent data (MSG_OOB)", EOPNOTSUPP)
+        } else {
+            EOPNOTSUPP
+        });
     }
     let destination =
         (name != 0 && name_len != 0).then(|| read_destination(task, name, name_len.into()));
     let destination = destination.transpose()?;
+    if flags & libc::MSG_FASTOPEN != 0 && is_stream && task.cluster.network.is_internet(socket) {
+        // No server grants Fast Open, so the data waits for the handshake.
+        let blocking = !file.has_flag(libc::O_NONBLOCK) && flags & libc::MSG_DONTWAIT == 0;
+        match connect_to(task, &file, socket, destination.as_ref().ok_or(EINVAL)?, blocking) {
+            Err(Stop::Fail(libc::EISCONN)) if task.call.resumed => {}
+            other => other?,
+        }
+    }
     task.write_all(&file, buffers, flags, |task, done, bytes| {
         let ancillary = match done == 0 && control_len > 0 {
             true => read_ancillary(task, socket, control, control_len)?,
@@ -73,42 +77,35 @@ fn send(task: &mut Task, descriptor: u64, buffers: Buffers, header: Header) -> O
             bytes,
             destination.as_ref(),
             &ancillary,
+            flags,
         )?)
     })
 }
 
-/// Holds up a peek with `MSG_WAITALL` while more of its `len` bytes can still come.
-fn await_bytes(task: &mut Task, file: &OpenFile, socket: SocketId, len: u64) -> Outcome<()> {
-    let network = &task.cluster.network;
-    let has_ended = network.readiness(socket) & (libc::EPOLLRDHUP as u32 | FAILED) != 0;
-    let is_short =
-        network.readable_bytes(socket).is_ok_and(|ready| (1..len).contains(&(ready as u64)));
-    if has_ended || !is_short || task.handler_is_due() {
-        return Ok(());
-    }
-    match task.wait_until_ready(file, READABLE) {
-        EAGAIN => Ok(()),
-        wait => Err(wait),
-    }
-}
-
 fn receive(task: &mut Task, descriptor: u64, buffers: Buffers, flags: i32) -> Outcome<Delivery> {
     let (file, socket) = socket_of(task, descriptor)?;
-    check_flags(flags)?;
     let has = |flag: i32| flags & flag != 0;
-    let is_tcp = task.cluster.network.is_internet(socket) && task.cluster.network.is_stream(socket);
-    let discards = is_tcp && has(libc::MSG_TRUNC);
+    let network = &task.cluster.network;
+    let (is_stream, is_internet) = (network.is_stream(socket), network.is_internet(socket));
+    // No call sends urgent data, so there is never any to read.
+    require(!(has(libc::MSG_OOB) && is_stream), EINVAL)?;
+    let reads_errors = has(libc::MSG_ERRQUEUE) && is_internet;
+    let discards = is_stream && is_internet && has(libc::MSG_TRUNC);
     let buffers =
         if discards { buffers } else { buffers.usable(&task.space.borrow(), Protection::WRITE)? };
-    if is_tcp && has(libc::MSG_WAITALL) && has(libc::MSG_PEEK) && !has(libc::MSG_DONTWAIT) {
-        await_bytes(task, &file, socket, buffers.len())?;
+    if is_stream && !has(libc::MSG_DONTWAIT) && !reads_errors && task.call.progress == 0 {
+        let peeks_at_all = is_internet && has(libc::MSG_WAITALL) && has(libc::MSG_PEEK);
+        task.await_bytes(&file, socket, buffers.len(), peeks_at_all)?;
     }
-    let wants_all =
-        has(libc::MSG_WAITALL) && !has(libc::MSG_PEEK) && task.cluster.network.is_stream(socket);
+    let wants_all = has(libc::MSG_WAITALL) && !has(libc::MSG_PEEK) && is_stream;
     loop {
         let (done, now_ns) = (task.call.progress, task.now_ns());
         let room = (buffers.len() - done) as usize;
-        let stop = match task.cluster.network.receive(now_ns, socket, room, has(libc::MSG_PEEK)) {
+        let outcome = match reads_errors {
+            true => task.cluster.network.receive_error(socket, room),
+            false => task.cluster.network.receive(now_ns, socket, room, has(libc::MSG_PEEK)),
+        };
+        let stop = match outcome {
             Ok(received) => {
                 let len = received.bytes.len();
                 if !discards {
@@ -124,7 +121,8 @@ fn receive(task: &mut Task, descriptor: u64, buffers: Buffers, flags: i32) -> Ou
                 return Ok(Delivery {
                     len,
                     source: received.source,
-                    truncated,
+                    flags: if truncated { libc::MSG_TRUNC } else { 0 }
+                        | if reads_errors { libc::MSG_ERRQUEUE } else { 0 },
                     ancillary: received.ancillary,
                 });
             }
@@ -185,14 +183,20 @@ pub fn recvmsg(task: &mut Task, [descriptor, address, flags, ..]: Args) -> Outco
     task.write_bytes(header.control, &control)?;
     task.write(field(offset_of!(Header, control_len)), &control.len())?;
     let flags = flags as i32 & libc::MSG_CMSG_CLOEXEC
-        | if delivery.truncated { libc::MSG_TRUNC } else { 0 }
+        | delivery.flags
         | if is_cut { libc::MSG_CTRUNC } else { 0 };
     task.write(field(offset_of!(Header, flags)), &flags)?;
     Ok(delivery.len)
 }
 
-/// Each message waits its turn. With `MSG_WAITFORONE`, only the first does.
-fn batch(task: &mut Task, args: Args, one: fn(&mut Task, Args) -> Outcome) -> Outcome {
+/// Each message waits its turn. With `MSG_WAITFORONE`, only the first does. As on Linux, the
+/// deadline is looked at only after a message.
+fn batch(
+    task: &mut Task,
+    args: Args,
+    deadline_ns: Option<u64>,
+    one: fn(&mut Task, Args) -> Outcome,
+) -> Outcome {
     let [descriptor, address, count, flags, ..] = args;
     let count = u64::from(count as u32).min(MESSAGES_MAX);
     for index in task.call.messages_done..count {
@@ -206,15 +210,19 @@ fn batch(task: &mut Task, args: Args, one: fn(&mut Task, Args) -> Outcome) -> Ou
             Err(stop) => return Err(stop),
         }
         (task.call.messages_done, task.call.progress) = (index + 1, 0);
+        if task.is_past(deadline_ns) {
+            return Ok(index + 1);
+        }
     }
     Ok(count)
 }
 
 pub fn sendmmsg(task: &mut Task, args: Args) -> Outcome {
-    batch(task, args, sendmsg)
+    batch(task, args, None, sendmsg)
 }
 
 pub fn recvmmsg(task: &mut Task, args @ [.., timeout, _]: Args) -> Outcome {
-    require(timeout == 0, unsupported("recvmmsg with a timeout", EINVAL))?;
-    batch(task, args, recvmsg)
+    let deadline_ns = task.read_deadline(timeout, Unit::Nano)?;
+    let count = batch(task, args, deadline_ns, recvmsg)?;
+    task.write_remaining(timeout, deadline_ns.unwrap_or(0), Unit::Nano).map(|()| count)
 }

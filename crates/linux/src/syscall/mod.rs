@@ -31,6 +31,7 @@ mod resource;
 pub mod seccomp;
 mod signal;
 mod socket;
+mod socket_ioctl;
 mod stat;
 mod sync;
 mod system;

@@ -130,6 +130,7 @@ fn note_if_missing(task: &mut Task, path: &[u8], place: Outcome<Place>) -> Outco
     let is_missing = matches!(place, Err(ENOENT) | Ok(Place { inode: None, .. }));
     let is_top_level = path.strip_prefix(b"/proc/").is_some_and(|name| !name.contains(&b'/'));
     let is_ours = is_top_level || ALWAYS_PRESENT.iter().any(|folder| path.starts_with(folder));
+    let is_ours = is_ours && !procfs::net::is_optional(path);
     // A name that ends in a number is a process or a descriptor, which may well be gone.
     if is_missing && is_ours && !path.last().is_some_and(u8::is_ascii_digit) {
         let path = String::from_utf8_lossy(path).into_owned();

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use elsewhen_net::{Address, Credentials, Error, SocketId};
 
+use crate::base::credentials::Capability;
 use crate::base::readiness::{READABLE, WRITABLE};
 use crate::base::stop::*;
 use crate::fs::inode::Kind;
@@ -23,12 +24,20 @@ pub(super) fn socket_of(task: &mut Task, descriptor: u64) -> Outcome<(Rc<OpenFil
 }
 
 fn socket_file(task: &mut Task, socket: SocketId, flags: u64) -> Rc<OpenFile> {
-    task.anonymous_file(libc::O_RDWR | flags as i32 & libc::O_NONBLOCK, |_| Kind::Socket(socket))
+    let flags = libc::O_RDWR | flags as i32 & libc::O_NONBLOCK;
+    let file = task.anonymous_file(flags, |_| Kind::Socket(socket));
+    task.cluster.network.set_inode(socket, file.inode.id);
+    file
 }
 
 fn socket_credentials(task: &Task) -> Credentials {
     let own = &task.process().credentials;
-    Credentials { pid: task.pid as u32, uid: own.user.effective, gid: own.group.effective }
+    Credentials {
+        pid: task.pid as u32,
+        uid: own.user.effective,
+        gid: own.group.effective,
+        may_use_raw: own.can(Capability::UseRawSockets),
+    }
 }
 
 fn read_address(task: &mut Task, address: u64, len: u64) -> Outcome<Address> {
@@ -118,13 +127,23 @@ pub fn accept4(task: &mut Task, [descriptor, address, len, flags, ..]: Args) -> 
 pub fn connect(task: &mut Task, [descriptor, address, len, ..]: Args) -> Outcome {
     let (file, socket) = socket_of(task, descriptor)?;
     let destination = read_destination(task, address, len)?;
-    let (now_ns, blocking) = (task.now_ns(), !file.has_flag(libc::O_NONBLOCK));
-    match task.cluster.network.connect(now_ns, socket, &destination, blocking) {
-        Err(Error::WouldBlock) => Err(match task.wait_until_ready(&file, WRITABLE) {
-            EAGAIN if matches!(destination, Address::Inet(_) | Address::Inet6(_)) => EINPROGRESS,
+    connect_to(task, &file, socket, &destination, !file.has_flag(libc::O_NONBLOCK)).map(|()| 0)
+}
+
+pub(super) fn connect_to(
+    task: &mut Task,
+    file: &OpenFile,
+    socket: SocketId,
+    destination: &Address,
+    blocking: bool,
+) -> Outcome<()> {
+    let now_ns = task.now_ns();
+    match task.cluster.network.connect(now_ns, socket, destination, blocking) {
+        Err(Error::WouldBlock) => Err(match task.wait_until_ready(file, WRITABLE) {
+            EAGAIN if destination.inet().is_some() => EINPROGRESS,
             other => other,
         }),
-        other => Ok(other.map(|()| 0)?),
+        other => Ok(other?),
     }
 }
 
@@ -144,8 +163,8 @@ pub fn getpeername(task: &mut Task, [descriptor, address, len, ..]: Args) -> Out
 }
 
 pub fn getsockopt(task: &mut Task, [descriptor, level, name, address, len, _]: Args) -> Outcome {
-    let (_, socket) = socket_of(task, descriptor)?;
-    let value = task.cluster.network.get_option(socket, level as i32, name as i32)?;
+    let ((_, socket), now_ns) = (socket_of(task, descriptor)?, task.now_ns());
+    let value = task.cluster.network.get_option(now_ns, socket, level as i32, name as i32)?;
     let written = write_bounded(task, &value, address, len)?;
     task.write(len, &written).map(|()| 0)
 }

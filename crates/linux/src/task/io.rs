@@ -2,6 +2,7 @@
 
 use elsewhen_cpu::Protection;
 use elsewhen_faults::DiskOperation;
+use elsewhen_net::SocketId;
 
 use super::Task;
 use crate::base::readiness::{FAILED, HUNG_UP, READABLE, WRITABLE};
@@ -43,6 +44,32 @@ impl Task<'_, '_> {
         self.wait(vec![(self.key_of(file), events | FAILED | HUNG_UP)], deadline_ns, on_signal)
     }
 
+    /// Holds up a read of `len` bytes from a stream while fewer than its low-water mark have come,
+    /// or with `wants_all` fewer than `len`, and more still can.
+    pub fn await_bytes(
+        &mut self,
+        file: &OpenFile,
+        socket: SocketId,
+        len: u64,
+        wants_all: bool,
+    ) -> Outcome<()> {
+        let network = &self.cluster.network;
+        let wanted = if wants_all { len } else { len.min(network.low_water(socket) as u64) };
+        let is_short = |ready| (1..wanted).contains(&(ready as u64));
+        if wanted <= 1
+            || !network.is_stream(socket)
+            || !network.readable_bytes(socket).is_ok_and(is_short)
+            || network.readiness(socket) & (libc::EPOLLRDHUP as u32 | FAILED) != 0
+            || self.handler_is_due()
+        {
+            return Ok(());
+        }
+        match self.wait_until_ready(file, READABLE) {
+            EAGAIN => Ok(()),
+            wait => Err(wait),
+        }
+    }
+
     /// Ends a call that was cut short. Bytes already moved win over an error or a signal.
     pub fn cut_short(&mut self, stop: Stop) -> Outcome {
         match stop {
@@ -60,6 +87,9 @@ impl Task<'_, '_> {
         self.reach_disk(DiskOperation::Read, file)?;
         let (start, total) = (offset.unwrap_or(file.position.get()), buffers.len());
         file.check_read_alignment(start, &buffers)?;
+        if let Kind::Socket(socket) = file.inode.kind {
+            self.await_bytes(file, socket, total, false)?;
+        }
         let mut done = 0;
         loop {
             let bytes = match self.pull(file, start + done, (total - done).min(CHUNK_BYTES)) {

@@ -1,21 +1,25 @@
-//! `NETLINK_ROUTE` sockets, which answer dumps of links, addresses and routes.
+//! Netlink sockets, by which programs ask the kernel about its network and its sockets.
 
-mod dump;
+mod diag;
+mod message;
+mod route;
 
-use libc::{
-    EADDRINUSE, ECONNREFUSED, EINVAL, ENOBUFS, EOPNOTSUPP, NLM_F_DUMP, NLM_F_MULTI, NLM_F_REQUEST,
-    NLMSG_DONE, NLMSG_MIN_TYPE,
-};
+use libc::*;
 
+use self::message::{HEADER_BYTES, Request, Row};
 use crate::address::Address;
-use crate::error::{Error, Result, fail, unsupported};
+use crate::ancillary::{Ancillary, Control};
+use crate::error::{Error, Result, fail};
 use crate::inbox::{Inbox, Received};
 use crate::network::Network;
 use crate::poll::READABLE;
 use crate::socket::{Common, Role, Socket, SocketId, Sockets};
 
 pub(crate) const KERNEL: Address = Address::Netlink { port: 0, groups: 0 };
-const HEADER_BYTES: usize = 16;
+/// A dump comes in parts that fit in a page, since that is all the room that some programs give.
+const PART_BYTES_MAX: usize = 3776;
+/// `NLM_F_CAPPED`: an acknowledgement quotes only the header of its request.
+const CAPPED: i32 = 0x100;
 /// Linux counts down from here when the process id is taken as a port.
 const SPARE_PORT_FIRST: u32 = -4097_i32 as u32;
 
@@ -24,35 +28,8 @@ pub(crate) struct Netlink {
     /// 0 until bound.
     pub port: u32,
     /// Interfaces never change, so no group ever has news.
-    pub groups: u32,
+    pub groups: u64,
     pub inbox: Inbox,
-}
-
-struct Request {
-    length: usize,
-    kind: u16,
-    flags: i32,
-    sequence: u32,
-}
-
-impl Request {
-    fn decode(bytes: &[u8]) -> Option<Self> {
-        let [a, b, c, d, e, f, g, h, i, j, k, l, ..] = *bytes.first_chunk::<HEADER_BYTES>()?;
-        let length = u32::from_le_bytes([a, b, c, d]) as usize;
-        (HEADER_BYTES..=bytes.len()).contains(&length).then_some(Self {
-            length,
-            kind: u16::from_le_bytes([e, f]),
-            flags: u16::from_le_bytes([g, h]).into(),
-            sequence: u32::from_le_bytes([i, j, k, l]),
-        })
-    }
-
-    fn reply(&self, port: u32, kind: u16, body: &[u8]) -> Vec<u8> {
-        let length = (HEADER_BYTES + body.len()) as u32;
-        let kind_and_flags = u32::from(kind) | ((NLM_F_MULTI as u32) << 16);
-        let header = [length, kind_and_flags, self.sequence, port].map(u32::to_le_bytes);
-        [header.as_flattened(), body].concat()
-    }
 }
 
 impl Sockets {
@@ -71,10 +48,12 @@ impl Network {
         if netlink.port != 0 && netlink.port != port {
             return fail(EINVAL);
         }
-        if netlink.port != port && !self.hosts[common.host.0].netlink_ports.insert(port) {
+        if netlink.port != port
+            && !self.hosts[common.host.0].netlink_ports.insert((common.protocol, port))
+        {
             return fail(EADDRINUSE);
         }
-        (netlink.port, netlink.groups) = (port, groups);
+        (netlink.port, netlink.groups) = (port, groups.into());
         self.netlink_autobind(id);
         Ok(())
     }
@@ -83,9 +62,8 @@ impl Network {
         match address {
             Address::Unspecified => {}
             Address::Netlink { port: 0, .. } => self.netlink_autobind(id),
-            Address::Netlink { .. } => {
-                return unsupported("netlink between processes", ECONNREFUSED);
-            }
+            // To send to another process takes `CAP_NET_ADMIN`.
+            Address::Netlink { .. } => return fail(EPERM),
             _ => return fail(EINVAL),
         }
         Ok(())
@@ -101,13 +79,12 @@ impl Network {
         let mut rest = bytes;
         // Like Linux, stop without an error at the first malformed message.
         while let Some(request) = Request::decode(rest) {
-            let family = rest[..request.length].get(HEADER_BYTES).copied();
             let asks =
                 request.flags & NLM_F_REQUEST != 0 && i32::from(request.kind) >= NLMSG_MIN_TYPE;
-            if let Some(family) = family.filter(|_| asks) {
-                self.netlink_answer(id, &request, family.into())?;
+            if asks && !request.body.is_empty() {
+                self.netlink_answer(id, &request)?;
             }
-            rest = rest.get(request.length.next_multiple_of(4)..).unwrap_or_default();
+            rest = rest.get(request.bytes.len().next_multiple_of(4)..).unwrap_or_default();
         }
         Ok(bytes.len())
     }
@@ -121,9 +98,27 @@ impl Network {
         self.sockets.netlink(id).1.inbox.take(max, peek).ok_or(Error::WouldBlock)
     }
 
+    pub(crate) fn netlink_subscribe(&mut self, id: SocketId, name: i32, group: i32) -> Result<()> {
+        let groups = &mut self.sockets.netlink(id).1.groups;
+        match (name, group) {
+            (NETLINK_LIST_MEMBERSHIPS, _) => return fail(ENOPROTOOPT),
+            (NETLINK_ADD_MEMBERSHIP, 1..=64) => *groups |= 1 << (group - 1),
+            (_, 1..=64) => *groups &= !(1 << (group - 1)),
+            _ => return fail(EINVAL),
+        }
+        Ok(())
+    }
+
+    pub(crate) fn netlink_groups(&self, id: SocketId) -> u64 {
+        match &self.sockets[id].role {
+            Role::Netlink(netlink) => netlink.groups,
+            _ => 0,
+        }
+    }
+
     pub(crate) fn netlink_close(&mut self, id: SocketId) {
         let (common, netlink) = self.sockets.netlink(id);
-        self.hosts[common.host.0].netlink_ports.remove(&netlink.port);
+        self.hosts[common.host.0].netlink_ports.remove(&(common.protocol, netlink.port));
         self.sockets.remove(id);
     }
 
@@ -133,30 +128,60 @@ impl Network {
         if netlink.port == 0 {
             let mut ports =
                 [common.credentials.pid].into_iter().chain((1..=SPARE_PORT_FIRST).rev());
-            netlink.port = ports.find(|&port| port != 0 && taken.insert(port)).unwrap_or_default();
+            netlink.port = ports
+                .find(|&port| port != 0 && taken.insert((common.protocol, port)))
+                .unwrap_or_default();
         }
     }
 
-    fn netlink_answer(&mut self, id: SocketId, request: &Request, family: i32) -> Result<()> {
-        let (common, netlink) = self.sockets.netlink(id);
-        let table = dump::table(request.kind, family, &self.hosts[common.host.0].interfaces);
-        let Some((kind, rows)) = table.filter(|_| request.flags & NLM_F_DUMP != 0) else {
-            let what = format!("netlink request {} with flags {:#x}", request.kind, request.flags);
-            return unsupported(what, EOPNOTSUPP);
+    /// An error that Linux would also give comes back as a message, and the call succeeds.
+    fn netlink_answer(&mut self, id: SocketId, request: &Request) -> Result<()> {
+        let common = &self.sockets[id].common;
+        let answer = match common.protocol {
+            NETLINK_SOCK_DIAG => self.answer_diag(common.host, request),
+            _ => self.answer_route(common, request),
         };
+        let (common, netlink) = self.sockets.netlink(id);
         if netlink.inbox.charge() >= common.receive_capacity() {
             return fail(ENOBUFS);
         }
-        if !rows.is_empty() {
-            let replies = rows.iter().flat_map(|row| request.reply(netlink.port, kind, row));
-            netlink.inbox.push(replies.collect(), Some(KERNEL), Default::default());
+        let port = netlink.port;
+        let outcome = |errno: i32| {
+            let is_brief = errno == 0 || common.options.is_on(SOL_NETLINK, NETLINK_CAP_ACK);
+            let quoted = if is_brief { &request.bytes[..HEADER_BYTES] } else { request.bytes };
+            let body = [&(-errno).to_le_bytes(), quoted].concat();
+            request.reply(port, NLMSG_ERROR as u16, if is_brief { CAPPED } else { 0 }, &body)
+        };
+        let messages = match answer {
+            Ok((kind, rows)) if request.is_dump() => dump(request, port, kind, &rows),
+            Ok((kind, rows)) => {
+                let replies = rows.iter().map(|row| request.reply(port, kind, 0, row));
+                replies.chain((request.flags & NLM_F_ACK != 0).then(|| outcome(0))).collect()
+            }
+            Err(Error::Errno(errno)) => vec![outcome(errno)],
+            Err(refusal) => return Err(refusal),
+        };
+        let mut ancillary = Ancillary::default();
+        if common.options.is_on(SOL_NETLINK, NETLINK_PKTINFO) {
+            let group = Control { level: SOL_NETLINK, kind: NETLINK_PKTINFO, data: vec![0; 4] };
+            ancillary.controls.push(group);
         }
-        netlink.inbox.push(
-            request.reply(netlink.port, NLMSG_DONE as u16, &[0; 4]),
-            Some(KERNEL),
-            Default::default(),
-        );
+        for message in messages {
+            netlink.inbox.push(message, Some(KERNEL), ancillary.clone());
+        }
         self.wire.wake(id, READABLE);
         Ok(())
     }
+}
+
+fn dump(request: &Request, port: u32, kind: u16, rows: &[Row]) -> Vec<Vec<u8>> {
+    let mut parts: Vec<Vec<u8>> = Vec::new();
+    for message in rows.iter().map(|row| request.reply(port, kind, NLM_F_MULTI, row)) {
+        match parts.last_mut().filter(|part| part.len() + message.len() <= PART_BYTES_MAX) {
+            Some(part) => part.extend(message),
+            None => parts.push(message),
+        }
+    }
+    parts.push(request.reply(port, NLMSG_DONE as u16, NLM_F_MULTI, &[0; 4]));
+    parts
 }

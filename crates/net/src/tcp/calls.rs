@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 
 use libc::{
     EADDRNOTAVAIL, EALREADY, ECONNABORTED, ECONNRESET, EINPROGRESS, EISCONN, ENETUNREACH, ENOTCONN,
-    EPIPE, IPPROTO_TCP,
+    EPIPE, IPPROTO_TCP, SOL_SOCKET, SOL_TCP,
 };
 use rand::Rng;
 
@@ -14,6 +14,7 @@ use crate::error::{Error, Result, fail};
 use crate::host::{Flow, HostId};
 use crate::inbox::Received;
 use crate::network::Network;
+use crate::poll::READABLE;
 use crate::socket::{Role, Socket, SocketId};
 
 impl Network {
@@ -45,8 +46,8 @@ impl Network {
         }
     }
 
-    pub(crate) fn tcp_send(&mut self, id: SocketId, bytes: &[u8]) -> Result<usize> {
-        self.drive(id, |connection, io| connection.send(io, bytes))
+    pub(crate) fn tcp_send(&mut self, id: SocketId, bytes: &[u8], has_more: bool) -> Result<usize> {
+        self.drive(id, |connection, io| connection.send(io, bytes, has_more))
             .unwrap_or_else(|| self.sockets[id].common.take_error().and(fail(EPIPE)))
     }
 
@@ -95,8 +96,26 @@ impl Network {
         self.drive(id, Connection::expire);
     }
 
-    pub(crate) fn tcp_options_changed(&mut self, id: SocketId, keep_alive_began: bool) {
+    pub(crate) fn tcp_option_changed(
+        &mut self,
+        id: SocketId,
+        option: (i32, i32),
+        keep_alive_began: bool,
+    ) {
         self.drive(id, |connection, io| {
+            let is_on = io.common.options.is_on(option.0, option.1);
+            match (option, is_on) {
+                ((SOL_TCP, libc::TCP_CORK), false) | ((SOL_TCP, libc::TCP_NODELAY), true) => {
+                    connection.uncork(io)
+                }
+                ((SOL_TCP, libc::TCP_QUICKACK), true) if connection.timers.ack_ns.is_some() => {
+                    connection.acknowledge(io)
+                }
+                ((SOL_SOCKET, libc::SO_RCVLOWAT), _) => {
+                    io.wire.wake(id, connection.readiness(io.common) & READABLE)
+                }
+                _ => {}
+            }
             if keep_alive_began {
                 connection.timers.hear(io.wire.now_ns);
             }
@@ -176,17 +195,20 @@ impl Network {
         let first_sequence = host.random.random_range(1 << 32..1 << 62);
         host.connections.insert(flow, id);
         self.hold_port(id, flow.local);
-        let connection = Connection::new(flow, first_sequence, listener);
+        let (common, now_ns) = (&self.sockets[id].common, self.wire.now_ns);
+        let connection = Connection::new(common, now_ns, flow, first_sequence, listener);
         self.tcp_begin(id, Role::Connection(Box::new(connection)));
     }
 
     fn start_connect(&mut self, id: SocketId, remote: SocketAddr) -> Result<()> {
         let common = &self.sockets[id].common;
         let host = common.host;
-        if self.hosts[host.0].is_broadcast(remote.ip()) || remote.ip().is_multicast() {
+        if self.hosts[host.0].is_group(remote.ip()) {
             return fail(ENETUNREACH);
         }
-        let mut flow = self.hosts[host.0].route(common.binding.address, remote)?;
+        let (mut flow, route) =
+            self.hosts[host.0].route(common.binding.address, remote, common.options.device)?;
+        route.check_passable()?;
         if flow.local.port() == 0 {
             let port = self.draw_port(host, |network, port| network.port_suits(host, flow, port));
             flow.local.set_port(port.ok_or(Error::Errno(EADDRNOTAVAIL))?);
@@ -199,6 +221,7 @@ impl Network {
             self.drive(old, |connection, io| connection.abort(io, None));
         }
         self.sockets[id].common.error = None;
+        self.wire.counters[host.0].active_opens += 1;
         self.open_connection(id, flow, None);
         self.drive(id, Connection::send_syn);
         fail(EINPROGRESS)

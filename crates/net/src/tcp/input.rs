@@ -23,6 +23,7 @@ impl Incoming {
 
 impl Connection {
     pub(super) fn arrive(&mut self, io: &mut Io, segment: &Segment) {
+        self.totals.received.add(io.wire.now_ns, segment);
         if self.state == State::SynSent {
             return self.arrive_first(io, segment);
         }
@@ -40,6 +41,14 @@ impl Connection {
             if segment.ack != Some(self.outgoing.highest) {
                 return self.refuse(io, segment);
             }
+            // Under `TCP_DEFER_ACCEPT`, only data or the end of the wait completes the handshake.
+            let defers =
+                self.listener.is_some() && self.timers.backoff < io.common.options.defer_timeouts;
+            if defers && segment.end() == segment.sequence {
+                let sample_ns = segment.echo_ns.map(|it| io.wire.now_ns.saturating_sub(it));
+                self.timers.deferred_sample_ns = self.timers.deferred_sample_ns.or(sample_ns);
+                return;
+            }
             self.establish(io, segment);
         }
         match segment.ack.filter(|&ack| ours && ack <= self.outgoing.highest) {
@@ -52,6 +61,7 @@ impl Connection {
 
     /// Takes the peer's SYN, and answers with ours.
     pub(super) fn answer_syn(&mut self, io: &mut Io, syn: &Segment) {
+        self.totals.received.add(io.wire.now_ns, syn);
         self.note_syn(syn);
         self.state = State::SynReceived;
         self.send_syn(io);
@@ -59,6 +69,8 @@ impl Connection {
 
     fn note_syn(&mut self, syn: &Segment) {
         self.incoming.next = syn.end();
+        self.totals.received.start = syn.end();
+        self.mss = self.mss.min(syn.mss);
         self.incoming.echo_ns = Some(syn.sent_ns);
     }
 
@@ -81,7 +93,9 @@ impl Connection {
         self.outgoing.acked = self.outgoing.highest;
         self.outgoing.window_end = self.outgoing.acked + segment.window;
         self.outgoing.starved = false;
-        self.timers.progress(io.wire.now_ns, segment.echo_ns);
+        let deferred_ns =
+            self.timers.deferred_sample_ns.map(|it| io.wire.now_ns.saturating_sub(it));
+        self.timers.progress(io.wire.now_ns, deferred_ns.or(segment.echo_ns));
         self.timers.hear(io.wire.now_ns);
         self.wake_all(io);
     }
@@ -161,6 +175,7 @@ impl Connection {
             return segment.control == Control::Probe;
         }
         if segment.sequence > incoming.next {
+            self.totals.out_of_order += segment.frame_count();
             incoming.early.keep(segment);
             return true;
         }
@@ -185,8 +200,6 @@ impl Connection {
         io.wire.wake(io.common.id, READABLE);
         self.timers.delay_ack(io.wire.now_ns);
         // Over loopback an acknowledgement costs no event, and a timer would.
-        let local =
-            self.flow.remote.ip().is_loopback() || self.flow.remote.ip() == self.flow.local.ip();
-        local || irregular || self.incoming.next - self.incoming.acked > MSS as u64
+        self.is_local() || irregular || self.incoming.next - self.incoming.acked > MSS as u64
     }
 }

@@ -19,7 +19,7 @@ use crate::wire::Payload;
 pub(crate) struct Listener {
     pub ready: VecDeque<SocketId>,
     handshakes: BTreeSet<SocketId>,
-    backlog: usize,
+    pub backlog: usize,
 }
 
 impl Listener {
@@ -67,7 +67,7 @@ impl Network {
     pub(crate) fn tcp_arrive(&mut self, host: HostId, flow: Flow, segment: Segment) {
         if let Some(&id) = self.hosts[host.0].connections.get(&flow) {
             if !(segment.opens() && self.in_time_wait(id)) {
-                return self.arrive_at_connection(id, &segment);
+                return self.arrive_at_connection(id, flow, &segment);
             }
             self.drive(id, |connection, io| connection.abort(io, None));
         }
@@ -91,7 +91,12 @@ impl Network {
 
     /// A full listener ignores the SYN, and the client tries again.
     fn arrive_at_listener(&mut self, id: SocketId, flow: Flow, syn: &Segment) {
+        let host = self.sockets[id].common.host;
+        if !self.has_enough_hops(id, flow, syn) {
+            return;
+        }
         if self.listener(id).is_none_or(|listener| listener.is_full()) {
+            self.wire.counters[host.0].listen_overflows += 1;
             return;
         }
         let inherited = self.sockets[id].common.clone();
@@ -104,7 +109,17 @@ impl Network {
         self.drive(child, |connection, io| connection.answer_syn(io, syn));
     }
 
-    fn arrive_at_connection(&mut self, id: SocketId, segment: &Segment) {
+    /// `IP_MINTTL`.
+    fn has_enough_hops(&self, id: SocketId, flow: Flow, segment: &Segment) -> bool {
+        let options = &self.sockets[id].common.options;
+        let least = options.for_ip(flow.remote.is_ipv4(), libc::IP_MINTTL, libc::IPV6_MINHOPCOUNT);
+        i32::from(segment.hops) >= least
+    }
+
+    fn arrive_at_connection(&mut self, id: SocketId, flow: Flow, segment: &Segment) {
+        if !self.has_enough_hops(id, flow, segment) {
+            return;
+        }
         let parent = self.connection(id).and_then(|connection| connection.listener);
         let listener = parent.and_then(|parent| self.listener(parent));
         if listener.is_some_and(|listener| listener.is_full()) && segment.control != Control::Reset
@@ -120,6 +135,7 @@ impl Network {
         listener.handshakes.remove(&child);
         if open {
             listener.ready.push_back(child);
+            self.wire.counters[self.sockets[parent].common.host.0].passive_opens += 1;
             self.wire.wake(parent, READABLE);
         }
     }

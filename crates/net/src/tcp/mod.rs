@@ -4,6 +4,7 @@
 mod backlog;
 mod calls;
 mod connection;
+mod info;
 mod input;
 mod listen;
 mod output;
@@ -15,9 +16,14 @@ use std::ops::Range;
 
 pub(crate) use connection::Connection;
 pub(crate) use listen::Listener;
+pub(crate) use timers::handshake_seconds;
+
+use crate::settings::HOPS;
 
 /// What Ethernet would carry in a packet. It sets thresholds; segments here are larger.
 pub(crate) const MSS: usize = 1448;
+/// What the timestamps take of each frame.
+const OPTION_BYTES: u32 = 12;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Control {
@@ -39,6 +45,9 @@ pub(crate) struct Segment {
     pub ack: Option<u64>,
     /// How many bytes past `ack` the sender has room for.
     pub window: u64,
+    /// The most data that the sender takes in one frame.
+    mss: u32,
+    hops: u8,
     /// All that the sender holds beyond a hole.
     sacked: Vec<Range<u64>>,
     /// Sent before. It is acknowledged at once, as Linux does after a hole or a silence.
@@ -53,6 +62,14 @@ impl Segment {
     fn end(&self) -> u64 {
         let flag = matches!(self.control, Control::Syn | Control::Fin);
         self.sequence + self.bytes.len() as u64 + u64::from(flag)
+    }
+
+    fn frame_count(&self) -> u64 {
+        self.bytes.len().div_ceil(MSS).max(1) as u64
+    }
+
+    pub fn is_reset(&self) -> bool {
+        self.control == Control::Reset
     }
 
     fn opens(&self) -> bool {
@@ -82,6 +99,7 @@ impl Segment {
             control: Control::Reset,
             sequence: self.ack.unwrap_or(0),
             ack: self.ack.is_none().then(|| self.end()),
+            hops: HOPS,
             ..Self::default()
         })
     }

@@ -6,10 +6,10 @@ use super::connection::{Connection, Io, State};
 use super::{Control, MSS, Segment};
 use crate::inbox::copy_range;
 use crate::socket::Common;
-use crate::wire::{Bottleneck, Payload};
+use crate::wire::{Bottleneck, Payload, SECOND_NS};
 
 /// As large as segmentation offload makes them.
-const SEGMENT_BYTES_MAX: u64 = 64 << 10;
+pub(super) const SEGMENT_BYTES_MAX: u64 = 64 << 10;
 /// Under a bandwidth limit a segment takes about 10 ms, so that other connections get their turn.
 const LIMITED_SEGMENTS_PER_SECOND: u64 = 100;
 
@@ -28,8 +28,10 @@ impl Connection {
             }
             self.send_range(io, range);
         }
+        self.timers.watch_cork(io.wire.now_ns, self.outgoing.corked > 0);
+        self.report_room(io);
         let outgoing = &self.outgoing;
-        if outgoing.highest > outgoing.acked || !outgoing.bytes.is_empty() {
+        if outgoing.highest > outgoing.acked || outgoing.bytes.len() > outgoing.corked {
             let drained_ns = self.drained_ns(io);
             self.timers.expect_answer(drained_ns);
             // The acknowledgement of a single packet may be delayed, so only more is probed for.
@@ -42,7 +44,7 @@ impl Connection {
     pub(super) fn next_range(&self, io: &Io) -> Option<Range<u64>> {
         let outgoing = &self.outgoing;
         let flight = outgoing.flight();
-        let data_end = outgoing.queued_end().min(outgoing.window_end);
+        let data_end = (outgoing.queued_end() - outgoing.corked as u64).min(outgoing.window_end);
         let fresh = flight.end..data_end + u64::from(outgoing.fin == Some(data_end));
         let Range { start, end } = outgoing.recovery.next_lost(&flight).unwrap_or(fresh);
         if end <= start {
@@ -62,6 +64,11 @@ impl Connection {
         if range.start < flight.end {
             self.outgoing.recovery.note_resent(&flight, &range);
         }
+        let rate = io.common.options.pacing_bytes_per_second;
+        if rate != u64::MAX {
+            let takes_ns = (range.end - range.start) * SECOND_NS / rate.max(1);
+            self.timers.paced_ns = self.timers.paced_ns.max(io.wire.now_ns) + takes_ns;
+        }
         self.emit_range(io, range);
     }
 
@@ -80,8 +87,17 @@ impl Connection {
         self.outgoing.highest = self.outgoing.highest.max(end);
     }
 
+    /// The link's bandwidth limit, and the one that `SO_MAX_PACING_RATE` sets.
     fn bottleneck(&self, io: &Io) -> Option<Bottleneck> {
-        io.wire.bottleneck(io.common.host, self.flow)
+        let of_link = io.wire.bottleneck(io.common.host, self.flow);
+        let rate = io.common.options.pacing_bytes_per_second;
+        if rate == u64::MAX {
+            return of_link;
+        }
+        Some(Bottleneck {
+            bytes_per_second: of_link.map_or(rate, |it| it.bytes_per_second.min(rate)),
+            drained_ns: of_link.map_or(0, |it| it.drained_ns).max(self.timers.paced_ns),
+        })
     }
 
     /// When all that we sent has left the host. Timeouts count from then.
@@ -102,6 +118,8 @@ impl Connection {
     pub(super) fn window(&self, common: &Common) -> u64 {
         let queued = self.incoming.bytes.len() + self.incoming.backlog.bytes;
         let free = common.receive_capacity().saturating_sub(queued) as u64;
+        let clamp = common.options.limit(libc::SOL_TCP, libc::TCP_WINDOW_CLAMP);
+        let free = clamp.map_or(free, |clamp| free.min(clamp.into()));
         free.max(self.incoming.window_end.saturating_sub(self.incoming.next))
     }
 
@@ -114,6 +132,12 @@ impl Connection {
             sequence,
             ack: (self.state != State::SynSent).then_some(incoming.next),
             window,
+            mss: self.mss,
+            hops: io.common.options.for_ip(
+                self.flow.remote.is_ipv4(),
+                libc::IP_TTL,
+                libc::IPV6_UNICAST_HOPS,
+            ) as u8,
             sacked: incoming.early.runs.clone(),
             resent: sequence < self.outgoing.highest,
             sent_ns: io.wire.now_ns,
@@ -123,6 +147,15 @@ impl Connection {
         incoming.acked = incoming.next;
         incoming.window_end = incoming.next + window;
         self.timers.ack_ns = None;
+        self.totals.sent.add(io.wire.now_ns, &segment);
+        let is_repeat = match control {
+            Control::Syn => self.timers.backoff > 0,
+            _ => segment.resent && segment.end() > sequence,
+        };
+        if is_repeat {
+            self.totals.resent.add(io.wire.now_ns, &segment);
+            io.wire.counters[io.common.host.0].segments_resent += segment.frame_count();
+        }
         io.wire.transmit(io.common.host, self.flow, Payload::Tcp(segment));
     }
 }

@@ -62,6 +62,18 @@ impl Recovery {
         self.episode.is_some()
     }
 
+    /// The congestion window and the end of slow start, in bytes, once a loss has set them.
+    pub fn congestion(&self) -> Option<[u64; 2]> {
+        let Congestion { window, threshold } = self.congestion;
+        (threshold != UNLIMITED).then_some([window, threshold])
+    }
+
+    /// How many bytes the peer holds beyond a hole, how many are lost, and how many went again.
+    pub fn scoreboard(&self, flight: &Range<u64>) -> [u64; 3] {
+        let before = |end| self.missing(flight.start..end);
+        [total(&self.sacked), before(self.lost_end), before(self.resent_end)]
+    }
+
     /// The first stretch that is lost and not yet sent again.
     pub fn next_lost(&self, flight: &Range<u64>) -> Option<Range<u64>> {
         let mut start = self.resent_end.max(flight.start);

@@ -4,7 +4,9 @@ use libc::ETIMEDOUT;
 
 use super::Control;
 use super::connection::{Connection, Io, State};
+use crate::listing::{Timer, Waiting};
 use crate::options::Options;
+use crate::settings::{RETRIES, SYN_ACK_RETRIES};
 use crate::wire::{Event, MILLISECOND_NS, SECOND_NS, Ticket};
 
 const RTO_INITIAL_NS: u64 = SECOND_NS;
@@ -13,11 +15,10 @@ const RTO_MAX_NS: u64 = 120 * SECOND_NS;
 const DELAYED_ACK_NS: u64 = 40 * MILLISECOND_NS;
 /// A tail loss probe waits two round trips and this long.
 const TAIL_PROBE_SLACK_NS: u64 = 2 * MILLISECOND_NS;
-/// The length of TIME_WAIT, and of an orphan's wait for the peer's FIN.
-const LINGER_NS: u64 = 60 * SECOND_NS;
-const SYN_ACK_RETRIES: u32 = 5;
-/// `tcp_retries2`, and the time that Linux derives from it.
-const RETRIES: u32 = 15;
+const TIME_WAIT_NS: u64 = 60 * SECOND_NS;
+/// A cork holds a partial frame for at most this long.
+const CORK_NS: u64 = 200 * MILLISECOND_NS;
+/// The time that Linux derives from `tcp_retries2`.
 const GIVE_UP_NS: u64 = 924_600 * MILLISECOND_NS;
 /// The same for the 8 retries of a socket that was closed.
 const ORPHAN_GIVE_UP_NS: u64 = 102_200 * MILLISECOND_NS;
@@ -29,23 +30,29 @@ pub(super) struct Timers {
     pub ack_ns: Option<u64>,
     /// When a bandwidth limit takes the next segment.
     pub resume_ns: Option<u64>,
+    /// When `SO_MAX_PACING_RATE` lets the next segment go.
+    pub paced_ns: u64,
     /// Timeouts since the last progress.
     pub backoff: u32,
     retry_ns: Option<u64>,
+    cork_ns: Option<u64>,
     tail_probe_ns: Option<u64>,
     /// There is one tail loss probe between two acknowledgements.
     tail_probed: bool,
     linger_ns: Option<u64>,
     waiting_since_ns: u64,
     /// The smoothed round trip and its variation.
-    round_trip_ns: Option<(u64, u64)>,
-    heard_ns: u64,
+    pub round_trip_ns: Option<(u64, u64)>,
+    pub round_trip_ns_min: Option<u64>,
+    /// The round trip of a handshake whose end `TCP_DEFER_ACCEPT` puts off.
+    pub deferred_sample_ns: Option<u64>,
+    pub heard_ns: u64,
     probed_ns: u64,
     unanswered_probes: u32,
 }
 
 impl Timers {
-    fn timeout_ns(&self) -> u64 {
+    pub fn timeout_ns(&self) -> u64 {
         let base_ns = self.round_trip_ns.map_or(RTO_INITIAL_NS, |(mean_ns, variation_ns)| {
             mean_ns + (4 * variation_ns).max(RTO_MIN_NS)
         });
@@ -68,12 +75,17 @@ impl Timers {
         };
     }
 
+    pub fn watch_cork(&mut self, now_ns: u64, is_holding: bool) {
+        self.cork_ns = is_holding.then(|| self.cork_ns.unwrap_or(now_ns + CORK_NS));
+    }
+
     pub fn progress(&mut self, now_ns: u64, echo_ns: Option<u64>) {
         (self.tail_probe_ns, self.tail_probed) = (None, false);
         self.backoff = 0;
         self.retry_ns = None;
         let Some(echo_ns) = echo_ns else { return };
         let sample_ns = now_ns.saturating_sub(echo_ns);
+        self.round_trip_ns_min = Some(self.round_trip_ns_min.unwrap_or(sample_ns).min(sample_ns));
         self.round_trip_ns = Some(match self.round_trip_ns {
             None => (sample_ns, sample_ns / 2),
             Some((mean_ns, variation_ns)) => (
@@ -94,9 +106,15 @@ impl Timers {
     }
 
     pub fn stop(&mut self, time_wait: bool, now_ns: u64) {
-        [self.ack_ns, self.resume_ns, self.retry_ns, self.tail_probe_ns] = [None; 4];
-        self.linger_ns = time_wait.then_some(now_ns + LINGER_NS);
+        [self.ack_ns, self.resume_ns, self.retry_ns, self.tail_probe_ns, self.cork_ns] = [None; 5];
+        self.linger_ns = time_wait.then_some(now_ns + TIME_WAIT_NS);
     }
+}
+
+/// How long a handshake has lasted after this many timeouts.
+pub(crate) fn handshake_seconds(timeouts: u32) -> i32 {
+    let timeout_ns = |backoff: u32| (RTO_INITIAL_NS << backoff.min(16)).min(RTO_MAX_NS);
+    ((0..timeouts).map(timeout_ns).sum::<u64>() / SECOND_NS) as i32
 }
 
 fn user_timeout_ns(options: &Options) -> Option<u64> {
@@ -107,8 +125,28 @@ impl Connection {
     /// A closed socket whose FIN got through does not wait for the peer's for ever.
     pub(super) fn await_peer_fin(&mut self, io: &mut Io) {
         if self.orphan && self.fin_acked() {
-            self.timers.linger_ns.get_or_insert(io.wire.now_ns + LINGER_NS);
+            match u64::try_from(io.common.options.number(libc::SOL_TCP, libc::TCP_LINGER2)) {
+                Ok(seconds) => {
+                    _ = self.timers.linger_ns.get_or_insert(io.wire.now_ns + seconds * SECOND_NS)
+                }
+                Err(_) => self.abort(io, None),
+            }
         }
+    }
+
+    /// The timer that a listing shows.
+    pub fn waiting(&self, options: &Options) -> Waiting {
+        let timers = &self.timers;
+        let (timer, due_ns) = match (timers.retry_ns, timers.linger_ns, self.keep_alive_ns(options))
+        {
+            (Some(due_ns), ..) if self.outgoing.flight().is_empty() => (Timer::WindowProbe, due_ns),
+            (Some(due_ns), ..) => (Timer::Retransmit, due_ns),
+            (_, Some(due_ns), _) => (Timer::TimeWait, due_ns),
+            (.., Some(due_ns)) => (Timer::KeepAlive, due_ns),
+            _ => (Timer::None, 0),
+        };
+        let retransmits = if self.outgoing.flight().is_empty() { 0 } else { timers.backoff };
+        Waiting { timer, due_ns, retransmits, probes: timers.unanswered_probes }
     }
 
     /// Brings the agenda in line with the deadlines.
@@ -118,6 +156,7 @@ impl Connection {
             self.timers.ack_ns,
             self.timers.retry_ns,
             self.timers.resume_ns,
+            self.timers.cork_ns,
             self.timers.tail_probe_ns,
             self.timers.linger_ns,
             self.incoming.backlog.due_ns,
@@ -146,6 +185,8 @@ impl Connection {
             self.hand_over_piece(io);
         } else if due(self.timers.retry_ns) {
             self.retry(io);
+        } else if due(self.timers.cork_ns) {
+            self.uncork(io);
         } else if due(self.timers.resume_ns) {
             self.flush(io);
         } else if due(self.timers.tail_probe_ns) {
@@ -221,7 +262,7 @@ impl Connection {
         let window_shut = self.outgoing.highest == self.outgoing.acked;
         match self.state {
             State::SynSent => timers.backoff >= options.syn_retries,
-            State::SynReceived => timers.backoff >= SYN_ACK_RETRIES,
+            State::SynReceived => timers.backoff >= SYN_ACK_RETRIES.max(options.defer_timeouts),
             _ if options.user_timeout_ms != 0 => false,
             _ if self.orphan => waited_ns >= ORPHAN_GIVE_UP_NS,
             // A peer that answers may keep its window shut for as long as it likes.

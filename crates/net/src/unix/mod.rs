@@ -48,7 +48,7 @@ pub(crate) struct Unix {
     /// Stays set after the peer closes, and `peer_name` outlives it.
     peer: Option<SocketId>,
     peer_name: UnixAddress,
-    unaccepted: VecDeque<SocketId>,
+    pub unaccepted: VecDeque<SocketId>,
     /// Sockets that send to this one, or found its backlog or inbox full.
     waiters: BTreeSet<SocketId>,
 }
@@ -73,7 +73,7 @@ impl Sockets {
         }
     }
 
-    fn live_peer(&self, id: SocketId) -> Option<SocketId> {
+    pub(crate) fn live_peer(&self, id: SocketId) -> Option<SocketId> {
         self.unix(id).1.peer.filter(|&peer| self.get(peer).is_some())
     }
 }
@@ -155,7 +155,7 @@ impl Network {
         }
         let mut common =
             Common::new(theirs.host, Family::Unix, theirs.socket_type, theirs.credentials);
-        common.options.inherit_hint(&theirs.options, libc::SOL_SOCKET, libc::SO_PASSCRED);
+        common.options.inherit(&theirs.options, libc::SOL_SOCKET, libc::SO_PASSCRED);
         let unix = Unix { name: listener.name.clone(), ..Unix::default() };
         let child = self.sockets.add(Common { held: false, ..common }, Role::Unix(unix));
         self.unix_join(id, child);

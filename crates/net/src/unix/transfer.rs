@@ -9,10 +9,10 @@ use super::Unix;
 use crate::address::{Address, UnixAddress};
 use crate::ancillary::{Ancillary, Parcel};
 use crate::error::{Error, Result, fail};
-use crate::host::UNIX_DATAGRAMS_MAX;
 use crate::inbox::Received;
 use crate::network::Network;
 use crate::poll::{HUP, READABLE, WRITABLE_ANY_BAND, when};
+use crate::settings::UNIX_DATAGRAMS_MAX;
 use crate::socket::SocketId;
 
 /// A message must be this much smaller than the send buffer.
@@ -133,7 +133,9 @@ impl Network {
             receiver.waiters.insert(id);
             return Err(Error::WouldBlock);
         }
-        receiver.inbox.push(bytes.to_vec(), source, Ancillary { parcel, ..Ancillary::default() });
+        let ancillary =
+            Ancillary { controls: Vec::new(), parcel, arrived_ns: Some(self.wire.now_ns) };
+        receiver.inbox.push(bytes.to_vec(), source, ancillary);
         self.wire.wake(target, READABLE);
         Ok(bytes.len())
     }

@@ -13,6 +13,7 @@ use std::net::IpAddr;
 use elsewhen_random::Seed;
 use ipnet::Ipv4Net;
 
+use crate::counters::Counters;
 use crate::host::{Flow, HostId};
 use crate::socket::SocketId;
 use agenda::{Agenda, Arrival};
@@ -33,6 +34,8 @@ pub(crate) struct Wire {
     /// The time of the call or event in hand.
     pub now_ns: u64,
     pub hosts: BTreeMap<IpAddr, HostId>,
+    /// Each host has its own.
+    pub counters: Vec<Counters>,
     pub agenda: Agenda,
     /// Packets that stay on their host, delivered before the call in hand returns.
     pub loopback: VecDeque<(HostId, Packet)>,
@@ -85,29 +88,36 @@ impl Wire {
         }
         let target = flow.remote.ip();
         let packet = Packet { flow: flow.reversed(), payload };
-        if target.is_loopback() {
-            self.carry(from, from, packet);
-        } else if let Some(&to) = self.hosts.get(&target) {
+        let to = if target.is_loopback() { Some(from) } else { self.hosts.get(&target).copied() };
+        if let Some(to) = to {
+            self.counters[from.0].note_sent((to != from).then_some(target), &packet);
             self.carry(from, to, packet);
-        } else {
-            let protocol = match packet.payload {
-                Payload::Tcp(_) => libc::IPPROTO_TCP,
-                Payload::Udp(..) => libc::IPPROTO_UDP,
-                Payload::Unreachable { .. } => return,
-            };
-            let payload = Payload::Unreachable { protocol, errno: libc::EHOSTUNREACH };
+        } else if !matches!(packet.payload, Payload::Unreachable { .. }) {
+            let original = Box::new(packet.payload);
+            let payload = Payload::Unreachable { errno: libc::EHOSTUNREACH, original };
             let packet = Packet { flow, payload };
             let arrival = Arrival { from, to: from, departure_ns: self.now_ns, packet };
             self.agenda.add(self.now_ns + NEIGHBOUR_TIMEOUT_NS, Event::Arrival(Box::new(arrival)));
         }
     }
 
-    /// Sends to every host on a network.
-    pub fn broadcast(&mut self, from: HostId, network: Ipv4Net, flow: Flow, payload: &Payload) {
+    /// Gives the sender's own host a copy of what is meant for many.
+    pub fn loop_back(&mut self, from: HostId, flow: Flow, payload: Payload) {
+        let packet = Packet { flow: flow.reversed(), payload };
+        self.counters[from.0].note_sent(None, &packet);
+        self.carry(from, from, packet);
+    }
+
+    /// Sends to every other host on a network. Each copy meets the faults of its own link.
+    pub fn flood(&mut self, from: HostId, network: Ipv4Net, flow: Flow, payload: &Payload) {
+        if self.unpowered.contains(&from) {
+            return;
+        }
+        let packet = Packet { flow: flow.reversed(), payload: payload.clone() };
+        self.counters[from.0].note_sent(Some(network.broadcast().into()), &packet);
         let members = self.hosts.range(IpAddr::V4(network.network())..=network.broadcast().into());
-        let members: Vec<_> = members.map(|(_, &host)| host).collect();
-        for to in members {
-            self.carry(from, to, Packet { flow: flow.reversed(), payload: payload.clone() });
+        for to in members.map(|(_, &host)| host).filter(|&to| to != from).collect::<Vec<_>>() {
+            self.carry(from, to, packet.clone());
         }
     }
 

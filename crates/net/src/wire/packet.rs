@@ -1,8 +1,8 @@
 //! What travels, and how many Ethernet frames it stands for.
 
+use crate::datagram::Header;
 use crate::host::Flow;
 use crate::tcp::{MSS, Segment};
-use crate::udp::Header;
 
 /// The most that a datagram holds before IP fragments it.
 const UDP_FRAME_BYTES: usize = 1472;
@@ -21,10 +21,11 @@ pub(crate) struct Packet {
 pub(crate) enum Payload {
     Tcp(Segment),
     Udp(Header, Vec<u8>),
+    Icmp(Header, Vec<u8>),
     /// An ICMP error about an earlier packet.
     Unreachable {
-        protocol: i32,
         errno: i32,
+        original: Box<Payload>,
     },
 }
 
@@ -32,7 +33,7 @@ impl Packet {
     pub(super) fn data(&self) -> &[u8] {
         match &self.payload {
             Payload::Tcp(segment) => &segment.bytes,
-            Payload::Udp(_, bytes) => bytes,
+            Payload::Udp(_, bytes) | Payload::Icmp(_, bytes) => bytes,
             Payload::Unreachable { .. } => &[],
         }
     }
@@ -41,7 +42,7 @@ impl Packet {
     pub(super) fn frames_mut(&mut self) -> impl Iterator<Item = &mut [u8]> {
         match &mut self.payload {
             Payload::Tcp(segment) => segment.bytes.chunks_mut(MSS),
-            Payload::Udp(_, bytes) => bytes.chunks_mut(UDP_FRAME_BYTES),
+            Payload::Udp(_, bytes) | Payload::Icmp(_, bytes) => bytes.chunks_mut(UDP_FRAME_BYTES),
             Payload::Unreachable { .. } => [].chunks_mut(1),
         }
     }
@@ -51,11 +52,11 @@ impl Packet {
     }
 
     /// From 1 to 46, so a `u64` has a bit for each.
-    pub(super) fn frame_count(&self) -> usize {
+    pub fn frame_count(&self) -> usize {
         self.data().len().div_ceil(if self.is_tcp() { MSS } else { UDP_FRAME_BYTES }).max(1)
     }
 
-    pub(super) fn wire_bytes(&self) -> u64 {
+    pub fn wire_bytes(&self) -> u64 {
         let header = if self.is_tcp() { TCP_HEADER_BYTES } else { UDP_HEADER_BYTES };
         (self.data().len() + self.frame_count() * header) as u64
     }

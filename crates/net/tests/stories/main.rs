@@ -2,7 +2,9 @@
 
 mod backlog;
 mod bulk;
+mod icmp;
 mod impairments;
+mod multicast;
 mod netlink;
 mod options;
 mod ports;

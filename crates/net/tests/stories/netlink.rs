@@ -51,8 +51,11 @@ fn a_host_has_two_links_their_addresses_and_a_default_route() {
         [some(&[127, 0, 0, 1]), some(&[10, 0, 0, 2])]
     );
     assert_eq!(column(RTM_GETADDR, AF_INET6, 8, libc::IFA_ADDRESS), [some(&1_u128.to_be_bytes())]);
-    assert_eq!(column(RTM_GETROUTE, 0, 12, RTA_GATEWAY), [some(&[10, 0, 0, 1]), None]);
-    assert_eq!(column(RTM_GETROUTE, 0, 12, RTA_DST), [None, some(&[10, 0, 0, 0])]);
+    assert_eq!(column(RTM_GETROUTE, 0, 12, RTA_GATEWAY)[..2], [some(&[10, 0, 0, 1]), None]);
+    assert_eq!(
+        column(RTM_GETROUTE, AF_INET, 12, RTA_DST),
+        [None, some(&[10, 0, 0, 0]), some(&[127, 0, 0, 0]), some(&[10, 0, 0, 2])]
+    );
 }
 
 #[test]
@@ -67,7 +70,7 @@ fn only_the_first_socket_gets_the_process_id_as_its_port() {
 fn other_requests_are_refused_and_scraps_ignored() {
     let mut w = World::new(1);
     let socket = open(&mut w);
-    let refusal = w.send(socket, &request(RTM_GETNEIGH, 0));
+    let refusal = w.send(socket, &request(RTM_GETNEIGHTBL, 0));
     assert!(matches!(refusal, Err(Error::Unsupported { .. })));
     assert_eq!(w.send(socket, &request(RTM_GETLINK, 0)[..16]), Ok(16));
     assert_eq!(w.read(socket), Err(Error::WouldBlock));

@@ -1,7 +1,7 @@
 //! Who may bind what.
 
 use elsewhen_net::poll::ERR;
-use elsewhen_net::{Address, host};
+use elsewhen_net::{Address, settings};
 use libc::*;
 
 use crate::world::*;
@@ -33,7 +33,7 @@ fn port_zero_draws_an_ephemeral_port() {
     let mut w = World::new(1);
     let listener = w.listener("0.0.0.0:0", 8);
     let Address::Inet(address) = w.net.local_address(listener) else { panic!("not IPv4") };
-    assert!(host::EPHEMERAL_PORTS.contains(&address.port()));
+    assert!(settings::EPHEMERAL_PORTS.contains(&address.port()));
 }
 
 #[test]

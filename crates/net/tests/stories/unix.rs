@@ -61,7 +61,7 @@ fn each_type_learns_of_a_closed_peer_in_its_own_way() {
 #[test]
 fn a_path_is_found_by_its_key_from_any_host() {
     let mut w = World::new(1);
-    let (db, app, root) = (w.db, w.app, Credentials { pid: 1, uid: 0, gid: 0 });
+    let (db, app, root) = (w.db, w.app, Credentials { pid: 1, ..Credentials::default() });
     let listener = w.net.socket(db, AF_UNIX, SOCK_STREAM, 0, root).unwrap();
     w.net.bind(listener, &path(5)).unwrap();
     w.net.listen(listener, 0).unwrap();

@@ -9,7 +9,7 @@ use libc::{AF_INET, SO_ERROR, SOCK_DGRAM, SOCK_STREAM, SOL_SOCKET};
 pub const MS: u64 = 1_000_000;
 pub const SECOND: u64 = 1000 * MS;
 pub const DB: &str = "10.0.0.2:5432";
-pub const USER: Credentials = Credentials { pid: 42, uid: 1000, gid: 100 };
+pub const USER: Credentials = Credentials { pid: 42, uid: 1000, gid: 100, may_use_raw: false };
 
 pub fn inet(text: &str) -> Address {
     Address::Inet(text.parse().unwrap())
@@ -147,7 +147,9 @@ impl World {
     }
 
     pub fn get(&mut self, socket: SocketId, level: i32, name: i32) -> i32 {
-        i32::from_le_bytes(self.net.get_option(socket, level, name).unwrap().try_into().unwrap())
+        i32::from_le_bytes(
+            self.net.get_option(self.now, socket, level, name).unwrap().try_into().unwrap(),
+        )
     }
 
     pub fn error(&mut self, socket: SocketId) -> i32 {

@@ -7,14 +7,14 @@ import socket
 import struct
 from collections.abc import Callable
 
-UDP_SEGMENT = 103
+SO_TXTIME = 61
 
 udp = socket.socket(type=socket.SOCK_DGRAM)
 udp.bind(("127.0.0.1", 0))
 udp.connect(udp.getsockname())
 requests: list[Callable[[], object]] = [
-    lambda: udp.send(b"half", socket.MSG_MORE),
-    lambda: udp.sendmsg([b"two"], [(socket.SOL_UDP, UDP_SEGMENT, struct.pack("H", 2))]),
+    lambda: socket.socket().send(b"urgent", socket.MSG_OOB),
+    lambda: udp.sendmsg([b"later"], [(socket.SOL_SOCKET, SO_TXTIME, struct.pack("Q", 2))]),
     lambda: fcntl.fcntl(os.pipe()[1], fcntl.F_SETFL, os.O_DIRECT),
     lambda: os.sched_setscheduler(0, os.SCHED_RESET_ON_FORK, os.sched_param(0)),
 ]
