@@ -101,13 +101,18 @@ fn a_cluster_that_is_never_ready_has_no_verdict() {
 #[test]
 fn unsupported_calls_are_listed() {
     let dir = TestDir::with_script(
-        "perl -e 'syscall(154, 0, 0, 0); syscall(425, 0, 0); syscall(999); print 1'",
+        "perl -e 'syscall(154, 0, 0, 0); syscall(425, 0, 0); syscall(999); \
+         syscall(72, 1, 1025); syscall(72, 1, 9999); syscall(16, 1, 0x9408, 0); print 1'",
     );
     dir.run("explore . --timelines 1 --faults none --summary s.json")
         .exits(0)
         .tells("does not support");
-    // A container refuses io_uring too, and Linux has no call 999.
-    assert_eq!(dir.json("s.json")["unsupported"], serde_json::json!(["modify_ldt"]));
+    // A container refuses io_uring too, and Linux has no call 999 or command 9999.
+    // Only Btrfs takes that `ioctl`.
+    assert_eq!(
+        dir.json("s.json")["unsupported"],
+        serde_json::json!(["fcntl(F_GETLEASE)", "modify_ldt"])
+    );
 }
 
 #[test]

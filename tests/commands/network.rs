@@ -7,7 +7,7 @@ use crate::test_dir::TestDir;
 #[test]
 #[ignore = "needs iproute2, net-tools and ping"]
 fn tools_see_sockets_routes_and_peers() {
-    let script = "busybox nc -l -p 7000 -e sleep 9 & sleep 1; \
+    let script = "busybox nc -l -p 7000 -e sleep 9 >/dev/null & sleep 1; \
         ss -Hltnp 'sport = :7000' | grep -o 'LISTEN\\|\"busybox\"'; \
         netstat -ltnp | grep -o '7000.*/busybox' | wc -l; \
         ip route get $(getent hosts b | cut -d' ' -f1) | grep -o \"dev eth0 src $(hostname -i)\" | wc -l; \

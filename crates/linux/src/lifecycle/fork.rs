@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use crate::api::gaps;
 use crate::api::refusal;
 use crate::base::id::Pid;
 use crate::base::stop::*;
@@ -64,7 +65,7 @@ impl CloneRequest {
         } else {
             essential & !(OF_A_PROCESS as u64)
         };
-        require(other == 0, unsupported(format!("clone(flag {other:#x})"), EINVAL))
+        require(other == 0, gaps::CLONE.refuse(other & other.wrapping_neg()))
     }
 }
 

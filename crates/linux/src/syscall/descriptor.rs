@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::{lock, memfd};
+use crate::api::gaps;
 use crate::base::id::{INIT, Pid};
 use crate::base::stop::*;
 use crate::base::wait::{ANY, OnSignal};
@@ -187,8 +188,6 @@ pub fn fcntl(task: &mut Task, [descriptor, command, argument, ..]: Args) -> Outc
             pipe.set_capacity(&mut task.cluster.waits, u64::from(argument as u32))
         }
         (libc::F_GETPIPE_SZ | libc::F_SETPIPE_SZ, _) => Err(EBADF),
-        // Programs probe with commands that came after Linux 6.1.
-        (1027 | 1028 | 1037.., _) => Err(EINVAL),
-        _ => Err(unsupported(format!("fcntl(command {command})"), EINVAL)),
+        _ => Err(gaps::FCNTL.refuse(command)),
     }
 }

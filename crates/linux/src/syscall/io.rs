@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::rc::Rc;
 
+use crate::api::gaps;
 use crate::base::stop::*;
 use crate::disk::journal::Integrity;
 use crate::file::contents::FILE_BYTES_MAX;
@@ -169,7 +170,7 @@ pub fn fallocate(task: &mut Task, [descriptor, mode, start, len, ..]: Args) -> O
         FALLOC_FL_PUNCH_HOLE if mode & KEEP_SIZE == 0 => return Err(EOPNOTSUPP),
         FALLOC_FL_ZERO_RANGE if !file.inode.is_on_disk() => return Err(EOPNOTSUPP),
         FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE => task.disk().zero_file(&file, start..end)?,
-        _ => return Err(unsupported(format!("fallocate(mode {mode:#x})"), EOPNOTSUPP)),
+        _ => return Err(gaps::FALLOCATE.refuse(mode)),
     }
     let grows = mode & KEEP_SIZE == 0 && end > file.inode.size();
     if grows {

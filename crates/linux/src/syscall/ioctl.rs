@@ -1,19 +1,14 @@
 //! The requests that any file takes.
 
-use std::ops::RangeInclusive;
-
 use elsewhen_cpu::PAGE_BYTES;
 
 use super::descriptor::set_flags;
+use crate::api::gaps;
 use crate::base::stop::*;
 use crate::fs::inode::{Inode, Kind};
 use crate::process::call::Args;
 use crate::task::Task;
 
-/// Only a terminal answers these, so `ENOTTY` is the truth and no gap of ours.
-const TERMINAL_REQUESTS: RangeInclusive<u64> = 0x5401..=0x5440;
-/// The same goes for the requests of this type, which only a block device answers.
-const BLOCK_DEVICE_REQUESTS: u64 = 0x12;
 const FIGETBSZ: u64 = 2;
 const FS_IOC_FSGETXATTR: u64 = 0x801c_581f;
 const HAS_EXTENTS: usize = 0x8_0000;
@@ -57,16 +52,12 @@ pub fn ioctl(task: &mut Task, [descriptor, request, argument, ..]: Args) -> Outc
         (FS_IOC_FSGETXATTR, Kind::File(_) | Kind::Directory(_)) => {
             return task.write(argument, &[0_u32; 7]).map(|()| 0);
         }
-        _ if request >> 8 & 0xff == BLOCK_DEVICE_REQUESTS => return Err(ENOTTY),
         // As on ext4, which cannot share blocks between files.
         (libc::FICLONE | libc::FICLONERANGE, _) => return Err(EOPNOTSUPP),
         (_, Kind::Socket(socket)) => {
             return super::socket_ioctl::ioctl(task, *socket, request, argument);
         }
-        _ if TERMINAL_REQUESTS.contains(&request) || request == libc::TCGETS2 => {
-            return Err(ENOTTY);
-        }
-        _ => return Err(unsupported(format!("ioctl({request:#x})"), ENOTTY)),
+        _ => return Err(gaps::FILE_IOCTL.refuse(request)),
     };
     task.write(argument, &(count as i32)).map(|()| 0)
 }

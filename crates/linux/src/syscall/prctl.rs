@@ -1,6 +1,7 @@
 //! Small settings of a thread or a process.
 
 use super::system::{PER_LINUX32, UNAME26};
+use crate::api::gaps;
 use crate::base::stop::*;
 use crate::process::call::Args;
 use crate::process::thread::{NAME_BYTES_MAX, TIMER_SLACK_NS};
@@ -101,11 +102,7 @@ pub fn prctl(task: &mut Task, args @ [option, argument, ..]: Args) -> Outcome {
             let is_nobody_or_anybody = matches!(argument as i32, -1 | 0);
             require(is_nobody_or_anybody || task.process_or_own(argument).is_ok(), EINVAL)?;
         }
-        // As in a kernel built without names for anonymous memory.
-        libc::PR_SET_VMA => return Err(EINVAL),
-        // Programs probe with options that Linux 6.1 does not have.
-        ..=0 | 65.. => return Err(EINVAL),
-        option => return Err(unsupported(format!("prctl(option {option})"), EINVAL)),
+        option => return Err(gaps::PRCTL.refuse(option)),
     }
     Ok(0)
 }

@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use elsewhen_cpu::Protection;
 
+use crate::api::gaps;
 use crate::base::credentials::{Capability, Ids};
 use crate::base::id::Pid;
 use crate::base::stop::*;
@@ -56,7 +57,7 @@ fn attach(task: &mut Task, tid: Pid) -> Outcome {
 
 pub fn ptrace(task: &mut Task, [request, tid, address, data, ..]: Args) -> Outcome {
     let (request, tid) = (request as u32, tid as Pid);
-    let refusal = || unsupported(format!("ptrace(request {request:#x})"), EIO);
+    let refusal = || gaps::PTRACE.refuse(request);
     match request {
         libc::PTRACE_ATTACH => return attach(task, tid),
         libc::PTRACE_TRACEME | libc::PTRACE_SEIZE => return Err(refusal()),

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use crate::api::gaps;
 use crate::base::id::Pid;
 use crate::base::readiness::READABLE;
 use crate::base::stop::*;
@@ -92,7 +93,7 @@ fn change(
             require(member.session == session, EPERM)?;
             terminal.control.set(Some((session, group)));
         }
-        _ => return Err(unsupported(format!("ioctl({request:#x}) on a terminal"), ENOTTY)),
+        _ => return Err(gaps::TERMINAL_IOCTL.refuse(request)),
     }
     Ok(())
 }

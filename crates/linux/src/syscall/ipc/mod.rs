@@ -6,6 +6,7 @@ pub mod semaphores;
 
 use std::collections::BTreeMap;
 
+use crate::api::gaps;
 use crate::base::clock::{Clock, SECOND_NS};
 use crate::base::credentials::Capability;
 use crate::base::stop::*;
@@ -85,7 +86,7 @@ fn control<T: Body>(task: &mut Task, id: u64, command: i32, address: u64) -> Out
             task.cluster.waits.wake(key, ANY);
             T::table(&mut task.node.ipc).remove(&(id as i32));
         }
-        _ => return Err(unsupported(format!("System V IPC command {command}"), EINVAL)),
+        _ => return Err(gaps::IPC_CONTROL.refuse(command)),
     }
     Ok(0)
 }
