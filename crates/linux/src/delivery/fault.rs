@@ -26,10 +26,6 @@ pub fn raise_fault(task: &mut Task, fault: Fault) {
         task.node.time_ns += CALL_NS;
         return;
     }
-    if matches!(fault, Fault::Page { address, .. } if super::growth::grow_to(task, address)) {
-        task.node.time_ns += CALL_NS;
-        return;
-    }
     let (signal, code, reported, vector) = match &fault {
         Fault::Page { address, .. } => {
             let is_mapped = task.space.borrow().region_at(*address).is_some();

@@ -2,6 +2,6 @@
 
 pub mod fault;
 pub mod frame;
-mod growth;
+pub mod growth;
 pub mod handlers;
 pub mod rseq;

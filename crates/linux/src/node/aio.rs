@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use elsewhen_cpu::Protection;
 use elsewhen_faults::DiskOperation;
 
 use super::Node;
@@ -106,6 +107,7 @@ impl Node {
         }
         file.check_alignment(*offset, buffers)?;
         let space = &self.threads[&self.processes[&request.context.0].threads[0]].space;
+        let buffers = buffers.clone().usable(&space.borrow(), Protection::READ)?;
         let mut memory =
             GuestMemory { space, ledger: &mut cluster.ledger, time_ns: &mut self.time_ns };
         let bytes = buffers.gather(&mut memory, 0, u64::MAX)?;

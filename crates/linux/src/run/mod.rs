@@ -3,13 +3,14 @@
 mod call;
 mod trigger;
 
-use elsewhen_cpu::{Cpu, Exit, STRING_BYTES_PER_TICK};
+use elsewhen_cpu::{Cpu, Exit, Fault, STRING_BYTES_PER_TICK};
 
 use self::call::{begin_call, resume_call};
 use crate::api::event::{Ending, Event};
 use crate::base::stop::*;
 use crate::cluster::Cluster;
 use crate::delivery::fault::raise_fault;
+use crate::delivery::growth::grow_to;
 use crate::delivery::handlers::{enter_handlers, take_default_actions};
 use crate::delivery::rseq::abort_restartable_sequence;
 use crate::inspect::debugger::Debugger;
@@ -95,6 +96,7 @@ fn run_thread(task: &mut Task, cpu: &mut Cpu, debugger: &mut Debugger, step: &St
                 context.rcx = 0;
             }
         }
+        Exit::Fault(Fault::Page { address, .. }) if grow_to(task, address)? => {}
         Exit::Fault(fault) => raise_fault(task, fault),
     }
     Ok(())

@@ -348,7 +348,10 @@ static TABLE: &[&[Entry]] = table! {
         | process_madvise | query_module | quotactl | quotactl_fd | reboot | request_key | setns
         | swapoff | swapon | sysfs | syslog | _sysctl | umount2 | unshare | uselib | userfaultfd
         | ustat | vhangup but "`EPERM`, as in a container" => |_, _| Err(EPERM),
-    memfd_secret but "`ENOSYS`, as Linux 6.1 has it switched off" => |_, _| Err(ENOSYS),
+    afs_syscall | getpmsg | putpmsg | security | set_mempolicy_home_node | tuxcall | vserver
+        but "`EPERM`, as in a container" => |_, _| Err(EPERM),
+    epoll_ctl_old | epoll_wait_old | get_thread_area | memfd_secret | set_thread_area
+        but "`ENOSYS`, as on Linux 6.1" => |_, _| Err(ENOSYS),
     name_to_handle_at but "`EOPNOTSUPP`, as on a container's overlay file system" => |_, _| Err(EOPNOTSUPP),
 };
 
