@@ -207,3 +207,22 @@ fn the_harness_runs_one_named_case() {
     program.command[1] = "misspelt".into();
     assert_eq!(program.natively().status.code(), Some(2));
 }
+
+#[test]
+#[ignore = "needs the C compiler's sanitizer library"]
+fn the_leak_checker_stops_the_world_and_finds_only_leaks() {
+    let source =
+        "void *volatile kept; void *hold(void *_) { void *volatile own = malloc(3); pause(); }
+        int main(int count, char **_) { pthread_create(&(pthread_t){0}, 0, hold, 0); usleep(9000);
+        for (int i = 0; i < count; i++) kept = malloc(77); }";
+    let mut program = Program::new(&["./leak"]);
+    let headers = "#include <pthread.h>\n#include <stdlib.h>\n#include <unistd.h>\n";
+    fs::write(program.folder.path().join("leak.c"), [headers, source].concat()).unwrap();
+    let mut cc = Command::new("cc");
+    cc.args(["-fsanitize=address", "-o", "leak", "leak.c"]).current_dir(&program.folder);
+    succeeded("cc", run(&mut cc));
+    succeeded("the clean run", program.simulated(&[]).0);
+    program.command.push("leak".into());
+    let report = String::from_utf8(program.simulated(&[]).0.stderr).unwrap();
+    assert!(report.contains("77 byte(s) leaked in 1 allocation"), "{report}");
+}
