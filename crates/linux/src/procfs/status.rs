@@ -84,7 +84,8 @@ type Fields = Vec<(&'static str, String)>;
 
 fn identity(subject: &Subject) -> Fields {
     let process = subject.process;
-    let ids = |Ids { real, effective, saved }| format!("{real}\t{effective}\t{saved}\t{effective}");
+    let ids =
+        |Ids { real, effective, saved }, file| format!("{real}\t{effective}\t{saved}\t{file}");
     vec![
         ("Umask", format!("{:04o}", process.fs.umask.get())),
         ("State", subject.state().into()),
@@ -93,8 +94,8 @@ fn identity(subject: &Subject) -> Fields {
         ("Pid", subject.id.to_string()),
         ("PPid", process.parent.to_string()),
         ("TracerPid", subject.node.tracees.get(&subject.id).map_or(0, |it| it.tracer).to_string()),
-        ("Uid", ids(process.credentials.user)),
-        ("Gid", ids(process.credentials.group)),
+        ("Uid", ids(process.credentials.user, process.credentials.file_user())),
+        ("Gid", ids(process.credentials.group, process.credentials.file_group())),
         ("FDSize", process.descriptors.capacity().to_string()),
         ("Groups", process.credentials.groups.iter().map(|gid| format!("{gid} ")).collect()),
         ("NStgid", process.pid.to_string()),
