@@ -35,11 +35,15 @@ fn only_what_is_named_in_the_hosts_tmp_is_there() {
     let (program, file) = (programs.path().join("show"), data.path().join("text"));
     std::os::unix::fs::symlink("/bin/sh", &program).unwrap();
     std::fs::write(&file, "named\n").unwrap();
-    let arguments =
-        format!("{} -c 'cat $0; ls -A /tmp | wc -l' {}", program.display(), file.display());
+    let arguments = format!(
+        "{} -c 'cat $0; ls -A /tmp | wc -l; rm -r ${{0%/*}}' {}",
+        program.display(),
+        file.display()
+    );
     let mut command = TestDir::new().command(&format!("exec -- {arguments}"));
     let ran = Ran::from(command.current_dir("/usr").output().unwrap());
     assert_eq!(ran.exits(0).stdout, "named\n2\n");
+    assert!(file.exists());
 }
 
 #[test]

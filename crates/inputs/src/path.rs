@@ -29,7 +29,7 @@ impl HostPath {
     }
 
     /// Its folder, and its name there.
-    pub(crate) fn split(&self) -> Option<(Self, Self)> {
+    pub fn split(&self) -> Option<(Self, Self)> {
         let slash = self.0.iter().rposition(|&byte| byte == b'/')?;
         Some((Self::new(&self.0[..slash.max(1)]), Self::new(&self.0[slash + 1..])))
     }

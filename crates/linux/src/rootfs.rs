@@ -51,6 +51,9 @@ pub fn build(images: &mut Images, volumes: &mut Volumes, spec: &NodeSpec) -> Out
     for (path, text) in &spec.files {
         tree.put_file(path, 0o644, text.as_bytes())?;
     }
+    for path in &spec.kept_paths {
+        tree.keep(path)?;
+    }
     tree.mount_all()?;
     tree.folder(&spec.working_directory)?;
     Ok(mounts)
@@ -131,6 +134,15 @@ impl Tree<'_, '_> {
         let folder = self.folder(folder.as_bytes())?;
         let program = self.image_inode(folder.device, HostPath::own_program())?;
         folder.set_child(name.as_bytes(), Some(program));
+        Ok(())
+    }
+
+    /// Unlike a mount point, it can be renamed and removed.
+    fn keep(&mut self, path: &HostPath) -> Outcome<()> {
+        let (folder, name) = path.split().ok_or(EINVAL)?;
+        let folder = self.folder(folder.as_bytes())?;
+        let inode = self.image_inode(folder.device, path.clone())?;
+        folder.set_child(name.as_bytes(), Some(inode));
         Ok(())
     }
 

@@ -3,7 +3,7 @@
 use std::io::{self, Read, Write};
 
 use elsewhen_inputs::HostPath;
-use elsewhen_linux::{Ending, Event, Launch, Progress, Stream, Streams, Volume, VolumeSource};
+use elsewhen_linux::{Ending, Event, Launch, Progress, Stream, Streams};
 use elsewhen_project::{Date, Project, Service};
 use serde::{Deserialize, Serialize};
 
@@ -22,8 +22,8 @@ pub struct Exec {
     pub environment: Vec<Vec<u8>>,
     /// The absolute path of the host folder to start in.
     pub directory: Vec<u8>,
-    /// Each path on the node shows the host's file or folder that is named after it.
-    pub mounts: Vec<(Vec<u8>, HostPath)>,
+    /// What the node keeps of the host's /tmp and its like.
+    pub kept_paths: Vec<HostPath>,
     pub date: Date,
 }
 
@@ -114,11 +114,7 @@ fn specify(exec: &Exec) -> elsewhen_linux::NodeSpec {
     let project = Project::new(String::new(), vec![Service::new("elsewhen", Vec::new())]);
     let mut spec = nodes::specify(&Project { date: Some(exec.date), ..project }, 0);
     spec.working_directory.clone_from(&exec.directory);
-    spec.volumes.extend(exec.mounts.iter().map(|(target, source)| Volume {
-        source: VolumeSource::Host(source.clone()),
-        target: target.clone(),
-        read_only: false,
-    }));
+    spec.kept_paths.clone_from(&exec.kept_paths);
     spec
 }
 

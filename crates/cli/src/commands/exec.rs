@@ -47,7 +47,7 @@ pub fn run(flags: Flags, options: Options) -> Finished {
         .map_err(|cause| Error::Input(format!("cannot find the current folder: {cause}")))?;
     let named = named_paths(&flags, &directory);
     let exec = Exec {
-        mounts: mounts(&directory, &named),
+        kept_paths: kept_paths(&directory, &named),
         date: flags.date.choose(None, [named, vec![directory.clone()]].concat())?.date,
         seed: flags.seed,
         arguments: flags.arguments.into_iter().map(OsString::into_vec).collect(),
@@ -84,13 +84,13 @@ fn named_paths(flags: &Flags, directory: &Path) -> Vec<PathBuf> {
 
 /// Brings back the working folder and the named paths, where the node's own folders hide them. A
 /// named path comes with all of the outermost folder around it, which may hold its libraries.
-fn mounts(directory: &Path, named: &[PathBuf]) -> Vec<(Vec<u8>, HostPath)> {
+fn kept_paths(directory: &Path, named: &[PathBuf]) -> Vec<HostPath> {
     let outermost = |path: &Path| {
         let hidden = HIDDEN_FOLDERS.iter().find(|hidden| path.starts_with(hidden))?;
         let name = path.strip_prefix(hidden).ok()?.iter().next().filter(|&name| name != "..")?;
         Some(Path::new(hidden).join(name))
     };
-    // A link may lead into a hidden folder, or out of one. The working folder has its own mount.
+    // A link may lead into a hidden folder, or out of one.
     let resolved = named.iter().filter_map(|path| path.canonicalize().ok());
     let is_hidden = HIDDEN_FOLDERS.iter().any(|hidden| directory.starts_with(hidden));
     let is_near = |path: &PathBuf| is_hidden && path.starts_with(directory);
@@ -99,11 +99,7 @@ fn mounts(directory: &Path, named: &[PathBuf]) -> Vec<(Vec<u8>, HostPath)> {
     if is_hidden && !targets.iter().any(|target| directory.starts_with(target)) {
         targets.insert(directory.into());
     }
-    let mount = |target: PathBuf| {
-        let source = target.canonicalize().ok()?.into_os_string().into_vec();
-        Some((target.into_os_string().into_vec(), HostPath::new(source)))
-    };
-    targets.into_iter().filter_map(mount).collect()
+    targets.into_iter().map(|path| HostPath::new(path.into_os_string().into_vec())).collect()
 }
 
 /// The program buffers for itself. A second buffer would hold back its prompts.

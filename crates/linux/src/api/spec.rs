@@ -13,6 +13,8 @@ pub struct NodeSpec {
     pub is_read_only: bool,
     /// Paths and texts of files that replace the image's.
     pub files: Vec<(&'static str, String)>,
+    /// The host's files and folders that stay visible, where the node's own folders would hide them.
+    pub kept_paths: Vec<HostPath>,
     pub volumes: Vec<Volume>,
     /// Where launched programs start. It is created if need be.
     pub working_directory: Vec<u8>,

@@ -42,6 +42,8 @@ pub const FILES: &[(&str, &str)] = &[
     ("/proc/sys/kernel/threads-max", "16384\n"),
     ("/proc/sys/kernel/random/entropy_avail", "256\n"),
     ("/proc/sys/kernel/random/poolsize", "256\n"),
+    ("/proc/sys/kernel/random/urandom_min_reseed_secs", "60\n"),
+    ("/proc/sys/kernel/random/write_wakeup_threshold", "256\n"),
     ("/proc/sys/vm/dirty_background_bytes", "0\n"),
     ("/proc/sys/vm/dirty_background_ratio", "10\n"),
     ("/proc/sys/vm/dirty_bytes", "0\n"),

@@ -63,6 +63,7 @@ pub fn specify(Project { services, date, .. }: &Project, index: usize) -> NodeSp
         image: service.image.as_ref().map(|image| HostPath::image_root(&image.digest)),
         is_read_only: service.read_only,
         files,
+        kept_paths: Vec::new(),
         volumes: volumes.collect(),
         working_directory: service.working_dir.as_deref().unwrap_or("/").into(),
         limits: NodeLimits {
