@@ -4,7 +4,7 @@ use std::any::Any;
 use std::fmt;
 use std::rc::Rc;
 
-use libc::{EINVAL, SCM_CREDENTIALS, SCM_RIGHTS, SOL_SOCKET};
+use libc::*;
 
 use crate::error::{Result, fail, unsupported};
 use crate::options::catalog;
@@ -27,9 +27,24 @@ impl Control {
         }
     }
 
-    /// A control message has the number of the option that it overrides.
+    /// Linux takes only these others. Each has the number of the option that it overrides.
     pub(crate) fn refuse<T>(&self) -> Result<T> {
-        match catalog::find(self.level, self.kind) {
+        let is_valid = match self.level {
+            SOL_SOCKET => matches!(self.kind, SO_MARK | SO_TIMESTAMPING | SO_TXTIME),
+            SOL_IP => self.kind == IP_RETOPTS,
+            _ => matches!(
+                self.kind,
+                IPV6_FLOWINFO
+                    | IPV6_HOPOPTS
+                    | IPV6_DSTOPTS
+                    | IPV6_RTHDR
+                    | IPV6_RTHDRDSTOPTS
+                    | IPV6_DONTFRAG
+                    | IPV6_2292PKTINFO
+                    | IPV6_2292HOPLIMIT
+            ),
+        };
+        match catalog::find(self.level, self.kind).filter(|_| is_valid) {
             Some((name, _)) => unsupported(format!("the control message {name}"), EINVAL),
             None => fail(EINVAL),
         }

@@ -43,6 +43,7 @@ fn classify(
         (AF_INET, SOCK_RAW, _) => {
             let name = name_of!(protocol; IPPROTO_ICMP IPPROTO_ICMPV6 IPPROTO_IGMP IPPROTO_TCP
                 IPPROTO_UDP IPPROTO_GRE IPPROTO_ESP IPPROTO_AH IPPROTO_SCTP IPPROTO_RAW);
+            let name = name.map_or(protocol.to_string(), String::from);
             return unsupported(format!("raw sockets for the protocol {name}"), EPERM);
         }
         (AF_UNIX, SOCK_STREAM | SOCK_DGRAM | SOCK_SEQPACKET, 0 | AF_UNIX) => (Family::Unix, 0),
@@ -51,15 +52,11 @@ fn classify(
         (AF_NETLINK, SOCK_RAW | SOCK_DGRAM, NETLINK_ROUTE | NETLINK_SOCK_DIAG) => {
             (Family::Netlink, protocol)
         }
-        (
-            AF_NETLINK,
-            SOCK_RAW | SOCK_DGRAM,
-            NETLINK_USERSOCK | NETLINK_KOBJECT_UEVENT | NETLINK_GENERIC,
-        ) => {
+        (AF_NETLINK, SOCK_RAW | SOCK_DGRAM, _) => {
             let name = name_of!(protocol; NETLINK_USERSOCK NETLINK_KOBJECT_UEVENT NETLINK_GENERIC);
+            let name = name.ok_or(Error::Errno(EPROTONOSUPPORT))?;
             return unsupported(format!("{name} sockets"), EPROTONOSUPPORT);
         }
-        (AF_NETLINK, SOCK_RAW | SOCK_DGRAM, _) => return fail(EPROTONOSUPPORT),
         (AF_INET | AF_UNIX | AF_NETLINK, ..) => return fail(ESOCKTNOSUPPORT),
         (AF_PACKET, ..) => return unsupported("packet sockets", EAFNOSUPPORT),
         _ => return fail(EAFNOSUPPORT),

@@ -45,12 +45,12 @@
 
 #![forbid(unsafe_code)]
 
-/// The name of whichever of the constants has the value, or else the value itself.
+/// The name of whichever of the constants has the value.
 macro_rules! name_of {
     ($value:expr; $($name:ident)+) => {
         match $value {
-            $(libc::$name => stringify!($name).to_owned(),)+
-            other => other.to_string(),
+            $(libc::$name => Some(stringify!($name)),)+
+            _ => None,
         }
     };
 }

@@ -119,7 +119,7 @@ pub(crate) enum Role {
     Listener(Listener),
     Connection(Box<Connection>),
     Datagram(Box<Datagrams>),
-    Unix(Unix),
+    Unix(Box<Unix>),
     Netlink(Netlink),
 }
 

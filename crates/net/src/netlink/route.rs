@@ -24,6 +24,7 @@ const RTCF_LOCAL: u32 = 1 << 31;
 const FRA_PRIORITY: u16 = 6;
 const FRA_TABLE: u16 = 15;
 const FR_ACT_TO_TBL: u8 = 1;
+const RTM_GETNEXTHOP: u16 = 106;
 /// The last request that Linux 6.1 knows.
 const REQUEST_MAX: u16 = 123;
 
@@ -60,18 +61,19 @@ impl Network {
             }
             (RTM_GETRULE, true) => rules(family),
             (RTM_GETQDISC, true) => host.interfaces.iter().map(queue).collect(),
-            (RTM_GETTCLASS | RTM_GETTFILTER | RTM_GETNSID, true) => Vec::new(),
-            (kind, _) => return unsupported(describe_request(kind), EOPNOTSUPP),
+            (RTM_GETTCLASS | RTM_GETTFILTER | RTM_GETNSID | RTM_GETNEXTHOP, true) => Vec::new(),
+            (kind, _) => return refuse(kind),
         };
         Ok((request.kind - 2, rows))
     }
 }
 
-fn describe_request(kind: u16) -> String {
-    let name = name_of!(kind; RTM_GETADDR RTM_GETNEIGH RTM_GETRULE RTM_GETQDISC RTM_GETTCLASS
-        RTM_GETTFILTER RTM_GETACTION RTM_GETMULTICAST RTM_GETANYCAST RTM_GETNEIGHTBL RTM_GETADDRLABEL
-        RTM_GETDCB RTM_GETNETCONF RTM_GETMDB RTM_GETNSID RTM_GETSTATS);
-    format!("the netlink request {name}")
+fn refuse<T>(kind: u16) -> Result<T> {
+    // The other requests concern bridges, tunnels and such things, which a container lacks.
+    let name = name_of!(kind; RTM_GETADDR RTM_GETNEIGH RTM_GETQDISC RTM_GETMULTICAST RTM_GETANYCAST
+        RTM_GETNEIGHTBL RTM_GETADDRLABEL RTM_GETNETCONF RTM_GETNSID RTM_GETSTATS);
+    let name = name.ok_or(Error::Errno(EOPNOTSUPP))?;
+    unsupported(format!("the netlink request {name}"), EOPNOTSUPP)
 }
 
 fn find_link<'a>(host: &'a Host, request: &Request) -> Result<&'a Interface> {

@@ -157,7 +157,7 @@ impl Network {
             Common::new(theirs.host, Family::Unix, theirs.socket_type, theirs.credentials);
         common.options.inherit(&theirs.options, libc::SOL_SOCKET, libc::SO_PASSCRED);
         let unix = Unix { name: listener.name.clone(), ..Unix::default() };
-        let child = self.sockets.add(Common { held: false, ..common }, Role::Unix(unix));
+        let child = self.sockets.add(Common { held: false, ..common }, Role::Unix(Box::new(unix)));
         self.unix_join(id, child);
         self.sockets.unix_mut(target).1.unaccepted.push_back(child);
         self.wire.wake(target, READABLE);
