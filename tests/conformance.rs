@@ -53,14 +53,14 @@ impl Program {
         (output, summary)
     }
 
-    /// Requires Linux's output, and one timeline however the translator cuts its blocks.
+    /// Requires Linux's output, and one timeline however the translator does its work.
     fn conforms(&self) {
         let expected = succeeded("the native run", self.natively());
         assert!(!expected.is_empty(), "the program printed nothing");
         let (output, summary) = self.simulated(&[]);
         assert_eq!(succeeded("the simulated run", output), expected);
-        let (output, shaken_summary) = self.simulated(&["--shake", "7"]);
-        assert_eq!(succeeded("the shaken run", output), expected);
+        let (output, shaken_summary) = self.simulated(&["--shake", "7", "--wide"]);
+        assert_eq!(succeeded("the shaken, wide run", output), expected);
         assert_eq!(digest(&shaken_summary), digest(&summary));
     }
 }
@@ -103,7 +103,7 @@ macro_rules! families {
 }
 
 families! {
-    aio blocks inheritance mqueue seals seccomp settings tracing
+    addresses aio blocks inheritance mqueue seals seccomp settings tracing
     listing multicast options
     attributes descriptors exec files flags interfaces ipc ipv6 locks memory notices passing paths
     pointers polling processes signals system tcp terminals threads time traps udp unix users

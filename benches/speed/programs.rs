@@ -1,4 +1,4 @@
-//! Processor-bound programs: native, simulated and under qemu-user.
+//! Processor-bound programs: native, simulated with fast and with wide addressing, and under qemu-user.
 
 use std::fs;
 use std::path::Path;
@@ -9,6 +9,7 @@ use crate::measure::{RUNS, measure};
 use crate::{ELSEWHEN, ROOT, Result, median, verdict};
 
 const SLOWDOWN_MAX: f64 = 1.6;
+const WIDE_SLOWDOWN_MAX: f64 = 1.6;
 const LEAD_OVER_QEMU_MIN: f64 = 5.0;
 const TEXT_BYTES: usize = 16 << 20;
 
@@ -19,30 +20,30 @@ const PROGRAMS: [(&str, &[&str]); 4] = [
     ("Go", &["./pipeline"]),
 ];
 
-/// What goes before a program's command: nothing, the simulator, or qemu-user.
-const RUNNERS: [&[&str]; 3] = [&[], &[ELSEWHEN, "exec", "--seed", "1", "--"], &["qemu-x86_64"]];
+/// What goes before a program's command: nothing, the simulator in each mode, or qemu-user.
+const RUNNERS: [&[&str]; 4] = [
+    &[],
+    &[ELSEWHEN, "exec", "--seed", "1", "--"],
+    &[ELSEWHEN, "exec", "--seed", "1", "--wide", "--"],
+    &["qemu-x86_64"],
+];
 
 pub fn report() -> Result<()> {
     let folder = prepare()?;
     println!("\nProcessor time (user and system), median of {RUNS} runs:\n");
-    println!(
-        "| Program | Native | Elsewhen | qemu-user | Elsewhen / native | qemu-user / native |"
-    );
-    println!("|---|--:|--:|--:|--:|--:|");
-    let mut products = [1.0; 2];
+    println!("| Program | Native | Elsewhen / native | Wide / Elsewhen | qemu-user / native |");
+    println!("|---|--:|--:|--:|--:|");
+    let mut products = [1.0; 3];
     for (name, command) in PROGRAMS {
-        let [native, simulated, qemu] = seconds_under_each_runner(folder.path(), command)?;
-        let ratios = [simulated / native, qemu / native];
-        println!(
-            "| {name} | {native:.2} s | {simulated:.2} s | {qemu:.2} s | {:.2}x | {:.2}x |",
-            ratios[0], ratios[1]
-        );
-        products = [products[0] * ratios[0], products[1] * ratios[1]];
+        let [native, fast, wide, qemu] = seconds_under_each_runner(folder.path(), command)?;
+        let ratios @ [fast, wide, qemu] = [fast / native, wide / fast, qemu / native];
+        println!("| {name} | {native:.2} s | {fast:.2}x | {wide:.2}x | {qemu:.2}x |");
+        products = std::array::from_fn(|index| products[index] * ratios[index]);
     }
-    let [simulated, qemu] = products.map(|product| product.powf(1.0 / PROGRAMS.len() as f64));
-    let met = verdict(simulated <= SLOWDOWN_MAX);
+    let [simulated, wide, qemu] = products.map(|product| product.powf(1.0 / PROGRAMS.len() as f64));
+    let (met, wide_met) = (verdict(simulated <= SLOWDOWN_MAX), verdict(wide <= WIDE_SLOWDOWN_MAX));
     println!(
-        "| Geometric mean | | | | {simulated:.2}x (target {SLOWDOWN_MAX}x: {met}) | {qemu:.2}x |"
+        "| Geometric mean | | {simulated:.2}x (target {SLOWDOWN_MAX}x: {met}) | {wide:.2}x (target {WIDE_SLOWDOWN_MAX}x: {wide_met}) | {qemu:.2}x |"
     );
     let lead = qemu / simulated;
     let met = verdict(lead >= LEAD_OVER_QEMU_MIN);
@@ -51,7 +52,7 @@ pub fn report() -> Result<()> {
 }
 
 /// The runners take turns, so that a change in the machine's load falls on all of them.
-fn seconds_under_each_runner(folder: &Path, command: &[&str]) -> Result<[f64; 3]> {
+fn seconds_under_each_runner(folder: &Path, command: &[&str]) -> Result<[f64; 4]> {
     let mut seconds = RUNNERS.map(|_| Vec::new());
     let mut expected = None;
     for _ in 0..RUNS {

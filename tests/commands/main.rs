@@ -26,6 +26,7 @@ mod launch;
 mod limits;
 mod liveness;
 mod network;
+mod memory;
 mod plan;
 mod private;
 mod processes;

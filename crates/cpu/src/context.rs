@@ -90,7 +90,8 @@ pub(crate) struct Vectors(pub [[u8; 32]; 16]);
 pub(crate) struct X87 {
     /// The control word, the status word and the abridged tags.
     words: [u8; 5],
-    stack: [[u8; 10]; 8],
+    /// From its top.
+    pub stack: [[u8; 10]; 8],
 }
 
 impl X87 {
@@ -111,6 +112,40 @@ impl X87 {
         // The summary and busy bits stand for an unmasked exception.
         self.words[2] &= 0x7f;
         self.words[3] &= 0x7f;
+    }
+
+    pub fn has_pending_exception(&self) -> bool {
+        self.words[2] & !self.words[0] & 0x3f != 0
+    }
+
+    /// Runs an operation, and says whether it was valid. An exception that the guest has unmasked
+    /// is left for its next x87 instruction.
+    pub fn with_exceptions_masked(&mut self, operation: impl FnOnce(&mut Self)) -> bool {
+        const INVALID: u8 = 1;
+        let (control, earlier) = (self.words[0], self.words[2] & INVALID);
+        self.mask_exceptions();
+        self.words[2] &= !INVALID;
+        operation(self);
+        let is_valid = self.words[2] & INVALID == 0;
+        (self.words[0], self.words[2]) = (control, self.words[2] | earlier);
+        if self.has_pending_exception() {
+            self.words[2] |= 0x80;
+            self.words[3] |= 0x80;
+        }
+        is_valid
+    }
+
+    /// The control word's field: to nearest, down, up or toward zero.
+    pub fn rounding(&self) -> usize {
+        usize::from(self.words[1] >> 2 & 3)
+    }
+
+    /// Makes the status word say that a result was inexact, and not which way it was rounded.
+    pub fn forget_rounding(&mut self) {
+        const INEXACT: u8 = 0x20;
+        const ROUNDED_UP: u8 = 2;
+        self.words[2] |= self.words[0] & INEXACT;
+        self.words[3] &= !ROUNDED_UP;
     }
 
     /// As `fninit`, which empties the registers and keeps their bits.

@@ -17,7 +17,7 @@ pub struct Ran {
 pub enum Exit {
     /// Exactly the budgeted number of instructions ran, unless a breakpoint or a guard came first.
     Budget,
-    /// Counted. `rip` is past it; `rcx` and `r11` are set as the hardware sets them.
+    /// Counted. `rip` is past it; `rcx` and `r11` are set as by the hardware, but for status flags.
     Syscall,
     /// Counted. `rip` is past it.
     Pause,

@@ -1,6 +1,7 @@
 //! Runs a thread: finds code, enters it, and deals with the reason it left.
 
 use crate::cache::{Arrival, Cache};
+use crate::context::flags;
 use crate::emulate::{Emulator, take_back_element};
 use crate::host::{FAULTED, HostFault, layout};
 use crate::memory::CHUNK_BYTES;
@@ -134,10 +135,14 @@ impl<'a, L: Clone + PartialEq> Run<'a, L> {
             StubKind::Stale => self.arrival = Arrival::Stale,
             StubKind::Door(door) => self.arrival = Arrival::Door(door),
             StubKind::NeedsX87 => self.with_x87 = true,
+            StubKind::Undefined { by_count: true, .. } if self.context.rcx % 32 < 2 => {}
+            StubKind::Undefined { flags, .. } => self.context.rflags &= !u64::from(flags),
             StubKind::Syscall { len } => {
                 self.left -= 1;
                 self.context.rip += u64::from(len);
-                (self.context.rcx, self.context.r11) = (self.context.rip, self.context.rflags);
+                // Any status flag may be undefined here, and no program reads this copy of them.
+                (self.context.rcx, self.context.r11) =
+                    (self.context.rip, self.context.rflags & !flags::STATUS);
                 return Ok(Some(Exit::Syscall));
             }
             StubKind::Emulate { index } => {

@@ -222,8 +222,15 @@ impl Cache {
         let (len, limit) = if straddles { (2 * PAGE_BYTES, 1) } else { (PAGE_BYTES, limit) };
         // SAFETY: decoding writes no guest memory, and nor does emitting the block.
         let code = unsafe { memory.code(start, len) };
-        let block =
-            Block::decode(code, start, false, memory.addressing(), rip, limit, &self.breakpoints)?;
+        let block = Block::decode(
+            code,
+            start,
+            image.range.origin,
+            memory.addressing(),
+            rip,
+            limit,
+            &self.breakpoints,
+        )?;
         let mut lines = [0; 2];
         for line in block.ranges().flat_map(|range| [range.start, range.end - 1]) {
             let line = (line - start) / LINE_BYTES;

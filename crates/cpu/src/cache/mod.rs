@@ -315,7 +315,7 @@ impl Cache {
                 // SAFETY: decoding writes no guest memory, and nor does emitting the block.
                 unsafe { memory.code(start, end - start) },
                 start,
-                changing,
+                origin,
                 addressing,
                 rip,
                 limit,

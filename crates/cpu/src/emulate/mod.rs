@@ -5,6 +5,7 @@ mod scattered;
 mod stack;
 mod state;
 mod strings;
+mod transcendental;
 
 use iced_x86::{Instruction, Mnemonic, OpKind, Register};
 pub(crate) use scattered::gathered_lanes;
@@ -53,6 +54,9 @@ impl<L: Clone + PartialEq> Emulator<'_, L> {
             Fnstenv | Fnsave => self.store_environment()?,
             Rcpps | Rcpss | Vrcpps | Vrcpss => self.approximate(reciprocal::of_value)?,
             Rsqrtps | Rsqrtss | Vrsqrtps | Vrsqrtss => self.approximate(reciprocal::of_root)?,
+            F2xm1 | Fcos | Fpatan | Fptan | Fsin | Fsincos | Fyl2x | Fyl2xp1 => {
+                self.transcendental()?
+            }
             Bt => self.test_bit(None)?,
             Btc => self.test_bit(Some(|word, bit| word ^ bit))?,
             Btr => self.test_bit(Some(|word, bit| word & !bit))?,

@@ -4,11 +4,13 @@ mod arena;
 mod requirements;
 mod signals;
 mod switch;
+mod x87;
 
 pub(crate) use arena::{Arena, Control, HostFault, layout, slot};
 pub use requirements::{UnsupportedHost, check_host};
 pub(crate) use signals::FaultCatcher;
-pub(crate) use switch::{FAULTED, store_x87_environment};
+pub(crate) use switch::FAULTED;
+pub(crate) use x87::{run_transcendental, store_x87_environment};
 
 /// Large guest files each hold a descriptor, and the usual soft limit is 1024.
 pub(crate) fn raise_descriptor_limit() {

@@ -6,10 +6,9 @@
 use std::arch::{asm, global_asm};
 use std::mem::offset_of;
 
-use super::arena::FxImage;
 use super::{Arena, slot};
 use crate::Context;
-use crate::context::{MXCSR_INITIAL, X87, flags, image};
+use crate::context::{MXCSR_INITIAL, X87, flags};
 
 /// The stub number of an exit through the signal handler.
 pub(crate) const FAULTED: u32 = i32::MAX as u32;
@@ -159,24 +158,4 @@ impl Arena {
         }
         control.stub as u32
     }
-}
-
-/// What `fnsave` would store for this state, without the last-instruction and operand pointers.
-pub(crate) fn store_x87_environment(x87: &X87) -> [u8; 108] {
-    let (mut state, mut stored) = (FxImage([0; 512]), [0; 108]);
-    x87.write_image(&mut state.0);
-    state.0[image::MXCSR].copy_from_slice(&MXCSR_INITIAL.to_le_bytes());
-    // SAFETY: both buffers have the size and alignment needed. `fnsave` resets the x87 unit, and
-    // MXCSR gets the value that the simulator runs with.
-    unsafe {
-        asm!(
-            "fxrstor64 [{}]",
-            "fnsave [{}]",
-            in(reg) state.0.as_ptr(),
-            in(reg) stored.as_mut_ptr(),
-            clobber_abi("sysv64"),
-        );
-    }
-    stored[12..26].fill(0);
-    stored
 }

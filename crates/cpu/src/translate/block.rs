@@ -8,7 +8,9 @@ use iced_x86::{
     InstructionInfoOptions, OpAccess,
 };
 
-use super::classify::{Class, classify};
+use super::classify::{Class, classify, is_scattered};
+use super::undefined::shown_after;
+use crate::memory::Origin;
 use crate::{Access, Addressing, Fault, Memory};
 
 /// The most instructions that a block holds.
@@ -18,6 +20,8 @@ pub(crate) const INSTRUCTION_BYTES_MAX: u64 = 15;
 pub(super) struct Step {
     pub instruction: Instruction,
     pub class: Class,
+    /// The flags to clear after it, since it leaves them undefined and they would show.
+    pub undefined: u64,
 }
 
 /// Instructions that always run one after the other. Direct jumps and calls are followed.
@@ -26,6 +30,7 @@ pub(crate) struct Block<'a> {
     code_start: u64,
     /// Whether the bytes can change, so that the translation must check them.
     pub changing: bool,
+    is_frozen: bool,
     pub(super) addressing: Addressing,
     pub(super) steps: Vec<Step>,
     /// Where control goes after the last step, unless that branches.
@@ -45,14 +50,17 @@ impl<'a> Block<'a> {
     pub fn decode(
         code: &'a [u8],
         code_start: u64,
-        changing: bool,
+        origin: Origin,
         addressing: Addressing,
         rip: u64,
         limit: u32,
         breakpoints: &BTreeSet<u64>,
     ) -> Result<Self, Undecodable> {
         let steps = Vec::with_capacity(16);
-        let mut block = Self { code, code_start, changing, addressing, steps, next: rip };
+        let changing = matches!(origin, Origin::Changing { .. });
+        let is_frozen = matches!(origin, Origin::Frozen { .. });
+        let mut block =
+            Self { code, code_start, changing, is_frozen, addressing, steps, next: rip };
         let mut decoder = Decoder::new(64, code, DecoderOptions::NONE);
         while block.steps.len() < limit as usize {
             let step = match block.decode_next(&mut decoder) {
@@ -82,10 +90,15 @@ impl<'a> Block<'a> {
         if decoder.last_error() == DecoderError::NoMoreBytes {
             return Err(Undecodable::Truncated);
         }
-        Ok(Step {
-            class: classify(&instruction, self.addressing).map_err(Undecodable::Faults)?,
-            instruction,
-        })
+        let class = classify(&instruction, self.addressing).map_err(Undecodable::Faults)?;
+        // Other code could change after this look ahead, and keep the translation.
+        let looks_ahead = self.is_frozen && class == Class::Plain && !is_scattered(&instruction);
+        let undefined = if looks_ahead {
+            shown_after(&instruction, &self.code[decoder.position()..])
+        } else {
+            0
+        };
+        Ok(Step { instruction, class, undefined })
     }
 
     /// Where each instruction lies.
@@ -105,7 +118,7 @@ impl Step {
         !matches!(
             self.class,
             Nop | Plain | X87 | Push | Pop | Leave | String | Timestamp | Jump | Call
-        )
+        ) || self.undefined != 0
     }
 
     pub fn is_indirect(&self) -> bool {
@@ -127,8 +140,10 @@ pub(crate) fn decode_one<L: Clone + PartialEq>(
     memory: &Memory<L>,
     rip: u64,
 ) -> Result<Instruction, Fault> {
-    // SAFETY: this function only reads, and the slice ends with it.
-    let code = unsafe { memory.code(rip, INSTRUCTION_BYTES_MAX) };
+    let mut bytes = [0; INSTRUCTION_BYTES_MAX as usize];
+    let code =
+        &mut bytes[..memory.accessible(rip, INSTRUCTION_BYTES_MAX, Access::Execute) as usize];
+    memory.load(rip, code, Access::Execute)?;
     let mut decoder = Decoder::with_ip(64, code, rip, DecoderOptions::NONE);
     let instruction = decoder.decode();
     match decoder.last_error() {

@@ -84,6 +84,7 @@ fn by_mnemonic(instruction: &Instruction) -> Option<Class> {
         // A processor without these hints and without shadow stacks treats them all as `nop`.
         Nop | Reservednop | Endbr32 | Endbr64 | Rdsspd | Rdsspq | Cldemote | Prefetchit0
         | Prefetchit1 => Some(Class::Nop),
+        F2xm1 | Fcos | Fpatan | Fptan | Fsin | Fsincos | Fyl2x | Fyl2xp1 => Some(Class::Emulated),
         Cpuid | Xgetbv | Rdtscp | Pause | Int3 | Ldmxcsr | Vldmxcsr | Fxsave | Fxsave64
         | Fxrstor | Fxrstor64 | Xsave | Xsave64 | Xrstor | Xrstor64 | Rcpps | Rcpss | Vrcpps
         | Vrcpss | Rsqrtps | Rsqrtss | Vrsqrtps | Vrsqrtss => Some(Class::Emulated),
@@ -92,7 +93,7 @@ fn by_mnemonic(instruction: &Instruction) -> Option<Class> {
 }
 
 /// Whether it may reach far from the address of its operand.
-fn is_scattered(instruction: &Instruction) -> bool {
+pub(super) fn is_scattered(instruction: &Instruction) -> bool {
     use Code::*;
     let tests_bit =
         matches!(instruction.code(), Bt_rm64_r64 | Btc_rm64_r64 | Btr_rm64_r64 | Bts_rm64_r64);

@@ -7,6 +7,7 @@ use super::block::Step;
 use super::classify::{Class, names};
 use super::counting::{COUNTER, Check, MARGIN_MAX};
 use super::lookup::{Held, SHIFT};
+use super::undefined::counts_in_cl;
 use super::{
     Assembler, Block, Entry, Mode, NO_OPERATION, Place, Site, SiteKind, Stub, StubKind, Tables,
     stub_address,
@@ -100,6 +101,11 @@ impl<'a> Emitter<'a> {
             }
             self.step(step, check);
             self.place.refund -= 1;
+            if step.undefined != 0 {
+                self.place.rip = step.instruction.next_ip();
+                let (flags, by_count) = (step.undefined as u16, counts_in_cl(&step.instruction));
+                self.leave_through(StubKind::Undefined { flags, by_count });
+            }
         }
         if steps.last().is_some_and(|last| !last.leaves()) {
             self.settle();

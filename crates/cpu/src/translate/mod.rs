@@ -17,6 +17,7 @@ mod source_check;
 mod stack;
 mod strings;
 mod timestamp;
+mod undefined;
 
 use iced_x86::Instruction;
 
@@ -108,6 +109,8 @@ pub(crate) enum StubKind {
     Stale,
     /// The block's page has been written, and its door with this number is shut.
     Door(u32),
+    /// These flags are undefined and about to show. With `by_count`, only after a shift of over 1.
+    Undefined { flags: u16, by_count: bool },
     /// A `syscall` of this length.
     Syscall { len: u8 },
     /// The simulator carries out this entry of [`Tables::emulated`].

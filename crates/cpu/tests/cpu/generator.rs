@@ -75,7 +75,8 @@ fn comparable(instruction: &Instruction) -> bool {
         instruction.mnemonic(),
         Rcpps | Rcpss | Vrcpps | Vrcpss | Rsqrtps | Rsqrtss | Vrsqrtps | Vrsqrtss | Fnstenv | Fnsave
             | Ldmxcsr | Vldmxcsr | Pushf | Pushfq | Popf | Popfq | Lss | Lfs | Lgs | Lar | Lsl
-            | Sgdt | Sidt | Sldt | Str | Smsw | Verr | Verw
+            | Sgdt | Sidt | Sldt | Str | Smsw | Verr | Verw | Lahf
+            | F2xm1 | Fcos | Fpatan | Fptan | Fsin | Fsincos | Fyl2x | Fyl2xp1
     );
     let odd_fs = instruction.segment_prefix() == FS
         && (instruction.is_ip_rel_memory_operand()
@@ -231,7 +232,10 @@ impl Generator {
             .any(|register| register.full_register() == RSP);
         // Both narrow pointers would miss far data, and processors differ on which faults first.
         let is_narrow = instruction.op0_kind() == OpKind::MemorySegESI;
-        (!is_narrow || self.data.start < 1 << 32).then_some(())?;
+        // The model refuses `fs` with a displacement of 64 bits.
+        let is_bare =
+            instruction.segment_prefix() == FS && instruction.memory_base() == Register::None;
+        (!(is_narrow || is_bare) || self.data.start < 1 << 32).then_some(())?;
         let moves_stack = names_rsp || instruction.is_stack_instruction();
         if moves_stack {
             self.emit(Instruction::with2(Code::Mov_rm64_r64, absolute(SAVED_RSP), RSP));

@@ -15,4 +15,5 @@ mod indirect;
 mod model;
 mod native;
 mod running;
+mod vendors;
 mod wide;

@@ -2,7 +2,7 @@
 
 use elsewhen_cpu::{CpuError, Exit, FrozenPages, Ran};
 
-use crate::machine::{CODE, DATA, Guest, new_cpu, take_turn};
+use crate::machine::*;
 
 #[test]
 fn a_spin_loop_stops_after_any_instruction() {
@@ -54,7 +54,7 @@ fn exits_to_the_kernel_are_counted() {
     assert_eq!(next(1000), (Exit::Pause, 1, 5));
     assert_eq!(next(1), (Exit::Timestamp { with_processor: false }, 1, 7));
     assert_eq!(next(1000), (Exit::Timestamp { with_processor: true }, 2, 11));
-    assert_eq!((guest.context.rcx, guest.context.r11), (CODE + 3, 0x203));
+    assert_eq!((guest.context.rcx, guest.context.r11), (CODE + 3, 0x202));
 }
 
 #[test]

@@ -116,3 +116,45 @@ fn each_failed_test_has_a_diagnosis() {
         assert!(one.message.contains("one failed") && two.message.contains("two failed"), "{log}");
     }
 }
+
+fn go_race(first: &str, second: &str) -> String {
+    let stack =
+        |function| format!("  main.{function}()\n      /src/a.go:{} +0x44\n\n", str::len(function));
+    format!(
+        "==================\nWARNING: DATA RACE\nWrite at 0x00c01 by goroutine 7:\n{}\
+         Previous read at 0x00c01 by main goroutine:\n{}\
+         Goroutine 7 (running) created at:\n{}==================\n",
+        stack(first),
+        stack(second),
+        stack("main")
+    )
+}
+
+#[test]
+fn races_are_told_apart_by_their_two_stacks_in_either_order() {
+    let first = diagnosis(&go_race("put", "scan"));
+    assert_eq!(
+        first.message,
+        "data race: write in main.put (a.go:3); previous read in main.scan (a.go:4)"
+    );
+    assert_eq!(first.identity, diagnosis(&go_race("scan", "put")).identity);
+    assert_ne!(first.identity.family, diagnosis(&go_race("put", "get")).identity.family);
+    let both = go_race("put", "scan") + "--- FAIL: TestPut (0.01s)\n" + &go_race("put", "get");
+    assert_eq!(read(&both).take_diagnoses("exit", 0).len(), 2);
+}
+
+#[test]
+fn a_sanitizers_report_counts_once_it_is_whole_with_or_without_symbols() {
+    let mut transcript = read(
+        "==9==ERROR: AddressSanitizer: heap-buffer-overflow on address 0x60 at pc 0x1 bp 0x2\n\
+         WRITE of size 8 at 0x60 thread T0\n    #0 0x7f1 in __asan_memcpy (/lib/libasan.so.8+0x48)\n    \
+         #1 0x4f2 in db::put(int, char const*) /src/db.cc:12:5\n    #2 0x4f3  (/bin/db+0x4f3) (BuildId: 1a)\n",
+    );
+    assert!(!transcript.has_fatal());
+    transcript.read("SUMMARY: AddressSanitizer: heap-buffer-overflow", true, 0);
+    assert_eq!(
+        transcript.take_fatal()[0].headline,
+        "AddressSanitizer: heap-buffer-overflow: write in db::put(int, char const*) (db.cc:12:5) < db+0x4f3 (db+0x4f3)"
+    );
+    assert!(!read("WARNING: ThreadSanitizer is slow\nSUMMARY: fine\n").has_fatal());
+}
