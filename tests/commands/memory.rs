@@ -18,7 +18,9 @@ fn project(build: &str, services: &[(&str, &str)]) -> TestDir {
 fn descriptions(dir: &TestDir) -> Vec<String> {
     let findings = dir.list("out").into_iter().filter(|name| name.ends_with(".json"));
     let findings = findings.map(|name| dir.json(&format!("out/{name}")));
-    findings.filter_map(|it| Some(it["property"]["description"].as_str()?.into())).collect()
+    findings
+        .filter_map(|it| Some(it["property"]["sighting"]["description"].as_str()?.into()))
+        .collect()
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Names the guest's fault behind a host signal.
 
-use iced_x86::{InstructionInfoFactory, OpAccess};
+use iced_x86::{EncodingKind, InstructionInfoFactory, Mnemonic, OpAccess};
 
 use crate::emulate::address_part;
 use crate::host::HostFault;
@@ -31,10 +31,25 @@ pub(crate) fn explain<L: Clone + PartialEq>(
             // fault wherever its chunks lie.
             None => far_operands(context, memory)
                 .into_iter()
+                .filter(|&(address, _)| is_aligned(context, memory, address))
                 .find_map(|(address, access)| memory.check(address, 1, access).err())
                 .unwrap_or(Fault::Protection),
         },
     }
+}
+
+/// The processor checks an operand's alignment before its page.
+fn is_aligned<L: Clone + PartialEq>(context: &Context, memory: &Memory<L>, address: u64) -> bool {
+    use Mnemonic::*;
+    let Ok(instruction) = decode_one(memory, context.rip) else { return true };
+    let len = instruction.memory_size().size() as u64;
+    let must_align = match instruction.mnemonic() {
+        Movups | Movupd | Movdqu | Lddqu | Maskmovdqu => false,
+        Pcmpestri | Pcmpestri64 | Pcmpestrm | Pcmpestrm64 | Pcmpistri | Pcmpistrm => false,
+        Vmovaps | Vmovapd | Vmovdqa | Vmovntps | Vmovntpd | Vmovntdq | Vmovntdqa => true,
+        _ => len == 16 && instruction.encoding() == EncodingKind::Legacy,
+    };
+    !must_align || address.is_multiple_of(len)
 }
 
 fn is_store(host: HostFault) -> bool {

@@ -37,5 +37,6 @@ impl ChunkTable {
         }
         // A base may be a small negative index, with the address in the displacement.
         table[layout::CHUNK_COUNT - 1] = memory.base();
+        arena.set_negative_chunk(memory.base());
     }
 }

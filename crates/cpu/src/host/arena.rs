@@ -13,7 +13,7 @@ pub(crate) mod layout {
     pub const TARGETS: u32 = CONTROL + MEBIBYTE;
     pub const TARGET_COUNT: u32 = 1 << 16;
     /// The table of shifts for wide code, by bits 32 to 47 of an address.
-    pub const CHUNKS: u32 = TARGETS + 8 * TARGET_COUNT;
+    pub const CHUNKS: u32 = CONTROL + MEBIBYTE / 4 + 8;
     pub const CHUNK_COUNT: usize = 1 << 16;
     pub const FAST: Range<u32> = CONTROL + 2 * MEBIBYTE..CONTROL + 194 * MEBIBYTE;
     pub const CAREFUL: Range<u32> = FAST.end..FAST.end + 64 * MEBIBYTE;
@@ -59,6 +59,8 @@ pub(crate) struct Control {
     /// For each image, minus its start address if the running process maps it.
     pub biases: [u64; layout::IMAGES_MAX],
 }
+
+const _: () = assert!(size_of::<Control>() < (layout::CHUNKS - 8 - layout::CONTROL) as usize);
 
 #[repr(C, align(16))]
 pub(super) struct FxImage(pub [u8; 512]);
@@ -122,6 +124,12 @@ impl Arena {
     pub fn targets(&mut self) -> &mut [u64; layout::TARGET_COUNT as usize] {
         // SAFETY: the table is inside the mapping, and aligned.
         unsafe { &mut *(layout::TARGETS as usize as *mut _) }
+    }
+
+    /// The entry before the table's first, which a small negative address selects.
+    pub fn set_negative_chunk(&mut self, shift: u64) {
+        // SAFETY: this word is inside the mapping, aligned, and past the variables.
+        unsafe { *((layout::CHUNKS - 8) as usize as *mut u64) = shift };
     }
 
     #[inline]

@@ -132,24 +132,19 @@ impl Assembler {
         });
     }
 
-    /// Leaves bits 32 to 47 of `address` in `target`, without touching the flags.
-    pub(super) fn chunk_number(&mut self, target: Register, address: Register) {
-        const ROTATE: [u8; 2] = [0xfb, 0xf0];
-        const ZERO_EXTEND: [u8; 2] = [0x0f, 0xb7];
-        let (target, address) = (number(target), number(address));
-        let registers = |source: u8| 0xc0 | (target & 7) << 3 | source & 7;
-        self.raw(&[0xc4, 0xe3 ^ target >> 3 << 7 ^ address >> 3 << 5]);
-        self.raw(&ROTATE);
-        self.raw(&[registers(address), 32, NARROW | (target >> 3) * 5]);
-        self.raw(&ZERO_EXTEND);
-        self.raw(&[registers(target)]);
+    /// Swaps the halves of `source` into `target`, without touching the flags.
+    pub(super) fn swap_halves(&mut self, target: Register, source: Register) {
+        let (target, source) = (number(target), number(source));
+        let (rex, registers) =
+            (0xe3 ^ target >> 3 << 7 ^ source >> 3 << 5, 0xc0 | (target & 7) << 3 | source & 7);
+        self.raw(&[0xc4, rex, 0xfb, 0xf0, registers, 32]);
     }
 
-    /// Replaces an index with that entry of the table of words at `table`.
+    /// Replaces a 32-bit index with that entry of the table of words at `table`.
     pub(super) fn load_entry(&mut self, register: Register, table: u32) {
         let register = number(register);
         let low = (register & 7) << 3;
-        self.raw(&[WIDE | (register >> 3) * 6, 0x8b, low | 4, 0xc5 | low]);
+        self.raw(&[ADDRESS_SIZE_PREFIX, WIDE | ((register >> 3) * 6), 0x8b, low | 4, 0xc5 | low]);
         self.raw(&table.to_le_bytes());
     }
 

@@ -5,7 +5,7 @@
 //! own. Addresses that are known to lie in the window need none, and go through `gs`.
 
 use iced_x86::{
-    Code, Instruction, InstructionInfoFactory, MemoryOperand, OpAccess, OpKind, Register,
+    Code, Instruction, InstructionInfoFactory, MemoryOperand, Mnemonic, OpAccess, OpKind, Register,
 };
 
 use super::assembler::{sum, variable};
@@ -78,7 +78,35 @@ impl Emitter<'_> {
 
     /// Loads the shift of the chunk that `address` points into.
     pub(super) fn look_up(&mut self, target: Register, address: Register) {
-        self.code.chunk_number(target, address);
+        self.code.swap_halves(target, address);
+        let low = Register::AX + target.number() as u32;
+        self.code.emit(Instruction::with2(Code::Movzx_r32_rm16, target.full_register32(), low));
+        self.code.load_entry(target, layout::CHUNKS);
+    }
+
+    /// The same for the operand of `instruction`, with one step fewer where it can be. An address
+    /// of over 47 bits then reads outside the table. That faults, or gives a shift that leaves
+    /// the address as bad as it was.
+    fn look_up_operand(&mut self, target: Register, address: Register, instruction: &Instruction) {
+        use Mnemonic::*;
+        let may_skip_access = matches!(
+            instruction.mnemonic(),
+            Prefetch
+                | Prefetchw
+                | Prefetchnta
+                | Prefetcht0
+                | Prefetcht1
+                | Prefetcht2
+                | Vmaskmovps
+                | Vmaskmovpd
+                | Vpmaskmovd
+                | Vpmaskmovq
+        );
+        if may_skip_access {
+            return self.look_up(target, address);
+        }
+        self.code.swap_halves(target, address);
+        self.site(SiteKind::Plain);
         self.code.load_entry(target, layout::CHUNKS);
     }
 
@@ -146,7 +174,7 @@ impl Emitter<'_> {
                 match base {
                     _ if scratch == SHIFT && this.held == held => {}
                     Register::RSP => this.code.load(scratch, variable(slot!(stack_shift))),
-                    _ => this.look_up(scratch, base),
+                    _ => this.look_up_operand(scratch, base, &instruction),
                 }
             } else {
                 this.code.emit(Instruction::with2(
@@ -154,7 +182,7 @@ impl Emitter<'_> {
                     scratch,
                     operand_of(&instruction),
                 ));
-                this.look_up(scratch, scratch);
+                this.look_up_operand(scratch, scratch, &instruction);
             }
             if index == Register::None {
                 instruction.set_memory_index(scratch);

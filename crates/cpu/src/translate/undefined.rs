@@ -12,6 +12,7 @@ use crate::{Context, Memory};
 
 /// How far an instruction that shows the flags may lie after one that leaves them undefined.
 const SHOWN_BYTES_MAX: usize = 48;
+const DEFINED_BYTES_MAX: u64 = 128;
 /// The opcodes of `pushf`, `lahf` and `int3`, and the last byte of `ud2`.
 const SHOWING_BYTES: [u8; 4] = [0x9c, 0x9f, 0xcc, 0x0b];
 /// How many instructions are read to prove that flags are dead.
@@ -59,6 +60,27 @@ pub(super) fn shown_after(instruction: &Instruction, following: &[u8]) -> u64 {
     0
 }
 
+/// The flags that the straight code before `rip` defines. Decoding falls into step within a few
+/// instructions, so the earliest start that leads to `rip` is the likeliest to be right.
+fn defined_before<L: Clone + PartialEq>(memory: &Memory<L>, rip: u64) -> u64 {
+    let from = |mut address: u64| {
+        let mut defined = 0;
+        while address < rip {
+            let instruction = decode_one(memory, address).ok()?;
+            defined = match instruction.flow_control() {
+                FlowControl::Next | FlowControl::ConditionalBranch | FlowControl::Interrupt => {
+                    (defined | overwritten(&instruction))
+                        & !in_rflags(instruction.rflags_undefined())
+                }
+                _ => 0,
+            };
+            address = instruction.next_ip();
+        }
+        (address == rip).then_some(defined)
+    };
+    (rip.saturating_sub(DEFINED_BYTES_MAX)..rip).find_map(from).unwrap_or(0)
+}
+
 /// One way that control may go from where a thread stands.
 #[derive(Clone)]
 struct Path {
@@ -70,14 +92,20 @@ struct Path {
 }
 
 impl Context {
-    /// Clears the status flags that the thread is sure to overwrite before it reads them.
-    pub fn clear_dead_flags<L: Clone + PartialEq>(&mut self, memory: &Memory<L>) {
+    /// Clears the status flags that the thread is sure to overwrite before it reads them. The
+    /// handler of a fault may look at them, so it keeps those that the code before has defined.
+    pub fn clear_dead_flags<L: Clone + PartialEq>(
+        &mut self,
+        memory: &Memory<L>,
+        has_faulted: bool,
+    ) {
         let word_at = |address| {
             let mut bytes = [0; 8];
             memory.read(address, &mut bytes).ok().map(|()| u64::from_le_bytes(bytes))
         };
         let mut paths = vec![Path { rip: self.rip, flags: flags::STATUS, rsp: Some(self.rsp) }];
-        let (mut live, mut steps) = (0, 0);
+        let (mut live, mut steps) =
+            (if has_faulted { defined_before(memory, self.rip) } else { 0 }, 0);
         while let Some(mut path) = paths.pop() {
             steps += 1;
             let Some(instruction) =

@@ -49,9 +49,14 @@ fn only_flags_that_may_yet_be_read_are_kept_for_a_signal() {
         let mut guest = Guest::new(code);
         guest.memory.write(guest.context.rsp + 8, &(CODE + 2).to_le_bytes()).unwrap();
         guest.context.rflags |= STATUS;
-        guest.context.clear_dead_flags(&guest.memory);
+        guest.context.clear_dead_flags(&guest.memory, false);
         assert_eq!(guest.context.rflags & STATUS, live, "{code:x?}");
     }
+    let mut guest = Guest::new(code!("mul ecx; mov eax, [0]; sub eax, eax"));
+    assert!(matches!(guest.exit(&mut new_cpu(None)), Exit::Fault(_)));
+    guest.context.rflags |= STATUS;
+    guest.context.clear_dead_flags(&guest.memory, true);
+    assert_eq!(guest.context.rflags & STATUS, CARRY | OVERFLOW);
 }
 
 /// A guest about to run `instruction` on two numbers, and to store the top two results.

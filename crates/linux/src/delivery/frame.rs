@@ -86,8 +86,14 @@ fn extended_image(context: &Context) -> Vec<u8> {
 
 pub(super) fn push_frame(task: &mut Task, info: &SignalInfo, action: &Action) -> Outcome<()> {
     require(action.has(SA_RESTORER), EFAULT)?;
-    // The frame would show any that the last instruction left undefined.
-    task.node.thread_mut(task.tid).context.clear_dead_flags(&task.space.borrow().memory);
+    use libc::{SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP};
+    let has_faulted =
+        info.code > 0 && [SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP].contains(&info.signal);
+    // The frame would show any flag that the last instruction left undefined.
+    task.node
+        .thread_mut(task.tid)
+        .context
+        .clear_dead_flags(&task.space.borrow().memory, has_faulted);
     let thread = task.thread_mut();
     let (rsp, stack) = (thread.context.rsp, thread.alternate_stack);
     let switches = action.has(libc::SA_ONSTACK) && stack.len > 0 && !stack.holds(rsp);
