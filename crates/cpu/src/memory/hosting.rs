@@ -21,6 +21,7 @@ pub const FOOTPRINT_MAX: u64 = 32_000;
 const CLAIMED_BYTES_MAX: u64 = 64 << 40;
 /// A process that needs more chunks than this is wide.
 const FAST_BYTES_MAX: u64 = 3 * WINDOW_BYTES;
+const EVERYWHERE: &[Range<u64>] = std::slice::from_ref(&(0..ADDRESS_LIMIT));
 const PLACEMENTS_TRIED: u32 = 16;
 /// In a wide process, a larger region becomes present a piece at a time, as it is touched.
 const EAGER_BYTES_MAX: u64 = 1 << 30;
@@ -182,7 +183,7 @@ impl<L: Clone + PartialEq> Memory<L> {
         let mut pending = std::mem::take(&mut self.hosting.pending);
         if self.is_parked() || self.hosting.least != least || !self.claim(self.needed(&pending))? {
             self.place(least, None)?;
-            pending = vec![0..ADDRESS_LIMIT];
+            pending = EVERYWHERE.into();
         }
         self.bring_in_eager(&pending)
     }
@@ -214,7 +215,7 @@ impl<L: Clone + PartialEq> Memory<L> {
         }
         if !self.claim(RangeSet::from([nearby(&piece)]))? {
             self.place(self.hosting.least, Some(nearby(&piece)))?;
-            self.bring_in_eager(&[0..ADDRESS_LIMIT])?;
+            self.bring_in_eager(EVERYWHERE)?;
         }
         self.bring_in(piece).map(|()| true)
     }
@@ -267,7 +268,7 @@ impl<L: Clone + PartialEq> Memory<L> {
         for addressing in [least, least.max(Addressing::Wide)] {
             self.hosting =
                 Hosting { addressing, least, chunk_stamp: self.id, ..Hosting::default() };
-            let mut chunks = self.needed(&[0..ADDRESS_LIMIT]);
+            let mut chunks = self.needed(EVERYWHERE);
             chunks.extend(used.iter().filter(|_| addressing != Addressing::Fast).cloned());
             for _ in 0..PLACEMENTS_TRIED {
                 self.hosting.placement = None;
