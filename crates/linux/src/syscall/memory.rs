@@ -293,7 +293,9 @@ pub fn madvise(task: &mut Task, [address, len, advice, ..]: Args) -> Outcome {
     let mut space = task.space.borrow_mut();
     check_advice(&space, &range, advice as i32)?;
     match advice as i32 {
-        MADV_DONTNEED | MADV_FREE if range.start < range.end.min(ADDRESS_LIMIT) => {
+        MADV_DONTNEED | MADV_DONTNEED_LOCKED | MADV_FREE
+            if range.start < range.end.min(ADDRESS_LIMIT) =>
+        {
             space.memory.discard(range.start..range.end.min(ADDRESS_LIMIT))?;
         }
         // Advice that no program can see the effect of.
@@ -301,18 +303,13 @@ pub fn madvise(task: &mut Task, [address, len, advice, ..]: Args) -> Outcome {
         }
         MADV_HUGEPAGE | MADV_NOHUGEPAGE | MADV_DONTDUMP | MADV_DODUMP | MADV_MERGEABLE => {}
         MADV_UNMERGEABLE | MADV_COLD | MADV_PAGEOUT | MADV_POPULATE_READ | MADV_POPULATE_WRITE => {}
+        MADV_DONTNEED_LOCKED => {}
         MADV_DONTFORK => relabel(&mut space, &range, Label::Anonymous, Label::Unforked)?,
         MADV_WIPEONFORK => relabel(&mut space, &range, Label::Anonymous, Label::Wiped)?,
         MADV_DOFORK => relabel(&mut space, &range, Label::Unforked, Label::Anonymous)?,
         MADV_KEEPONFORK => relabel(&mut space, &range, Label::Wiped, Label::Anonymous)?,
-        // Programs probe with advice that Linux does not have.
-        ..0 | 26..100 | 102.. => return Err(crate::base::stop::EINVAL),
-        advice => {
-            return Err(unsupported(
-                format!("madvise(advice {advice})"),
-                crate::base::stop::EINVAL,
-            ));
-        }
+        MADV_HWPOISON | MADV_SOFT_OFFLINE => return Err(crate::base::stop::EPERM),
+        _ => return Err(crate::base::stop::EINVAL),
     }
     require(space.is_mapped(&range), crate::base::stop::ENOMEM).map(|()| 0)
 }
