@@ -19,7 +19,7 @@ fn descriptions(dir: &TestDir) -> Vec<String> {
     let findings = dir.list("out").into_iter().filter(|name| name.ends_with(".json"));
     let findings = findings.map(|name| dir.json(&format!("out/{name}")));
     findings
-        .filter_map(|it| Some(it["property"]["sighting"]["description"].as_str()?.into()))
+        .filter_map(|it| Some(it["property"]["sighting"]["details"].as_str()?.into()))
         .collect()
 }
 
