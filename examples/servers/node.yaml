@@ -5,7 +5,7 @@ services:
     volumes: ["./node:/src:ro", /data]
   client:
     image: host
-    command: python3 -sS /clients/node_client.py
+    command: python3 -sS /clients/document_client.py
     environment: {PYTHONPATH: /common}
     volumes: ["./clients:/clients:ro", "../gallery/common:/common:ro"]
     x-elsewhen: {faults: false}

@@ -35,6 +35,13 @@ def read_line(stream: BufferedRWPair) -> str:
     return line.decode().strip()
 
 
+def read_exactly(stream: BufferedRWPair, size: int) -> bytes:
+    data = stream.read(size)
+    if len(data) < size:
+        raise Refused("the connection was closed")
+    return data
+
+
 def run(hosts: list[str], exchange: Callable[[str, str], str]) -> None:
     """`exchange` stores a value through a host, and gives what it then reads back."""
     exact = always("a client reads what it wrote")
