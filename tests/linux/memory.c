@@ -208,6 +208,45 @@ CASE(advice) {
     FAILS(madvise(own, PAGE, MADV_DONTNEED), ENOMEM);
 }
 
+CASE(any_mapping_can_be_kept_from_a_child) {
+    int fd = file_with("file", "text");
+    OK(ftruncate(fd, 2 * PAGE));
+    char *heap = (char *)(((uintptr_t)sbrk(3 * PAGE) + PAGE - 1) & -PAGE);
+    char *areas[] = {heap, map_anonymous(2 * PAGE, MAP_PRIVATE),
+                     map_anonymous(2 * PAGE, MAP_SHARED),
+                     map_file(fd, 2 * PAGE, READ_WRITE, MAP_PRIVATE),
+                     map_file(fd, 2 * PAGE, READ_WRITE, MAP_SHARED)};
+    for (size_t i = 0; i < sizeof areas / sizeof *areas; i++) {
+        char *area = areas[i];
+        OK(madvise(area, PAGE, MADV_DONTFORK));
+        area[0] = 1;
+        EQ(signal_from_load(area), SIGSEGV);
+        EQ(signal_from_load(area + PAGE), 0);
+        OK(madvise(area, PAGE, MADV_DOFORK));
+        FORKED(child) {
+            EQ(area[0], 1);
+        }
+        EQ(wait_status(child), 0);
+    }
+}
+
+CASE(advice_about_fork_follows_a_mapping_that_grows) {
+    FAILS(madvise(map_anonymous(PAGE, MAP_SHARED), PAGE, MADV_WIPEONFORK), EINVAL);
+    char *area = map_anonymous(PAGE, MAP_PRIVATE);
+    OK(madvise(area, PAGE, MADV_WIPEONFORK));
+    OK(madvise(area, PAGE, MADV_DONTFORK));
+    area = mremap(area, PAGE, 2 * PAGE, MREMAP_MAYMOVE);
+    CHECK(area != MAP_FAILED);
+    area[0] = area[PAGE] = 1;
+    EQ(signal_from_load(area + PAGE), SIGSEGV);
+    OK(madvise(area, 2 * PAGE, MADV_DOFORK));
+    OK(madvise(area, PAGE, MADV_KEEPONFORK));
+    FORKED(child) {
+        CHECK(area[0] == 1 && area[PAGE] == 0);
+    }
+    EQ(wait_status(child), 0);
+}
+
 CASE(the_stack_grows) {
     volatile char deep[4 << 20];
     for (long i = sizeof deep - 1; i >= 0; i -= PAGE) {

@@ -29,7 +29,7 @@ pub use exit::{Access, Exit, Fault, Ran, STRING_BYTES_PER_TICK};
 pub use host::{UnsupportedHost, check_host};
 pub use memory::{
     ADDRESS_LIMIT, Addressing, Backing, BadAddress, Exhausted, FOOTPRINT_MAX, FrozenPages, Memory,
-    PAGE_BYTES, Protection, Region, SharedPages, WINDOW_BYTES,
+    OnFork, PAGE_BYTES, Protection, Region, SharedPages, WINDOW_BYTES,
 };
 pub use model::{
     AT_HWCAP, CACHES, Cache, CacheKind, FAMILY, FEATURE_FLAGS, MODEL, MODEL_NAME, PROCESSORS,

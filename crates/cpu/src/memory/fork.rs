@@ -6,7 +6,7 @@ use rangemap::RangeSet;
 
 use super::saved::{Page, Snapshot};
 use super::span::PageMap;
-use super::{ADDRESS_LIMIT, Exhausted, Memory, PAGE_BYTES};
+use super::{ADDRESS_LIMIT, Exhausted, Memory, OnFork, PAGE_BYTES};
 
 /// A process with fewer changed bytes than this is quicker to copy than to share.
 const CHANGED_BYTES_MIN: u64 = 1 << 20;
@@ -38,7 +38,31 @@ impl<L: Clone + PartialEq> Memory<L> {
         }
         let mut saved = self.saved.clone();
         self.visit_own_pages(0..ADDRESS_LIMIT, &page_map, |at, page| saved.keep(at, page))?;
-        Ok(Self { mappings: self.mappings.clone(), saved, ..Self::new() })
+        let mut copy = Self { mappings: self.mappings.clone(), saved, ..Self::new() };
+        for mapping in &self.mappings {
+            if mapping.on_fork.contains(OnFork::UNMAP) {
+                copy.unmap(mapping.region.range())?;
+            } else if mapping.on_fork.contains(OnFork::WIPE) {
+                copy.discard(mapping.region.range())?;
+            }
+        }
+        Ok(copy)
+    }
+
+    pub fn on_fork(&self, address: u64) -> OnFork {
+        let found = self.mappings[self.overlapping(&(address..address + 1))].first();
+        found.map_or(OnFork::empty(), |mapping| mapping.on_fork)
+    }
+
+    /// Sets or clears `flags` for whatever is mapped in `range`.
+    pub fn set_on_fork(&mut self, range: Range<u64>, flags: OnFork, is_set: bool) {
+        for mut part in self.parts(&range) {
+            let old = part.on_fork;
+            part.on_fork.set(flags, is_set);
+            if part.on_fork != old {
+                self.record(part.region.range(), Some(part));
+            }
+        }
     }
 
     fn shared_runs(&self) -> Vec<Range<u64>> {

@@ -22,7 +22,7 @@ pub use hosting::{Addressing, FOOTPRINT_MAX};
 pub use pages::{FrozenPages, SharedPages};
 pub(crate) use placement::{CHUNK_BYTES, NEAR_BYTES};
 use region::Mapping;
-pub use region::{Backing, Protection, Region};
+pub use region::{Backing, OnFork, Protection, Region};
 use saved::{Saved, is_filled};
 use span::PageMap;
 use watch::Watch;
@@ -131,14 +131,6 @@ impl<L: Clone + PartialEq> Memory<L> {
             }
         }
         Ok(())
-    }
-
-    /// Replaces one label with another, wherever it is in `range`.
-    pub fn relabel(&mut self, range: Range<u64>, from: &L, to: &L) {
-        for mut part in self.parts(&range).into_iter().filter(|part| part.region.label == *from) {
-            part.region.label = to.clone();
-            self.record(part.region.range(), Some(part));
-        }
     }
 
     /// The size of the readable anonymous pages that are not all zero. Unlike the size of those

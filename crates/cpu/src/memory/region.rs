@@ -13,6 +13,13 @@ bitflags::bitflags! {
         const WRITE = 2;
         const EXECUTE = 4;
     }
+
+    /// How a child's copy of some pages differs from its parent's.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct OnFork: u8 {
+        const UNMAP = 1;
+        const WIPE = 2;
+    }
 }
 
 impl Protection {
@@ -96,11 +103,13 @@ pub(super) struct Mapping<L> {
     pub region: Region<L>,
     /// Whether it was ever writable, so that it may differ from its backing.
     pub altered: bool,
+    pub on_fork: OnFork,
 }
 
 impl<L: Clone + PartialEq> Mapping<L> {
     pub fn new(region: Region<L>) -> Self {
-        Self { altered: region.protection.contains(Protection::WRITE), region }
+        let altered = region.protection.contains(Protection::WRITE);
+        Self { region, altered, on_fork: OnFork::empty() }
     }
 
     /// The part inside `range`, which must overlap it.
@@ -124,6 +133,7 @@ impl<L: Clone + PartialEq> Mapping<L> {
         left.end == right.start
             && left.protection == right.protection
             && left.label == right.label
+            && self.on_fork == next.on_fork
             && (self.altered == next.altered || !is_file)
             && left.backing.advanced(left.end - left.start).same(&right.backing)
     }

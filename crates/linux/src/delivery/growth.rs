@@ -33,7 +33,7 @@ pub fn grow_to(task: &mut Task, address: u64) -> Outcome<bool> {
         Err(Stop::Fail(_) | Stop::Unsupported(..)) => return Ok(false),
         other => other?,
     }
-    task.space.borrow_mut().memory.map(more)?;
+    task.space.borrow_mut().extend(more.end, more)?;
     task.node.time_ns += CALL_NS;
     Ok(true)
 }

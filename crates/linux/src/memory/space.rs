@@ -14,10 +14,6 @@ use crate::fs::open_file::OpenFile;
 #[derive(Clone, PartialEq)]
 pub enum Label {
     Anonymous,
-    /// Anonymous memory that a child does not get.
-    Unforked,
-    /// Anonymous memory that a child gets as zeros.
-    Wiped,
     Heap,
     Stack,
     /// Anonymous memory that a fault just below it extends.
@@ -89,14 +85,7 @@ impl AddressSpace {
 
     pub fn fork(&mut self, spaces: &mut Spaces) -> Outcome<Self> {
         spaces.made += 1;
-        let mut memory = self.memory.duplicate()?;
-        for region in self.memory.regions(0..ADDRESS_LIMIT) {
-            match region.label {
-                Label::Unforked => memory.unmap(region.start..region.end)?,
-                Label::Wiped => memory.discard(region.start..region.end)?,
-                _ => {}
-            }
-        }
+        let memory = self.memory.duplicate()?;
         Ok(Self {
             id: spaces.serials.next(),
             memory,
@@ -147,6 +136,14 @@ impl AddressSpace {
         let protection = Protection::READ | Protection::WRITE;
         let Range { start, end } = range;
         Ok(self.memory.map(Region { start, end, protection, backing: Backing::Zero, label })?)
+    }
+
+    /// Maps `more` as a part of the mapping that holds `address`.
+    pub fn extend(&mut self, address: u64, more: Region<Label>) -> Outcome<()> {
+        let (range, on_fork) = (more.start..more.end, self.memory.on_fork(address));
+        self.memory.map(more)?;
+        self.memory.set_on_fork(range, on_fork, true);
+        Ok(())
     }
 
     /// How much of `range` is private, and writable or not as asked.

@@ -56,7 +56,7 @@ fn map_line(region: &Region<Label>) -> Vec<u8> {
         Backing::Shared { offset, .. } => ('s', offset),
     };
     let (inode, name): (_, &[u8]) = match &region.label {
-        Label::Anonymous | Label::Unforked | Label::Wiped | Label::GrowsDown => (0, b""),
+        Label::Anonymous | Label::GrowsDown => (0, b""),
         Label::Heap => (0, b"[heap]"),
         Label::Stack => (0, b"[stack]"),
         Label::Vdso => (0, b"[vdso]"),

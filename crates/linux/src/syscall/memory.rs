@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use elsewhen_cpu::{ADDRESS_LIMIT, Backing, PAGE_BYTES, Protection, Region, SharedPages};
+use elsewhen_cpu::{ADDRESS_LIMIT, Backing, OnFork, PAGE_BYTES, Protection, Region, SharedPages};
 
 use crate::base::stop::*;
 use crate::file::device::Device;
@@ -251,32 +251,14 @@ pub fn mremap(task: &mut Task, [address, old_len, new_len, flags, target, _]: Ar
         space.memory.relocate(old, start)?;
     }
     if more.start < more.end {
-        space.memory.map(more)?;
+        space.extend(more.start - 1, more)?;
     }
     Ok(start)
 }
 
-/// Changes what `fork` does with some pages.
-fn relabel(space: &mut AddressSpace, range: &Range<u64>, from: Label, to: Label) -> Outcome<()> {
-    let is_plain = |region: &Region<Label>| {
-        matches!(region.backing, Backing::Zero) && (region.label == from || region.label == to)
-    };
-    if to != Label::Anonymous && !space.memory.regions(range.clone()).all(is_plain) {
-        return Err(unsupported(
-            "madvise about fork, on other than private anonymous memory",
-            EINVAL,
-        ));
-    }
-    require(space.is_mapped(range), ENOMEM)?;
-    if !range.is_empty() {
-        space.memory.relabel(range.clone(), &from, &to);
-    }
-    Ok(())
-}
-
 fn check_advice(space: &AddressSpace, range: &Range<u64>, advice: i32) -> Outcome<()> {
     let suits = |region: &Region<Label>| match advice {
-        libc::MADV_FREE => matches!(region.backing, Backing::Zero),
+        libc::MADV_FREE | libc::MADV_WIPEONFORK => matches!(region.backing, Backing::Zero),
         libc::MADV_POPULATE_READ => region.protection.contains(Protection::READ),
         libc::MADV_POPULATE_WRITE => region.protection.contains(Protection::WRITE),
         _ => true,
@@ -292,11 +274,10 @@ pub fn madvise(task: &mut Task, [address, len, advice, ..]: Args) -> Outcome {
     }
     let mut space = task.space.borrow_mut();
     check_advice(&space, &range, advice as i32)?;
+    let within = range.start.min(ADDRESS_LIMIT)..range.end.min(ADDRESS_LIMIT);
     match advice as i32 {
-        MADV_DONTNEED | MADV_DONTNEED_LOCKED | MADV_FREE
-            if range.start < range.end.min(ADDRESS_LIMIT) =>
-        {
-            space.memory.discard(range.start..range.end.min(ADDRESS_LIMIT))?;
+        MADV_DONTNEED | MADV_DONTNEED_LOCKED | MADV_FREE if !within.is_empty() => {
+            space.memory.discard(within)?;
         }
         // Advice that no program can see the effect of.
         MADV_DONTNEED | MADV_FREE | MADV_NORMAL | MADV_RANDOM | MADV_SEQUENTIAL | MADV_WILLNEED => {
@@ -304,10 +285,10 @@ pub fn madvise(task: &mut Task, [address, len, advice, ..]: Args) -> Outcome {
         MADV_HUGEPAGE | MADV_NOHUGEPAGE | MADV_DONTDUMP | MADV_DODUMP | MADV_MERGEABLE => {}
         MADV_UNMERGEABLE | MADV_COLD | MADV_PAGEOUT | MADV_POPULATE_READ | MADV_POPULATE_WRITE => {}
         MADV_DONTNEED_LOCKED => {}
-        MADV_DONTFORK => relabel(&mut space, &range, Label::Anonymous, Label::Unforked)?,
-        MADV_WIPEONFORK => relabel(&mut space, &range, Label::Anonymous, Label::Wiped)?,
-        MADV_DOFORK => relabel(&mut space, &range, Label::Unforked, Label::Anonymous)?,
-        MADV_KEEPONFORK => relabel(&mut space, &range, Label::Wiped, Label::Anonymous)?,
+        MADV_DONTFORK => space.memory.set_on_fork(within, OnFork::UNMAP, true),
+        MADV_DOFORK => space.memory.set_on_fork(within, OnFork::UNMAP, false),
+        MADV_WIPEONFORK => space.memory.set_on_fork(within, OnFork::WIPE, true),
+        MADV_KEEPONFORK => space.memory.set_on_fork(within, OnFork::WIPE, false),
         MADV_HWPOISON | MADV_SOFT_OFFLINE => return Err(crate::base::stop::EPERM),
         _ => return Err(crate::base::stop::EINVAL),
     }
