@@ -18,9 +18,7 @@ fn project(build: &str, services: &[(&str, &str)]) -> TestDir {
 fn descriptions(dir: &TestDir) -> Vec<String> {
     let findings = dir.list("out").into_iter().filter(|name| name.ends_with(".json"));
     let findings = findings.map(|name| dir.json(&format!("out/{name}")));
-    findings
-        .filter_map(|it| Some(it["property"]["sighting"]["details"].as_str()?.into()))
-        .collect()
+    findings.filter_map(|it| Some(it["property"]["sighting"]["details"].as_str()?.into())).collect()
 }
 
 #[test]

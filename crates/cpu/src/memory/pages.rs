@@ -1,6 +1,6 @@
 //! File contents that guests can map.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -15,7 +15,7 @@ use super::saved::Snapshot;
 use super::span::checked;
 use super::{PAGE_BYTES, unique_number};
 
-/// Frozen contents up to this size stay on the heap, and mapping them copies them.
+/// Frozen contents up to this size stay on the heap, and take no descriptor until they are mapped.
 const SMALL_BYTES_MAX: u64 = 64 * 1024;
 
 /// Contents that never change. Clones share them, and share their translations.
@@ -29,8 +29,8 @@ struct Frozen {
     store: Store,
 }
 
-pub(super) enum Store {
-    Heap(Box<[u8]>),
+enum Store {
+    Heap(Box<[u8]>, OnceCell<File>),
     File(File),
 }
 
@@ -40,7 +40,7 @@ impl FrozenPages {
         reader.by_ref().take(SMALL_BYTES_MAX + 1).read_to_end(&mut head)?;
         let (mut len, head_hash) = (head.len() as u64, xxh3_64(&head));
         let store = if len <= SMALL_BYTES_MAX {
-            Store::Heap(head.into())
+            Store::Heap(head.into(), OnceCell::new())
         } else {
             let mut file = memory_file()?;
             file.write_all(&head)?;
@@ -67,7 +67,9 @@ impl FrozenPages {
         let buffer = clip(buffer, offset, self.len());
         match &self.0.store {
             _ if buffer.is_empty() => {}
-            Store::Heap(bytes) => buffer.copy_from_slice(&bytes[offset as usize..][..buffer.len()]),
+            Store::Heap(bytes, _) => {
+                buffer.copy_from_slice(&bytes[offset as usize..][..buffer.len()])
+            }
             Store::File(file) => read_inside(file, offset, buffer),
         }
         buffer.len()
@@ -87,8 +89,20 @@ impl FrozenPages {
         self.0.fingerprint
     }
 
-    pub(super) fn store(&self) -> &Store {
-        &self.0.store
+    /// The file to map. There is none for one page, which is cheaper to copy.
+    pub(super) fn file(&self) -> io::Result<Option<&File>> {
+        match &self.0.store {
+            Store::File(file) => Ok(Some(file)),
+            Store::Heap(..) if self.len() <= PAGE_BYTES => Ok(None),
+            Store::Heap(bytes, mapped) => {
+                if mapped.get().is_none() {
+                    let mut file = memory_file()?;
+                    file.write_all(bytes)?;
+                    mapped.get_or_init(|| file);
+                }
+                Ok(mapped.get())
+            }
+        }
     }
 }
 

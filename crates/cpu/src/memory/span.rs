@@ -8,7 +8,6 @@ use std::os::unix::fs::FileExt;
 
 use libc::{MAP_ANONYMOUS, MAP_FIXED, MAP_NORESERVE, MAP_PRIVATE, PROT_READ, PROT_WRITE, c_void};
 
-use super::pages::Store;
 use super::{Backing, Exhausted, PAGE_BYTES, Protection, Region};
 
 pub(super) const ANONYMOUS: i32 = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
@@ -64,16 +63,17 @@ impl Span {
             Backing::Shared { pages, offset } => {
                 span.mmap(host, libc::MAP_SHARED, Some((pages.file(), offset + skipped)))
             }
-            Backing::Private { pages, offset } => match pages.store() {
-                Store::File(file) => span.map_private(file, offset + skipped, protection),
-                Store::Heap(bytes) => {
-                    let writable = PROT_READ | PROT_WRITE;
-                    span.mmap(writable, ANONYMOUS | libc::MAP_POPULATE, None)?;
-                    // SAFETY: the span was just mapped writable.
-                    unsafe { span.fill(&bytes[(offset + skipped) as usize..]) };
-                    if host == writable { Ok(()) } else { span.protect(protection) }
+            Backing::Private { pages, offset } => {
+                if let Some(file) = pages.file()? {
+                    return span.map_private(file, offset + skipped, protection);
                 }
-            },
+                let (writable, mut page) = (PROT_READ | PROT_WRITE, [0; PAGE_BYTES as usize]);
+                pages.read_at(0, &mut page);
+                span.mmap(writable, ANONYMOUS | libc::MAP_POPULATE, None)?;
+                // SAFETY: the span was just mapped writable.
+                unsafe { span.fill(&page) };
+                if host == writable { Ok(()) } else { span.protect(protection) }
+            }
         }
     }
 
