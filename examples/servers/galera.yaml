@@ -2,7 +2,7 @@ x-mariadb: &mariadb
   image: host
   environment:
     PYTHONPATH: /common
-    PATH: /opt/mariadb/usr/sbin:/opt/mariadb/usr/bin:/usr/sbin:/usr/bin
+    PATH: /opt/mariadb/usr/sbin:/opt/mariadb/usr/bin:/opt/mariadb/bin:/usr/sbin:/usr/bin
     LD_LIBRARY_PATH: /opt/mariadb/usr/lib/x86_64-linux-gnu
 
 x-member: &member
