@@ -72,6 +72,7 @@ fn each_fault_has_its_effect_until_it_is_healed() {
         And "timeout 0.2 seq 1000000 >/dev/null" succeeds on "b1""#,
         r#"When "a1" is starved of memory, with 8MiB to spare
         Then "dd if=/dev/zero of=/dev/null bs=50M count=1" on "b1" prints "1+0"
+        And "dd if=/dev/zero of=/dev/null bs=1M count=1" on "a1" prints "1+0"
         And "dd if=/dev/zero of=/dev/null bs=50M count=1" fails on "a1""#,
         r#"When "a1" has its clock moved by 48h
         Then "date +%d" on "a1" prints "03""#,

@@ -88,7 +88,7 @@ fn create_child(task: &mut Task, request: &CloneRequest) -> Outcome<Pid> {
         return Err(unsupported(refusal::PROCESSES, EAGAIN));
     }
     if !request.has(libc::CLONE_VM) {
-        task.claim_memory(AddressSpace::charged_bytes)?;
+        task.claim_memory(AddressSpace::committed_bytes)?;
     }
     require(!has_too_many_threads(task), EAGAIN)?;
     let tid = task.node.new_pid()?;

@@ -159,6 +159,16 @@ impl AddressSpace {
         self.private_bytes(0..ADDRESS_LIMIT, true)
     }
 
+    /// The same, with the stack at the size that Linux starts it with. Here it is mapped whole.
+    pub fn committed_bytes(&self) -> u64 {
+        const FIRST_STACK_BYTES: u64 = 132 << 10;
+        let stack = self
+            .region_at(self.layout.stack_top.wrapping_sub(1))
+            .filter(|it| it.label == Label::Stack);
+        let stack_bytes = stack.map_or(0, |it| self.private_bytes(it.start..it.end, true));
+        self.charged_bytes() - stack_bytes.saturating_sub(FIRST_STACK_BYTES)
+    }
+
     /// The size of the files that it can run.
     pub fn code_bytes(&self) -> u64 {
         let regions = self.memory.regions(0..ADDRESS_LIMIT).filter(|region| is_code(region));

@@ -34,7 +34,7 @@ impl Node {
     }
 
     pub fn memory_in_use(&self) -> u64 {
-        self.memory_users().map(|(_, bytes)| bytes).sum()
+        self.memory_users().map(|(thread, _)| thread.space.borrow().committed_bytes()).sum()
     }
 
     /// Refuses more memory, or grants it and kills the largest process, if a limit says so.
