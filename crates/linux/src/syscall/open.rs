@@ -37,6 +37,11 @@ const KNOWN: i32 = libc::O_ACCMODE
 const PATH_ONLY: i32 = libc::O_PATH | libc::O_DIRECTORY | libc::O_NOFOLLOW;
 /// Linux always has the files under these, so one that is missing is a gap of ours.
 const ALWAYS_PRESENT: [&[u8]; 3] = [b"/proc/self/", b"/proc/sys/", b"/proc/net/"];
+/// The files that a common kernel has in /proc itself. Programs also probe for other systems'.
+const PROC_FILES: &str = "buddyinfo cgroups cmdline consoles cpuinfo crypto devices diskstats \
+    execdomains filesystems interrupts iomem ioports kallsyms key-users loadavg locks meminfo misc \
+    modules mounts pagetypeinfo partitions schedstat slabinfo softirqs stat swaps uptime version \
+    vmallocinfo vmstat zoneinfo";
 
 /// `open_how`.
 #[derive(Clone, Copy)]
@@ -128,7 +133,9 @@ fn open(task: &mut Task, at: u64, path: &[u8], how: How) -> Outcome<Rc<OpenFile>
 /// Passes on the result of a look-up for `open`, listing an entry of /proc that we lack.
 fn note_if_missing(task: &mut Task, path: &[u8], place: Outcome<Place>) -> Outcome<Place> {
     let is_missing = matches!(place, Err(ENOENT) | Ok(Place { inode: None, .. }));
-    let is_top_level = path.strip_prefix(b"/proc/").is_some_and(|name| !name.contains(&b'/'));
+    let is_top_level = path
+        .strip_prefix(b"/proc/")
+        .is_some_and(|name| PROC_FILES.split(' ').any(|known| known.as_bytes() == name));
     let is_ours = is_top_level || ALWAYS_PRESENT.iter().any(|folder| path.starts_with(folder));
     let is_ours = is_ours && !procfs::net::is_optional(path);
     // A name that ends in a number is a process or a descriptor, which may well be gone.
