@@ -19,7 +19,7 @@ fn meets(what: &str, expected: &str) {
 #[test]
 #[ignore = "is slow"]
 fn processes_threads_and_descriptors_meet_an_errno() {
-    meets("processes", "354, then EAGAIN");
+    meets("processes", "4095, then EAGAIN");
     meets("threads", "16382, then EAGAIN");
     meets("descriptors", "65533, then EMFILE");
 }
