@@ -53,7 +53,7 @@ def uptimes() -> None:
 
     system = (ctypes.c_long * 16)()
     ctypes.CDLL(None).sysinfo(system)
-    boot_time = int(words("stat")[-1])
+    boot_time = int(words("stat")[words("stat").index("btime") + 1])
     seconds = [
         time.monotonic(),
         time.clock_gettime(time.CLOCK_BOOTTIME),
