@@ -3,12 +3,13 @@ package main
 
 import (
 	"bufio"
+	"crypto/rand"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"math/rand"
+	"math/big"
 	"net"
 	"os"
 	"strings"
@@ -17,8 +18,9 @@ import (
 
 const tables = 3
 
-const schema = `CREATE EXTENSION IF NOT EXISTS amcheck;
-	CREATE TABLE IF NOT EXISTS lists# (id bigint PRIMARY KEY, second bigint, elements text);
+var schema = `CREATE EXTENSION IF NOT EXISTS amcheck;
+	CREATE TABLE IF NOT EXISTS lists# (id bigint PRIMARY KEY, second bigint, elements text)
+		WITH (fillfactor = ` + os.Getenv("FILL_FACTOR") + `);
 	CREATE INDEX IF NOT EXISTS lists#_second ON lists# (second)`
 
 // A refusal is the server's own error: its SQLSTATE, and then its message.
@@ -30,6 +32,12 @@ var (
 	server net.Conn
 	input  *bufio.Reader
 )
+
+// choose asks the kernel, so that a branch of a timeline makes its own choices.
+func choose(count int) int {
+	number, _ := rand.Int(rand.Reader, big.NewInt(int64(count)))
+	return int(number.Int64())
+}
 
 // exchange sends a message, and returns the first column of each row in the answer.
 func exchange(kind, body string) (rows []string, err error) {
@@ -77,7 +85,7 @@ func on(table int, statement string) ([]string, error) {
 // perform finds the row by either of its keys. An append is an upsert, or an update or an insert.
 func perform(step []any) error {
 	key := int(step[1].(float64))
-	where := fmt.Sprintf(" WHERE %s = %d", []string{"id", "second"}[rand.Intn(2)], key)
+	where := fmt.Sprintf(" WHERE %s = %d", []string{"id", "second"}[choose(2)], key)
 	if step[0] == "r" {
 		rows, err := on(key%tables, "SELECT elements FROM lists#"+where)
 		step[2] = json.RawMessage("[" + strings.Join(rows, ",") + "]")
@@ -86,7 +94,7 @@ func perform(step []any) error {
 	element := int(step[2].(float64))
 	insert := fmt.Sprintf("INSERT INTO lists# VALUES (%d, %d, '%d')", key, key, element)
 	set := fmt.Sprintf(" SET elements = lists#.elements || ',%d'", element)
-	if rand.Intn(2) == 0 {
+	if choose(2) == 0 {
 		insert += " ON CONFLICT (id) DO UPDATE" + set
 	} else if rows, err := on(key%tables, "UPDATE lists#"+set+where+" RETURNING id"); err != nil || rows != nil {
 		return err
@@ -126,14 +134,14 @@ func maintain() {
 	}
 	const indexes = " FROM pg_index WHERE indrelid = 'lists#'::regclass AND "
 	for hasPassed := false; ; {
-		time.Sleep(time.Duration(rand.Intn(1000)) * time.Millisecond)
-		table := rand.Intn(tables)
+		time.Sleep(time.Duration(choose(1000)) * time.Millisecond)
+		table := choose(tables)
 		// A concurrent build that was cut short leaves an invalid index behind.
 		invalid, _ := on(table, "SELECT indexrelid::regclass"+indexes+"NOT indisvalid")
 		for _, index := range invalid {
 			query("DROP INDEX CONCURRENTLY " + index)
 		}
-		on(table, chores[rand.Intn(len(chores))])
+		on(table, chores[choose(len(chores))])
 		_, err := on(table, "SELECT bt_index_check(indexrelid, true)"+indexes+"indisvalid")
 		if err == nil && !hasPassed {
 			hasPassed = true

@@ -1,6 +1,6 @@
 x-client: &client
   image: host
-  environment: {GOMAXPROCS: "1"}
+  environment: {GOMAXPROCS: "1", FILL_FACTOR: "${FILL_FACTOR}"}
   volumes: ["${RELEASE_FOLDER}:/release:ro"]
   x-elsewhen: {faults: false}
 
@@ -32,3 +32,4 @@ x-elsewhen:
     SHARED_BUFFERS: [1MB, 16MB]
     MAX_WAL_SIZE: [4MB, 1GB]
     AUTOVACUUM_NAPTIME: [5s, 60s]
+    FILL_FACTOR: [10, 100]

@@ -39,6 +39,8 @@ CHORES = {
     "VACUUM": 1,
 }
 
+# Each choice comes from the kernel, so that a branch of a timeline makes its own.
+dice = random.SystemRandom()
 # The count of commits is noted outside SQLite after each one. A fault or a race can leave the note
 # too low, but never too high. So it shows a loss even among lists that nobody reads any more.
 note = os.open("/data/commits", os.O_RDWR | os.O_CREAT)
@@ -79,9 +81,9 @@ def do_chore(db: sqlite3.Connection, chore: str) -> None:
 
 
 def edit_documents(db: sqlite3.Connection) -> None:
-    for _ in range(random.choice([0, 0, 0, 1, 1, 2, 8])):
-        values = {"id": random.randrange(DOCUMENTS), "size": int(2 ** random.uniform(4, 13))}
-        db.execute(random.choice(EDITS), values)
+    for _ in range(dice.choice([0, 0, 0, 1, 1, 2, 8])):
+        values = {"id": dice.randrange(DOCUMENTS), "size": int(2 ** dice.uniform(4, 13))}
+        db.execute(dice.choice(EDITS), values)
 
 
 def transact(db: sqlite3.Connection, steps: list[list[Any]]) -> None:
@@ -96,10 +98,10 @@ def transact(db: sqlite3.Connection, steps: list[list[Any]]) -> None:
             step[2] = json.loads(f"[{rows[0][0]}]") if rows else []
             continue
         db.execute(APPEND, [key, value, value])
-        if random.random() < 0.25:
+        if dice.random() < 0.25:
             db.execute("SAVEPOINT edits")
             edit_documents(db)
-            db.execute(random.choice(["RELEASE edits", "ROLLBACK TO edits"]))
+            db.execute(dice.choice(["RELEASE edits", "ROLLBACK TO edits"]))
     if writes:
         edit_documents(db)
         db.execute("UPDATE commits SET count = count + 1")
@@ -115,8 +117,8 @@ def serve(connection: socket.socket) -> None:
         steps = json.loads(line)["value"] or []
         try:
             db = db or connect()
-            if random.random() < chore_share:
-                do_chore(db, random.choices(list(CHORES), list(CHORES.values()))[0])
+            if dice.random() < chore_share:
+                do_chore(db, dice.choices(list(CHORES), list(CHORES.values()))[0])
             transact(db, steps)
             answer = {"type": "ok", "value": steps}
         except sqlite3.DatabaseError as error:

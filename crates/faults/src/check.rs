@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::{DiskAccess, Effect, MemoryLimit, Odds, Parameter, Traffic};
+use crate::{DiskAccess, Effect, Jitter, MemoryLimit, Odds, Parameter, Traffic};
 
 type Checked = Result<(), String>;
 
@@ -41,6 +41,10 @@ impl Effect {
                 within("catch_up_ns", *catch_up_ns, Parameter::CatchUpNs)
             }
             Self::Stop { grace_ns, .. } => within("grace_ns", *grace_ns, Parameter::GraceNs),
+            Self::ThreadPause { jitter: Some(Jitter { odds, delay_ns_max }), .. } => {
+                within("odds", odds.0, Parameter::ProbabilityPpm)?;
+                within("delay_ns_max", *delay_ns_max, Parameter::DelayNs)
+            }
             Self::ThreadPause { after_instructions, .. } => {
                 within("after_instructions", *after_instructions, Parameter::AfterInstructions)
             }

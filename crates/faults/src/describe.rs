@@ -3,7 +3,8 @@
 use std::fmt::{self, Display, Formatter};
 
 use crate::{
-    Direction, DiskAccess, DiskOperation, Distribution, Effect, MemoryLimit, Odds, Traffic, Unit,
+    Direction, DiskAccess, DiskOperation, Distribution, Effect, Jitter, MemoryLimit, Odds, Traffic,
+    Unit,
 };
 
 impl Display for Effect {
@@ -47,11 +48,18 @@ impl Display for Effect {
             }
             Self::Power { .. } => write!(f, "cut on {nodes}"),
             Self::Command { command, .. } => write!(f, "on {nodes}: {}", command.run),
+            Self::ThreadPause { jitter: Some(Jitter { odds, delay_ns_max }), .. } => {
+                let (share, longest) = (Unit::PartsPerMillion.show(odds.0), time(*delay_ns_max));
+                write!(
+                    f,
+                    "on {nodes}: threads freeze for up to {longest}, at {share} of the places where they use the disk or the network"
+                )
+            }
             Self::ThreadPause { after_instructions: 0, .. } => {
                 write!(f, "on {nodes}: one thread freezes")
             }
             Self::ThreadPause { after_instructions: count, .. } => {
-                write!(f, "on {nodes}: one thread freezes, {count} instructions on")
+                write!(f, "on {nodes}: one thread freezes, {count} instructions later")
             }
             Self::Throttle { percent, .. } => write!(f, "{nodes} to {percent}% of full speed"),
             Self::Memory { limit, kills, .. } => write_memory(f, &nodes, *limit, *kills),

@@ -5,6 +5,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::FaultKind;
 
+/// Holds that come soon after calls on the disk or the network, in any thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Jitter {
+    /// The odds that a site gets holds at all.
+    pub odds: Odds,
+    pub delay_ns_max: u64,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum Effect {
@@ -78,6 +86,9 @@ pub enum Effect {
     ThreadPause {
         nodes: Vec<String>,
         after_instructions: u64,
+        /// In place of that, threads are held again and again for as long as the fault lasts.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        jitter: Option<Jitter>,
     },
     /// Leaves the processor this much of its speed, from 1 to 100.
     Throttle {

@@ -29,7 +29,7 @@ mod trigger;
 
 pub use coverage::{Bound, BoundError, Coverage, Goal, Progress, tests_for};
 pub use effect::{
-    Command, Direction, DiskAccess, DiskOperation, Durability, Effect, MemoryLimit, Traffic,
+    Command, Direction, DiskAccess, DiskOperation, Durability, Effect, Jitter, MemoryLimit, Traffic,
 };
 pub use elsewhen_net::{Connections, Distribution, Odds};
 pub use fault::{AppliedFault, Fault, GRACE_NS_DEFAULT, Target};

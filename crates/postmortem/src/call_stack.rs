@@ -54,6 +54,16 @@ impl Unwinder {
         self.calls.iter().filter_map(name).collect()
     }
 
+    pub fn function_at<L: Clone + PartialEq>(
+        &mut self,
+        memory: &Memory<L>,
+        address: u64,
+    ) -> Option<&str> {
+        let region = memory.regions(address..address.saturating_add(1)).next()?;
+        let (module, first) = self.module_of(region)?;
+        Some(self.modules[module].functions().at(address - region.start + first)?.name())
+    }
+
     /// The addresses of the functions whose names end in `name`.
     pub fn find<L: Clone + PartialEq>(&mut self, memory: &Memory<L>, name: &str) -> Vec<u64> {
         let mut addresses = Vec::new();

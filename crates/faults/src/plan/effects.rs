@@ -8,13 +8,13 @@ use super::aim::names;
 use super::draw::Draw;
 use super::random::{self, pick};
 use crate::{
-    Connections, Direction, DiskAccess, DiskOperation, Distribution, Effect, FaultKind,
+    Connections, Direction, DiskAccess, DiskOperation, Distribution, Effect, FaultKind, Jitter,
     MICROSECOND, MILLISECOND, MemoryLimit, Odds, Parameter, SECOND, Span, Traffic,
 };
 
 const PERCENT: u64 = 10_000;
 
-pub const CATCH_UP_NS: (u64, u64) = (5 * MILLISECOND, 100 * MILLISECOND);
+const CATCH_UP_NS: (u64, u64) = (5 * MILLISECOND, 100 * MILLISECOND);
 
 impl Draw<'_> {
     pub fn effect(&mut self) -> Effect {
@@ -115,7 +115,11 @@ impl Draw<'_> {
                     if settings.place.is_anywhere() { (16, 2_000_000) } else { (0, 0) };
                 let count =
                     random::scaled(&mut self.random, span.unwrap_or(Span::new(least, most)));
-                Effect::ThreadPause { nodes, after_instructions: count.unsigned_abs() }
+                let is_jitter = [Parameter::ProbabilityPpm, Parameter::DelayNs]
+                    .iter()
+                    .any(|&it| settings.span(it).is_some());
+                let jitter = is_jitter.then(|| self.jitter());
+                Effect::ThreadPause { nodes, after_instructions: count.unsigned_abs(), jitter }
             }
             FaultKind::Throttle => Effect::Throttle {
                 nodes,
@@ -148,6 +152,11 @@ impl Draw<'_> {
             }
             _ => self.disk_effect(nodes),
         }
+    }
+
+    pub fn jitter(&mut self) -> Jitter {
+        let odds = self.odds(4 * PERCENT, 100 * PERCENT);
+        Jitter { odds, delay_ns_max: self.number(Parameter::DelayNs, 5 * MILLISECOND, SECOND) }
     }
 
     fn disk_effect(&mut self, nodes: Vec<String>) -> Effect {

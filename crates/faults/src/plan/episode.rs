@@ -5,30 +5,37 @@ use serde::{Deserialize, Serialize};
 
 use super::aim::Aim;
 use super::draw::Draw;
-use super::effects::CATCH_UP_NS;
 use super::future::Future;
 use super::random::{self, pick, pick_weighted, stream};
 use crate::{
-    Effect, Fault, FaultKind, MICROSECOND, MILLISECOND, Parameter, Place, SECOND, Span, Trigger,
+    Connections, Direction, Effect, Fault, FaultKind, MICROSECOND, MILLISECOND, Parameter, SECOND,
+    Settings, Span, Traffic, Trigger,
 };
 
 /// The others must be simulated while a fault holds, so an episode's faults are mostly short.
-const LENGTHS_NS: [(u64, u64); 5] = [
+const LENGTHS_NS: [(u64, u64); 6] = [
     (20 * MICROSECOND, 2 * MILLISECOND),
-    (2 * MILLISECOND, 300 * MILLISECOND),
-    (300 * MILLISECOND, 2 * SECOND),
+    (2 * MILLISECOND, 50 * MILLISECOND),
+    (50 * MILLISECOND, 400 * MILLISECOND),
+    (400 * MILLISECOND, 2 * SECOND),
     (2 * SECOND, 6 * SECOND),
-    (6 * SECOND, 20 * SECOND),
+    (6 * SECOND, 16 * SECOND),
 ];
-/// The odds of those lengths. A crash does its harm at once, and an absence only once it is noticed.
-const CRASH_ODDS: [u32; 5] = [0, 16, 2, 1, 0];
-const HOLD_ODDS: [u32; 5] = [4, 16, 4, 1, 0];
-const ABSENCE_ODDS: [u32; 5] = [0, 2, 3, 6, 3];
-const LONG_ODDS: [u32; 5] = [0, 0, 1, 3, 0];
+type Odds = [u32; LENGTHS_NS.len()];
+/// A crash does its harm at once, and an absence only once it is noticed.
+const CRASH_ODDS: Odds = [0, 12, 4, 2, 1, 0];
+const HOLD_ODDS: Odds = [4, 8, 8, 3, 1, 0];
+const ABSENCE_ODDS: Odds = [0, 0, 1, 2, 7, 4];
+const LONG_ODDS: Odds = [0, 0, 0, 1, 6, 0];
+/// Long enough for a periodic flush to come by.
+const FLUSH_ODDS: Odds = [0, 1, 5, 1, 0, 0];
+const LEAD_UP_ODDS: Odds = [0, 0, 0, 1, 0, 0];
+const JITTER_ODDS: Odds = [0, 0, 0, 0, 2, 1];
+/// Several exchanges are then under way at once, and few time out.
+const BACKLOG_DELAY_NS: Span = Span::new(40 * MILLISECOND, 500 * MILLISECOND);
+const CATCH_UP_NS: Span = Span::new(5 * MILLISECOND, 400 * MILLISECOND);
 const SEQUENCE_LENGTHS: [u32; 8] = [1, 2, 2, 3, 3, 4, 6, 10];
 const GAP_NS: Span = Span { min: 4 * MILLISECOND as i64, max: 3 * SECOND as i64 };
-/// Enough to get past a few exchanges of messages.
-const SKIP_MAX: u32 = 8;
 /// A thread is held by this time after its trigger.
 const HOLD_LEAD_NS: u64 = MILLISECOND;
 const AWAKE_NS: u64 = 100 * MILLISECOND;
@@ -37,6 +44,8 @@ const AWAKE_NS: u64 = 100 * MILLISECOND;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Action {
     Single(FaultKind),
+    /// From there on, threads are held briefly at many places. One episode then tries many races.
+    Jitter,
     /// The other threads go on for a while without this one, and what they did is then on disk.
     HoldAndKill,
     /// The thread carries on with old beliefs, after the node's other threads have heard the news.
@@ -57,6 +66,7 @@ impl Action {
     pub fn kinds(self) -> Vec<FaultKind> {
         match self {
             Self::Single(kind) => vec![kind],
+            Self::Jitter => vec![FaultKind::ThreadPause],
             Self::HoldAndKill => vec![FaultKind::ThreadPause, FaultKind::Kill],
             Self::HoldAndPause => vec![FaultKind::ThreadPause, FaultKind::Pause],
             Self::StopAndCutPower => vec![FaultKind::Stop, FaultKind::Power],
@@ -65,11 +75,11 @@ impl Action {
     }
 }
 
-fn usual_odds(kind: FaultKind) -> [u32; 5] {
+fn usual_odds(kind: FaultKind) -> Odds {
     use FaultKind::{Command, DiskLoss, Kill, Power, Reset, Stop, ThreadPause};
     match kind {
         Kill | Power | Stop | DiskLoss | Command => CRASH_ODDS,
-        Reset => [1, 1, 0, 0, 0],
+        Reset => [1, 1, 0, 0, 0, 0],
         ThreadPause => HOLD_ODDS,
         _ => ABSENCE_ODDS,
     }
@@ -82,8 +92,18 @@ impl Future<'_> {
         let node = &*trigger.node.clone();
         match action {
             Action::Single(kind) => Some(vec![self.placed(kind, trigger, 0, usual_odds(kind))?]),
+            Action::Jitter => {
+                let mut fault = self.placed(FaultKind::ThreadPause, trigger, 0, JITTER_ODDS)?;
+                let aims = self.planner.aims();
+                let aim = aims.iter().find(|aim| aim.kind == FaultKind::ThreadPause)?;
+                if let Effect::ThreadPause { jitter, .. } = &mut fault.effect {
+                    *jitter =
+                        Some(Draw { aim, random: stream(self.random.random(), "jitter") }.jitter());
+                }
+                Some(vec![fault])
+            }
             Action::HoldAndKill => {
-                let hold = self.placed(FaultKind::ThreadPause, trigger, 0, [0, 4, 1, 0, 0])?;
+                let hold = self.placed(FaultKind::ThreadPause, trigger, 0, FLUSH_ODDS)?;
                 self.cut_short_by(hold, FaultKind::Kill, node)
             }
             Action::HoldAndPause => {
@@ -101,12 +121,11 @@ impl Future<'_> {
                 self.cut_short_by(stop, FaultKind::Power, node)
             }
             Action::DelayAndPause => {
-                let delay = self.single(FaultKind::Delay, Some(node), 0, [0, 0, 1, 0, 0])?;
-                let lead_ns = self.random.random_range(delay.length_ns() / 2..=delay.length_ns());
-                // The node will hardly be at the same site by then.
-                let (skip, place) = (self.random.random_range(0..=SKIP_MAX), Place::default());
-                let trigger = Trigger { skip, place, ..trigger };
-                Some(vec![delay, self.placed(FaultKind::Pause, trigger, lead_ns, LONG_ODDS)?])
+                let delay = self.delayed_input(node)?;
+                let mut pause =
+                    self.single(FaultKind::Pause, Some(node), delay.length_ns() - 1, LONG_ODDS)?;
+                self.spread_catch_up(&mut pause);
+                Some(vec![delay, pause])
             }
         }
     }
@@ -139,6 +158,37 @@ impl Future<'_> {
         faults
     }
 
+    /// Holds up all that comes to `node`, where the project's settings leave that open.
+    fn delayed_input(&mut self, node: &str) -> Option<Fault> {
+        let mut fault = self.single(FaultKind::Delay, Some(node), 0, LEAD_UP_ODDS)?;
+        if let Effect::Delay { traffic, delay_ns_min, delay_ns_max, .. } = &mut fault.effect
+            && self
+                .settings(FaultKind::Delay)
+                .is_some_and(|it| *it == Settings::weighing(it.weight))
+        {
+            let (nodes, peers, connections) = (vec![node.into()], Vec::new(), Connections::ALL);
+            *traffic = Traffic { nodes, peers, direction: Direction::In, connections };
+            *delay_ns_max = random::rounded(&mut self.random, BACKLOG_DELAY_NS).unsigned_abs();
+            *delay_ns_min = *delay_ns_max / 2;
+        }
+        Some(fault)
+    }
+
+    /// The order in which a node hears its waiting input is what a pause is for.
+    fn spread_catch_up(&mut self, fault: &mut Fault) {
+        if let Effect::Pause { catch_up_ns, .. } = &mut fault.effect
+            && self
+                .settings(FaultKind::Pause)
+                .is_some_and(|it| it.span(Parameter::CatchUpNs).is_none())
+        {
+            *catch_up_ns = random::rounded(&mut self.random, CATCH_UP_NS).unsigned_abs();
+        }
+    }
+
+    fn settings(&self, kind: FaultKind) -> Option<&Settings> {
+        self.planner.mix.iter().find(|it| it.0 == kind).map(|it| it.1)
+    }
+
     /// Adds a fault that strikes just before `first` ends.
     fn cut_short_by(&mut self, first: Fault, kind: FaultKind, node: &str) -> Option<Vec<Fault>> {
         let second = self.single(kind, Some(node), first.length_ns() - 1, CRASH_ODDS)?;
@@ -150,27 +200,19 @@ impl Future<'_> {
         kind: FaultKind,
         trigger: Trigger,
         delay_ns: u64,
-        odds: [u32; 5],
+        odds: Odds,
     ) -> Option<Fault> {
         let aims = self.planner.aims();
         let Aim { settings, .. } = aims.iter().find(|aim| aim.kind == kind)?;
         let is_allowed =
             settings.triggers.is_empty() || settings.triggers.contains(&Some(trigger.event));
         let mut fault = self.single(kind, Some(&trigger.node), delay_ns, odds)?;
-        let is_open = |parameter| settings.span(parameter).is_none();
-        match &mut fault.effect {
-            Effect::ThreadPause { after_instructions, .. }
-                if is_open(Parameter::AfterInstructions) =>
-            {
-                *after_instructions = 0
-            }
-            Effect::Pause { catch_up_ns, .. } if is_open(Parameter::CatchUpNs) => {
-                let (least, most) = CATCH_UP_NS;
-                *catch_up_ns =
-                    random::rounded(&mut self.random, Span::new(least, most)).unsigned_abs();
-            }
-            _ => {}
+        if let Effect::ThreadPause { after_instructions, .. } = &mut fault.effect
+            && settings.span(Parameter::AfterInstructions).is_none()
+        {
+            *after_instructions = 0;
         }
+        self.spread_catch_up(&mut fault);
         (is_allowed && settings.place.is_anywhere())
             .then_some(Fault { trigger: Some(trigger), ..fault })
     }
@@ -181,7 +223,7 @@ impl Future<'_> {
         kind: FaultKind,
         node: Option<&str>,
         delay_ns: u64,
-        odds: [u32; 5],
+        odds: Odds,
     ) -> Option<Fault> {
         let aims = self.planner.aims();
         let aim = aims.iter().find(|aim| aim.kind == kind)?;
@@ -191,6 +233,16 @@ impl Future<'_> {
             Some(node) => draw.planned_on(node, window_ns)?,
             None => draw.planned(window_ns),
         };
+        // An episode's faults are timed to each other, and a wait for some event would spoil that.
+        if aim.settings.triggers.is_empty() {
+            fault.trigger = None;
+        }
+        // A node that stands still is of interest only if its peers do not.
+        if let Effect::Pause { nodes, .. } | Effect::ThreadPause { nodes, .. } = &mut fault.effect
+            && let Some(node) = node.filter(|_| aim.settings.scopes.is_empty())
+        {
+            nodes.retain(|it| it == node);
+        }
         if aim.settings.span(Parameter::LengthNs).is_none() {
             let lengths = Vec::from_iter(LENGTHS_NS.into_iter().zip(odds));
             let (shortest, longest) = pick_weighted(&mut self.random, &lengths);

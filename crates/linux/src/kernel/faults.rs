@@ -49,6 +49,11 @@ impl Kernel<'_> {
         self.settle(now_ns);
     }
 
+    /// From this time on, guests that ask are told that faults are over.
+    pub fn announce_quiet(&mut self, from_ns: u64) {
+        self.nodes.iter_mut().for_each(|node| node.faults_over_ns = from_ns);
+    }
+
     /// Asks for one [`crate::Event::Triggered`], or withdraws the request.
     pub fn watch(&mut self, node: NodeId, event: (TriggerEvent, Place), wanted: bool) {
         let watched = &mut self.nodes[node].watched;

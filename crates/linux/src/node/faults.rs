@@ -3,6 +3,7 @@
 use elsewhen_faults::{Effect, MemoryLimit};
 
 use super::Node;
+use super::jitter::Jittering;
 use crate::base::id::FaultId;
 use crate::base::wait::{ANY, Key, Waits};
 use crate::cluster::Cluster;
@@ -22,6 +23,10 @@ impl Node {
             && !self.shares_host
         {
             cluster.network.withhold_input(self.time_ns, self.host);
+        }
+        if let Effect::ThreadPause { jitter: Some(jitter), .. } = effect {
+            self.queue.jitter = Some(Jittering::new(id, jitter, &mut self.schedule));
+            return;
         }
         self.drive.begin_fault(id, &effect);
         let holds_at_once = matches!(effect, Effect::ThreadPause { after_instructions: 0, .. });

@@ -6,6 +6,7 @@ mod clocks;
 pub mod deadlock;
 mod exit;
 mod faults;
+mod jitter;
 mod memory;
 pub mod neighbours;
 mod pid_map;
@@ -69,6 +70,8 @@ pub struct Node {
     pub unweighed_bytes: u64,
     pub clocks: Clocks,
     faults: Vec<(FaultId, Effect)>,
+    /// From when guests are told that no more faults will come.
+    pub faults_over_ns: u64,
     /// A paused node runs no thread, while its clocks and its network stack go on.
     paused: bool,
     speed_percent: u64,
@@ -105,6 +108,7 @@ impl Node {
             activity: Activity::default(),
             unweighed_bytes: 0,
             faults: Vec::new(),
+            faults_over_ns: u64::MAX,
             paused: false,
             watched: BTreeSet::new(),
             queue: RunQueue::default(),

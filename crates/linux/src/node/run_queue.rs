@@ -1,5 +1,6 @@
 //! The threads of a node that could run.
 
+use super::jitter::Jittering;
 use super::style::Style;
 use crate::base::id::{FaultId, Pid};
 
@@ -10,6 +11,7 @@ pub struct RunQueue {
     pub(super) waiting: Vec<Pid>,
     /// By a fault, or else by the style.
     pub(super) held: Vec<(Option<FaultId>, Pid)>,
+    pub(super) jitter: Option<Jittering>,
     pub(super) style: Style,
     /// Counts down only while its end would matter.
     pub(super) slice_left_ns: u64,
@@ -29,6 +31,7 @@ impl RunQueue {
 
     /// Lets the thread go that this fault holds.
     pub(super) fn release(&mut self, fault: FaultId) {
+        self.jitter.take_if(|it| it.fault == fault);
         let released = self.held.extract_if(.., |(holder, _)| *holder == Some(fault));
         self.waiting.extend(released.map(|(_, tid)| tid));
     }
@@ -59,7 +62,7 @@ impl RunQueue {
     }
 
     pub(super) fn holds_by_fault(&self) -> bool {
-        self.held.iter().any(|(fault, _)| fault.is_some())
+        self.jitter.is_some() || self.held.iter().any(|(fault, _)| fault.is_some())
     }
 
     pub fn wakes_in_any_order(&self) -> bool {

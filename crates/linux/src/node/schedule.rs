@@ -77,13 +77,10 @@ impl Node {
         cluster.events.push_back(Event::ThreadHeld { node: self.id, description });
     }
 
-    fn starve(&mut self, waits: &mut Waits, tid: Pid) {
-        if let Some(length_ns) = self.queue.style.starvation_ns(&mut self.schedule, self.time_ns) {
-            self.queue.remove(tid);
-            self.queue.held.push((None, tid));
-            let alarm = Alarm::Starved(self.task_id(tid));
-            waits.alarms.insert((self.time_ns + length_ns, alarm));
-        }
+    fn starve(&mut self, waits: &mut Waits, tid: Pid, length_ns: u64) {
+        self.queue.remove(tid);
+        self.queue.held.push((None, tid));
+        waits.alarms.insert((self.time_ns + length_ns, Alarm::Starved(self.task_id(tid))));
     }
 
     /// Chooses a step that is over by `end_ns`. There is none if a fault holds the chosen thread.
@@ -96,6 +93,14 @@ impl Node {
             self.hold(cluster, fault, tid);
             return None;
         }
+        let mut allowance = next_pause.map_or(u64::MAX, |it| it.0);
+        if let Some(jitter) = &mut self.queue.jitter {
+            if let Some(length_ns) = jitter.take_hold(tid) {
+                self.starve(&mut cluster.waits, tid, length_ns);
+                return None;
+            }
+            allowance = allowance.min(jitter.allowance(tid));
+        }
         let start_ns = self.time_ns;
         let contended = !self.queue.waiting.is_empty() || self.queue.style.may_starve(start_ns);
         let slice_ns = if contended { self.queue.slice_left_ns } else { u64::MAX };
@@ -103,7 +108,7 @@ impl Node {
 
         let affordable_ns = ((end_ns - start_ns) * self.speed_percent).div_ceil(100);
         let cycles = self.spec.limits.cycles_in(affordable_ns.min(slice_ns));
-        let budget = cycles.min(next_pause.map_or(u64::MAX, |it| it.0));
+        let budget = cycles.min(allowance);
         let (pid, instructions_before) = (self.threads[&tid].pid, cluster.instructions);
         Some(Step { tid, budget, switched, pid, start_ns, contended, instructions_before })
     }
@@ -120,10 +125,17 @@ impl Node {
                 *left = left.saturating_sub(cluster.instructions - instructions_before);
             }
         }
+        if let Some(jitter) = &mut self.queue.jitter {
+            jitter.count(tid, cluster.instructions - instructions_before);
+        }
         if contended {
             self.queue.slice_left_ns = self.queue.slice_left_ns.saturating_sub(spent_ns);
-            if self.queue.slice_left_ns == 0 && self.queue.running == Some(tid) {
-                self.starve(&mut cluster.waits, tid);
+            if self.queue.slice_left_ns == 0
+                && self.queue.running == Some(tid)
+                && let Some(length_ns) =
+                    self.queue.style.starvation_ns(&mut self.schedule, self.time_ns)
+            {
+                self.starve(&mut cluster.waits, tid, length_ns);
             }
         }
         if let Some(thread) = self.threads.get_mut(&tid) {

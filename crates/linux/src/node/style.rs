@@ -39,7 +39,7 @@ impl Default for Style {
     }
 }
 
-fn scaled(random: &mut Stream, exponents: RangeInclusive<u32>) -> u64 {
+pub(super) fn scaled(random: &mut Stream, exponents: RangeInclusive<u32>) -> u64 {
     let shortest = 1 << random.random_range(exponents);
     random.random_range(shortest..2 * shortest)
 }

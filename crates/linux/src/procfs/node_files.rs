@@ -26,6 +26,9 @@ impl Reader<'_> {
 pub type NodeFile = fn(&mut Reader) -> String;
 
 const FILES: &[(&str, NodeFile)] = &[
+    ("/proc/elsewhen/faults", |Reader { node, .. }| {
+        if node.time_ns < node.faults_over_ns { "on\n" } else { "over\n" }.into()
+    }),
     ("/proc/locks", |reader| descriptors::locks(reader.node)),
     ("/proc/version", |_| format!("Linux version {KERNEL_RELEASE} {KERNEL_VERSION}\n")),
     ("/proc/sys/fs/aio-max-nr", |_| format!("{AIO_EVENTS_MAX}\n")),

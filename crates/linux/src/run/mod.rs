@@ -22,7 +22,6 @@ use crate::node::Node;
 use crate::node::neighbours::Neighbours;
 use crate::node::schedule::Step;
 use crate::signal::signal_name;
-use crate::sites::Sites;
 use crate::task::Task;
 
 const PAUSE_NS: u64 = 40;
@@ -87,11 +86,7 @@ fn run_thread(task: &mut Task, cpu: &mut Cpu, debugger: &mut Debugger, step: &St
         None => stops.run(cpu, context, &mut space.borrow_mut().memory, step.budget)?,
     };
     debugger.sites.count_steps(&stops, ran.instructions);
-    if let Sites { log: Some(log), conflicts: Some(conflicts), step_ns, .. } = &mut debugger.sites
-        && log.watches(node)
-    {
-        conflicts.add(task, cpu.accesses(), *step_ns, log);
-    }
+    debugger.sites.record_accesses(task, cpu);
     let has_stopped = ran.exit == Exit::Budget && ran.instructions < step.budget;
     task.thread_mut().is_at_trigger =
         has_stopped && reach_trigger(task, debugger, TriggerEvent::Reach, None);

@@ -11,7 +11,8 @@ use crate::task::Task;
 #[inline]
 pub(super) fn site_call(task: &Task, debugger: &mut Debugger) -> Option<SiteCall> {
     let is_logged = debugger.sites.log.as_ref().is_some_and(|log| log.watches(task.node.id));
-    let call = (is_logged || !task.node.watched.is_empty()).then(|| SiteCall::of(task))??;
+    let call = (is_logged || !task.node.watched.is_empty() || task.node.has_jitter())
+        .then(|| SiteCall::of(task))??;
     if is_logged && call.is_beginning && !task.call.has_triggered {
         debugger.sites.record(task, &call);
     }

@@ -1,9 +1,10 @@
 //! Finds the instructions at which threads meet in memory, in one process or across several.
 
 use elsewhen_cpu::{ADDRESS_LIMIT, Backing, MemoryAccess};
+use elsewhen_postmortem::Unwinder;
 use rustc_hash::FxHashMap;
 
-use super::SiteLog;
+use super::{SiteLog, is_plumbing};
 use crate::api::site::{Occurrence, SiteKind};
 use crate::base::id::Pid;
 use crate::task::Task;
@@ -12,22 +13,35 @@ const WORDS_MAX: usize = 1 << 21;
 /// Instructions this close together mostly belong to one function.
 const STRETCH_BYTES: u64 = 512;
 
-/// The last access to each word of memory. A word is named by its address in a process, or by its
-/// place in what processes share.
 #[derive(Default)]
-pub struct Conflicts(FxHashMap<(bool, u64, u64), Use>);
+pub struct Conflicts {
+    /// The last access to each word of memory. A word is named by its address in a process, or by
+    /// its place in what processes share.
+    uses: FxHashMap<(bool, u64, u64), Use>,
+    /// By address space and instruction.
+    is_plumbing: FxHashMap<(u64, u64), bool>,
+}
 
 #[derive(Clone, Copy)]
 struct Use {
     tid: Pid,
-    rip: u64,
+    /// A use in plumbing has none.
+    rip: Option<u64>,
     time_ns: u64,
     writes: bool,
     is_atomic: bool,
 }
 
 impl Conflicts {
-    pub fn add(&mut self, task: &Task, accesses: &[MemoryAccess], time_ns: u64, log: &mut SiteLog) {
+    /// One instruction of a library's lock serves all locks. So the sites for an atomic instruction
+    /// in plumbing are the program's own accesses just before and after it.
+    pub fn add(
+        &mut self,
+        task: &Task,
+        accesses: &[MemoryAccess],
+        time_ns: u64,
+        (log, unwinder): (&mut SiteLog, &mut Unwinder),
+    ) {
         let (space, node, tid) = (task.space.borrow(), task.node.id.0, task.tid);
         let shared =
             Vec::from_iter(space.memory.regions(0..ADDRESS_LIMIT).filter_map(
@@ -40,6 +54,7 @@ impl Conflicts {
             ));
         let (has_siblings, is_hub) = (task.process().threads.len() > 1, log.is_hub(node, time_ns));
         let mut note = |Use { rip, time_ns, is_atomic, .. }| {
+            let Some(rip) = rip else { return };
             let kind = if is_atomic { SiteKind::Atomic } else { SiteKind::Conflict };
             log.add(Occurrence {
                 kind,
@@ -51,18 +66,29 @@ impl Conflicts {
                 is_hub,
             });
         };
-        if self.0.len() > WORDS_MAX {
-            self.0.clear();
+        if self.uses.len() > WORDS_MAX {
+            self.uses.clear();
         }
+        let (mut own_rip, mut follows_atomic) = (None, false);
         for &MemoryAccess { rip, address, writes, is_atomic, .. } in accesses {
+            let is_plumbing = *(self.is_plumbing.entry((space.id, rip))).or_insert_with(|| {
+                unwinder.function_at(&space.memory, rip).is_some_and(is_plumbing)
+            });
+            let new = Use { tid, rip: (!is_plumbing).then_some(rip), time_ns, writes, is_atomic };
+            if !is_plumbing && std::mem::take(&mut follows_atomic) {
+                note(Use { is_atomic: true, ..new });
+            }
+            own_rip = new.rip.or(own_rip);
             let word = match shared.iter().find(|it| it.0.contains(&address)) {
                 Some((range, id, offset)) => (true, *id, (address - range.start + offset) / 8),
                 None if has_siblings => (false, space.id, address / 8),
                 None => continue,
             };
-            let new = Use { tid, rip, time_ns, writes, is_atomic };
+            if is_plumbing && is_atomic && !std::mem::replace(&mut follows_atomic, true) {
+                note(Use { rip: own_rip, ..new });
+            }
             let old =
-                self.0.insert(word, new).filter(|old| old.tid != tid && (old.writes || writes));
+                self.uses.insert(word, new).filter(|old| old.tid != tid && (old.writes || writes));
             if is_atomic || old.is_some() {
                 note(new);
             }

@@ -7,6 +7,7 @@ mod stops;
 
 pub use calls::SiteCall;
 pub use conflicts::Conflicts;
+use elsewhen_cpu::Cpu;
 use elsewhen_faults::Place;
 use elsewhen_postmortem::Unwinder;
 pub use log::SiteLog;
@@ -18,9 +19,11 @@ use crate::task::Task;
 /// Names keep 48 bits, which survive JSON tools that use floats.
 const NAME_SHIFT: u32 = 16;
 const FUNCTIONS_DESCRIBED: usize = 8;
-/// The functions that languages put between every program and the kernel.
-const PLUMBING: [&str; 14] = [
+/// The functions that languages put between every program and the kernel or its locks.
+const PLUMBING: [&str; 16] = [
     "_",
+    "pthread_",
+    "sync.",
     "syscall",
     "internal/",
     "runtime",
@@ -51,8 +54,22 @@ fn name(words: &[u64]) -> u64 {
     xxh3_64(bytemuck::cast_slice(words)) >> NAME_SHIFT
 }
 
+fn is_plumbing(function: &str) -> bool {
+    PLUMBING.iter().any(|start| function.starts_with(start))
+}
+
 impl Sites {
-    fn site_of(&mut self, task: &Task, call: &SiteCall) -> u64 {
+    /// Takes in the accesses of a step, if they are being watched.
+    #[inline]
+    pub fn record_accesses(&mut self, task: &Task, cpu: &Cpu) {
+        if let Self { log: Some(log), conflicts: Some(conflicts), step_ns, unwinder, .. } = self
+            && log.watches(task.node.id)
+        {
+            conflicts.add(task, cpu.accesses(), *step_ns, (log, unwinder));
+        }
+    }
+
+    pub fn site_of(&mut self, task: &Task, call: &SiteCall) -> u64 {
         let thread = task.thread();
         let stack = self.unwinder.hash(&task.space.borrow().memory, &thread.context);
         let thread_name =
@@ -82,8 +99,7 @@ impl Sites {
     /// Names the file and the program's own functions, for a person or for another build.
     pub fn describe(&mut self, place: &Place, task: &Task, call: Option<&SiteCall>) -> Place {
         let stack = self.unwinder.functions(&task.space.borrow().memory, &task.thread().context);
-        let own =
-            stack.into_iter().skip_while(|name| PLUMBING.iter().any(|it| name.starts_with(it)));
+        let own = stack.into_iter().skip_while(|name| is_plumbing(name));
         let functions = own.take(FUNCTIONS_DESCRIBED).map(String::from).collect();
         Place { site: place.site, file: call.map(SiteCall::object_name), functions }
     }

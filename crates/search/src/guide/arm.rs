@@ -8,7 +8,7 @@ use elsewhen_world::{SiteKind, Situation};
 use serde::{Deserialize, Serialize};
 
 /// A fault in the aftermath of another gets this much of a first fault's weight.
-const NESTED_SHARE: f64 = 0.35;
+const NESTED_SHARE: f64 = 0.3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Arm {
@@ -62,42 +62,34 @@ impl SiteClass {
     }
 }
 
-/// The sites at which an action's exact moment can matter.
-fn classes(action: Action) -> &'static [SiteClass] {
+/// How likely a bug is to need this action at each class of site, where `servers` nodes can be struck.
+///
+/// The odds that one try meets such a bug can be of any order. Effort is then best shared in these
+/// ratios, whatever a try costs.
+fn priors(action: Action, servers: usize) -> Vec<(SiteClass, f64)> {
     use FaultKind::{DiskError, DiskFull, Kill, Partition, Pause, Power, Reset, Stop, ThreadPause};
     use SiteClass::{Atomic, Boot, Conflict, Disk, Network};
-    match action {
-        Action::Single(Kill | Power) => &[Disk, Network, Boot],
-        Action::Single(ThreadPause) => &[Disk, Network, Atomic, Conflict],
-        Action::HoldAndKill => &[Disk, Network, Atomic],
-        Action::Single(Partition | Pause | Reset)
-        | Action::DelayAndPause
-        | Action::HoldAndPause => &[Network],
-        Action::Single(Stop | DiskError | DiskFull) | Action::StopAndCutPower => &[Disk],
-        Action::Single(_) => &[],
-    }
-}
-
-/// How much an action gains from being aimed at such sites, where `servers` nodes can be struck.
-fn worth(action: Action, class: SiteClass, servers: usize) -> f64 {
-    use FaultKind::{Kill, Partition, Pause, Power, Stop, ThreadPause};
-    use SiteClass::{Atomic, Boot, Conflict, Disk};
     // An absence matters where peers can move on without the node.
-    let absence = if servers < 2 { 0.1 } else { 2.0 };
-    match (action, class) {
-        // It leaves a state that no other moment does.
-        (Action::Single(Kill | Power), Disk) => 10.0,
-        (Action::Single(ThreadPause), Conflict | Atomic) => 10.0,
-        (Action::Single(ThreadPause), Disk) => 4.0,
-        (Action::HoldAndKill, Disk | Atomic) => 4.0,
-        (_, Boot) => 0.5,
-        // A program hears a signal when it chooses to, so the exact site matters little.
-        (Action::Single(Stop) | Action::StopAndCutPower, _) => 0.5,
-        (Action::Single(Partition | Pause) | Action::DelayAndPause | Action::HoldAndPause, _) => {
-            absence
+    let absence = if servers < 2 { 0.1 } else { 1.0 };
+    match action {
+        Action::Single(Kill) => vec![(Disk, 12.0), (Network, 1.0), (Boot, 0.5)],
+        Action::Single(Power) => vec![(Disk, 12.0), (Network, 1.0), (Boot, 1.5)],
+        Action::Single(Stop) => vec![(Disk, 1.5)],
+        Action::StopAndCutPower => vec![(Disk, 3.0)],
+        Action::Single(DiskError | DiskFull) => vec![(Disk, 4.0)],
+        Action::Single(Reset) => vec![(Network, 3.0)],
+        Action::Single(ThreadPause) => {
+            vec![(Disk, 2.0), (Network, 1.5), (Atomic, 2.0), (Conflict, 2.0)]
         }
-        (Action::Single(Kill | Power) | Action::HoldAndKill, _) => 0.5,
-        _ => 2.0,
+        Action::Jitter => vec![(Disk, 6.0), (Network, 6.0)],
+        Action::HoldAndKill => vec![(Disk, 4.0), (Network, 1.0), (Atomic, 5.0), (Conflict, 2.0)],
+        Action::Single(Partition) => vec![(Network, 12.0 * absence)],
+        Action::Single(Pause) => vec![(Network, 3.0 * absence)],
+        Action::DelayAndPause => vec![(Network, 6.0 * absence)],
+        Action::HoldAndPause => {
+            vec![(Network, absence), (Atomic, 3.0 * absence), (Conflict, absence)]
+        }
+        Action::Single(_) => Vec::new(),
     }
 }
 
@@ -124,7 +116,8 @@ impl Arm {
     /// sites only count among themselves.
     pub fn all(project: &Project, has_focus: bool) -> Vec<(Self, f64)> {
         let kinds = project.planner().kinds();
-        let pairs = [
+        let others = [
+            Action::Jitter,
             Action::HoldAndKill,
             Action::HoldAndPause,
             Action::StopAndCutPower,
@@ -132,15 +125,16 @@ impl Arm {
         ];
         let servers = project.targets().iter().filter(|it| it.node_faults && !it.is_spared).count();
         let mut aims = Vec::new();
-        for action in kinds.iter().map(|&kind| Action::Single(kind)).chain(pairs) {
-            let weights = action
-                .kinds()
-                .into_iter()
-                .map(|it| kinds.contains(&it).then(|| f64::from(project.faults.weight(it))));
+        for action in kinds.iter().map(|&kind| Action::Single(kind)).chain(others) {
+            let weights = action.kinds().into_iter().map(|it| {
+                kinds.contains(&it).then(|| {
+                    f64::from(project.faults.weight(it)) / f64::from(it.default_weight().max(1))
+                })
+            });
             let Some(product) = weights.product::<Option<f64>>() else { continue };
             let weight = product.powf(1.0 / action.kinds().len() as f64);
-            for &class in classes(action) {
-                let weight = weight * worth(action, class, servers);
+            for (class, prior) in priors(action, servers) {
+                let weight = weight * prior;
                 aims.push((Self::Site(Aim { action, class, is_nested: false }), weight));
                 aims.push((
                     Self::Site(Aim { action, class, is_nested: true }),
@@ -149,7 +143,7 @@ impl Arm {
             }
         }
         let mut arms = vec![
-            (Self::Whole, if has_focus { 32.0 } else { 3.0 }),
+            (Self::Whole, if has_focus { 32.0 } else { 2.0 }),
             (Self::Calm, if kinds.is_empty() { 6.0 } else { 2.0 }),
         ];
         arms.extend(
@@ -158,7 +152,7 @@ impl Arm {
                 .into_iter()
                 .flatten(),
         );
-        arms.extend(kinds.contains(&FaultKind::ThreadPause).then_some((Self::Observe, 0.5)));
+        arms.extend(kinds.contains(&FaultKind::ThreadPause).then_some((Self::Observe, 0.8)));
         arms.extend(aims);
         arms
     }
@@ -174,7 +168,10 @@ impl fmt::Display for Arm {
             Self::Observe => return f.write_str("watching memory"),
             Self::Site(aim) => aim,
         };
-        let kinds = Vec::from_iter(action.kinds().into_iter().map(FaultKind::name)).join(" then ");
+        let kinds = match action {
+            Action::Jitter => "many short thread-pauses".into(),
+            _ => Vec::from_iter(action.kinds().into_iter().map(FaultKind::name)).join(" then "),
+        };
         let place = match class {
             SiteClass::Disk => "disk calls",
             SiteClass::Network => "network calls",

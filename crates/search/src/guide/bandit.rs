@@ -9,7 +9,7 @@ use super::arm::Arm;
 /// The weight of an arm's record so far, at each new turn.
 const MEMORY: f64 = 0.9;
 /// Novelty is only a sign of where bugs are, so yield moves a weight by at most this factor.
-const FACTOR_MAX: f64 = 3.0;
+const FACTOR_MAX: f64 = 2.0;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Bandit {

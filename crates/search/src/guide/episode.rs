@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use elsewhen_faults::{
-    Action, CallKind, Effect, Fault, FaultKind, Place, SinceReady, Trigger, TriggerEvent,
+    Action, CallKind, Effect, Fault, FaultKind, Future, Place, SinceReady, Trigger, TriggerEvent,
 };
 use elsewhen_project::Project;
 use elsewhen_world::{Occurrence, Point, SiteKind, Timeline};
@@ -22,15 +22,21 @@ const DELAY_EXPONENTS: std::ops::RangeInclusive<u32> = 8..=30;
 /// An episode runs on for 30 ms to 8 s after its faults, and then waits for the system to settle.
 const TAIL_EXPONENTS: [u32; 20] =
     [25, 25, 25, 25, 26, 26, 26, 26, 27, 27, 27, 27, 28, 28, 28, 29, 29, 30, 31, 32];
+const BACKOFF_NS_MAX: u64 = 8_000_000_000;
 const HOLD_OFFSET_EXPONENTS: std::ops::Range<f64> = 5.0..17.0;
 
 pub fn seed(random: &mut Pcg64Mcg) -> u64 {
     random.random::<u64>() >> SEED_SHIFT
 }
 
-pub fn tail_ns(random: &mut Pcg64Mcg) -> u64 {
+/// Peers that retry with backoff need up to as long to get back in touch as they were apart.
+pub fn tail_ns(timeline: &Timeline, random: &mut Pcg64Mcg) -> u64 {
     let shortest_ns = 1 << TAIL_EXPONENTS[random.random_range(0..TAIL_EXPONENTS.len())];
-    random.random_range(shortest_ns..2 * shortest_ns)
+    let last = timeline.faults.iter().rfind(|fault| !fault.fixed);
+    let apart_ns = last
+        .filter(|it| it.effect.kind().is_network() && random.random())
+        .map_or(0, |it| it.length_ns());
+    random.random_range(shortest_ns..2 * shortest_ns) + apart_ns.min(BACKOFF_NS_MAX)
 }
 
 /// Some branches from one point near an interesting state.
@@ -134,26 +140,26 @@ pub fn strike(
     action: Action,
     random: &mut Pcg64Mcg,
 ) -> Option<Timeline> {
-    let (occurrence, trigger) = (way.occurrence, trigger_for(project, way, action, random));
-    let event = trigger.event;
-    let point = Point::at(occurrence.time_ns);
-    let mut timeline = snapshots::branch(
-        project,
-        (&way.timeline, point, Some(way.ready_ns)),
-        seed(random),
-        |future, _| future.act(action, trigger).unwrap_or_default(),
-    );
-    let past = timeline.past(point, Some(way.ready_ns)).faults.len();
-    let placed =
-        timeline.faults[past..].iter_mut().rfind(|it| it.trigger.is_some() && !it.fixed)?;
-    if let Effect::ThreadPause { after_instructions: count @ 0, .. } = &mut placed.effect {
-        *count = match event {
-            // A thread is held just before its access, or just after.
-            TriggerEvent::Reach => random.random_range(0..2),
-            // The work that a call sets off is often the delicate part, on whichever thread.
-            TriggerEvent::After(_) => 2_f64.powf(random.random_range(HOLD_OFFSET_EXPONENTS)) as u64,
-            TriggerEvent::Before(_) => 0,
-        };
-    }
-    Some(timeline)
+    let trigger = trigger_for(project, way, action, random);
+    let offset = match trigger.event {
+        // A thread is held just before its access, or just after.
+        TriggerEvent::Reach => random.random_range(0..2),
+        // The work that a call sets off is often the delicate part, on whichever thread.
+        TriggerEvent::After(_) => 2_f64.powf(random.random_range(HOLD_OFFSET_EXPONENTS)) as u64,
+        TriggerEvent::Before(_) => 0,
+    };
+    let choose = |future: &mut Future, _: &[Fault]| {
+        let mut faults = future.act(action, trigger).unwrap_or_default();
+        if let Some(Effect::ThreadPause { after_instructions: count @ 0, jitter: None, .. }) =
+            faults.first_mut().map(|it| &mut it.effect)
+        {
+            *count = offset;
+        }
+        faults
+    };
+    let (point, ready_ns) = (Point::at(way.occurrence.time_ns), Some(way.ready_ns));
+    let timeline =
+        snapshots::branch(project, (&way.timeline, point, ready_ns), seed(random), choose);
+    let past = timeline.past(point, ready_ns).faults.len();
+    timeline.faults[past..].iter().any(|fault| !fault.fixed).then_some(timeline)
 }

@@ -37,9 +37,10 @@ const TRICKLE_FACTOR: f64 = 3.0;
 const STRETCHES_REMEMBERED: f64 = 8.0;
 /// All the arms that aim at sites share this weight.
 const SITES_WEIGHT: f64 = 20.0;
-/// An arm's weight is this much higher until it has tried each of its sites, or each varied value.
+/// New boots weigh this much more until each varied value has had its chance.
 const UNTRIED_FACTOR: f64 = 6.0;
-const FEW_SITES: f64 = 100.0;
+/// Many bugs need only some action, at almost any site. So an arm's first few turns count for more.
+const FIRST_TURNS_BONUS: f64 = 2.0;
 const STEADY_NETWORK: Group = (SiteClass::Network, false);
 const SITE_WORTH: f64 = 0.3;
 
@@ -190,11 +191,14 @@ impl Guide {
             Arm::Observe => {
                 (has_sites(SiteClass::Disk) || has_sites(SiteClass::Network)).then_some(1.0)?
             }
-            // The fewer sites an arm has to choose from, the likelier is each try to be the one.
-            Arm::Site(aim) => match self.archive.sites.progress(aim)? {
-                (0, all) => 1.0 / (all as f64 + FEW_SITES),
-                (untried, _) => UNTRIED_FACTOR / (untried as f64 + FEW_SITES),
-            },
+            Arm::Site(aim) => {
+                let turns = self.spending.bandit.turns(arm) as f64;
+                self.archive
+                    .sites
+                    .0
+                    .contains_key(&(aim.class, aim.is_nested))
+                    .then_some(1.0 + FIRST_TURNS_BONUS / (turns + 1.0))?
+            }
         };
         let (whole, boot) = (self.timeline_effort(), self.spending.boot_effort);
         let guess = match arm {
@@ -202,7 +206,7 @@ impl Guide {
             Arm::Survey => boot + whole / 8,
             Arm::Sequence => boot / 2 + whole / 8,
             Arm::Site(aim) if aim.class == SiteClass::Boot => 2 * boot,
-            Arm::Site(aim) if aim.action.restarts() => boot / 4 + whole / 32,
+            Arm::Site(aim) if aim.action.restarts() => boot / 2 + whole / 32,
             _ => whole / 32,
         };
         Some(Offer { arm, weight: weight * factor, guess })
@@ -272,8 +276,10 @@ impl Guide {
         let family = self.archive.add(&run, hits, &mut self.random);
         let sites = self.learn_sites(timeline, source, segment) as f64;
         let states = (self.archive.worth() - known_worth).max(0.0);
-        let is_worth_going_on = family
-            .is_some_and(|it| it != Family::Situations && (it != Family::Edges || !is_trickle));
+        let is_worth_going_on = family.is_some_and(|it| {
+            it != Family::Situations
+                && (!matches!(it, Family::Edges | Family::Bytecode) || !is_trickle)
+        });
         News { gain: SITE_WORTH * sites + states, is_worth_going_on }
     }
 

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use elsewhen_faults::{Action, CallKind, FaultKind, SinceStart};
 use elsewhen_world::{Occurrence, SiteKind, Situation, Timeline};
 use rand::Rng;
-use rand::seq::SliceRandom;
+use rand::seq::{IndexedRandom, SliceRandom};
 use rand_pcg::Pcg64Mcg;
 use serde::{Deserialize, Serialize};
 
-use super::arm::{Aim, SiteClass, is_redundant};
+use super::arm::{SiteClass, is_redundant};
 
 /// For each class, in steady running and after faults.
 const SITES_MAX: usize = 4_096;
@@ -85,6 +85,19 @@ impl Site {
     }
 }
 
+/// A crash on the disk leaves another state at each site. What an absence does depends more on the
+/// node's role and on the settings than on the exact call.
+fn typical_share((class, is_nested): Group, action: Option<Action>) -> f64 {
+    match (class, action) {
+        _ if is_nested => 0.0,
+        (SiteClass::Network, Some(Action::Single(FaultKind::Reset))) => 0.2,
+        (SiteClass::Network, _) => 0.8,
+        (SiteClass::Disk, Some(Action::Single(FaultKind::Kill | FaultKind::Power))) => 0.1,
+        (SiteClass::Disk, _) => 0.4,
+        _ => 0.0,
+    }
+}
+
 impl Sites {
     /// Says whether the site is new.
     pub fn add(&mut self, way: Way, situation: Situation, random: &mut Pcg64Mcg) -> bool {
@@ -116,16 +129,6 @@ impl Sites {
         self.0.get(&group).into_iter().flatten()
     }
 
-    /// Counts the aim's sites that are untried, and all of them. `None` if it has none.
-    pub fn progress(&self, Aim { action, class, is_nested }: Aim) -> Option<(usize, usize)> {
-        let is_untried = |&(&(code, ..), site): &(&Name, &Site)| {
-            site.tries_of(Some(action)) == 0
-                && !is_redundant(action, site.ways[0].occurrence.kind)
-                && !self.is_usual((class, is_nested), code)
-        };
-        self.0.get(&(class, is_nested)).map(|it| (it.iter().filter(is_untried).count(), it.len()))
-    }
-
     /// Whether code that was seen after a fault runs without one too.
     fn is_usual(&self, (class, is_nested): Group, code: u64) -> bool {
         let steady = self.0.get(&(class, false)).filter(|_| is_nested);
@@ -133,15 +136,43 @@ impl Sites {
         steady.is_some_and(|sites| names.iter().any(|name| sites.contains_key(name)))
     }
 
-    /// Gives the ways to the site with the fewest tries of this action. Among those, code that runs only after
-    /// faults comes first. Files and ports take turns, so that one cannot flood the queue, and rare
-    /// sites go before the common ones that chance would hit.
+    /// Gives the ways to a site, and counts a try there.
     pub fn pick(
         &mut self,
         group: Group,
         action: Option<Action>,
         random: &mut Pcg64Mcg,
     ) -> Option<Vec<Way>> {
+        let name = match random.random_bool(typical_share(group, action)) {
+            true => self.typical(group, action, random),
+            false => self.least_tried(group, action, random),
+        }?;
+        let site = self.0.get_mut(&group)?.get_mut(&name)?;
+        site.raise_tries(action, site.tries_of(action) + 1);
+        Some(site.ways.clone())
+    }
+
+    /// A common site is there in every boot, and so under each of the varied settings.
+    fn typical(&self, group: Group, action: Option<Action>, random: &mut Pcg64Mcg) -> Option<Name> {
+        let weight = |&(&(.., is_hub), site): &(&Name, &Site)| {
+            let is_redundant =
+                action.is_some_and(|it| is_redundant(it, site.ways[0].occurrence.kind));
+            let factor = if is_hub { HUB_FACTOR } else { 1.0 }
+                / if is_redundant { REDUNDANCY_FACTOR } else { 1.0 };
+            factor * f64::from(site.sightings).powi(2)
+        };
+        Vec::from_iter(self.of(group)).choose_weighted(random, weight).ok().map(|it| *it.0)
+    }
+
+    /// The site with the fewest tries of this action. Among those, code that runs only after
+    /// faults comes first. Files and ports take turns, so that one cannot flood the queue, and rare
+    /// sites go before the common ones that chance would hit.
+    fn least_tried(
+        &self,
+        group: Group,
+        action: Option<Action>,
+        random: &mut Pcg64Mcg,
+    ) -> Option<Name> {
         let mut object_tries = BTreeMap::<u64, u32>::new();
         for (_, site) in self.of(group) {
             *object_tries.entry(site.ways[0].occurrence.object).or_default() +=
@@ -156,7 +187,7 @@ impl Sites {
                 false if is_hub => HUB_FACTOR,
                 false => 1.0,
             };
-            let commonness = f64::from(site.sightings).powf(0.4);
+            let commonness = f64::from(site.sightings).powf(0.25);
             let mut round = f64::from(site.tries_of(action)) * commonness / importance;
             round += if self.is_usual(group, code) { 0.5 } else { 0.0 };
             if action.is_some_and(|action| is_redundant(action, kind)) {
@@ -167,11 +198,9 @@ impl Sites {
             (round, crowding * commonness * random.random_range(0.5..1.0) / importance)
         };
         let ranked = self.of(group).zip(self.of(group).map(rank));
-        let ((&name, _), _) =
-            ranked.min_by(|(_, a), (_, b)| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)))?;
-        let site = self.0.get_mut(&group)?.get_mut(&name)?;
-        site.raise_tries(action, site.tries_of(action) + 1);
-        Some(site.ways.clone())
+        ranked
+            .min_by(|(_, a), (_, b)| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)))
+            .map(|it| *it.0.0)
     }
 
     /// Takes in another shard's sites and tries.
@@ -229,7 +258,15 @@ mod tests {
             sites.add(way(site, 0), Situation::Steady, random);
         }
         let mut picked = Vec::from_iter((0..10).map(|_| {
-            sites.pick((SiteClass::Disk, false), KILL, random).unwrap()[0].occurrence.site
+            let name = sites.least_tried((SiteClass::Disk, false), KILL, random).unwrap();
+            sites
+                .0
+                .get_mut(&(SiteClass::Disk, false))
+                .unwrap()
+                .get_mut(&name)
+                .unwrap()
+                .raise_tries(KILL, 1);
+            name.0
         }));
         assert_eq!((picked[0], sites.counts()), (0, (10, 10)));
         picked.sort();

@@ -69,6 +69,8 @@ pub enum Goal {
     Point(Point),
     /// At this time, or once the timeline has cost about this much.
     Time(u64, u64),
+    /// Just after the cluster has become ready.
+    Ready,
     /// After about this much more.
     Effort(u64),
     /// Soon after this failure has shown, and at this time at the latest.

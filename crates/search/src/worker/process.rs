@@ -171,6 +171,7 @@ fn run(simulation: &mut Simulation, goal: &Goal) -> Result<Segment, WorldError> 
             Goal::Point(point) => *point,
             Goal::Time(end_ns, most) if now_ns >= *end_ns || effort >= *most => break,
             Goal::Time(end_ns, _) => Point::at(now_ns.saturating_add(slice_ns).min(*end_ns)),
+            Goal::Ready if simulation.ready_ns().is_some() => break,
             Goal::Effort(more) if effort - start_effort >= *more => break,
             Goal::Recurrence(failure, last_ns)
                 if simulation.shows(&failure.name, &failure.sighting) || now_ns >= *last_ns =>

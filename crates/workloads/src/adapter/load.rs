@@ -9,6 +9,7 @@ use std::time::Duration;
 use rand::Rng;
 use tokio::time::Instant;
 
+use super::operations::Mix;
 use crate::common::dice;
 
 const PERIOD_SECONDS: RangeInclusive<f64> = 1.0..=8.0;
@@ -16,6 +17,7 @@ const PERIOD_SECONDS: RangeInclusive<f64> = 1.0..=8.0;
 const BURST_OPERATIONS: RangeInclusive<f64> = 2.0..=32.0;
 /// The share of operations that only read, which each period picks one of.
 const READ_SHARES: [f64; 5] = [0.05, 0.25, 0.5, 0.5, 0.9];
+const KEY_TURNOVERS: [u32; 3] = [1, 1, 5];
 
 #[derive(Clone, Copy)]
 pub struct Load {
@@ -23,7 +25,7 @@ pub struct Load {
     pub end: Instant,
     /// The clients with a lower number than this are at work.
     pub clients: usize,
-    pub read_share: f64,
+    pub mix: Mix,
     /// How many operations a client performs at each beat.
     pub burst: u32,
     beat: Duration,
@@ -43,7 +45,9 @@ impl Load {
         let beat = Duration::from_secs(1) * clients * burst / rate;
         let (start, length) = (Instant::now(), Duration::from_secs_f64(scaled(PERIOD_SECONDS)));
         let read_share = READ_SHARES[dice().random_range(0..READ_SHARES.len())];
-        Self { start, end: start + length, clients: clients as usize, read_share, burst, beat }
+        let key_turnover = KEY_TURNOVERS[dice().random_range(0..KEY_TURNOVERS.len())];
+        let mix = Mix { read_share, key_turnover };
+        Self { start, end: start + length, clients: clients as usize, mix, burst, beat }
     }
 
     /// Clients share their beats, so that their operations overlap even at a low rate.

@@ -1,6 +1,7 @@
 //! A workload for any system. The user's adapter only connects and performs operations, and this
 //! draws them, runs the clients, gives up on slow ones and records the history.
 
+mod client;
 mod load;
 mod operations;
 mod program;
@@ -11,24 +12,19 @@ use std::ops::RangeInclusive;
 use std::rc::Rc;
 use std::time::Duration;
 
-use rand::Rng;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::Instant;
 
+use self::client::Client;
 use self::load::Load;
-use self::operations::{Model, Operations};
-use self::program::{Answer, Ending, Program, Request};
+use self::operations::Model;
+use self::program::{Answer, Request};
 use crate::WorkloadError;
-use crate::common::history::{End, History, Process};
+use crate::common::final_reads::FinalReads;
+use crate::common::history::History;
+use crate::common::run_tasks;
 use crate::common::sdk::Sdk;
-use crate::common::{Endless, dice, run_tasks};
 
 const CLIENTS_MAX: u32 = 256;
-/// A program's start and its setup may take far longer than an operation.
-const SETUP_PATIENCE: Duration = Duration::from_secs(30);
-const SETUP_PAUSE: Duration = Duration::from_millis(250);
-/// A client that has met an error waits up to this long, so that an outage makes few operations.
-const BACKOFF_MAX: Duration = Duration::from_secs(1);
-const ERRORS_PER_WRITE: u64 = 4;
 const ERRORS_LOGGED_MAX: usize = 100;
 
 #[derive(Debug, clap::Args)]
@@ -54,6 +50,13 @@ pub struct Options {
     argv: Vec<String>,
 }
 
+impl Options {
+    /// With none named, the adapter knows its one server itself.
+    fn endpoint_count(&self) -> usize {
+        self.endpoints.len().max(1)
+    }
+}
+
 fn range(text: &str) -> Result<RangeInclusive<u32>, String> {
     let (low, high) = text.split_once("..").unwrap_or((text, text));
     match (low.parse(), high.parse()) {
@@ -67,6 +70,9 @@ struct Shared {
     options: Options,
     load: Cell<Load>,
     logged_errors: RefCell<BTreeSet<String>>,
+    /// The endpoints at which an operation has succeeded.
+    served: RefCell<BTreeSet<usize>>,
+    final_reads: FinalReads,
 }
 
 impl Shared {
@@ -92,114 +98,21 @@ impl Shared {
     }
 }
 
-struct Client {
-    shared: Rc<Shared>,
-    number: usize,
-    program: Option<Program>,
-    /// It starts with the endpoint of its own number, and later with any.
-    has_started: bool,
-}
-
 pub fn run(options: Options, mut sdk: Sdk, history: &History) -> Result<(), WorkloadError> {
     run_tasks(async |tasks| {
         let load = Cell::new(Load::draw(&options.clients, options.rate));
-        let shared = Rc::new(Shared { options, load, logged_errors: RefCell::default() });
-        let client = |number| Client {
-            shared: Rc::clone(&shared),
-            number,
-            program: None,
-            has_started: false,
-        };
-        let mut clients: Vec<_> = (0..*shared.options.clients.end() as usize).map(client).collect();
-        let setup = shared.options.model.setup();
-        while clients[0].ask(&setup, SETUP_PATIENCE).await?.is_none_or(|it| it.ending != Ending::Ok)
-        {
-            clients[0].program = None;
-            sleep(SETUP_PAUSE).await;
-        }
+        let (count, (logged_errors, served)) =
+            (*options.clients.end() as usize, Default::default());
+        let final_reads = FinalReads::new(count.min(options.endpoint_count()));
+        let shared = Rc::new(Shared { options, load, logged_errors, served, final_reads });
+        let mut clients = Vec::from_iter(
+            (0..count).map(|number| Client::new(&shared, number, history.process())),
+        );
+        clients[0].set_up().await?;
         sdk.setup_complete()?;
         for client in clients {
-            tasks.spawn_local(client.run(history.process()));
+            tasks.spawn_local(client.run());
         }
         Ok(())
     })
-}
-
-impl Client {
-    async fn ask(
-        &mut self,
-        request: &Request,
-        mut patience: Duration,
-    ) -> Result<Option<Answer>, WorkloadError> {
-        let Options { argv, endpoints, .. } = &self.shared.options;
-        let program = match &mut self.program {
-            Some(program) => program,
-            absent => {
-                let is_again = std::mem::replace(&mut self.has_started, true);
-                let index = if is_again { dice().random::<u32>() as usize } else { self.number };
-                let endpoint = index.checked_rem(endpoints.len()).map(|index| &endpoints[index]);
-                // The program's own start must not use up the operation's time.
-                patience *= 2;
-                absent.insert(Program::start(argv, self.number, endpoint)?)
-            }
-        };
-        let answer = program.ask(request, patience).await?;
-        self.shared.log(request, answer.as_ref());
-        if answer.is_none() {
-            self.program = None;
-        }
-        Ok(answer)
-    }
-
-    async fn run(mut self, mut process: Process) -> Endless {
-        let (mut operations, mut last_end) = (Operations::new(self.shared.options.model), None);
-        let mut errors_in_a_row = 0;
-        loop {
-            let load = self.shared.load();
-            let beat = load.next_beat(last_end.replace(load.end) != Some(load.end));
-            if self.number >= load.clients || beat >= load.end {
-                sleep_until(load.end).await;
-                continue;
-            }
-            sleep_until(beat).await;
-            // Only a write that is tried and fails shows that the system has not recovered.
-            let (mut reads, read_share) = match errors_in_a_row {
-                0 => (Vec::new(), load.read_share),
-                count if count % ERRORS_PER_WRITE == 0 => (Vec::new(), 0.0),
-                _ => (operations.reads(&process), load.read_share),
-            };
-            for _ in 0..reads.len() + load.burst as usize {
-                let request = reads.pop().unwrap_or_else(|| operations.draw(&process, read_share));
-                let is_served = self.perform(request, &mut operations, &mut process).await?;
-                errors_in_a_row = if is_served { 0 } else { errors_in_a_row + 1 };
-                if !is_served {
-                    sleep(BACKOFF_MAX.mul_f64(dice().random())).await;
-                    break;
-                }
-            }
-        }
-    }
-
-    /// Says whether the system answered with no error. A `cas` that finds another value is none.
-    async fn perform(
-        &mut self,
-        request: Request,
-        operations: &mut Operations,
-        process: &mut Process,
-    ) -> Result<bool, WorkloadError> {
-        let f = request.f;
-        process.key = request.key;
-        process.invoke(f, &request.value)?;
-        let answer = self.ask(&request, self.shared.options.timeout).await?;
-        let is_definite = answer.as_ref().is_some_and(|it| it.ending != Ending::Info);
-        let has_no_error = is_definite && answer.as_ref().is_some_and(|it| it.error.is_null());
-        let end = match answer {
-            Some(Answer { ending: Ending::Ok, value, .. }) => {
-                End::Done(operations.result(request, value))
-            }
-            _ if is_definite || request.only_reads() => End::Failed,
-            _ => End::Unknown,
-        };
-        process.end(f, end).map(|()| has_no_error)
-    }
 }

@@ -36,6 +36,17 @@ pub enum Model {
     Log,
 }
 
+#[derive(Clone, Copy)]
+pub struct Mix {
+    pub read_share: f64,
+    /// The keys of transactions slide on this many times as fast, so more writes make a new key.
+    pub key_turnover: u32,
+}
+
+impl Mix {
+    pub const WRITES: Self = Self { read_share: 0.0, key_turnover: 1 };
+}
+
 /// One client's source of operations.
 pub struct Operations {
     model: Model,
@@ -68,7 +79,8 @@ impl Operations {
         Self { model, known: BTreeMap::new() }
     }
 
-    pub fn draw(&self, process: &Process, read_share: f64) -> Request {
+    pub fn draw(&self, process: &Process, mix: Mix) -> Request {
+        let read_share = mix.read_share;
         let (reads, reads_all) =
             (dice().random_bool(read_share), dice().random_bool(read_share * WHOLE_READ_FACTOR));
         let (key, either) = (dice().random_range(0..KEYS), dice().random::<bool>());
@@ -88,8 +100,8 @@ impl Operations {
             Model::Counter | Model::Bank if reads => request("read", None, Value::Null),
             Model::Counter => request("add", None, json!(dice().random_range(1..=5))),
             Model::Bank => request("transfer", None, transfer()),
-            Model::ListAppend => request("txn", None, transaction("append", process, read_share)),
-            Model::RwRegister => request("txn", None, transaction("w", process, read_share)),
+            Model::ListAppend => request("txn", None, transaction("append", process, mix)),
+            Model::RwRegister => request("txn", None, transaction("w", process, mix)),
             Model::LongFork => request("txn", None, fork_step(process, reads)),
             Model::Queue if reads_all => request("drain", None, Value::Null),
             Model::Queue if reads => request("dequeue", None, Value::Null),
@@ -145,9 +157,9 @@ fn transfer() -> Value {
     json!({"from": from, "to": to, "amount": dice().random_range(1..=20)})
 }
 
-fn transaction(write: &str, process: &Process, read_share: f64) -> Value {
+fn transaction(write: &str, process: &Process, Mix { read_share, key_turnover }: Mix) -> Value {
     let step = |_| {
-        let value = process.unique();
+        let value = (1..key_turnover).fold(process.unique(), |_, _| process.unique());
         let key = value / VALUES_PER_KEY + dice().random_range(0..KEYS_IN_USE);
         if dice().random_bool(read_share) {
             json!(["r", key, null])

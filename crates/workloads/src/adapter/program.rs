@@ -12,7 +12,7 @@ use crate::WorkloadError;
 
 const QUOTED_CHARS_MAX: usize = 200;
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Request {
     pub f: &'static str,
     pub key: Option<u64>,

@@ -1,6 +1,7 @@
 //! What all workloads use.
 
 pub mod address;
+pub mod final_reads;
 pub mod history;
 pub mod pace;
 pub mod sdk;

@@ -20,6 +20,8 @@ pub struct Client {
     pub roams: bool,
     /// The last request met a member that is in trouble.
     pub is_failing: bool,
+    /// It makes the final reads, for which the others wait.
+    pub goes_first: bool,
     connections: Vec<Option<Connection>>,
     requests: u64,
 }
@@ -34,11 +36,23 @@ impl Client {
         let connections: Vec<_> = shared.members.iter().map(|_| None).collect();
         let (shared, process, member) =
             (shared.clone(), history.process(), member % connections.len());
-        Self { shared, process, member, roams, is_failing: false, connections, requests: 0 }
+        Self {
+            shared,
+            process,
+            member,
+            roams,
+            is_failing: false,
+            goes_first: false,
+            connections,
+            requests: 0,
+        }
     }
 
     /// Returns `None` if there is no answer.
     pub async fn send(&mut self, request: &Request) -> Result<Option<Answer>, WorkloadError> {
+        if !self.goes_first {
+            self.shared.final_reads.give_way().await;
+        }
         if self.roams && self.requests >= REQUESTS_PER_VISIT {
             (self.member, self.requests) = ((self.member + 1) % self.connections.len(), 0);
         }

@@ -24,6 +24,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::WorkloadError;
 use crate::common::address::Address;
+use crate::common::final_reads::FinalReads;
 use crate::common::history::History;
 use crate::common::pace::Load;
 use crate::common::sdk::Sdk;
@@ -79,6 +80,7 @@ struct Shared {
     /// The members whose last request failed.
     troubled: RefCell<BTreeSet<usize>>,
     member_is_back: Notify,
+    final_reads: FinalReads,
 }
 
 impl Shared {
@@ -100,6 +102,7 @@ impl Shared {
             compacted,
             troubled: RefCell::default(),
             member_is_back: Notify::new(),
+            final_reads: FinalReads::new(1),
         }))
     }
 
@@ -136,6 +139,7 @@ pub fn run(options: Options, sdk: Sdk, history: &History) -> Result<(), Workload
         }
         tasks.spawn_local(upkeep::compact(client(0, true)));
         tasks.spawn_local(upkeep::keep_comparing(client(0, false)));
+        tasks.spawn_local(upkeep::read_at_end(client(0, false)));
         Ok(())
     })
 }

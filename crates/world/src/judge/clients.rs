@@ -32,10 +32,10 @@ fn are_refused(evidence: &Evidence, status: Status, now_ns: u64) -> bool {
 
 /// Whether more time may show that clients are served, or what they then read.
 pub fn awaits_clients(evidence: &Evidence, status: Status, now_ns: u64) -> bool {
-    let healed_ns = status.faults_end_ns();
+    let over_ns = status.faults_end_ns().max(status.phases().planned_end_ns());
     let has_yet_to_look =
-        |it: Latest| [it.read_ns, it.write_ns].into_iter().flatten().any(|ns| ns < healed_ns);
-    let is_looking = status.phases().has_ended_early() && now_ns < healed_ns + LOOKING_NS;
+        |it: Latest| [it.read_ns, it.write_ns].into_iter().flatten().any(|ns| ns < over_ns);
+    let is_looking = status.phases().has_ended_early() && now_ns < over_ns + LOOKING_NS;
     !status.has_active_fault()
         && (is_looking && evidence.histories().latest().any(has_yet_to_look)
             || are_refused(evidence, status, now_ns))

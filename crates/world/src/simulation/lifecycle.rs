@@ -42,6 +42,7 @@ impl Simulation<'_> {
         self.injector.disarm(|fault| fault.at_boot, &mut self.nodes);
         self.injector.schedule(&self.cursor.timeline().faults, 0, SinceStart(now_ns));
         self.schedule_episode_end();
+        self.announce_quiet();
         self.drivers.composer.schedule(now_ns);
         if !self.has_script() {
             self.recovery.schedule_first_probe(&self.phases, now_ns);
@@ -67,7 +68,19 @@ impl Simulation<'_> {
             self.phases.end_early(now_ns);
             self.injector.suspend_until(u64::MAX);
             self.recovery.probe_by(now_ns);
+            self.announce_quiet();
         }
+    }
+
+    /// The project's fixed faults may reach into the quiet end, but none starts after an episode.
+    fn announce_quiet(&mut self) {
+        let Some(ready_ns) = self.ready_ns() else { return };
+        let planned = self.cursor.timeline().faults.iter();
+        let fixed = planned.filter(|fault| fault.fixed && !self.phases.has_ended_early());
+        let ends = fixed.map(|fault| fault.end_ns.since_start(ready_ns).0);
+        let from_ns = self.phases.quiet_from_ns().max(self.injector.last_end_ns());
+        let from_ns = ends.fold(from_ns, u64::max);
+        self.nodes.kernel_mut().announce_quiet(from_ns);
     }
 
     /// A script's own steps say what must recover, and when the timeline ends.
@@ -296,6 +309,7 @@ impl Simulation<'_> {
         }
         let quiet_from_ns = self.phases.quiet_from_ns();
         let started = self.injector.start(fault, quiet_from_ns, &self.supervisor, &mut self.nodes);
+        self.announce_quiet();
         let Some((number, victims)) = started else { return Ok(()) };
         for node in victims {
             let container = self.supervisor.container(node);

@@ -76,7 +76,7 @@ pub fn keys(kind: FaultKind) -> Vec<&'static str> {
         FaultKind::Bandwidth => &["rate"],
         FaultKind::Stop => &["grace"],
         FaultKind::Pause => &["catch_up"],
-        FaultKind::ThreadPause => &["instructions"],
+        FaultKind::ThreadPause => &["instructions", "probability", "delay"],
         FaultKind::Throttle => &["speed"],
         FaultKind::Memory => &["limit", "headroom", "kills"],
         FaultKind::DiskSlow => &["path", "operations", "delay", "stall"],

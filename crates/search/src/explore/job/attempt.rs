@@ -18,13 +18,15 @@ use crate::worker::{Goal, Halt, Segment, Worker};
 use crate::{Ending, Sample, experiments};
 
 /// A long timeline leaves a snapshot behind each time it has run for the cost of this many.
-const FORKS_PER_CHECKPOINT: u64 = 16;
+const FORKS_PER_CHECKPOINT: u64 = 8;
 /// An episode leaves one at its turn if the way there cost more than this many.
 const FORKS_PER_REPLAY: u64 = 4;
 /// A timeline that has taken more, about a second of a core, ends as soon as it has a new failure.
 const COSTLY_EFFORT: u64 = 1_000_000_000;
 /// How much later than planned an episode's faults may end, before it is given up.
 const LATENESS_NS: u64 = 1_000_000_000;
+const EXTENSIONS_MAX: u32 = 4;
+const EXTENSION_NS: u64 = 500_000_000;
 /// An episode that is slow to settle gets this many times its cost, if that is a known failure.
 const SETTLING_FACTOR: u64 = 4;
 
@@ -46,8 +48,8 @@ pub enum Span {
 }
 
 impl Span {
-    pub fn episode(random: &mut Pcg64Mcg) -> Self {
-        Self::Episode { tail_ns: episode::tail_ns(random), lot: random.random() }
+    pub fn episode(timeline: &Timeline, random: &mut Pcg64Mcg) -> Self {
+        Self::Episode { tail_ns: episode::tail_ns(timeline, random), lot: random.random() }
     }
 }
 
@@ -266,22 +268,19 @@ impl Job<'_> {
         attempt: &mut Attempt,
         effort_max: u64,
     ) -> Result<Segment, Halt> {
-        let mut step = FORKS_PER_CHECKPOINT * self.shared.lock().guide.fork_effort();
+        let mut segment = self.advance(worker, attempt, Goal::Ready)?;
+        let mut cost = segment.effort;
         loop {
-            let segment =
-                self.advance(worker, attempt, Goal::Effort(step.min(effort_max).max(1)))?;
-            let is_far_enough =
-                segment.ready_ns.is_some() && segment.effort - segment.boot_effort >= effort_max;
-            let has_failed = segment.has_own_failure
-                && segment.ready_ns.is_some()
-                && segment.effort > COSTLY_EFFORT;
-            if segment.is_over || is_far_enough || has_failed {
+            let has_failed = segment.has_own_failure && segment.effort > COSTLY_EFFORT;
+            if segment.is_over || segment.effort - segment.boot_effort >= effort_max || has_failed {
                 return Ok(segment);
-            } else if segment.ready_ns.is_some() {
-                self.snapshots.park(worker, &attempt.open, &segment, step)?;
-                step = FORKS_PER_CHECKPOINT
-                    * fork_effort(segment.boot_effort).max(segment.effort >> 10);
             }
+            let fork = fork_effort(segment.boot_effort);
+            if cost >= FORKS_PER_REPLAY * fork {
+                self.snapshots.park(worker, &attempt.open, &segment, cost)?;
+            }
+            cost = FORKS_PER_CHECKPOINT * fork.max(segment.effort >> 9);
+            segment = self.advance(worker, attempt, Goal::Effort(cost.min(effort_max)))?;
         }
     }
 
@@ -301,8 +300,8 @@ impl Job<'_> {
         if replayed > FORKS_PER_REPLAY * step && !segment.is_over {
             self.snapshots.park(worker, &attempt.open, &segment, replayed)?;
         }
-        while segment.ready_ns.is_none() && !segment.is_over {
-            segment = self.advance(worker, attempt, Goal::Effort(step))?;
+        if segment.ready_ns.is_none() {
+            segment = self.advance(worker, attempt, Goal::Ready)?;
         }
         let planned = attempt
             .timeline
@@ -320,15 +319,27 @@ impl Job<'_> {
             segment.effort + self.shared.lock().guide.timeline_effort().max(COSTLY_EFFORT) / 2;
         let is_held = |fault: &Fault| fault.effect.kind() == FaultKind::ThreadPause;
         let most = if attempt.timeline.faults.iter().any(is_held) { most } else { u64::MAX };
+        let is_pause = |fault: &&Fault| fault.effect.kind() == FaultKind::Pause && !fault.fixed;
+        let pause_end_ns = attempt.timeline.faults.iter().rfind(is_pause).map(|it| it.end_ns);
+        if let (Some(waking), Some(pause_end_ns), Some(ready_ns)) =
+            (attempt.waking.take(), pause_end_ns, segment.ready_ns)
+        {
+            segment = self.advance(
+                worker,
+                attempt,
+                Goal::Time(pause_end_ns.since_start(ready_ns).0, most),
+            )?;
+            if let Some(span_ns) = segment.waking_ns.clone().filter(|_| segment.effort < most) {
+                segment = self.advance(worker, attempt, Goal::Point(Point::at(span_ns.start)))?;
+                let snapshot = self.snapshots.park(worker, &attempt.open, &segment, 0)?;
+                *waking =
+                    Some(Waking { snapshot, awake_ns: span_ns.end, reactions: attempt.lines })
+                        .filter(|_| !segment.is_over);
+            }
+        }
         segment = self.advance(worker, attempt, Goal::Time(end_ns, most))?;
         if segment.point.time_ns < end_ns {
             return Ok((segment, false));
-        }
-        if let (Some(waking), Some(span_ns)) = (attempt.waking.take(), segment.waking_ns.clone()) {
-            segment = self.advance(worker, attempt, Goal::Point(Point::at(span_ns.start)))?;
-            let snapshot = self.snapshots.park(worker, &attempt.open, &segment, 0)?;
-            *waking = Some(Waking { snapshot, awake_ns: span_ns.end, reactions: attempt.lines })
-                .filter(|_| !segment.is_over);
         }
         let checks = segment.checks;
         let mut until_ns = segment.point.time_ns + tail_ns;
@@ -339,6 +350,14 @@ impl Job<'_> {
                 None if until_ns > end_ns + LATENESS_NS => return Ok((segment, false)),
                 None => until_ns += LATENESS_NS / 4,
             }
+        }
+        // A recovery that shows something new is followed to its end, for the sites in it.
+        for _ in 0..EXTENSIONS_MAX {
+            if !attempt.has_news || segment.is_over || segment.has_own_failure {
+                break;
+            }
+            let until_ns = segment.point.time_ns + tail_ns.max(EXTENSION_NS);
+            segment = self.advance(worker, attempt, Goal::Point(Point::at(until_ns)))?;
         }
         // A test that has yet to say anything must finish. One that checks as it goes gets to finish in
         // as many episodes as keeps the cost of the two sorts alike.

@@ -96,7 +96,7 @@ impl<'a> Job<'a> {
         let (seed, duration_ns) = (episode::seed(random), self.search.strategy.duration_ns());
         let mut timeline = crate::Strategy::seeded(&self.search.setup.project, seed, duration_ns);
         timeline.faults.retain(|fault| fault.fixed);
-        let effort = self.shared.lock().guide.timeline_effort() >> random.random_range(1..=4);
+        let effort = self.shared.lock().guide.timeline_effort() >> random.random_range(2..=5);
         self.run_from_scratch(
             root,
             Attempt::new(ticket, timeline.into(), Source::Episode(0), Span::AfterBoot(effort)),

@@ -80,8 +80,9 @@ impl Job<'_> {
         random: &mut Pcg64Mcg,
     ) -> Result<(), Halt> {
         let snapshot = self.reach(root, &visit.timeline, visit.point)?;
-        let (budget, whole_effort) =
-            ((1 + VISIT_EFFORT_FACTOR) * self.effort, self.shared.lock().guide.timeline_effort());
+        let whole_effort = self.shared.lock().guide.timeline_effort();
+        let budget = self.effort
+            + (VISIT_EFFORT_FACTOR * self.effort).min(whole_effort.max(COSTLY_EFFORT) / 4);
         while self.effort <= budget
             && !snapshot.is_over
             && let Some(ticket) = self.ticket()
@@ -90,7 +91,7 @@ impl Job<'_> {
             let halvings =
                 random.random_range(0..=HALVINGS_MAX) + 2 * u32::from(whole_effort > COSTLY_EFFORT);
             let span = match has_faults {
-                true => Span::episode(random),
+                true => Span::episode(&timeline, random),
                 // Some properties are only checked at the end, so some branches go all the way.
                 false if halvings == 0 => Span::Whole,
                 false => Span::Stretch(Goal::Effort(
@@ -126,9 +127,9 @@ impl Job<'_> {
             ticket,
             timeline.clone(),
             Source::Episode(way.depth + 1),
-            Span::episode(random),
+            Span::episode(&timeline, random),
         );
-        if action.kinds().contains(&FaultKind::Pause) {
+        if matches!(action, Action::Single(FaultKind::Pause) | Action::DelayAndPause) {
             attempt.waking = Some(&mut waking);
         }
         self.run_from(root, &snapshot, attempt)?;
@@ -149,8 +150,8 @@ impl Job<'_> {
             snapshot.branch(project, &way.timeline, episode::seed(random), |future, _| {
                 future.sequence(node, 0)
             });
-        let attempt =
-            Attempt::new(ticket, timeline.into(), Source::Episode(1), Span::episode(random));
+        let span = Span::episode(&timeline, random);
+        let attempt = Attempt::new(ticket, timeline.into(), Source::Episode(1), span);
         self.run_from(root, &snapshot, attempt).map(drop)
     }
 

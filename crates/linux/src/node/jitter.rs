@@ -1,0 +1,91 @@
+//! Short holds of threads, soon after their calls on the disk or the network.
+//!
+//! A race mostly opens just after such a call. As in swarm testing only some sites get holds, so
+//! that the other threads can do a whole piece of work in one. Each of those sites gets about the same
+//! share of the time, so a rare one is held as often as it can be and a hot one seldom.
+
+use std::ops::RangeInclusive;
+
+use elsewhen_faults::{Jitter, Odds};
+use elsewhen_random::Stream;
+use rand::Rng;
+use rustc_hash::FxHashMap;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::Node;
+use super::style::scaled;
+use crate::base::id::{FaultId, Pid};
+
+/// A hold begins about 2 to the power of one of these instructions after the call.
+const OFFSET_EXPONENTS: RangeInclusive<u32> = 4..=15;
+/// The shortest hold is this many halvings of the longest.
+const HALVINGS_MAX: u32 = 4;
+/// A program may name a new file in every call.
+const SITES_MAX: usize = 20_000;
+
+pub(super) struct Jittering {
+    pub fault: FaultId,
+    settings: Jitter,
+    /// It decides which sites get holds.
+    salt: u64,
+    /// When each of those was last reached.
+    reached_ns: FxHashMap<u64, u64>,
+    due: FxHashMap<Pid, Hold>,
+}
+
+#[derive(Clone, Copy)]
+struct Hold {
+    instructions_left: u64,
+    length_ns: u64,
+}
+
+impl Jittering {
+    pub fn new(fault: FaultId, settings: Jitter, random: &mut Stream) -> Self {
+        let (reached_ns, due) = Default::default();
+        Self { fault, settings, salt: random.random(), reached_ns, due }
+    }
+
+    fn meet(&mut self, tid: Pid, site: u64, now_ns: u64, random: &mut Stream) {
+        let Jitter { odds: Odds(ppm), delay_ns_max } = self.settings;
+        let lot = xxh3_64_with_seed(&site.to_le_bytes(), self.salt) % u64::from(Odds::CERTAIN.0);
+        if lot >= ppm.into() || self.reached_ns.len() == SITES_MAX {
+            return;
+        }
+        let gap_ns = self.reached_ns.insert(site, now_ns).map_or(u64::MAX, |ns| now_ns - ns);
+        let longest_ns = delay_ns_max >> random.random_range(0..HALVINGS_MAX);
+        let length_ns = random.random_range(longest_ns / 2..=longest_ns);
+        if random.random_range(0..=2 * length_ns) < gap_ns {
+            let instructions_left = scaled(random, OFFSET_EXPONENTS);
+            self.due.entry(tid).or_insert(Hold { instructions_left, length_ns });
+        }
+    }
+
+    /// How many instructions the thread may run before its next hold.
+    pub fn allowance(&self, tid: Pid) -> u64 {
+        self.due.get(&tid).map_or(u64::MAX, |hold| hold.instructions_left)
+    }
+
+    pub fn count(&mut self, tid: Pid, instructions: u64) {
+        if let Some(Hold { instructions_left: left, .. }) = self.due.get_mut(&tid) {
+            *left = left.saturating_sub(instructions);
+        }
+    }
+
+    /// The length of a hold that begins now.
+    pub fn take_hold(&mut self, tid: Pid) -> Option<u64> {
+        (self.allowance(tid) == 0).then(|| self.due.remove(&tid))?.map(|hold| hold.length_ns)
+    }
+}
+
+impl Node {
+    pub fn has_jitter(&self) -> bool {
+        self.queue.jitter.is_some()
+    }
+
+    /// A call of the thread's has just succeeded at this site.
+    pub fn jitter_after(&mut self, tid: Pid, site: u64) {
+        if let Some(jitter) = &mut self.queue.jitter {
+            jitter.meet(tid, site, self.time_ns, &mut self.schedule);
+        }
+    }
+}
