@@ -41,7 +41,7 @@ impl Effect {
                 within("catch_up_ns", *catch_up_ns, Parameter::CatchUpNs)
             }
             Self::Stop { grace_ns, .. } => within("grace_ns", *grace_ns, Parameter::GraceNs),
-            Self::ThreadPause { jitter: Some(Jitter { odds, delay_ns_max }), .. } => {
+            Self::ThreadPause { jitter: Some(Jitter { odds, delay_ns_max, .. }), .. } => {
                 within("odds", odds.0, Parameter::ProbabilityPpm)?;
                 within("delay_ns_max", *delay_ns_max, Parameter::DelayNs)
             }

@@ -48,12 +48,19 @@ impl Display for Effect {
             }
             Self::Power { .. } => write!(f, "cut on {nodes}"),
             Self::Command { command, .. } => write!(f, "on {nodes}: {}", command.run),
-            Self::ThreadPause { jitter: Some(Jitter { odds, delay_ns_max }), .. } => {
-                let (share, longest) = (Unit::PartsPerMillion.show(odds.0), time(*delay_ns_max));
-                write!(
-                    f,
-                    "on {nodes}: threads freeze for up to {longest}, at {share} of the places where they use the disk or the network"
-                )
+            Self::ThreadPause {
+                jitter: Some(Jitter { odds, delay_ns_max, addresses }), ..
+            } => {
+                write!(f, "on {nodes}: threads freeze for up to {}, at ", time(*delay_ns_max))?;
+                match addresses.len() {
+                    0 => write!(
+                        f,
+                        "{} of the places where they use the disk or the network",
+                        Unit::PartsPerMillion.show(odds.0)
+                    ),
+                    1 => write!(f, "one place where they share memory"),
+                    count => write!(f, "{count} places where they share memory"),
+                }
             }
             Self::ThreadPause { after_instructions: 0, .. } => {
                 write!(f, "on {nodes}: one thread freezes")

@@ -1,16 +1,21 @@
 //! What each kind of fault does, with every setting decided.
 
+use std::collections::BTreeSet;
+
 use elsewhen_net::{Connections, Distribution, Odds};
 use serde::{Deserialize, Serialize};
 
 use crate::FaultKind;
 
 /// Holds that come soon after calls on the disk or the network, in any thread.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Jitter {
     /// The odds that a site gets holds at all.
     pub odds: Odds,
     pub delay_ns_max: u64,
+    /// If there are any, the holds come at these instructions and at no call.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub addresses: BTreeSet<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

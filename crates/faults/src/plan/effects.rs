@@ -156,7 +156,8 @@ impl Draw<'_> {
 
     pub fn jitter(&mut self) -> Jitter {
         let odds = self.odds(4 * PERCENT, 100 * PERCENT);
-        Jitter { odds, delay_ns_max: self.number(Parameter::DelayNs, 5 * MILLISECOND, SECOND) }
+        let delay_ns_max = self.number(Parameter::DelayNs, 5 * MILLISECOND, 500 * MILLISECOND);
+        Jitter { odds, delay_ns_max, addresses: Default::default() }
     }
 
     fn disk_effect(&mut self, nodes: Vec<String>) -> Effect {

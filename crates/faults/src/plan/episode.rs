@@ -9,7 +9,7 @@ use super::future::Future;
 use super::random::{self, pick, pick_weighted, stream};
 use crate::{
     Connections, Direction, Effect, Fault, FaultKind, MICROSECOND, MILLISECOND, Parameter, SECOND,
-    Settings, Span, Traffic, Trigger,
+    Settings, Span, Target, Traffic, Trigger,
 };
 
 /// The others must be simulated while a fault holds, so an episode's faults are mostly short.
@@ -30,7 +30,7 @@ const LONG_ODDS: Odds = [0, 0, 0, 1, 6, 0];
 /// Long enough for a periodic flush to come by.
 const FLUSH_ODDS: Odds = [0, 1, 5, 1, 0, 0];
 const LEAD_UP_ODDS: Odds = [0, 0, 0, 1, 0, 0];
-const JITTER_ODDS: Odds = [0, 0, 0, 0, 2, 1];
+const JITTER_ODDS: Odds = [0, 0, 0, 0, 1, 1];
 /// Several exchanges are then under way at once, and few time out.
 const BACKLOG_DELAY_NS: Span = Span::new(40 * MILLISECOND, 500 * MILLISECOND);
 const CATCH_UP_NS: Span = Span::new(5 * MILLISECOND, 400 * MILLISECOND);
@@ -91,6 +91,7 @@ impl Future<'_> {
     pub fn act(&mut self, action: Action, trigger: Trigger) -> Option<Vec<Fault>> {
         let node = &*trigger.node.clone();
         match action {
+            Action::Single(FaultKind::Partition) => Some(vec![self.cut_off(trigger)?]),
             Action::Single(kind) => Some(vec![self.placed(kind, trigger, 0, usual_odds(kind))?]),
             Action::Jitter => {
                 let mut fault = self.placed(FaultKind::ThreadPause, trigger, 0, JITTER_ODDS)?;
@@ -158,13 +159,24 @@ impl Future<'_> {
         faults
     }
 
+    /// Mostly the node loses all its peers and no client, so that clients can see the sides disagree.
+    fn cut_off(&mut self, trigger: Trigger) -> Option<Fault> {
+        let servers = Target::cluster(&self.planner.targets).into_iter().map(|it| it.name.clone());
+        let (own, peers): (Vec<_>, Vec<_>) = servers.partition(|it| *it == trigger.node);
+        let mut fault = self.placed(FaultKind::Partition, trigger, 0, ABSENCE_ODDS)?;
+        if self.is_plain(FaultKind::Partition) && !own.is_empty() && self.random.random_ratio(2, 3)
+        {
+            fault.effect =
+                Effect::Partition { groups: vec![own, peers], one_way: false, ring_reach: 0 };
+        }
+        Some(fault)
+    }
+
     /// Holds up all that comes to `node`, where the project's settings leave that open.
     fn delayed_input(&mut self, node: &str) -> Option<Fault> {
         let mut fault = self.single(FaultKind::Delay, Some(node), 0, LEAD_UP_ODDS)?;
         if let Effect::Delay { traffic, delay_ns_min, delay_ns_max, .. } = &mut fault.effect
-            && self
-                .settings(FaultKind::Delay)
-                .is_some_and(|it| *it == Settings::weighing(it.weight))
+            && self.is_plain(FaultKind::Delay)
         {
             let (nodes, peers, connections) = (vec![node.into()], Vec::new(), Connections::ALL);
             *traffic = Traffic { nodes, peers, direction: Direction::In, connections };
@@ -183,6 +195,11 @@ impl Future<'_> {
         {
             *catch_up_ns = random::rounded(&mut self.random, CATCH_UP_NS).unsigned_abs();
         }
+    }
+
+    /// Whether the project leaves all about this kind open.
+    fn is_plain(&self, kind: FaultKind) -> bool {
+        self.settings(kind).is_some_and(|it| *it == Settings::weighing(it.weight))
     }
 
     fn settings(&self, kind: FaultKind) -> Option<&Settings> {
@@ -237,11 +254,16 @@ impl Future<'_> {
         if aim.settings.triggers.is_empty() {
             fault.trigger = None;
         }
-        // A node that stands still is of interest only if its peers do not.
-        if let Effect::Pause { nodes, .. } | Effect::ThreadPause { nodes, .. } = &mut fault.effect
-            && let Some(node) = node.filter(|_| aim.settings.scopes.is_empty())
-        {
-            nodes.retain(|it| it == node);
+        // A node that stands still is of interest only if its peers do not, and each restart is costly.
+        if let Some(node) = node.filter(|_| aim.settings.scopes.is_empty()) {
+            match &mut fault.effect {
+                Effect::Kill { .. } | Effect::Power { .. } if self.random.random() => {}
+                Effect::Kill { nodes }
+                | Effect::Power { nodes }
+                | Effect::Pause { nodes, .. }
+                | Effect::ThreadPause { nodes, .. } => nodes.retain(|it| it == node),
+                _ => {}
+            }
         }
         if aim.settings.span(Parameter::LengthNs).is_none() {
             let lengths = Vec::from_iter(LENGTHS_NS.into_iter().zip(odds));

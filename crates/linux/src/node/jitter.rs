@@ -1,9 +1,10 @@
-//! Short holds of threads, soon after their calls on the disk or the network.
+//! Short holds of threads, at chosen instructions or soon after calls on the disk or the network.
 //!
-//! A race mostly opens just after such a call. As in swarm testing only some sites get holds, so
+//! As in swarm testing only some sites get holds, so
 //! that the other threads can do a whole piece of work in one. Each of those sites gets about the same
 //! share of the time, so a rare one is held as often as it can be and a hot one seldom.
 
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
 use elsewhen_faults::{Jitter, Odds};
@@ -45,17 +46,22 @@ impl Jittering {
         Self { fault, settings, salt: random.random(), reached_ns, due }
     }
 
-    fn meet(&mut self, tid: Pid, site: u64, now_ns: u64, random: &mut Stream) {
-        let Jitter { odds: Odds(ppm), delay_ns_max } = self.settings;
+    fn has_holds_after(&self, site: u64) -> bool {
         let lot = xxh3_64_with_seed(&site.to_le_bytes(), self.salt) % u64::from(Odds::CERTAIN.0);
-        if lot >= ppm.into() || self.reached_ns.len() == SITES_MAX {
-            return;
-        }
+        lot < self.settings.odds.0.into() && self.reached_ns.len() < SITES_MAX
+    }
+
+    fn meet(&mut self, tid: Pid, site: u64, now_ns: u64, random: &mut Stream) {
+        let delay_ns_max = self.settings.delay_ns_max;
         let gap_ns = self.reached_ns.insert(site, now_ns).map_or(u64::MAX, |ns| now_ns - ns);
         let longest_ns = delay_ns_max >> random.random_range(0..HALVINGS_MAX);
         let length_ns = random.random_range(longest_ns / 2..=longest_ns);
         if random.random_range(0..=2 * length_ns) < gap_ns {
-            let instructions_left = scaled(random, OFFSET_EXPONENTS);
+            let instructions_left = match self.settings.addresses.is_empty() {
+                true => scaled(random, OFFSET_EXPONENTS),
+                // The hold comes just before the access, or just after.
+                false => random.random_range(0..2),
+            };
             self.due.entry(tid).or_insert(Hold { instructions_left, length_ns });
         }
     }
@@ -78,14 +84,25 @@ impl Jittering {
 }
 
 impl Node {
-    pub fn has_jitter(&self) -> bool {
-        self.queue.jitter.is_some()
+    pub fn has_jitter_at_calls(&self) -> bool {
+        self.queue.jitter.as_ref().is_some_and(|it| it.settings.addresses.is_empty())
+    }
+
+    pub fn jitter_addresses(&self) -> Option<&BTreeSet<u64>> {
+        self.queue.jitter.as_ref().map(|it| &it.settings.addresses).filter(|it| !it.is_empty())
     }
 
     /// A call of the thread's has just succeeded at this site.
     pub fn jitter_after(&mut self, tid: Pid, site: u64) {
-        if let Some(jitter) = &mut self.queue.jitter {
+        if let Some(jitter) = self.queue.jitter.as_mut().filter(|it| it.has_holds_after(site)) {
             jitter.meet(tid, site, self.time_ns, &mut self.schedule);
         }
+    }
+
+    /// The thread has been stopped before the instruction at `address`. Says whether it was for jitter.
+    pub fn jitter_at(&mut self, tid: Pid, address: u64) -> bool {
+        let jitter =
+            self.queue.jitter.as_mut().filter(|it| it.settings.addresses.contains(&address));
+        jitter.map(|it| it.meet(tid, address, self.time_ns, &mut self.schedule)).is_some()
     }
 }

@@ -45,7 +45,7 @@ fn attempt(task: &mut Task, debugger: &mut Debugger) -> Outcome<()> {
     let outcome = table::run(task);
     if let Some(site) = site.as_ref().filter(|_| outcome.is_ok()) {
         reach_trigger(task, debugger, After(site.kind), Some(site));
-        if task.node.has_jitter() {
+        if task.node.has_jitter_at_calls() {
             let name = debugger.sites.site_of(task, site);
             task.node.jitter_after(task.tid, name);
         }

@@ -4,10 +4,9 @@ mod call;
 mod trigger;
 
 use elsewhen_cpu::{Cpu, Exit, Fault, STRING_BYTES_PER_TICK};
-use elsewhen_faults::TriggerEvent;
 
 use self::call::{begin_call, resume_call};
-use self::trigger::reach_trigger;
+use self::trigger::reach_instruction;
 use crate::api::event::{Ending, Event};
 use crate::base::stop::*;
 use crate::cluster::Cluster;
@@ -88,8 +87,7 @@ fn run_thread(task: &mut Task, cpu: &mut Cpu, debugger: &mut Debugger, step: &St
     debugger.sites.count_steps(&stops, ran.instructions);
     debugger.sites.record_accesses(task, cpu);
     let has_stopped = ran.exit == Exit::Budget && ran.instructions < step.budget;
-    task.thread_mut().is_at_trigger =
-        has_stopped && reach_trigger(task, debugger, TriggerEvent::Reach, None);
+    task.thread_mut().is_at_trigger = has_stopped && reach_instruction(task, debugger);
     task.cluster.instructions += ran.instructions;
     let cycles = ran.instructions + ran.string_bytes / STRING_BYTES_PER_TICK;
     task.node.time_ns += task.node.spec.limits.time_of_cycles_ns(cycles);

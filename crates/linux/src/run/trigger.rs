@@ -11,12 +11,19 @@ use crate::task::Task;
 #[inline]
 pub(super) fn site_call(task: &Task, debugger: &mut Debugger) -> Option<SiteCall> {
     let is_logged = debugger.sites.log.as_ref().is_some_and(|log| log.watches(task.node.id));
-    let call = (is_logged || !task.node.watched.is_empty() || task.node.has_jitter())
+    let call = (is_logged || !task.node.watched.is_empty() || task.node.has_jitter_at_calls())
         .then(|| SiteCall::of(task))??;
     if is_logged && call.is_beginning && !task.call.has_triggered {
         debugger.sites.record(task, &call);
     }
     Some(call)
+}
+
+/// The thread has been stopped before an instruction. Says whether a fault wanted that.
+pub(super) fn reach_instruction(task: &mut Task, debugger: &mut Debugger) -> bool {
+    let address = task.thread().context.rip;
+    task.node.jitter_at(task.tid, address)
+        | reach_trigger(task, debugger, TriggerEvent::Reach, None)
 }
 
 /// Tells the kernel's caller if it asked for this event here, and says whether it did.

@@ -51,10 +51,13 @@ impl Sites {
         for (_, place) in task.node.watched.iter().filter(|it| it.0 == TriggerEvent::Reach) {
             stops.addresses.extend(self.addresses_of(place, task));
         }
+        let recurring = task.node.jitter_addresses();
+        stops.addresses.extend(recurring.into_iter().flatten());
         stops.passes_first = task.thread().is_at_trigger;
         if !stops.addresses.is_subset(cpu.breakpoints()) {
-            stops.steps_singly =
-                self.lookups.single_steps < SINGLE_STEPS && budget < 10 * SINGLE_STEPS;
+            stops.steps_singly = recurring.is_none()
+                && self.lookups.single_steps < SINGLE_STEPS
+                && budget < 10 * SINGLE_STEPS;
             if !stops.steps_singly {
                 cpu.set_breakpoints(&(&stops.addresses | cpu.breakpoints()));
             }

@@ -8,7 +8,7 @@ use elsewhen_world::{SiteKind, Situation};
 use serde::{Deserialize, Serialize};
 
 /// A fault in the aftermath of another gets this much of a first fault's weight.
-const NESTED_SHARE: f64 = 0.3;
+const NESTED_SHARE: f64 = 0.25;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Arm {
@@ -73,22 +73,20 @@ fn priors(action: Action, servers: usize) -> Vec<(SiteClass, f64)> {
     let absence = if servers < 2 { 0.1 } else { 1.0 };
     match action {
         Action::Single(Kill) => vec![(Disk, 12.0), (Network, 1.0), (Boot, 0.5)],
-        Action::Single(Power) => vec![(Disk, 12.0), (Network, 1.0), (Boot, 1.5)],
-        Action::Single(Stop) => vec![(Disk, 1.5)],
+        Action::Single(Power) => vec![(Disk, 12.0), (Network, 0.5), (Boot, 1.0)],
+        Action::Single(Stop) => vec![(Disk, 1.0)],
         Action::StopAndCutPower => vec![(Disk, 3.0)],
         Action::Single(DiskError | DiskFull) => vec![(Disk, 4.0)],
-        Action::Single(Reset) => vec![(Network, 3.0)],
+        Action::Single(Reset) => vec![(Network, 2.5)],
         Action::Single(ThreadPause) => {
-            vec![(Disk, 2.0), (Network, 1.5), (Atomic, 2.0), (Conflict, 2.0)]
+            vec![(Disk, 1.0), (Network, 0.5), (Atomic, 1.5), (Conflict, 1.5)]
         }
-        Action::Jitter => vec![(Disk, 6.0), (Network, 6.0)],
-        Action::HoldAndKill => vec![(Disk, 4.0), (Network, 1.0), (Atomic, 5.0), (Conflict, 2.0)],
+        Action::Jitter => vec![(Disk, 1.5), (Network, 3.0), (Atomic, 2.0), (Conflict, 5.0)],
+        Action::HoldAndKill => vec![(Disk, 3.0), (Atomic, 7.0), (Conflict, 1.5)],
         Action::Single(Partition) => vec![(Network, 12.0 * absence)],
-        Action::Single(Pause) => vec![(Network, 3.0 * absence)],
-        Action::DelayAndPause => vec![(Network, 6.0 * absence)],
-        Action::HoldAndPause => {
-            vec![(Network, absence), (Atomic, 3.0 * absence), (Conflict, absence)]
-        }
+        Action::Single(Pause) => vec![(Network, 2.0 * absence)],
+        Action::DelayAndPause => vec![(Network, 7.0 * absence)],
+        Action::HoldAndPause => vec![(Atomic, 3.0 * absence), (Conflict, absence)],
         Action::Single(_) => Vec::new(),
     }
 }
@@ -143,16 +141,16 @@ impl Arm {
             }
         }
         let mut arms = vec![
-            (Self::Whole, if has_focus { 32.0 } else { 2.0 }),
+            (Self::Whole, if has_focus { 36.0 } else { 2.0 }),
             (Self::Calm, if kinds.is_empty() { 6.0 } else { 2.0 }),
         ];
         arms.extend(
             (!kinds.is_empty())
-                .then_some([(Self::Survey, 1.0), (Self::Sequence, 5.0)])
+                .then_some([(Self::Survey, 1.0), (Self::Sequence, 4.5)])
                 .into_iter()
                 .flatten(),
         );
-        arms.extend(kinds.contains(&FaultKind::ThreadPause).then_some((Self::Observe, 0.8)));
+        arms.extend(kinds.contains(&FaultKind::ThreadPause).then_some((Self::Observe, 1.2)));
         arms.extend(aims);
         arms
     }

@@ -9,7 +9,7 @@ use super::arm::Arm;
 /// The weight of an arm's record so far, at each new turn.
 const MEMORY: f64 = 0.9;
 /// Novelty is only a sign of where bugs are, so yield moves a weight by at most this factor.
-const FACTOR_MAX: f64 = 2.0;
+const FACTOR_MAX: f64 = 1.5;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Bandit {
@@ -137,6 +137,6 @@ mod tests {
     #[test]
     fn an_arm_that_yields_gets_more_and_one_that_does_not_still_gets_some() {
         let [barren, _] = shares([(1.0, 1_000, 0.0), (1.0, 1_000, 1.0)]);
-        assert!((0.1..0.2).contains(&barren), "{barren}");
+        assert!((0.28..0.36).contains(&barren), "{barren}");
     }
 }

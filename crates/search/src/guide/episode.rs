@@ -1,5 +1,6 @@
 //! Where an episode starts, which faults it has, and for how long it runs after them.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use elsewhen_faults::{
@@ -19,10 +20,10 @@ use crate::strategy::SEED_SHIFT;
 const LEAD_EXPONENTS: std::ops::RangeInclusive<u32> = 7..=16;
 /// A fault that is aimed just after a state comes within about a second.
 const DELAY_EXPONENTS: std::ops::RangeInclusive<u32> = 8..=30;
-/// An episode runs on for 30 ms to 8 s after its faults, and then waits for the system to settle.
+/// An episode runs on for 30 ms to 4 s after its faults, and then waits for the system to settle.
 const TAIL_EXPONENTS: [u32; 20] =
-    [25, 25, 25, 25, 26, 26, 26, 26, 27, 27, 27, 27, 28, 28, 28, 29, 29, 30, 31, 32];
-const BACKOFF_NS_MAX: u64 = 8_000_000_000;
+    [25, 25, 25, 25, 26, 26, 26, 26, 27, 27, 27, 27, 28, 28, 28, 28, 29, 29, 30, 31];
+const BACKOFF_NS_MAX: u64 = 5_000_000_000;
 const HOLD_OFFSET_EXPONENTS: std::ops::Range<f64> = 5.0..17.0;
 
 pub fn seed(random: &mut Pcg64Mcg) -> u64 {
@@ -138,6 +139,7 @@ pub fn strike(
     project: &Project,
     way: &Way,
     action: Action,
+    addresses: BTreeSet<u64>,
     random: &mut Pcg64Mcg,
 ) -> Option<Timeline> {
     let trigger = trigger_for(project, way, action, random);
@@ -150,10 +152,10 @@ pub fn strike(
     };
     let choose = |future: &mut Future, _: &[Fault]| {
         let mut faults = future.act(action, trigger).unwrap_or_default();
-        if let Some(Effect::ThreadPause { after_instructions: count @ 0, jitter: None, .. }) =
-            faults.first_mut().map(|it| &mut it.effect)
-        {
-            *count = offset;
+        match faults.first_mut().map(|it| &mut it.effect) {
+            Some(Effect::ThreadPause { jitter: Some(jitter), .. }) => jitter.addresses = addresses,
+            Some(Effect::ThreadPause { after_instructions: count @ 0, .. }) => *count = offset,
+            _ => {}
         }
         faults
     };

@@ -9,6 +9,7 @@ pub mod episode;
 mod sites;
 mod state;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use elsewhen_faults::Action;
@@ -28,7 +29,7 @@ use arm::{Aim, SiteClass};
 use bandit::{Bandit, Offer};
 pub use bandit::{Grant, Record};
 use episode::Visit;
-pub use sites::{Group, Name, Site, Way};
+pub use sites::{Group, HUB_FACTOR, Name, Site, Way};
 use state::{Family, Scale};
 pub use state::{Key, State};
 
@@ -36,7 +37,7 @@ pub use state::{Key, State};
 const TRICKLE_FACTOR: f64 = 3.0;
 const STRETCHES_REMEMBERED: f64 = 8.0;
 /// All the arms that aim at sites share this weight.
-const SITES_WEIGHT: f64 = 20.0;
+const SITES_WEIGHT: f64 = 26.0;
 /// New boots weigh this much more until each varied value has had its chance.
 const UNTRIED_FACTOR: f64 = 6.0;
 /// Many bugs need only some action, at almost any site. So an arm's first few turns count for more.
@@ -98,7 +99,8 @@ pub enum Work {
     // Each of these has some ways to one site.
     Observe(Vec<Way>),
     Sequence(Vec<Way>),
-    Strike(Vec<Way>, Action),
+    /// An action that recurs in memory also has the addresses of other sites.
+    Strike(Vec<Way>, Action, BTreeSet<u64>),
     StrikeBoot(Vec<Way>, Action),
 }
 
@@ -184,20 +186,16 @@ impl Guide {
 
     fn offer(&self, (arm, weight): (Arm, f64)) -> Option<Offer> {
         let has_sites = |class| self.archive.sites.0.contains_key(&(class, false));
+        let bonus = 1.0 + FIRST_TURNS_BONUS / (self.spending.bandit.turns(arm) + 1) as f64;
         let factor = match arm {
             Arm::Survey if self.spending.bandit.turns(arm) < self.boots_wanted => UNTRIED_FACTOR,
             Arm::Whole | Arm::Survey => 1.0,
             Arm::Calm | Arm::Sequence => (self.archive.len() > 0).then_some(1.0)?,
             Arm::Observe => {
-                (has_sites(SiteClass::Disk) || has_sites(SiteClass::Network)).then_some(1.0)?
+                (has_sites(SiteClass::Disk) || has_sites(SiteClass::Network)).then_some(bonus)?
             }
             Arm::Site(aim) => {
-                let turns = self.spending.bandit.turns(arm) as f64;
-                self.archive
-                    .sites
-                    .0
-                    .contains_key(&(aim.class, aim.is_nested))
-                    .then_some(1.0 + FIRST_TURNS_BONUS / (turns + 1.0))?
+                self.archive.sites.0.contains_key(&(aim.class, aim.is_nested)).then_some(bonus)?
             }
         };
         let (whole, boot) = (self.timeline_effort(), self.spending.boot_effort);
@@ -242,7 +240,13 @@ impl Guide {
                 let ways = archive.sites.pick((class, is_nested), Some(action), random)?;
                 match class {
                     SiteClass::Boot => Work::StrikeBoot(ways, action),
-                    _ => Work::Strike(ways, action),
+                    SiteClass::Atomic | SiteClass::Conflict if action == Action::Jitter => {
+                        let mut addresses =
+                            archive.sites.some_addresses((class, is_nested), random);
+                        addresses.insert(ways[0].occurrence.site);
+                        Work::Strike(ways, action, addresses)
+                    }
+                    _ => Work::Strike(ways, action, BTreeSet::new()),
                 }
             }
         };

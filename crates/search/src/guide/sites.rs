@@ -1,12 +1,12 @@
 //! The sites that a search has seen, where each can be reached, and what has been tried there.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use elsewhen_faults::{Action, CallKind, FaultKind, SinceStart};
 use elsewhen_world::{Occurrence, SiteKind, Situation, Timeline};
 use rand::Rng;
-use rand::seq::{IndexedRandom, SliceRandom};
+use rand::seq::{IndexedRandom, IteratorRandom, SliceRandom};
 use rand_pcg::Pcg64Mcg;
 use serde::{Deserialize, Serialize};
 
@@ -18,8 +18,9 @@ const WAYS_PER_SITE_MAX: usize = 8;
 /// An episode has at most this many faults that were each aimed at the aftermath of the last.
 const DEPTH_MAX: u32 = 3;
 /// A fault on the node that the others depend on changes more, so its sites are tried this much more often.
-const HUB_FACTOR: f64 = 3.0;
+pub const HUB_FACTOR: f64 = 3.0;
 const REDUNDANCY_FACTOR: f64 = 4.0;
+const ADDRESS_COUNT_EXPONENTS: std::ops::RangeInclusive<u32> = 3..=6;
 const SYNC: SiteKind = SiteKind::Call(CallKind::Fsync);
 
 /// The sites of one class, in steady running or after faults.
@@ -150,6 +151,12 @@ impl Sites {
         let site = self.0.get_mut(&group)?.get_mut(&name)?;
         site.raise_tries(action, site.tries_of(action) + 1);
         Some(site.ways.clone())
+    }
+
+    /// The addresses of some sites in memory, from a few to a few dozen.
+    pub fn some_addresses(&self, group: Group, random: &mut Pcg64Mcg) -> BTreeSet<u64> {
+        let count = 1 << random.random_range(ADDRESS_COUNT_EXPONENTS);
+        self.of(group).map(|(name, _)| name.0).choose_multiple(random, count).into_iter().collect()
     }
 
     /// A common site is there in every boot, and so under each of the varied settings.

@@ -21,8 +21,10 @@ const WATCH_LAG: Duration = Duration::from_millis(150);
 
 pub async fn compact(mut client: Client) -> Endless {
     let shared = client.shared.clone();
+    // A compaction ends the watches that lag, which would always hide what else they might get.
+    let compacts = dice().random_ratio(2, 3);
     loop {
-        let period = shared.phase.get().compacts_every;
+        let period = shared.phase.get().compacts_every.filter(|_| compacts);
         sleep(period.unwrap_or(Duration::from_secs(1))).await;
         let revision = shared.compactable.get();
         if period.is_some() && revision > shared.compacted.get() {

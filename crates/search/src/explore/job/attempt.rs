@@ -26,7 +26,7 @@ const COSTLY_EFFORT: u64 = 1_000_000_000;
 /// How much later than planned an episode's faults may end, before it is given up.
 const LATENESS_NS: u64 = 1_000_000_000;
 const EXTENSIONS_MAX: u32 = 4;
-const EXTENSION_NS: u64 = 500_000_000;
+const EXTENSION_NS: u64 = 700_000_000;
 /// An episode that is slow to settle gets this many times its cost, if that is a known failure.
 const SETTLING_FACTOR: u64 = 4;
 
@@ -356,7 +356,7 @@ impl Job<'_> {
             if !attempt.has_news || segment.is_over || segment.has_own_failure {
                 break;
             }
-            let until_ns = segment.point.time_ns + tail_ns.max(EXTENSION_NS);
+            let until_ns = segment.point.time_ns + EXTENSION_NS;
             segment = self.advance(worker, attempt, Goal::Point(Point::at(until_ns)))?;
         }
         // A test that has yet to say anything must finish. One that checks as it goes gets to finish in

@@ -12,7 +12,7 @@ use rand_pcg::Pcg64Mcg;
 use super::Job;
 use super::attempt::{Attempt, Span, Waking};
 use crate::guide::episode::{self, Visit};
-use crate::guide::{Source, Way};
+use crate::guide::{HUB_FACTOR, Source, Way};
 use crate::snapshots::Snapshot;
 use crate::worker::{Goal, Halt, Worker};
 
@@ -29,6 +29,8 @@ const REACTIONS_MAX: u64 = 16;
 /// A waking runs on for at least this long, and one in n for n times as long.
 const AFTERMATH_NS: f64 = 4e6;
 const BOOTS_TO_RECOVER: u64 = 3;
+/// Breakpoints make a worker translate all its code again.
+const TRANSLATION_EFFORT_MAX: u64 = 150_000_000;
 const OBSERVED_EFFORT: u64 = 20_000_000;
 /// How much slower a guest runs while its accesses are watched.
 const OBSERVED_FACTOR: u64 = 16;
@@ -60,7 +62,8 @@ impl Job<'_> {
             }
             let time_ns = way.occurrence.time_ns;
             let distance_ns = self.snapshots.distance_ns(&way.timeline, Point::at(time_ns));
-            (distance_ns.unwrap_or(time_ns + boot_ns) as f64 + near_ns as f64 + 1.0).powi(-2)
+            let cost_ns = distance_ns.unwrap_or(time_ns + boot_ns) as f64 + near_ns as f64 + 1.0;
+            cost_ns.powi(-2) * if way.occurrence.is_hub { HUB_FACTOR } else { 1.0 }
         };
         ways.choose_weighted(random, weight).expect("a site has a way")
     }
@@ -113,14 +116,19 @@ impl Job<'_> {
         &mut self,
         root: &mut Worker,
         way: &Way,
-        action: Action,
+        (action, addresses): (Action, BTreeSet<u64>),
         random: &mut Pcg64Mcg,
     ) -> Result<(), Halt> {
-        let Some(timeline) = episode::strike(&self.search.setup.project, way, action, random)
+        let has_breakpoints = !addresses.is_empty();
+        let Some(timeline) =
+            episode::strike(&self.search.setup.project, way, action, addresses, random)
         else {
             return Ok(());
         };
         let (snapshot, before) = (self.reach_site(root, way)?, self.effort);
+        if has_breakpoints {
+            self.effort += (2 * snapshot.effort).min(TRANSLATION_EFFORT_MAX);
+        }
         let Some(ticket) = self.ticket().filter(|_| !snapshot.is_over) else { return Ok(()) };
         let (timeline, mut waking) = (Arc::new(timeline), None);
         let mut attempt = Attempt::new(

@@ -93,8 +93,8 @@ impl<'a> Job<'a> {
             Work::StrikeBoot(ways, action) => {
                 self.strike_boot(root, self.choose(&ways, &mut random), action, &mut random)
             }
-            Work::Strike(ways, action) => {
-                self.strike(root, self.choose(&ways, &mut random), action, &mut random)
+            Work::Strike(ways, action, addresses) => {
+                self.strike(root, self.choose(&ways, &mut random), (action, addresses), &mut random)
             }
         };
         let mut state = self.shared.lock();
