@@ -117,7 +117,7 @@ def serve(connection: socket.socket) -> None:
         steps = json.loads(line)["value"] or []
         try:
             db = db or connect()
-            if dice.random() < chore_share:
+            while dice.random() < chore_share:
                 do_chore(db, dice.choices(list(CHORES), list(CHORES.values()))[0])
             transact(db, steps)
             answer = {"type": "ok", "value": steps}

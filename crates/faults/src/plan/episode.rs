@@ -30,7 +30,7 @@ const LONG_ODDS: Odds = [0, 0, 0, 1, 6, 0];
 /// Long enough for a periodic flush to come by.
 const FLUSH_ODDS: Odds = [0, 1, 5, 1, 0, 0];
 const LEAD_UP_ODDS: Odds = [0, 0, 0, 1, 0, 0];
-const JITTER_ODDS: Odds = [0, 0, 0, 0, 1, 1];
+const JITTER_ODDS: Odds = [0, 0, 0, 0, 1, 3];
 /// Several exchanges are then under way at once, and few time out.
 const BACKLOG_DELAY_NS: Span = Span::new(40 * MILLISECOND, 500 * MILLISECOND);
 const CATCH_UP_NS: Span = Span::new(5 * MILLISECOND, 400 * MILLISECOND);
@@ -85,6 +85,15 @@ fn usual_odds(kind: FaultKind) -> Odds {
     }
 }
 
+fn all_traffic(node: &str, direction: Direction) -> Traffic {
+    Traffic {
+        nodes: vec![node.into()],
+        peers: Vec::new(),
+        direction,
+        connections: Connections::ALL,
+    }
+}
+
 impl Future<'_> {
     /// The faults of `action`, which wait for `trigger`. `None` if the project's settings or the
     /// time that is left rule that out.
@@ -92,6 +101,14 @@ impl Future<'_> {
         let node = &*trigger.node.clone();
         match action {
             Action::Single(FaultKind::Partition) => Some(vec![self.cut_off(trigger)?]),
+            Action::Single(FaultKind::Reset) => {
+                let mut fault =
+                    self.placed(FaultKind::Reset, trigger, 0, usual_odds(FaultKind::Reset))?;
+                if self.is_plain(FaultKind::Reset) {
+                    fault.effect = Effect::Reset { traffic: all_traffic(node, Direction::Both) };
+                }
+                Some(vec![fault])
+            }
             Action::Single(kind) => Some(vec![self.placed(kind, trigger, 0, usual_odds(kind))?]),
             Action::Jitter => {
                 let mut fault = self.placed(FaultKind::ThreadPause, trigger, 0, JITTER_ODDS)?;
@@ -178,8 +195,7 @@ impl Future<'_> {
         if let Effect::Delay { traffic, delay_ns_min, delay_ns_max, .. } = &mut fault.effect
             && self.is_plain(FaultKind::Delay)
         {
-            let (nodes, peers, connections) = (vec![node.into()], Vec::new(), Connections::ALL);
-            *traffic = Traffic { nodes, peers, direction: Direction::In, connections };
+            *traffic = all_traffic(node, Direction::In);
             *delay_ns_max = random::rounded(&mut self.random, BACKLOG_DELAY_NS).unsigned_abs();
             *delay_ns_min = *delay_ns_max / 2;
         }

@@ -15,9 +15,9 @@ const STRETCH_BYTES: u64 = 512;
 
 #[derive(Default)]
 pub struct Conflicts {
-    /// The last access to each word of memory. A word is named by its address in a process, or by
+    /// The last read and the last write of each word. A word is named by its address in a process, or by
     /// its place in what processes share.
-    uses: FxHashMap<(bool, u64, u64), Use>,
+    uses: FxHashMap<(bool, u64, u64), [Option<Use>; 2]>,
     /// By address space and instruction.
     is_plumbing: FxHashMap<(u64, u64), bool>,
 }
@@ -28,7 +28,6 @@ struct Use {
     /// A use in plumbing has none.
     rip: Option<u64>,
     time_ns: u64,
-    writes: bool,
     is_atomic: bool,
 }
 
@@ -74,7 +73,7 @@ impl Conflicts {
             let is_plumbing = *(self.is_plumbing.entry((space.id, rip))).or_insert_with(|| {
                 unwinder.function_at(&space.memory, rip).is_some_and(is_plumbing)
             });
-            let new = Use { tid, rip: (!is_plumbing).then_some(rip), time_ns, writes, is_atomic };
+            let new = Use { tid, rip: (!is_plumbing).then_some(rip), time_ns, is_atomic };
             if !is_plumbing && std::mem::take(&mut follows_atomic) {
                 note(Use { is_atomic: true, ..new });
             }
@@ -87,12 +86,18 @@ impl Conflicts {
             if is_plumbing && is_atomic && !std::mem::replace(&mut follows_atomic, true) {
                 note(Use { rip: own_rip, ..new });
             }
-            let old =
-                self.uses.insert(word, new).filter(|old| old.tid != tid && (old.writes || writes));
-            if is_atomic || old.is_some() {
+            let [read, write] = self.uses.entry(word).or_default();
+            let earlier = match writes {
+                true => [read.take(), write.replace(new)],
+                false => {
+                    *read = Some(new);
+                    [None, *write]
+                }
+            };
+            let rivals = earlier.into_iter().flatten().filter(|old| old.tid != tid);
+            if rivals.map(&mut note).count() > 0 || is_atomic {
                 note(new);
             }
-            old.into_iter().for_each(&mut note);
         }
     }
 }

@@ -43,6 +43,19 @@ pub enum SiteClass {
     Boot,
 }
 
+impl Aim {
+    /// A crash on the disk leaves another state at each site, and a reset fails another call. What
+    /// other faults do depends more on the node's role and on the settings than on the exact call.
+    pub fn depends_on_site(self) -> bool {
+        use FaultKind::{DiskError, DiskFull, Kill, Power, Reset};
+        matches!(
+            (self.action, self.class),
+            (Action::Single(Kill | Power | DiskError | DiskFull), SiteClass::Disk)
+                | (Action::Single(Reset), _)
+        )
+    }
+}
+
 impl SiteClass {
     pub fn of(kind: SiteKind, situation: Situation) -> Option<Self> {
         let class = match kind {
@@ -72,8 +85,8 @@ fn priors(action: Action, servers: usize) -> Vec<(SiteClass, f64)> {
     // An absence matters where peers can move on without the node.
     let absence = if servers < 2 { 0.1 } else { 1.0 };
     match action {
-        Action::Single(Kill) => vec![(Disk, 12.0), (Network, 1.0), (Boot, 0.5)],
-        Action::Single(Power) => vec![(Disk, 12.0), (Network, 0.5), (Boot, 1.0)],
+        Action::Single(Kill) => vec![(Disk, 10.0), (Network, 1.0), (Boot, 0.5)],
+        Action::Single(Power) => vec![(Disk, 10.0), (Network, 0.5), (Boot, 1.0)],
         Action::Single(Stop) => vec![(Disk, 1.0)],
         Action::StopAndCutPower => vec![(Disk, 3.0)],
         Action::Single(DiskError | DiskFull) => vec![(Disk, 4.0)],

@@ -42,6 +42,7 @@ const SITES_WEIGHT: f64 = 26.0;
 const UNTRIED_FACTOR: f64 = 6.0;
 /// Many bugs need only some action, at almost any site. So an arm's first few turns count for more.
 const FIRST_TURNS_BONUS: f64 = 2.0;
+const FEW_SITES: f64 = 20.0;
 const STEADY_NETWORK: Group = (SiteClass::Network, false);
 const SITE_WORTH: f64 = 0.3;
 
@@ -123,7 +124,7 @@ pub struct Guide {
     /// After so many, most pairs of varied values have been seen.
     boots_wanted: u64,
     duration_ns: u64,
-    quiet_ns: u64,
+    pub quiet_ns: u64,
     random: Pcg64Mcg,
 }
 
@@ -194,9 +195,13 @@ impl Guide {
             Arm::Observe => {
                 (has_sites(SiteClass::Disk) || has_sites(SiteClass::Network)).then_some(bonus)?
             }
-            Arm::Site(aim) => {
-                self.archive.sites.0.contains_key(&(aim.class, aim.is_nested)).then_some(bonus)?
-            }
+            // The fewer sites are left to try, the likelier is each to be the one.
+            Arm::Site(aim) => match self.archive.sites.untried(aim)? {
+                untried @ 1.. if aim.depends_on_site() => {
+                    bonus * (1.0 + 2.0 * FEW_SITES / (untried as f64 + FEW_SITES))
+                }
+                _ => bonus,
+            },
         };
         let (whole, boot) = (self.timeline_effort(), self.spending.boot_effort);
         let guess = match arm {
@@ -229,23 +234,16 @@ impl Guide {
                 let (key, state) = archive.pick(scale, random)?;
                 Work::Visit(Visit::new(key, state, random), grant.arm == Arm::Sequence)
             }
-            Arm::Observe => {
-                let mut groups =
-                    Vec::from_iter(archive.sites.0.keys().copied().filter(|it| it.0.is_of_calls()));
-                groups.extend(groups.clone().into_iter().filter(|it| !it.1).flat_map(|it| [it; 2]));
-                let group = groups[random.random_range(0..groups.len())];
-                Work::Observe(archive.sites.pick(group, None, random)?)
+            Arm::Observe => Work::Observe(archive.sites.pick_call(random)?),
+            // Addresses hold in every boot, and not only in the one that was watched.
+            Arm::Site(Aim { action: Action::Jitter, class, is_nested }) if !class.is_of_calls() => {
+                let addresses = archive.sites.some_addresses((class, is_nested), random);
+                Work::Strike(archive.sites.pick_call(random)?, Action::Jitter, addresses)
             }
             Arm::Site(Aim { action, class, is_nested }) => {
                 let ways = archive.sites.pick((class, is_nested), Some(action), random)?;
                 match class {
                     SiteClass::Boot => Work::StrikeBoot(ways, action),
-                    SiteClass::Atomic | SiteClass::Conflict if action == Action::Jitter => {
-                        let mut addresses =
-                            archive.sites.some_addresses((class, is_nested), random);
-                        addresses.insert(ways[0].occurrence.site);
-                        Work::Strike(ways, action, addresses)
-                    }
                     _ => Work::Strike(ways, action, BTreeSet::new()),
                 }
             }

@@ -10,17 +10,18 @@ use rand::seq::{IndexedRandom, IteratorRandom, SliceRandom};
 use rand_pcg::Pcg64Mcg;
 use serde::{Deserialize, Serialize};
 
-use super::arm::{SiteClass, is_redundant};
+use super::arm::{Aim, SiteClass, is_redundant};
 
 /// For each class, in steady running and after faults.
 const SITES_MAX: usize = 4_096;
+const SITES_COUNTED_MAX: usize = 512;
 const WAYS_PER_SITE_MAX: usize = 8;
 /// An episode has at most this many faults that were each aimed at the aftermath of the last.
 const DEPTH_MAX: u32 = 3;
 /// A fault on the node that the others depend on changes more, so its sites are tried this much more often.
 pub const HUB_FACTOR: f64 = 3.0;
 const REDUNDANCY_FACTOR: f64 = 4.0;
-const ADDRESS_COUNT_EXPONENTS: std::ops::RangeInclusive<u32> = 3..=6;
+const ADDRESSES_MAX: usize = 64;
 const SYNC: SiteKind = SiteKind::Call(CallKind::Fsync);
 
 /// The sites of one class, in steady running or after faults.
@@ -86,16 +87,12 @@ impl Site {
     }
 }
 
-/// A crash on the disk leaves another state at each site. What an absence does depends more on the
-/// node's role and on the settings than on the exact call.
 fn typical_share((class, is_nested): Group, action: Option<Action>) -> f64 {
-    match (class, action) {
-        _ if is_nested => 0.0,
-        (SiteClass::Network, Some(Action::Single(FaultKind::Reset))) => 0.2,
-        (SiteClass::Network, _) => 0.8,
-        (SiteClass::Disk, Some(Action::Single(FaultKind::Kill | FaultKind::Power))) => 0.1,
-        (SiteClass::Disk, _) => 0.4,
-        _ => 0.0,
+    match class {
+        _ if is_nested || !class.is_of_calls() => 0.0,
+        _ if action.is_some_and(|action| Aim { action, class, is_nested }.depends_on_site()) => 0.1,
+        SiteClass::Network => 0.8,
+        _ => 0.4,
     }
 }
 
@@ -130,6 +127,22 @@ impl Sites {
         self.0.get(&group).into_iter().flatten()
     }
 
+    /// Counts the aim's sites that are untried. `None` if it has no sites at all.
+    pub fn untried(&self, Aim { action, class, is_nested }: Aim) -> Option<usize> {
+        let is_untried = |&(&(code, ..), site): &(&Name, &Site)| {
+            site.tries_of(Some(action)) == 0
+                && !is_redundant(action, site.ways[0].occurrence.kind)
+                && !self.is_usual((class, is_nested), code)
+        };
+        let sites = self.0.get(&(class, is_nested))?;
+        // Memory has thousands, which would take long to count.
+        Some(if sites.len() < SITES_COUNTED_MAX {
+            sites.iter().filter(is_untried).count()
+        } else {
+            sites.len()
+        })
+    }
+
     /// Whether code that was seen after a fault runs without one too.
     fn is_usual(&self, (class, is_nested): Group, code: u64) -> bool {
         let steady = self.0.get(&(class, false)).filter(|_| is_nested);
@@ -153,10 +166,21 @@ impl Sites {
         Some(site.ways.clone())
     }
 
-    /// The addresses of some sites in memory, from a few to a few dozen.
+    /// The ways to any call, as a place to start from. It is mostly one of steady running.
+    pub fn pick_call(&mut self, random: &mut Pcg64Mcg) -> Option<Vec<Way>> {
+        let groups = Vec::from_iter(self.0.keys().copied().filter(|it| it.0.is_of_calls()));
+        let group = groups.choose_weighted(random, |&(_, is_nested)| if is_nested { 1 } else { 4 });
+        self.pick(*group.ok()?, None, random)
+    }
+
+    /// The addresses of some sites in memory, but never of most: other threads must get past.
     pub fn some_addresses(&self, group: Group, random: &mut Pcg64Mcg) -> BTreeSet<u64> {
-        let count = 1 << random.random_range(ADDRESS_COUNT_EXPONENTS);
-        self.of(group).map(|(name, _)| name.0).choose_multiple(random, count).into_iter().collect()
+        let count = (self.of(group).count() / 3).min(ADDRESSES_MAX) >> random.random_range(0..3);
+        self.of(group)
+            .map(|(name, _)| name.0)
+            .choose_multiple(random, count.max(1))
+            .into_iter()
+            .collect()
     }
 
     /// A common site is there in every boot, and so under each of the varied settings.

@@ -53,6 +53,7 @@ impl Job<'_> {
         let state = self.shared.lock();
         let [near_ns, boot_ns] = [8 * state.guide.fork_effort(), state.guide.spending.boot_effort]
             .map(|effort| state.guide.time_for(effort));
+        let quiet_ns = state.guide.quiet_ns as f64;
         drop(state);
         let seeds = BTreeSet::from_iter(ways.iter().map(|way| way.timeline.seed));
         let seed = seeds.into_iter().choose(random);
@@ -63,7 +64,11 @@ impl Job<'_> {
             let time_ns = way.occurrence.time_ns;
             let distance_ns = self.snapshots.distance_ns(&way.timeline, Point::at(time_ns));
             let cost_ns = distance_ns.unwrap_or(time_ns + boot_ns) as f64 + near_ns as f64 + 1.0;
-            cost_ns.powi(-2) * if way.occurrence.is_hub { HUB_FACTOR } else { 1.0 }
+            // A way near the quiet end leaves no time for a long fault.
+            let time_left =
+                1.0 - (time_ns.saturating_sub(way.ready_ns.0) as f64 / quiet_ns).min(0.9);
+            time_left.powi(2) / cost_ns.powi(2)
+                * if way.occurrence.is_hub { HUB_FACTOR } else { 1.0 }
         };
         ways.choose_weighted(random, weight).expect("a site has a way")
     }
