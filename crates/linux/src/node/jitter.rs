@@ -21,6 +21,8 @@ use crate::base::id::{FaultId, Pid};
 const OFFSET_EXPONENTS: RangeInclusive<u32> = 4..=15;
 /// The shortest hold is this many halvings of the longest.
 const HALVINGS_MAX: u32 = 4;
+/// A site holds threads for at most about one part in this many of the time.
+const GAP_FACTOR: u64 = 4;
 /// A program may name a new file in every call.
 const SITES_MAX: usize = 20_000;
 
@@ -32,6 +34,15 @@ pub(super) struct Jittering {
     /// When each of those was last reached.
     reached_ns: FxHashMap<u64, u64>,
     due: FxHashMap<Pid, Hold>,
+    latest: Latest,
+}
+
+/// While the latest hold lasts, only a rarer site may begin another.
+#[derive(Default)]
+struct Latest {
+    end_ns: u64,
+    /// How long it was since its site had last been reached.
+    gap_ns: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -42,8 +53,8 @@ struct Hold {
 
 impl Jittering {
     pub fn new(fault: FaultId, settings: Jitter, random: &mut Stream) -> Self {
-        let (reached_ns, due) = Default::default();
-        Self { fault, settings, salt: random.random(), reached_ns, due }
+        let (reached_ns, due, latest) = Default::default();
+        Self { fault, settings, salt: random.random(), reached_ns, due, latest }
     }
 
     fn has_holds_after(&self, site: u64) -> bool {
@@ -56,11 +67,13 @@ impl Jittering {
         let gap_ns = self.reached_ns.insert(site, now_ns).map_or(u64::MAX, |ns| now_ns - ns);
         let longest_ns = delay_ns_max >> random.random_range(0..HALVINGS_MAX);
         let length_ns = random.random_range(longest_ns / 2..=longest_ns);
-        if random.random_range(0..=2 * length_ns) < gap_ns {
+        let gives_way = now_ns < self.latest.end_ns && gap_ns <= self.latest.gap_ns;
+        if !gives_way && random.random_range(0..=GAP_FACTOR * length_ns) < gap_ns {
+            self.latest = Latest { end_ns: now_ns + length_ns, gap_ns };
             let instructions_left = match self.settings.addresses.is_empty() {
                 true => scaled(random, OFFSET_EXPONENTS),
-                // The hold comes just before the access, or just after.
-                false => random.random_range(0..2),
+                // The hold mostly comes just before the access, and else just after.
+                false => random.random_ratio(1, 4).into(),
             };
             self.due.entry(tid).or_insert(Hold { instructions_left, length_ns });
         }

@@ -8,7 +8,9 @@ use elsewhen_world::{SiteKind, Situation};
 use serde::{Deserialize, Serialize};
 
 /// A fault in the aftermath of another gets this much of a first fault's weight.
-const NESTED_SHARE: f64 = 0.25;
+const NESTED_SHARE: f64 = 0.15;
+/// It gets more where the site matters, since recovery runs code that nothing else does.
+const RECOVERY_SHARE: f64 = 0.5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Arm {
@@ -90,7 +92,7 @@ fn priors(action: Action, servers: usize) -> Vec<(SiteClass, f64)> {
         Action::Single(Stop) => vec![(Disk, 1.0)],
         Action::StopAndCutPower => vec![(Disk, 3.0)],
         Action::Single(DiskError | DiskFull) => vec![(Disk, 4.0)],
-        Action::Single(Reset) => vec![(Network, 2.5)],
+        Action::Single(Reset) => vec![(Network, 3.0)],
         Action::Single(ThreadPause) => {
             vec![(Disk, 1.0), (Network, 0.5), (Atomic, 1.5), (Conflict, 1.5)]
         }
@@ -146,11 +148,11 @@ impl Arm {
             let weight = product.powf(1.0 / action.kinds().len() as f64);
             for (class, prior) in priors(action, servers) {
                 let weight = weight * prior;
-                aims.push((Self::Site(Aim { action, class, is_nested: false }), weight));
-                aims.push((
-                    Self::Site(Aim { action, class, is_nested: true }),
-                    weight * NESTED_SHARE,
-                ));
+                let aim = Aim { action, class, is_nested: false };
+                let nested_share =
+                    if aim.depends_on_site() { RECOVERY_SHARE } else { NESTED_SHARE };
+                aims.push((Self::Site(aim), weight));
+                aims.push((Self::Site(Aim { is_nested: true, ..aim }), weight * nested_share));
             }
         }
         let mut arms = vec![

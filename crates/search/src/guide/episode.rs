@@ -99,7 +99,7 @@ fn event_for(action: Action, kind: SiteKind, random: &mut Pcg64Mcg) -> TriggerEv
         // A connection that does not block has yet to succeed when its call returns.
         (_, CallKind::Connect) | (Action::Single(FaultKind::Power), CallKind::Fsync) => true,
         (Action::Single(FaultKind::Kill | FaultKind::Power), _) => false,
-        (Action::Single(FaultKind::DiskError | FaultKind::DiskFull), _) => true,
+        (Action::Single(FaultKind::DiskError | FaultKind::DiskFull | FaultKind::Reset), _) => true,
         (Action::Single(FaultKind::Pause) | Action::DelayAndPause | Action::HoldAndPause, _) => {
             false
         }

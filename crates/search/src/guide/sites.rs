@@ -175,7 +175,7 @@ impl Sites {
 
     /// The addresses of some sites in memory, but never of most: other threads must get past.
     pub fn some_addresses(&self, group: Group, random: &mut Pcg64Mcg) -> BTreeSet<u64> {
-        let count = (self.of(group).count() / 3).min(ADDRESSES_MAX) >> random.random_range(0..3);
+        let count = (self.of(group).count() / 2).min(ADDRESSES_MAX) >> random.random_range(0..2);
         self.of(group)
             .map(|(name, _)| name.0)
             .choose_multiple(random, count.max(1))
