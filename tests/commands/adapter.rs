@@ -87,3 +87,26 @@ x-elsewhen: {faults: none, vary: {LIMIT: [1, 20, 300]}}",
     };
     assert_eq!([limits(&[]), limits(&[("LIMIT", "7")])], [[1, 20, 300].into(), [7].into()]);
 }
+
+#[test]
+fn every_endpoint_is_read_once_faults_are_over_and_before_any_write() {
+    let client = "exec elsewhen workload adapter --model counter --endpoints a,b,c sh /app/adapter";
+    let services = [("client", client, "volumes: ['.:/app'], x-elsewhen: {faults: false}")];
+    let dir = TestDir::with_services(&services, "x-elsewhen: {ready: message, faults: none}");
+    dir.write(
+        "adapter",
+        r#"while read line; do
+            read faults < /proc/elsewhen/faults
+            case $line in *add*) verb=add;; *) verb=read;; esac
+            [ $faults = over ] && echo "asked to $verb $ELSEWHEN_ENDPOINT" >&2
+            echo '{"type": "ok", "value": 0}'
+        done"#,
+    );
+    let log = dir.run("run . --seed 1 --duration 8s").stdout;
+    let asked = Vec::from_iter(log.lines().filter_map(|it| Some(it.split_once("asked to ")?.1)));
+    assert_eq!(
+        BTreeSet::from_iter(asked[..3].iter().copied()),
+        ["read a", "read b", "read c"].into()
+    );
+    assert!(asked[3].starts_with("add"), "{asked:?}");
+}

@@ -5,11 +5,11 @@ use serde_json::Value;
 use crate::test_dir::{EXAMPLES, Ran, TestDir};
 
 /// A project whose server is this C program, with a volume for its working folder.
-fn server(source: &str, keys: &str, settings: &str) -> TestDir {
+pub fn server(source: &str, keys: &str, settings: &str) -> TestDir {
     let dir = TestDir::new();
     let headers = ["fcntl", "stdio", "stdlib", "unistd"].map(|it| format!("#include <{it}.h>\n"));
     dir.write("server.c", headers.concat() + source);
-    dir.shell("cc -o server server.c");
+    dir.shell("cc -g -o server server.c");
     dir.write(
         "compose.yaml",
         format!(
@@ -40,7 +40,7 @@ int main(void) {
     for (int count = 1;; count++) { put("log"); usleep(5000); if (count % 1000 == 0) rotate(); }
 }"#;
 
-fn rotating(gap: &str) -> TestDir {
+pub fn rotating(gap: &str) -> TestDir {
     server(&ROTATING.replace("GAP", gap), "", "faults: [kill]")
 }
 
@@ -116,6 +116,33 @@ fn a_service_that_gives_up_over_a_fault_in_the_first_boot_is_no_failure() {
     let dir = TestDir::with_services(&services, more);
     dir.explore("--timelines 100").exits(0);
     assert!(dir.read("out/report.html").contains("kill at disk calls of the first boot"));
+}
+
+/// A thread checks a job and then uses it, and another withdraws it for an instant twice a second.
+const RACING: &str = r#"
+#include <pthread.h>
+int *volatile job, payload;
+void withdraw(void) { job = 0; usleep(20000); job = &payload; }
+void *supervise(void *unused) { for (;;) { usleep(500000); withdraw(); } }
+int work(void) { return job ? *job : 0; }
+int main(void) {
+    pthread_t thread;
+    pthread_create(&thread, 0, supervise, 0);
+    for (int log = creat("log", 0644);; usleep(7000)) {
+        write(log, "x", 1);
+        for (volatile int count = 0; count < 20000; count++) {}
+        work();
+    }
+}"#;
+
+pub fn racing() -> TestDir {
+    server(RACING, "", "faults: [thread-pause]")
+}
+
+#[test]
+fn a_held_thread_finds_a_window_of_two_instructions() {
+    let faults = faults_found(&racing());
+    assert_eq!(faults.last().unwrap()["kind"], "thread-pause");
 }
 
 #[test]

@@ -52,3 +52,30 @@ fn a_command_runs_as_its_fault_starts_and_is_undone_as_it_ends() {
     let missing = alone(shell("sleep 9"), "command, run: no-such-program");
     assert!(missing.outcome.warnings[0].contains("no-such-program"));
 }
+
+#[test]
+fn a_guest_can_ask_whether_faults_are_over() {
+    let script = "until read state < /proc/elsewhen/faults; [ $$state = over ]; do sleep 0.25; done
+        echo calm; sleep 9";
+    let over_at = |faults| scheduled(&script.replace('\n', ";"), faults).times_of("calm")[0];
+    assert!((6.75..7.1).contains(&over_at("{fault: throttle, at: 1s, for: 1s}")));
+    assert!((8.0..8.3).contains(&over_at("{fault: throttle, at: 7.5s, for: 0.5s}")));
+}
+
+#[test]
+fn jitter_holds_a_thread_again_and_again_and_only_while_it_lasts() {
+    let script = "while :; do echo >> log; echo tick; sleep 0.1; done";
+    let ticks = |odds| {
+        let fault =
+            format!("{{fault: thread-pause, probability: {odds}, delay: 400ms, at: 2s, for: 4s}}");
+        let times = scheduled(script, &fault).times_of("tick");
+        [0.0..2.0, 2.0..4.0, 4.0..6.0, 6.5..8.5]
+            .map(|span| times.iter().filter(|it| span.contains(*it)).count())
+    };
+    assert!(ticks("0%").iter().all(|&count| count >= 18));
+    let [before, first, second, after] = ticks("100%");
+    assert!(
+        before >= 18 && after >= 18 && (1..17).contains(&first) && (1..17).contains(&second),
+        "{first} {second}"
+    );
+}
