@@ -150,6 +150,8 @@ impl TestDir {
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_elsewhen"));
         command.args(shlex::split(arguments).unwrap()).current_dir(self.0.path()).env_clear();
+        // Explanations take time, and their own tests ask for them.
+        command.args(arguments.starts_with("explore ").then_some("--no-explain"));
         // The machine's own Docker, its credentials and its cache stay out of reach.
         command.env("HOME", self.path("")).env("PATH", self.path("bin"));
         // Two runs must agree even across midnight.

@@ -105,6 +105,8 @@ class Bug:
     release: str
     # A regular expression for the text of a finding. Its dot also matches the end of a line.
     sign: str
+    # Another for a function or a file that upstream's report or fix names.
+    culprit: str
     # Another for the finding's log, whose lines are "NODE | TEXT".
     log_sign: str = ""
     settings: dict[str, str] = field(default_factory=dict)
@@ -124,8 +126,8 @@ class Bug:
             raise ValueError(f"`needs` must be one of {', '.join(NEEDS)}")
         if not self.control and not self.control_settings:
             raise ValueError("it needs `control` or `control_settings`")
-        re.compile(self.sign)
-        re.compile(self.log_sign)
+        for pattern in (self.sign, self.log_sign, self.culprit):
+            re.compile(pattern)
 
     def deployment(self, is_control: bool) -> Deployment:
         release, settings = self.release, self.settings

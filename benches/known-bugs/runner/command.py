@@ -17,7 +17,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from . import results
+from . import explaining, results
 from .bugs import ROOT, BenchmarkError, Bug, select
 from .trials import Tester
 
@@ -49,11 +49,12 @@ def parse() -> argparse.Namespace:
     verb("install", "Install the bugs' releases and controls")
     show = verb("show", "Run each bug's fixed schedule, and say whether its sign showed")
     search = verb("search", "Search with default settings, and record the time to each bug")
+    explain = verb("explain", "Explain each bug's recorded finding, and print how that went")
     table = verb("table", "Print the recorded times as a Markdown table")
     project = verb("project", "Install a bug, and print the command that searches for it", 1)
     for it in (show, search, project):
         it.add_argument("--control", action="store_true", help="use the control")
-    for it in (show, search):
+    for it in (show, search, explain):
         it.add_argument("--memory", default="3G", help="for Elsewhen's workers (3G)")
     search.add_argument("--strategy", choices=["guided", "random"], default="guided")
     search.add_argument("--seeds", type=numbers, default="1,2,3", help="one search each (1,2,3)")
@@ -61,6 +62,7 @@ def parse() -> argparse.Namespace:
     search.add_argument(
         "--label", default="latest", help="names the results; those that it has are not run again"
     )
+    explain.add_argument("--label", default="latest", help="take the findings of these results")
     table.add_argument("--label", action="append", default=[], help="show only these labels")
     table.add_argument("--baseline", metavar="LABEL", help="compare with its random seeds")
     return parser.parse_args()
@@ -112,6 +114,10 @@ def perform(options: argparse.Namespace) -> bool:
             return attempt_all(partial(tester.show, bug, options.control) for bug in bugs)
         case "search":
             return search(bugs, options)
+        case "explain":
+            measure = partial(explaining.explain, find_program(), options.memory)
+            print(explaining.HEADER)
+            return attempt_all(partial(measure, bug, options.label) for bug in bugs)
         case "table":
             print(results.table(bugs, options.label, options.baseline))
         case "project":

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use elsewhen_faults::{Fault, Mix, Scheduled, Unit};
 use elsewhen_project::{Loaded, Project};
-use elsewhen_search::{Experiments, Finding, Resources};
+use elsewhen_search::{Experiments, Resources};
 use elsewhen_world::{BaselinePlan, Options};
 
 use crate::date::Start;
@@ -130,13 +130,9 @@ pub struct Experiment {
 }
 
 impl Experiment {
-    pub fn open<'a>(
-        &self,
-        finding: &'a Finding,
-        options: Options,
-    ) -> Result<Experiments<'a>, Error> {
+    pub fn open(&self, options: Options) -> Result<Experiments, Error> {
         let (resources, interrupt) = (self.host.resources(), searching::catch_interrupts()?);
-        Experiments::open(finding, &self.finding, options, resources, self.time, interrupt)
+        Experiments::open(&self.finding, options, resources, self.time, interrupt)
     }
 }
 

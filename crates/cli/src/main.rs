@@ -9,6 +9,7 @@ mod commands;
 mod date;
 mod debugging;
 mod error;
+mod explanations;
 mod flags;
 mod host;
 mod loading;

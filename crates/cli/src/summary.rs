@@ -4,15 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use elsewhen_faults::AppliedFault;
+use elsewhen_faults::{AppliedFault, FaultKind};
 use elsewhen_project::{Project, Role};
 use elsewhen_search::{
-    Failure, FaultKinds, Judgement, Report, Scope, SnapshotCosts, Status, Work, judge,
+    Explanation, Failure, FaultKinds, Judgement, Report, Scope, SnapshotCosts, Status, Step, Work,
+    judge,
 };
 use elsewhen_world::Outcome;
 use serde::Serialize;
 
 use crate::error::Error;
+use crate::explanations::Stories;
 use crate::searching::CoverageSummary;
 use crate::searching::results::in_order;
 
@@ -49,6 +51,10 @@ pub struct Summary {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub causes: Option<Vec<CauseSummary>>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub story: Option<Vec<StepSummary>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub query: Option<QuerySummary>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub verdict: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub witness: Option<elsewhen_check::Witness>,
@@ -77,6 +83,11 @@ pub struct FindingSummary {
     first_seen: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     fault_kinds: Option<FaultKinds>,
+    /// The smallest form of it, which `story` is about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    explained: Option<PathBuf>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    story: Option<Vec<StepSummary>>,
 }
 
 impl From<&Failure> for FindingSummary {
@@ -88,6 +99,8 @@ impl From<&Failure> for FindingSummary {
             count: *count,
             first_seen: first_seen.as_secs_f64(),
             fault_kinds: fault_kinds.clone(),
+            explained: None,
+            story: None,
         }
     }
 }
@@ -138,6 +151,32 @@ pub struct CauseSummary {
     pub time: f64,
     pub before: f64,
     pub after: f64,
+}
+
+#[derive(Serialize)]
+pub struct StepSummary {
+    time: f64,
+    text: String,
+    fault: Option<&'static str>,
+}
+
+impl StepSummary {
+    pub fn all_of(explanation: &Explanation) -> Vec<Self> {
+        let summarise = |it: &Step| Self {
+            time: seconds(it.time_ns),
+            text: it.text.clone(),
+            fault: it.fault.map(FaultKind::name),
+        };
+        explanation.story.iter().map(summarise).collect()
+    }
+}
+
+#[derive(Serialize)]
+pub struct QuerySummary {
+    pub fitting: u64,
+    pub fitting_failed: u64,
+    pub others: u64,
+    pub others_failed: u64,
 }
 
 #[derive(Serialize)]
@@ -237,6 +276,15 @@ impl Summary {
             unsupported: outcome.unsupported.clone(),
             ..self
         }
+    }
+
+    pub fn with_stories(mut self, stories: &Stories) -> Self {
+        for entry in self.findings.iter_mut().flatten() {
+            let story = stories.get(&entry.finding);
+            (entry.explained, entry.story) =
+                story.map(|(path, it)| (path.clone(), StepSummary::all_of(it))).unzip();
+        }
+        self
     }
 
     pub fn with_roles(self, project: &Project) -> Self {

@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 
 use elsewhen_project::Project;
-use elsewhen_search::{Judgement, Report, Scope, Status, judge, lost_before};
-use elsewhen_world::{LogLine, LostWrite, Observation, Outcome, Sighting};
+use elsewhen_search::{Judgement, LostFile, Report, Scope, Status, judge, lost_before};
+use elsewhen_world::{LogLine, Observation, Outcome, Sighting};
 use serde_json::Value;
 
 use crate::error::status_of;
+use crate::explanations::print_lost_files;
 use crate::terminal::{self, complain, count, say, time, warn};
 
-const LOST_WRITES_SHOWN: usize = 10;
 /// The finding has the rest.
 const DETAILS_CHARACTERS_MAX: usize = 2_000;
 
@@ -58,7 +58,7 @@ pub fn print_timeline(outcome: &Outcome) -> u8 {
     set_aside(&report).into_iter().for_each(say);
     let failed_ns = outcome.violations().map(|(_, sighting)| sighting.time_ns.0).max();
     if let Some(failed_ns) = failed_ns {
-        print_lost_writes(&lost_before(outcome, failed_ns));
+        print_lost_files(&LostFile::all_of(&lost_before(outcome, failed_ns)));
     }
     say("");
     say(format_args!(
@@ -108,21 +108,6 @@ pub fn needs(fault_kinds: &Option<elsewhen_search::FaultKinds>) -> Option<String
         [name] => format!("with {name} faults alone"),
         [names @ .., last] => format!("with {} and {last} faults", names.join(", ")),
     })
-}
-
-fn print_lost_writes(writes: &[LostWrite]) {
-    if writes.is_empty() {
-        return;
-    }
-    say("");
-    say("Written before the failure, and lost to a fault:");
-    let skipped = writes.len().saturating_sub(LOST_WRITES_SHOWN);
-    if skipped > 0 {
-        say("(earlier ones are left out)");
-    }
-    for LostWrite { time_ns, node, path, what } in &writes[skipped..] {
-        say(format_args!("{:>11} {node} {path}: {what}", time(*time_ns)));
-    }
 }
 
 pub fn print_warnings(outcome: &Outcome) {

@@ -136,10 +136,25 @@ impl Cpu {
         memory: &mut Memory<L>,
         budget: u64,
     ) -> Result<Ran, Exhausted> {
+        self.forget_accesses();
+        self.run_on(context, memory, budget)
+    }
+
+    pub fn forget_accesses(&mut self) {
+        self.accesses.clear();
+    }
+
+    /// As [`run`](Self::run), but it adds to the accesses so far.
+    #[inline]
+    pub fn run_on<L: Clone + PartialEq>(
+        &mut self,
+        context: &mut Context,
+        memory: &mut Memory<L>,
+        budget: u64,
+    ) -> Result<Ran, Exhausted> {
         context.rflags = flags::sanitized(context.rflags);
         memory.prepare(self.addressing)?;
         let Self { cache, accesses, .. } = self;
-        accesses.clear();
         cache.activate(memory);
         let earlier_bytes = cache.arena.control().string_bytes;
         let (exit, instructions) =

@@ -66,7 +66,10 @@ impl Display for Effect {
                 write!(f, "on {nodes}: one thread freezes")
             }
             Self::ThreadPause { after_instructions: count, .. } => {
-                write!(f, "on {nodes}: one thread freezes, {count} instructions later")
+                write!(
+                    f,
+                    "on {nodes}: one thread freezes, after the node has run {count} more instructions"
+                )
             }
             Self::Throttle { percent, .. } => write!(f, "{nodes} to {percent}% of full speed"),
             Self::Memory { limit, kills, .. } => write_memory(f, &nodes, *limit, *kills),

@@ -304,6 +304,38 @@ impl Effect {
         names.into_iter().map(String::as_str).collect()
     }
 
+    /// Each place where it names a node.
+    pub fn nodes_mut(&mut self) -> Vec<&mut String> {
+        match self {
+            Self::Partition { groups, .. } => groups.iter_mut().flatten().collect(),
+            Self::Delay { traffic, .. }
+            | Self::Loss { traffic, .. }
+            | Self::Duplicate { traffic, .. }
+            | Self::Reorder { traffic, .. }
+            | Self::Clog { traffic }
+            | Self::Bandwidth { traffic, .. }
+            | Self::Reset { traffic }
+            | Self::Corrupt { traffic, .. } => {
+                traffic.nodes.iter_mut().chain(&mut traffic.peers).collect()
+            }
+            Self::Kill { nodes }
+            | Self::Stop { nodes, .. }
+            | Self::Power { nodes }
+            | Self::Pause { nodes, .. }
+            | Self::ThreadPause { nodes, .. }
+            | Self::Throttle { nodes, .. }
+            | Self::Memory { nodes, .. }
+            | Self::DiskSlow { nodes, .. }
+            | Self::DiskError { nodes, .. }
+            | Self::DiskFull { nodes, .. }
+            | Self::DiskLoss { nodes }
+            | Self::BitRot { nodes, .. }
+            | Self::ClockJump { nodes, .. }
+            | Self::ClockDrift { nodes, .. }
+            | Self::Command { nodes, .. } => nodes.iter_mut().collect(),
+        }
+    }
+
     /// Whether its victims run nothing while it holds.
     pub fn takes_down(&self) -> bool {
         self.kind().takes_down()

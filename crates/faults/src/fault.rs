@@ -58,6 +58,11 @@ impl<Time> Fault<Time> {
         if self.is_placed() { trigger.patience_ns } else { Some(TRIGGER_PATIENCE_NS) }
     }
 
+    /// Each place where it names a node.
+    pub fn nodes_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        self.effect.nodes_mut().into_iter().chain(self.trigger.as_mut().map(|it| &mut it.node))
+    }
+
     /// Every node that the effect or the trigger names.
     pub fn nodes(&self) -> Vec<&str> {
         let mut nodes = self.effect.nodes();

@@ -1,6 +1,8 @@
 //! Breakpoints, watchpoints, and moves in both directions. The recorded schedule decides which
 //! thread runs, and the recorded signals arrive whatever gdb asks.
 
+use std::ops::Range;
+
 use elsewhen_search::{Arrival, SearchError};
 use elsewhen_world::{Direction, Hit, Pid, Reason, Steps};
 use gdbstub::common::{Signal, Tid};
@@ -43,12 +45,20 @@ impl Session<'_> {
             (_, Reason::Changed(addr)) => {
                 return Ok(StopReason::Watch { tid, kind: WatchKind::Write, addr });
             }
+            (_, Reason::Read(addr)) => {
+                return Ok(StopReason::Watch { tid, kind: WatchKind::Read, addr });
+            }
             // gdb numbers the other signals of a crash as Linux does.
             (_, Reason::Crashed(LINUX_SIGBUS)) => Signal::SIGBUS,
             (_, Reason::Crashed(signal)) => Signal(signal),
             (_, Reason::Arrived) => Signal::SIGTRAP,
         };
         Ok(StopReason::SignalWithThread { tid, signal })
+    }
+
+    fn watches_of(&mut self, kind: WatchKind) -> impl Iterator<Item = &mut Vec<Range<u64>>> {
+        let writes = (kind != WatchKind::Read).then_some(&mut self.stops.watches);
+        writes.into_iter().chain((kind != WatchKind::Write).then_some(&mut self.stops.read_watches))
     }
 
     fn aim(&mut self, direction: Direction, stepping: Option<Tid>) -> Result<(), SearchError> {
@@ -141,20 +151,23 @@ impl HwWatchpoint for Session<'_> {
         len: u64,
         kind: WatchKind,
     ) -> TargetResult<bool, Self> {
-        let end =
-            address.checked_add(len).filter(|_| kind == WatchKind::Write && len <= WATCH_BYTES_MAX);
-        self.stops.watches.extend(end.map(|end| address..end));
-        Ok(end.is_some())
+        let Some(end) = address.checked_add(len).filter(|_| len <= WATCH_BYTES_MAX) else {
+            return Ok(false);
+        };
+        self.watches_of(kind).for_each(|watches| watches.push(address..end));
+        Ok(true)
     }
 
     fn remove_hw_watchpoint(
         &mut self,
         address: u64,
         len: u64,
-        _: WatchKind,
+        kind: WatchKind,
     ) -> TargetResult<bool, Self> {
-        let index =
-            self.stops.watches.iter().position(|it| *it == (address..address.wrapping_add(len)));
-        Ok(index.map(|index| self.stops.watches.remove(index)).is_some())
+        let remove = |watches: &mut Vec<Range<u64>>| {
+            let index = watches.iter().position(|it| *it == (address..address.wrapping_add(len)));
+            index.map(|index| watches.remove(index))
+        };
+        Ok(self.watches_of(kind).filter_map(remove).count() > 0)
     }
 }

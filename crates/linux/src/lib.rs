@@ -57,6 +57,8 @@ mod syscall;
 // What runs threads, and watches them.
 mod sites;
 
+mod recorder;
+
 mod inspect;
 
 mod run;
@@ -69,6 +71,7 @@ pub use api::paths::{
     LIBRARY_PATH, OUTPUT_FOLDER, OWN_PROGRAM_PATH, REPORT_PATH, STOP_FAULTS_PATH,
 };
 pub use api::point::Point;
+pub use api::record::{Actor, Preemption, Race, Record, RecordedCall, StackId, ThreadSketch, Verb};
 pub use api::refusal::{Refusal, RefusalKind};
 pub use api::site::{Occurrence, SiteKind};
 pub use api::spec::{
@@ -85,4 +88,5 @@ pub use inspect::trace::Tracer;
 pub use kernel::Kernel;
 pub use node::deadlock::Deadlock;
 pub use signal::signal_name;
+pub use sites::is_plumbing;
 pub use syscall::table::{Support, system_calls};

@@ -1,22 +1,28 @@
 //! Names the stack of a running thread. It only reads, so no guest can tell.
 
 use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet};
 
 use elsewhen_cpu::{ADDRESS_LIMIT, Backing, Context, FrozenPages, Memory, Protection, Region};
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::Frame;
 use crate::frame_rules::FrameRules;
 use crate::functions::{Functions, bytes_of};
+use crate::symbols::frames_at;
 
 /// Libraries put a dozen calls between a program and the kernel.
 const FRAMES_MAX: usize = 24;
+
+/// The number of a module, and an offset in its file.
+pub type CodePlace = (usize, u64);
 
 /// It keeps what it has learned of each file.
 #[derive(Default)]
 pub struct Unwinder {
     modules: Vec<Module>,
-    /// The last stack, as the number of a module and an offset in its file for each call.
-    calls: Vec<(usize, u64)>,
+    /// The last stack.
+    calls: Vec<CodePlace>,
 }
 
 struct Module {
@@ -48,20 +54,45 @@ impl Unwinder {
         thread: &Context,
     ) -> Vec<&str> {
         self.walk(memory, thread);
-        let name = |&(module, offset): &(usize, u64)| {
-            Some(self.modules[module].functions().at(offset)?.name())
-        };
-        self.calls.iter().filter_map(name).collect()
+        self.calls.iter().filter_map(|&place| self.function_at(place)).collect()
     }
 
-    pub fn function_at<L: Clone + PartialEq>(
+    /// The innermost comes first.
+    pub fn stack<L: Clone + PartialEq>(
+        &mut self,
+        memory: &Memory<L>,
+        thread: &Context,
+    ) -> &[CodePlace] {
+        self.walk(memory, thread);
+        &self.calls
+    }
+
+    pub fn place<L: Clone + PartialEq>(
         &mut self,
         memory: &Memory<L>,
         address: u64,
-    ) -> Option<&str> {
+    ) -> Option<CodePlace> {
         let region = memory.regions(address..address.saturating_add(1)).next()?;
         let (module, first) = self.module_of(region)?;
-        Some(self.modules[module].functions().at(address - region.start + first)?.name())
+        Some((module, address - region.start + first))
+    }
+
+    pub fn function_at(&self, (module, offset): CodePlace) -> Option<&str> {
+        Some(self.modules[module].functions().at(offset)?.name())
+    }
+
+    /// Names these places, with their inlined calls and source lines. Their addresses are offsets.
+    pub fn frames(&self, places: &BTreeSet<CodePlace>) -> BTreeMap<CodePlace, Vec<Frame>> {
+        let mut named = BTreeMap::new();
+        for of_module in Vec::from_iter(places).chunk_by(|a, b| a.0 == b.0) {
+            let offsets = Vec::from_iter(of_module.iter().map(|it| it.1));
+            let all = frames_at(&bytes_of(&self.modules[of_module[0].0].pages), &offsets);
+            for (&&place, mut frames) in of_module.iter().zip(all) {
+                frames.iter_mut().for_each(|frame| frame.address = place.1);
+                named.insert(place, frames);
+            }
+        }
+        named
     }
 
     /// The addresses of the functions whose names end in `name`.
@@ -99,9 +130,7 @@ impl Unwinder {
         let (mut rip, mut rsp, mut rbp) = (thread.rip, thread.rsp, thread.rbp);
         self.calls.clear();
         for _ in 0..FRAMES_MAX {
-            let region = memory.regions(rip..rip.saturating_add(1)).next()?;
-            let (module, first) = self.module_of(region)?;
-            let offset = rip - region.start + first;
+            let (module, offset) = self.place(memory, rip)?;
             self.calls.push((module, offset));
             let rule = self.modules[module].rules.at(offset)?;
             rsp = if rule.is_from_rbp { rbp } else { rsp }.wrapping_add_signed(rule.offset);

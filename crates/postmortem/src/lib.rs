@@ -14,7 +14,7 @@ use std::ops::Range;
 use elsewhen_cpu::{Context, FrozenPages, Protection};
 use serde::{Deserialize, Serialize};
 
-pub use call_stack::Unwinder;
+pub use call_stack::{CodePlace, Unwinder};
 pub use functions::{Branching, branching_functions, demangle};
 
 /// Fills the buffer from an address, and says whether it could.

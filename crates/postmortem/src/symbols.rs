@@ -1,11 +1,13 @@
 //! Names addresses, by a file's debugging information or its tables of symbols.
 
 use std::borrow::Cow;
+use std::convert::Infallible;
 use std::ops::Range;
 
 use addr2line::gimli;
-use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol, SymbolKind};
+use object::{Object, ObjectSection, ObjectSegment};
 
+use crate::functions::Functions;
 use crate::{Frame, Mapping};
 
 /// The code of a program or a library.
@@ -43,43 +45,51 @@ impl Module {
     /// Parses the file, and converts `address` to the address that the file was linked for.
     pub fn open(&self, address: u64) -> Option<(object::File<'_>, u64)> {
         let file = object::File::parse(&*self.bytes).ok()?;
-        let offset = self.offset_of(address);
-        let address = file.segments().find_map(|segment| {
-            let (start, len) = segment.file_range();
-            Some(segment.address().wrapping_add(offset.checked_sub(start).filter(|&it| it < len)?))
-        })?;
+        let address = linked_address(&file, self.offset_of(address))?;
         Some((file, address))
     }
 
     /// Names the code at `address`. Inlined calls give more than one frame.
     pub fn frames(&self, address: u64) -> Option<Vec<Frame>> {
-        let (file, address) = self.open(address)?;
-        let symbol = file.symbols().chain(file.dynamic_symbols()).find(|symbol| {
-            symbol.kind() == SymbolKind::Text
-                && address.wrapping_sub(symbol.address()) < symbol.size()
-        });
-        let name = symbol.and_then(|it| {
-            Some(addr2line::demangle_auto(it.name().ok()?.into(), None).into_owned())
-        });
-        let described = describe(&file, address).ok().filter(|frames| !frames.is_empty());
-        let frames = described.unwrap_or(vec![Frame::default()]).into_iter().map(|frame| Frame {
-            function: frame.function.or(name.clone()),
-            module: Some(self.path.clone()),
-            ..frame
-        });
-        Some(frames.collect())
+        let frames = frames_at(&self.bytes, &[self.offset_of(address)]).pop()?.into_iter();
+        Some(frames.map(|frame| Frame { module: Some(self.path.clone()), ..frame }).collect())
     }
 }
 
-fn describe(file: &object::File, address: u64) -> gimli::Result<Vec<Frame>> {
-    let sections = gimli::DwarfSections::load(|id| {
+fn linked_address(file: &object::File, offset: u64) -> Option<u64> {
+    file.segments().find_map(|segment| {
+        let (start, len) = segment.file_range();
+        Some(segment.address().wrapping_add(offset.checked_sub(start).filter(|&it| it < len)?))
+    })
+}
+
+/// At least one frame for each of these offsets in a program, whose debugging information is read once.
+pub fn frames_at(bytes: &[u8], offsets: &[u64]) -> Vec<Vec<Frame>> {
+    let Ok(file) = object::File::parse(bytes) else {
+        return vec![vec![Frame::default()]; offsets.len()];
+    };
+    let Ok(sections) = gimli::DwarfSections::load(|id| {
         let section = file.section_by_name(id.name());
-        Ok::<Cow<[u8]>, gimli::Error>(
+        Ok::<Cow<[u8]>, Infallible>(
             section.and_then(|it| it.uncompressed_data().ok()).unwrap_or_default(),
         )
-    })?;
+    });
     let dwarf = sections.borrow(|bytes| gimli::EndianSlice::new(bytes, gimli::LittleEndian));
-    let context = addr2line::Context::from_dwarf(dwarf)?;
+    let (context, functions) = (addr2line::Context::from_dwarf(dwarf).ok(), Functions::read(bytes));
+    let name = |&offset: &u64| {
+        let described = context.as_ref().zip(linked_address(&file, offset));
+        let described = described.and_then(|(context, address)| describe(context, address).ok());
+        let frames = described.filter(|it| !it.is_empty()).unwrap_or(vec![Frame::default()]);
+        let symbol = || functions.at(offset).map(|it| it.name().into());
+        frames.into_iter().map(|it| Frame { function: it.function.or_else(symbol), ..it }).collect()
+    };
+    offsets.iter().map(name).collect()
+}
+
+fn describe(
+    context: &addr2line::Context<impl gimli::Reader>,
+    address: u64,
+) -> gimli::Result<Vec<Frame>> {
     let (mut found, mut frames) = (context.find_frames(address).skip_all_loads()?, Vec::new());
     while let Some(frame) = found.next()? {
         frames.push(Frame {

@@ -66,3 +66,12 @@ fn draft(folder: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
     file.as_file().sync_all()?;
     Ok(file)
 }
+
+/// Reads a file of JSON that need not exist.
+pub(crate) fn read_if_there<T: serde::de::DeserializeOwned>(
+    path: &Path,
+) -> Result<Option<T>, crate::SearchError> {
+    let read = || read_text(path).and_then(|text| Ok(serde_json::from_str(&text)?));
+    let read = path.exists().then(read).transpose();
+    read.map_err(|cause| crate::SearchError::Input(format!("{}: {cause}", path.display())))
+}

@@ -4,7 +4,7 @@
 //! up in a [`Report`]. A guided search also parks workers as snapshots, and branches from them. A
 //! failure becomes a [`Finding`] only after a fresh process has run it again from the recorded
 //! inputs, to the same digest. Through [`Experiments`], a finding can be
-//! [shrunk](shrink) or [analysed](Analysis).
+//! [shrunk](shrink) and [explained](explain).
 //!
 //! [`judge`] gives the verdict on a report, whether that is of one timeline or of many.
 //!
@@ -14,6 +14,8 @@
 
 mod cause;
 mod experiments;
+mod explain;
+mod explanation;
 mod explore;
 mod failures;
 mod files;
@@ -21,9 +23,11 @@ mod finding;
 mod fix;
 mod guide;
 mod judge;
+mod query;
 mod report;
 mod rewind;
 mod run_folder;
+mod sample;
 mod shrink;
 mod snapshots;
 mod statistics;
@@ -39,12 +43,15 @@ use serde::{Deserialize, Serialize};
 
 pub use cause::{Analysis, Cause, Curve, Probe};
 pub use experiments::{Experiments, Work};
+pub use explain::{Explained, Stage, explain, explaining_time, tell_story};
+pub use explanation::{Explanation, Hang, LostFile, Step, ThreadGroup, Twin};
 pub use explore::{PeerStates, Resumption, STATE_FILE, Saved, Search, Until};
 pub use failures::{Failure, FaultKinds};
 pub use files::{create_private_folder, replace};
 pub use finding::{FailedProperty, Finding, INPUTS_FOLDER, Log, Recording, lost_before};
 pub use fix::{CHANCE_MAX, Control, FixResult, FixTest, Trial};
 pub use judge::{Conclusion, Judgement, Scope, Status, Tally, judge};
+pub use query::{Query, Question, Replayed};
 pub use report::{Ending, Origin, Pace, Report, Tactic};
 pub use rewind::{Arrival, Rewinder, StartPoint, Stops, require_before_end};
 pub use run_folder::{Kept, Run, SHARDS_FOLDER};

@@ -39,6 +39,7 @@ pub struct Stops {
     pub steps: Steps,
     pub breakpoints: BTreeSet<u64>,
     pub watches: Vec<Range<u64>>,
+    pub read_watches: Vec<Range<u64>>,
 }
 
 impl Stops {
@@ -46,7 +47,7 @@ impl Stops {
     const ANYWHERE: Self = Self::at(Steps::Anybody);
 
     const fn at(steps: Steps) -> Self {
-        Self { steps, breakpoints: BTreeSet::new(), watches: Vec::new() }
+        Self { steps, breakpoints: BTreeSet::new(), watches: Vec::new(), read_watches: Vec::new() }
     }
 }
 
@@ -270,9 +271,9 @@ impl Replayer {
         direction: Direction,
         stops: &Stops,
     ) -> Result<Option<(Hit, Worker)>, Halt> {
-        let (mut worker, Stops { steps, breakpoints, watches }) =
+        let (mut worker, Stops { steps, breakpoints, watches, read_watches }) =
             (self.worker_at(range.start.point)?, stops.clone());
-        let scan = Scan { target, range, direction, steps, breakpoints, watches };
+        let scan = Scan { target, range, direction, steps, breakpoints, watches, read_watches };
         Ok(worker.look::<Option<Hit>>(Look::Scan(scan.into()))?.map(|hit| (hit, worker)))
     }
 

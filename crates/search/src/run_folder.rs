@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use crate::{
-    Analysis, FailedProperty, Failure, Finding, Judgement, Report, STATE_FILE, Saved, Scope,
-    SearchError, files,
+    Analysis, Explanation, FailedProperty, Failure, Finding, Judgement, Report, STATE_FILE, Saved,
+    Scope, SearchError, files,
 };
 
 /// A store is a run's folder, with a state for each shard in here.
@@ -24,6 +24,7 @@ pub struct Kept {
     pub path: PathBuf,
     pub finding: Finding,
     pub analysis: Option<Analysis>,
+    pub explanation: Option<Explanation>,
 }
 
 impl Run {
@@ -60,7 +61,9 @@ impl Run {
     pub fn report(&self) -> Report {
         let mut report = self.search.as_ref().map(|saved| saved.report.clone()).unwrap_or_default();
         let counted = std::mem::take(&mut report.failures);
-        for Kept { path, finding, .. } in &self.findings {
+        let is_original =
+            |kept: &&Kept| std::ptr::eq(self.original_of(&kept.finding), &kept.finding);
+        for Kept { path, finding, .. } in self.findings.iter().filter(is_original) {
             let FailedProperty { name, kind, sighting } = finding.property.clone();
             let is_same = |it: &&Failure| it.is(&name, &sighting, &finding.fault_kinds);
             if report.failures.iter().any(|it| is_same(&it)) {
@@ -82,6 +85,16 @@ impl Run {
             });
         }
         report
+    }
+
+    /// The finding that this one was shrunk from, if that is here, and otherwise itself.
+    pub fn original_of<'a>(&'a self, finding: &'a Finding) -> &'a Finding {
+        let mut all = self.findings.iter().map(|kept| &kept.finding);
+        let is_original = |it: &&Finding| {
+            Some(&it.digest) == finding.shrunk_from.as_ref()
+                && it.property.name == finding.property.name
+        };
+        all.find(is_original).unwrap_or(finding)
     }
 
     pub fn judgement(&self) -> Judgement {
@@ -113,9 +126,16 @@ impl Run {
             Err(_) if is_other_json(&path) => return Ok(()),
             read => read?,
         };
-        let analysis = Analysis::read_beside(&finding, &path);
-        self.findings.push(Kept { path, finding, analysis: None });
-        self.findings.last_mut().expect("it was just added").analysis = analysis?;
+        let (analysis, explanation) =
+            (Analysis::read_beside(&finding, &path), Explanation::read_beside(&finding, &path));
+        let errors = [analysis.as_ref().err(), explanation.as_ref().err()].into_iter().flatten();
+        self.warnings.extend(errors.map(|error| format!("left out: {error}")));
+        self.findings.push(Kept {
+            path,
+            finding,
+            analysis: analysis.ok().flatten(),
+            explanation: explanation.ok().flatten(),
+        });
         Ok(())
     }
 }

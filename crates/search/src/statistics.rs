@@ -6,6 +6,8 @@ use elsewhen_world::{Outcome, Timeline};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use crate::sample::TimelineSample;
+
 /// Beyond this many, a timeline is only counted, unless it leads to a finding.
 const TREE_NODES_MAX: usize = 2_000;
 /// Samples lie at least this share of the time so far apart.
@@ -18,6 +20,8 @@ pub struct SearchStatistics {
     pub growth: Vec<Sample>,
     /// How many faults of each kind took effect.
     pub faults: BTreeMap<String, u64>,
+    #[serde(default)]
+    pub sample: TimelineSample,
     pub jobs: usize,
     /// It spent its budget, so what it never reached counts as failed.
     pub is_whole: bool,
@@ -57,6 +61,7 @@ impl SearchStatistics {
         for (kind, count) in other.faults {
             *self.faults.entry(kind).or_default() += count;
         }
+        self.sample.absorb(other.sample);
         self.jobs += other.jobs;
         self.is_whole |= other.is_whole;
     }
@@ -69,6 +74,7 @@ impl SearchStatistics {
         failed_ns: Option<u64>,
         now: Sample,
     ) {
+        self.sample.add(timeline, outcome);
         for fault in &outcome.faults[outcome.inherited.faults..] {
             *self.faults.entry(fault.effect.kind().name().into()).or_default() += 1;
         }

@@ -51,16 +51,17 @@ pub use elsewhen_check::{Excerpted, Stamp};
 pub use elsewhen_cpu::{SharedPages, is_bytecode};
 use elsewhen_faults::{AppliedFault, FaultKind, SinceStart};
 pub use elsewhen_linux::{
-    Branching, Browser, Direction, Found, Frame, Hit, NodeId, Occurrence, Patience, Pid, Point,
-    Position, ProcessEntry, ProcessState, Reason, Scan, SiteKind, Steps, Support, Target,
-    ThreadState, demangle, system_calls,
+    Actor, Branching, Browser, Direction, Found, Frame, Hit, NodeId, Occurrence, Patience, Pid,
+    Point, Position, Preemption, ProcessEntry, ProcessState, Race, Reason, Record, RecordedCall,
+    Scan, SiteKind, StackId, Steps, Support, Target, ThreadSketch, ThreadState, Verb, demangle,
+    is_plumbing, system_calls,
 };
 use elsewhen_linux::{Kernel, KernelError};
 pub use exec::{Console, Exec, Executed};
 pub use features::{Feature, FeatureHit};
 pub use injector::Situation;
 pub use machine::{Machine, Options};
-pub use phases::READY_NOTE;
+pub use phases::{PHASE_NS_MAX, READY_NOTE};
 pub use properties::identity::blank;
 pub use properties::{Observation, PropertyKind, Sighting, built_in};
 use serde::{Deserialize, Serialize};

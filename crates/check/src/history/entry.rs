@@ -30,6 +30,9 @@ pub struct Entry<'a> {
     f: Option<&'a RawValue>,
     #[serde(borrow)]
     value: Option<&'a RawValue>,
+    /// Whom the client asked. It is only shown to people.
+    #[serde(borrow)]
+    server: Option<&'a RawValue>,
     /// `index` and `time` order the entries of a file. A timeline ignores them.
     #[serde(borrow)]
     index: Option<&'a RawValue>,
@@ -57,7 +60,7 @@ impl OwnedEntry {
     pub fn as_entry(&self) -> Entry<'_> {
         let (kind, process, key) = (self.kind, self.process.clone(), self.key.clone());
         let (f, value) = (self.f.as_deref(), self.value.as_deref());
-        Entry { kind, process, key, model: None, f, value, index: None, time: None }
+        Entry { kind, process, key, model: None, f, value, server: None, index: None, time: None }
     }
 }
 
@@ -81,6 +84,10 @@ impl<'a> Entry<'a> {
 
     pub fn value(&self) -> &'a str {
         self.value.map_or("null", RawValue::get)
+    }
+
+    pub fn server(&self) -> Option<&'a str> {
+        self.server.map(|it| it.get().trim_matches('"'))
     }
 
     pub fn index(&self) -> Option<&'a str> {

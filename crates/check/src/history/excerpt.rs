@@ -11,12 +11,17 @@ use crate::verdict::brief;
 /// An excerpt shows this many operations on each side of one that the witness cites.
 const NEIGHBOURS: usize = 8;
 const CITED_MAX: usize = 12;
+/// Their values are whole up to this length, since the wrong part may lie anywhere.
+const CITED_CHARACTERS_MAX: usize = 2_000;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Excerpted {
     /// Its place among the history's invocations, from 0.
     pub index: usize,
     pub process: String,
+    /// Whom it asked, if the history says.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub server: String,
     pub f: String,
     pub key: Option<String>,
     pub input: String,
@@ -38,14 +43,18 @@ impl History {
         let shown: BTreeSet<_> = cited.iter().flat_map(around).collect();
         let describe = |index: usize| {
             let (op, operation) = (self.op(index as u32), &self.operations[index]);
+            let length = if cited.contains(&index) { CITED_CHARACTERS_MAX } else { 0 };
+            let shown =
+                |text: &str| if text.chars().count() <= length { text.into() } else { brief(text) };
             Excerpted {
+                server: brief(&self.text[operation.server.clone()]),
                 index,
                 process: op.who(),
                 f: brief(op.f()),
                 key: Some(op.key()).filter(|key| **key != crate::datum::Datum::Nil).map(brief),
-                input: brief(&self.text[operation.input.clone()]),
+                input: shown(&self.text[operation.input.clone()]),
                 result: match op.fate() {
-                    Fate::Done => brief(&self.text[operation.output.clone()]),
+                    Fate::Done => shown(&self.text[operation.output.clone()]),
                     Fate::Failed => "(failed)".into(),
                     Fate::Pending | Fate::Unknown => "(no answer)".into(),
                     Fate::Note => String::new(),

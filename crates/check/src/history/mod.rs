@@ -86,6 +86,7 @@ struct Operation {
     f: Range<usize>,
     input: Range<usize>,
     output: Range<usize>,
+    server: Range<usize>,
     start: Stamp,
     end: Option<Stamp>,
     /// The positions of the call and the return among the events.
@@ -146,7 +147,12 @@ impl History {
         {
             self.settle(earlier, Fate::Unknown);
         }
-        self.add(process.0, entry, at)
+        let (next, server) = (self.operations.len(), entry.server());
+        self.add(process.0, entry, at)?;
+        if let Some(server) = server.filter(|_| next < self.operations.len()) {
+            self.operations[next].server = self.keep(server);
+        }
+        Ok(())
     }
 
     /// The pending operations of a node that has stopped will get no answer.
@@ -249,7 +255,18 @@ impl History {
         let (id, span) = (self.operations.len() as u32, self.events.len()..usize::MAX);
         let (f, input, output) = (self.keep(f), self.keep(input), 0..0);
         let (fate, end) = (Fate::Pending, None);
-        self.operations.push(Operation { process, key, fate, f, input, output, start, end, span });
+        self.operations.push(Operation {
+            process,
+            key,
+            fate,
+            f,
+            input,
+            output,
+            server: 0..0,
+            start,
+            end,
+            span,
+        });
         self.events.push((Event::Call, id));
         id
     }

@@ -1,4 +1,4 @@
-//! `elsewhen cause`: the probability of a failure against time, and what raised it.
+//! `elsewhen cause`: a finding's story, and the probability of its failure against time.
 
 use elsewhen_faults::Fault;
 use elsewhen_search::{Analysis, Cause, Finding, Probe, Work};
@@ -6,9 +6,10 @@ use elsewhen_world::Options;
 
 use super::Finished;
 use crate::error::FAILED;
+use crate::explanations;
 use crate::flags::Experiment;
 use crate::searching::Ticker;
-use crate::summary::{CauseSummary, Summary, seconds};
+use crate::summary::{CauseSummary, StepSummary, Summary, seconds};
 use crate::terminal::{command, count, note, say, time, warn};
 
 const BAR_WIDTH: usize = 31;
@@ -19,27 +20,30 @@ const PLAIN_ROWS_MAX: u64 = 24;
 pub struct Flags {
     #[command(flatten)]
     experiment: Experiment,
-    /// Stop after about this many futures
+    /// Stop after about this many reruns for the curve
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     timelines: Option<u64>,
 }
 
 pub fn run(Flags { experiment: flags, timelines }: &Flags, options: Options) -> Finished {
-    let finding = Finding::read(&flags.finding)?;
-    let experiments = flags.open(&finding, options)?;
+    let (mut experiments, mut ticker) = (flags.open(options)?, Ticker::new());
+    let (finding, horizon_ns) = (experiments.finding.clone(), experiments.horizon_ns());
     let summary =
         Summary::of_finding(experiments.outcome(), &finding.property.name, &flags.finding);
-    let horizon_ns = experiments.horizon_ns();
-    let mut ticker = Ticker::new();
-    let show = &mut |work: &Work| ticker.show(|| count(work.timelines, "future"));
-    let analysed = Analysis::make(experiments, timelines.unwrap_or(u64::MAX), show);
+    let explanation = elsewhen_search::tell_story(&mut experiments)?;
+    let show = &mut |work: &Work| ticker.show(|| count(work.timelines, "rerun"));
+    let analysis = Analysis::make(&mut experiments, timelines.unwrap_or(u64::MAX), show);
     ticker.clear();
-    let (analysis, work) = analysed?;
-    note(format_args!("Tried {}.", count(work.timelines, "future")));
-    if let Err(cause) = analysis.write_beside(&flags.finding) {
+    let (analysis, work) = (analysis?, experiments.work);
+    note(format_args!("Tried {}.", count(work.timelines, "rerun")));
+    if let Err(cause) =
+        analysis.write_beside(&flags.finding).and_then(|_| explanation.write_beside(&flags.finding))
+    {
         warn(format_args!("cannot keep the result beside the finding, for --focus: {cause}"));
     }
 
+    explanations::print(&finding, &explanation);
+    say("");
     let causes = analysis.causes(&finding);
     draw(&finding, &analysis, horizon_ns);
     say("");
@@ -56,15 +60,24 @@ pub fn run(Flags { experiment: flags, timelines }: &Flags, options: Options) -> 
         flags.finding.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(".".as_ref());
     note(format_args!("To add this to the report: {}", command(&[&"report", &folder])));
     let causes = Some(causes.iter().flat_map(summarise).collect());
-    Ok((FAILED, Summary { causes, ..summary.with_work(work) }))
+    Ok((
+        FAILED,
+        Summary {
+            causes,
+            story: Some(StepSummary::all_of(&explanation)),
+            ..summary.with_work(work)
+        },
+    ))
 }
 
 fn draw(finding: &Finding, analysis: &Analysis, horizon_ns: Option<u64>) {
     let name = &finding.property.name;
     let by = horizon_ns.map(|ns| format!(" by {}", time(ns))).unwrap_or_default();
-    say(format_args!("How often \"{name}\" fails{by} in new futures, with 95% intervals:"));
+    say(format_args!(
+        "How often \"{name}\" fails{by} in reruns with new luck and new faults, with 95% intervals:"
+    ));
     say("");
-    say(format_args!("{:>11} {:>6} {:>7}  0%{:>BAR_WIDTH$}", "From", "Fails", "Futures", "100%"));
+    say(format_args!("{:>11} {:>6} {:>7}  0%{:>BAR_WIDTH$}", "From", "Fails", "Reruns", "100%"));
     let (rises, failed_ns) = (analysis.curve.rises(), finding.property.sighting.time_ns.0);
     let mut next_ns = 0;
     for probe in analysis.curve.0.iter().filter(|probe| probe.samples > 0) {
@@ -103,12 +116,17 @@ pub fn describe(cause: &Cause) -> String {
     }
     match cause.line {
         _ if !cause.faults.is_empty() => list(&cause.faults),
-        _ if !cause.during.is_empty() => format!("chance, during: {}", list(&cause.during)),
+        _ if !cause.during.is_empty() => {
+            format!("lucky timing or a random choice, during: {}", list(&cause.during))
+        }
         Some(line) => {
             let (at, node) = (time(line.time_ns), line.node.as_deref().unwrap_or("*"));
-            format!("chance; the last line was at {at}: {node} | {}", line.text)
+            format!(
+                "lucky timing or a random choice; the last line was at {at}: {node} | {}",
+                line.text
+            )
         }
-        None => "chance, before any line was logged".into(),
+        None => "lucky timing or a random choice, before any line was logged".into(),
     }
 }
 

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::path::PathBuf;
 
 use elsewhen_search::{Finding, Setup, StartPoint, require_before_end};
-use elsewhen_world::{Machine, NodeId, Options, Point};
+use elsewhen_world::{LogLine, Machine, NodeId, Options, Point};
 
 use super::Finished;
 use crate::debugging::what_if::Changes;
@@ -48,6 +48,9 @@ pub struct Flags {
     /// Where --copy puts it [default: under its own name, here]
     #[arg(long, value_name = "PATH", requires = "copy")]
     to: Option<PathBuf>,
+    /// Do not show what the service itself prints, while a command or a shell runs
+    #[arg(long)]
+    quiet: bool,
     #[command(flatten)]
     changes: Changes,
     #[command(flatten)]
@@ -87,9 +90,12 @@ fn branch(
     let is_what_if = flags.changes.are_given() && flags.command.is_empty();
     let time_ns = time_ns.unwrap_or(if is_what_if { 0 } else { finding.before_failure_ns() });
     let (shows_log, print) = (Cell::new(false), verdicts::log_printer(&finding.project));
-    let mut log = |line| {
+    let (is_in_shell, name) = (Cell::new(false), &finding.project.services[node.0].name);
+    let mut log = |line: LogLine| {
         if shows_log.get() {
             print(line)
+        } else if is_in_shell.get() && line.node.as_ref() == Some(name) {
+            shell::show_beside(name, &line.text)
         }
     };
     let mut streams = shell::Streams::standard();
@@ -103,6 +109,7 @@ fn branch(
         require_before_end(time_ns, simulation.outcome().simulated_ns.min(time_ns))?;
     }
     shows_log.set(is_what_if);
+    is_in_shell.set(!flags.quiet);
     flags.changes.apply(finding, &mut simulation)?;
     let status = match &flags.copy {
         Some(path) => copy::out(&mut simulation, node, path, flags.to.as_deref()).map(|()| HELD)?,

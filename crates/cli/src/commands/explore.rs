@@ -1,26 +1,29 @@
 //! `elsewhen explore`: many timelines, judged together.
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use elsewhen_faults::{AppliedFault, Fault};
 use elsewhen_project::{Date, Project};
 use elsewhen_search::{
-    Analysis, Finding, Resumption, Run, Saved, Scope, Search, Seeds, Setup, Strategy, Until,
+    Analysis, Ending, Finding, Resumption, Saved, Scope, Search, Seeds, Setup, Strategy, Until,
+    explaining_time,
 };
 use elsewhen_world::Options;
 
 use super::Finished;
 use crate::error::{self, Error};
 use crate::flags::{self, Budget, Limits, Subject};
-use crate::report::{self, Baseline, Format, REPORT_FILE};
-use crate::roles;
+use crate::report::{self, Baseline};
 use crate::searching::results::{self, nearby};
 use crate::searching::{self, CoverageSummary, RunFolder, Sharding};
 use crate::summary::Summary;
 use crate::terminal::{complain, count, note, warn};
+use crate::{explanations, roles};
 
 const LIMITS: Limits = (Some(Duration::from_secs(600)), None);
+/// A search with no limit of time counts as at least this long, when it shares time out.
+const SEARCH_TIME_MIN: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -48,6 +51,9 @@ pub struct Flags {
     /// Stop at the first new finding
     #[arg(long)]
     until_failure: bool,
+    /// Do not shrink and explain the new findings, which takes up to a fifth of the time
+    #[arg(long)]
+    no_explain: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -59,6 +65,11 @@ enum StrategyName {
 }
 
 impl Flags {
+    /// A shard's findings are explained once they are all in one place.
+    fn explains(&self) -> bool {
+        !self.no_explain && !self.sharding.is_one_of_many()
+    }
+
     fn strategy(&self, seeds: Seeds) -> Strategy {
         match self.strategy {
             StrategyName::Guided => Strategy::Guided(self.sharding.divide(seeds)),
@@ -95,6 +106,7 @@ pub fn run(flags: &Flags, options: Options) -> Finished {
             until: if flags.until_failure { Until::AnyFailure } else { Until::BudgetSpent },
             scope: if flags.sharding.is_one_of_many() { Scope::Sample } else { Scope::Search },
             is_resumable: true,
+            leaves_time_to_explain: flags.explains(),
             ..Search::new(setup, strategy, resources, folder.path.clone())
         })
     };
@@ -106,18 +118,22 @@ pub fn run(flags: &Flags, options: Options) -> Finished {
         search = prepare(new_date)?;
     }
     let store_sync = flags.sharding.join(&mut search)?;
+    let (old_findings, began) =
+        (earlier.as_ref().map_or(0, |it| it.report.failures.len()), Instant::now());
     let report = searching::watch(&search, earlier, &interrupt);
     let delivered =
         store_sync.map_or(Ok(()), |store_sync| flags.sharding.leave(store_sync, &interrupt));
+    let has_ended_well = matches!(report.ending, None | Some(Ending::Found));
+    let new = results::in_order(if flags.explains() && has_ended_well {
+        &report.failures[old_findings..]
+    } else {
+        &[]
+    });
+    let time = explaining_time(time_max.unwrap_or(began.elapsed().max(SEARCH_TIME_MIN)), new.len());
+    let stories = explanations::explain_all(&new, time, &options, resources, &interrupt);
     if report.timelines > 0 {
         note(format_args!("To search on from here, add --out {}", nearby(&folder.path).display()));
-        let path = folder.path.join(REPORT_FILE);
-        let page = Run::read(&folder.path)
-            .and_then(|run| report::render(&run, baseline.as_ref(), Format::Html));
-        match page.and_then(|page| report::write(&path, &page)) {
-            Ok(()) => note(format_args!("The report is {}", nearby(&path).display())),
-            Err(cause) => warn(format_args!("there is no report: {cause}")),
-        }
+        report::update_in(&folder.path, baseline.as_ref());
     }
     let coverage = CoverageSummary::new(&report.coverage).filter(|_| report.timelines > 0);
     coverage.iter().for_each(CoverageSummary::print);
@@ -125,7 +141,7 @@ pub fn run(flags: &Flags, options: Options) -> Finished {
         let (tried, known) = (report.sites_tried, count(report.sites, "known place"));
         note(format_args!("Faults were aimed at {tried} of {known} in the code."));
     }
-    let (mut status, summary) = results::conclude(&report, search.scope)?;
+    let (mut status, summary) = results::conclude_with(&report, search.scope, &stories)?;
     if let Err(error) = delivered {
         complain("error", &error);
         status = error::status(&error);

@@ -7,13 +7,15 @@ mod debug;
 mod demo;
 mod doctor;
 mod exec;
+mod explain;
 mod explore;
 mod launch;
 mod plan;
+mod query;
 mod replay;
 mod report;
 mod run;
-mod shrink;
+pub mod shrink;
 mod test;
 mod xds;
 
@@ -43,12 +45,16 @@ pub enum Command {
     Launch(launch::Flags),
     /// Run a finding's timeline again, or test a fix against it
     Replay(replay::Flags),
+    /// Shrink a finding, tell why it fails, and update the report
+    Explain(Experiment),
     /// Find the fewest and shortest faults with which a finding still fails
     Shrink(Experiment),
-    /// Show how likely a finding's failure was over time, and what raised that
+    /// Tell why a finding fails, and how likely that was over time
     Cause(cause::Flags),
     /// Go to a moment of a finding: run a command or gdb there, or change what follows
     Debug(debug::Flags),
+    /// Count the timelines of a run that logged one thing before or without another
+    Query(query::Flags),
     /// Write the report of a run, as HTML, Markdown or JUnit XML
     Report(report::Flags),
     /// Run reliability cases written in Gherkin, each under many seeds
@@ -78,6 +84,8 @@ impl Command {
             Self::Run(flags) => run::run(&flags, options),
             Self::Explore(flags) => explore::run(&flags, options),
             Self::Replay(flags) => replay::run(&flags, options),
+            Self::Explain(flags) => explain::run(&flags, options),
+            Self::Query(flags) => query::run(&flags, options),
             Self::Shrink(flags) => shrink::run(&flags, options),
             Self::Cause(flags) => cause::run(&flags, options),
             Self::Debug(flags) => debug::run(&flags, options),

@@ -36,8 +36,10 @@ pub fn run(Flags { source, out, format, output, baseline }: &Flags) -> Finished 
     let baseline = baseline.as_deref().map(Baseline::read).transpose()?;
     let folder = &fetch(source, out.as_deref())?;
     let run = Run::read(folder)?;
-    let text = report::render(&run, baseline.as_ref(), *format)?;
-    match output.clone().or((*format == Format::Html).then(|| folder.join(REPORT_FILE))) {
+    let output = output.clone().or((*format == Format::Html).then(|| folder.join(REPORT_FILE)));
+    let place = output.as_deref().and_then(Path::parent).unwrap_or("".as_ref());
+    let text = report::render(&run, baseline.as_ref(), *format, &Path::new(".").join(place))?;
+    match output {
         Some(path) => report::write(&path, &text).map(|()| say(path.display()))?,
         None => text.lines().for_each(say),
     }

@@ -14,25 +14,26 @@ use crate::terminal::{command, count, note, say, time};
 use crate::verdicts;
 
 pub fn run(flags: &Experiment, options: Options) -> Finished {
-    let original = Finding::read(&flags.finding)?;
-    let folder = RunFolder::around(&flags.finding)?;
-    let mut ticker = Ticker::new();
+    Finding::read(&flags.finding)?;
+    RunFolder::around(&flags.finding)?;
+    let (mut experiments, mut ticker) = (flags.open(options)?, Ticker::new());
+    let original = experiments.finding.clone();
     let show = &mut |best: &Timeline| ticker.show(|| format!("down to {}", size(best)));
-    let shrunk = elsewhen_search::shrink(flags.open(&original, options)?, &folder.path, show);
+    let shrunk = elsewhen_search::shrink(&mut experiments, show);
     ticker.clear();
-    let Shrunk { finding, outcome, path, is_complete, work } = shrunk?;
-    note(format_args!("Tried {}.", count(work.timelines, "timeline")));
+    let (Shrunk { is_smaller, is_complete }, finding) = (shrunk?, &experiments.finding);
+    note(format_args!("Tried {}.", count(experiments.work.timelines, "timeline")));
     if !is_complete {
         note("The time ran out. With a longer --for, the result may be smaller still.");
     }
 
     let name = &finding.property.name;
-    match path {
-        Some(_) => {
+    match is_smaller {
+        true => {
             say(format_args!("\"{name}\" still fails with {}", size(&finding.timeline)));
             say(format_args!("(down from {}):", size(&original.timeline)));
         }
-        None => {
+        false => {
             say(format_args!("\"{name}\" did not fail with less than {}:", size(&finding.timeline)))
         }
     }
@@ -42,13 +43,16 @@ pub fn run(flags: &Experiment, options: Options) -> Finished {
         say(format_args!("{:>11} for {length}: {}", time(fault.start_ns.0), fault.effect));
     }
     say(format_args!("It fails {}", verdicts::describe(&finding.property.sighting)));
-    let path = path.or(flags.finding.canonicalize().ok()).unwrap_or(flags.finding.clone());
+    let path = experiments.path.canonicalize().unwrap_or(experiments.path.clone());
     say("");
     say(command(&[&"replay", &nearby(&path)]));
-    Ok((FAILED, Summary::of_finding(&outcome, name, &path).with_work(work)))
+    Ok((
+        FAILED,
+        Summary::of_finding(experiments.outcome(), name, &path).with_work(experiments.work),
+    ))
 }
 
-fn size(timeline: &Timeline) -> String {
+pub fn size(timeline: &Timeline) -> String {
     let lengths = timeline.faults.iter().map(|fault| fault.length_ns());
     let mut text = count(timeline.faults.len() as u64, "fault");
     if !timeline.faults.is_empty() {

@@ -121,7 +121,12 @@ fn play(
             let (finding, page) = (Finding::read(&failure.finding)?, folder.path.join(REPORT_FILE));
             report::write(
                 &page,
-                &report::render(&elsewhen_search::Run::read(&folder.path)?, None, Format::Html)?,
+                &report::render(
+                    &elsewhen_search::Run::read(&folder.path)?,
+                    None,
+                    Format::Html,
+                    &folder.path,
+                )?,
             )?;
             let (step, name) = (blamed_step(&finding), &failure.property);
             let what = if *name == finding.project.script[step].text {

@@ -8,7 +8,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::termios::{self, OptionalActions, Termios};
 
 use crate::error::Error;
-use crate::terminal::{note, warn};
+use crate::terminal::{note, printable, warn};
 use crate::verdicts;
 
 /// The terminal is served after each.
@@ -52,6 +52,13 @@ pub fn run<'a>(
     outcome.warnings[earlier.warnings.len()..].iter().for_each(warn);
     verdicts::warn_of_unsupported(&(&outcome.unsupported - &earlier.unsupported));
     Ok(status)
+}
+
+/// Shows a line of the service's own on standard error, so that the command's output stays clean.
+pub fn show_beside(service: &str, text: &str) {
+    // A terminal in raw mode does not return to the margin by itself.
+    let ending = if io::stderr().is_terminal() { "\r\n" } else { "\n" };
+    _ = write!(io::stderr(), "{service} | {}{ending}", printable(text));
 }
 
 fn shell(simulation: &mut Simulation, node: NodeId) -> Result<Vec<String>, Error> {

@@ -1,5 +1,6 @@
 //! Charts as SVG. They hold only numbers and words of our own. The style sheet replaces their colours.
 
+use elsewhen_faults::AppliedFault;
 use elsewhen_search::{Curve, Probe, TreeNode};
 use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
@@ -10,6 +11,10 @@ const WIDTH: u32 = 460;
 const HEIGHT: u32 = 220;
 const ROW_HEIGHT: u32 = 14;
 const FONT: (&str, u32) = ("sans-serif", 15);
+
+const SMALL_FONT: (&str, u32) = (FONT.0, 13);
+const FAULTS_MARKED_MAX: usize = 5;
+const COUNTS_MARKED_MAX: f64 = 12.0;
 
 const GRID: RGBColor = RGBColor(0, 0, 1);
 const LINE: RGBColor = RGBColor(0, 0, 2);
@@ -56,7 +61,7 @@ fn draw(axes: Axes, series: impl FnOnce(&mut Chart) -> Drawn) -> String {
 }
 
 /// `rises` are numbered from 1.
-pub fn curve(curve: &Curve, rises: &[&Probe]) -> String {
+pub fn curve(curve: &Curve, rises: &[&Probe], faults: &[&AppliedFault]) -> String {
     let probes: Vec<_> = curve.0.iter().filter(|probe| probe.samples > 0).collect();
     let point = |probe: &Probe, probability: f64| {
         (seconds(probe.point.time_ns), probability.clamp(0.0, 1.0))
@@ -72,6 +77,28 @@ pub fn curve(curve: &Curve, rises: &[&Probe]) -> String {
             let line: Vec<_> = probes.iter().map(|it| point(it, it.probability())).collect();
             chart.draw_series([Polygon::new(band, LINE.mix(0.2))])?;
             chart.draw_series([PathElement::new(line, LINE.stroke_width(2))])?;
+            for (fault, row) in faults.iter().rev().take(FAULTS_MARKED_MAX).zip(0..) {
+                let x = seconds(fault.start_ns.0).min(x_max);
+                let (label, left) =
+                    (fault.effect.kind().name(), if x > x_max / 2.0 { -7 } else { 0 });
+                chart.draw_series([PathElement::new([(x, 0.0), (x, 1.05)], ALARM.mix(0.5))])?;
+                let at = (3 + left * (label.len() as i32 + 1), 14 * row);
+                chart.draw_series([EmptyElement::at((x, 1.05))
+                    + Text::new(label, at, SMALL_FONT.into_font().color(&ALARM))])?;
+            }
+            let mut next_x = 0.0;
+            for (probe, at @ (x, _)) in probes.iter().map(|it| (it, point(it, it.probability()))) {
+                chart.draw_series([Circle::new(at, 2, LINE.filled())])?;
+                if x >= next_x {
+                    chart.draw_series([EmptyElement::at(at)
+                        + Text::new(
+                            probe.samples.to_string(),
+                            (2, -15),
+                            SMALL_FONT.into_font(),
+                        )])?;
+                    next_x = x + x_max / COUNTS_MARKED_MAX;
+                }
+            }
             chart.draw_series(rises.iter().zip(1..).map(|(probe, number): (_, u32)| {
                 EmptyElement::at(point(probe, probe.probability()))
                     + Circle::new((0, 0), 4, ALARM.filled())
@@ -135,7 +162,7 @@ pub fn tree(tree_rows: &[TreeRow], duration_ns: u64) -> String {
                 };
                 chart.draw_series([EmptyElement::at(path[2])
                     + Circle::new((0, 0), 3, colour.filled())
-                    + Text::new(label, (7, -5), (FONT.0, 13).into_font())])?;
+                    + Text::new(label, (7, -5), SMALL_FONT.into_font())])?;
             }
             Ok(())
         },

@@ -1,12 +1,11 @@
 //! The section of one finding.
 
 use elsewhen_search::Kept;
-use elsewhen_world::{Excerpted, LostWrite, Stamp};
+use elsewhen_world::{Excerpted, Stamp};
 use serde_json::{Value, json};
 
 use super::{charts, lanes, log, moment, overview};
 use crate::commands::cause;
-use crate::terminal::time;
 
 const ROWS_MAX: usize = 200;
 
@@ -18,7 +17,7 @@ pub fn describe(kept: &Kept, sections: usize) -> Value {
         finding.faults.iter().filter(|fault| fault.start_ns <= failed_ns).collect();
     let curve = kept.analysis.as_ref().map(|analysis| {
         let rises: Vec<_> = analysis.causes(finding).iter().map(|it| it.after).collect();
-        charts::curve(&analysis.curve, &rises)
+        charts::curve(&analysis.curve, &rises, &faults)
     });
     json!({
         "lanes": lanes::describe(finding),
@@ -26,9 +25,8 @@ pub fn describe(kept: &Kept, sections: usize) -> Value {
         "faults": last(&faults).iter().map(|it| overview::fault(it)).collect::<Value>(),
         "earlier_faults": faults.len().saturating_sub(ROWS_MAX),
         "history": history(&finding.history),
-        "lost_writes": last(&finding.lost_writes).iter().map(lost_write).collect::<Value>(),
-        "earlier_writes": finding.lost_writes.len().saturating_sub(ROWS_MAX),
         "curve": curve,
+        "reruns": kept.analysis.iter().flat_map(|it| &it.curve.0).map(|probe| probe.samples).sum::<u64>(),
     })
 }
 
@@ -45,10 +43,6 @@ pub fn causes(Kept { finding, analysis, .. }: &Kept) -> Value {
     causes.collect()
 }
 
-fn lost_write(LostWrite { time_ns, node, path, what }: &LostWrite) -> Value {
-    json!({"time": time(*time_ns), "ns": time_ns, "node": node, "path": path, "what": what})
-}
-
 fn history(operations: &[Excerpted]) -> Value {
     let mut next = operations.first().map_or(0, |first| first.index);
     let rows = operations.iter().map(|operation| {
@@ -59,6 +53,7 @@ fn history(operations: &[Excerpted]) -> Value {
         row["ns"] = json!(if let Stamp::TimeNs(ns) = operation.start { ns } else { 0 });
         row["start"] = json!(operation.start.to_string());
         row["end"] = json!(operation.end.map(|end| end.to_string()));
+        row["server"] = json!(operation.server);
         row["skipped"] = json!(skipped);
         row
     });

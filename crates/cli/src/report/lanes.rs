@@ -67,13 +67,21 @@ pub fn describe(finding: &Finding) -> Value {
 /// Faults that overlap go in different rows. Returns how many rows that takes, too.
 fn bars(faults: &[&AppliedFault], node: &String, scale: &Scale) -> (Value, usize) {
     const WIDTH_MIN: f64 = 1.0;
-    let mut row_ends = Vec::<f64>::new();
+    /// A label takes this much of a phone's lane. Where there are many faults, only long ones get one.
+    const LABEL_WIDTH: f64 = 34.0;
+    const LABELLED_MAX: usize = 8;
+    let (mut row_ends, has_labels) = (Vec::<f64>::new(), faults.len() <= LABELLED_MAX);
     let bars = faults.iter().map(|fault| {
         let (from, kind) = (scale.place(fault.start_ns.0), fault.effect.kind());
         let to = scale.place(fault.end_ns.0).max(from + WIDTH_MIN).min(100.0);
-        let row = row_ends.iter().position(|&end| end <= from).unwrap_or(row_ends.len());
+        let (label, taken) = match has_labels && to - from < LABEL_WIDTH {
+            true if to + LABEL_WIDTH <= 100.0 => ("after", from..to + LABEL_WIDTH),
+            true => ("before", from - LABEL_WIDTH..to),
+            false => ("inside", from..to),
+        };
+        let row = row_ends.iter().position(|&end| end <= taken.start).unwrap_or(row_ends.len());
         row_ends.resize(row_ends.len().max(row + 1), 0.0);
-        row_ends[row] = to;
+        row_ends[row] = taken.end;
         let group = match kind.name() {
             _ if kind.is_network() => "network",
             name if name.starts_with("clock") => "clock",
@@ -84,7 +92,7 @@ fn bars(faults: &[&AppliedFault], node: &String, scale: &Scale) -> (Value, usize
             Effect::Partition { groups, .. } => groups.iter().position(|it| it.contains(node)).map(|it| it + 1),
             _ => None,
         };
-        json!({"fault": overview::fault(fault), "kind": kind.name(), "side": side, "group": group, "from": from, "to": to, "row": row})
+        json!({"fault": overview::fault(fault), "kind": kind.name(), "side": side, "group": group, "from": from, "to": to, "row": row, "label": label})
     });
     (bars.collect(), row_ends.len())
 }

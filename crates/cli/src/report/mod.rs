@@ -1,6 +1,7 @@
 //! The report of a run. `overview`, `finding` and `search` say what it holds, and `templates` how it looks.
 
 mod charts;
+mod explanation;
 mod finding;
 mod lanes;
 mod log;
@@ -15,7 +16,8 @@ use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value, escape_format
 use serde_json::json;
 
 use crate::error::Error;
-use crate::terminal::{printable, warn};
+use crate::searching::results::nearby;
+use crate::terminal::{note, printable, warn};
 pub use overview::Baseline;
 
 pub const REPORT_FILE: &str = "report.html";
@@ -24,7 +26,8 @@ const SECTIONS_MAX: usize = 20;
 /// Any one text from a guest is cut to this length.
 const CHARACTERS_MAX: usize = 2_000;
 
-const TEMPLATES: [(&str, &str); 8] = [
+const TEMPLATES: [(&str, &str); 9] = [
+    ("explanation.html", include_str!("templates/explanation.html")),
     ("scenarios.xml", include_str!("templates/scenarios.xml")),
     ("report.html", include_str!("templates/report.html")),
     ("finding.html", include_str!("templates/finding.html")),
@@ -42,10 +45,26 @@ pub enum Format {
     Junit,
 }
 
-pub fn render(run: &Run, baseline: Option<&Baseline>, format: Format) -> Result<String, Error> {
+/// Writes the page in a run's folder. The run's results do not depend on that.
+pub fn update_in(folder: &Path, baseline: Option<&Baseline>) {
+    let path = folder.join(REPORT_FILE);
+    let page = Run::read(folder).and_then(|run| render(&run, baseline, Format::Html, folder));
+    match page.and_then(|page| write(&path, &page)) {
+        Ok(()) => note(format_args!("The report is {}", nearby(&path).display())),
+        Err(cause) => warn(format_args!("there is no report: {cause}")),
+    }
+}
+
+/// Its commands work from `folder`.
+pub fn render(
+    run: &Run,
+    baseline: Option<&Baseline>,
+    format: Format,
+    folder: &Path,
+) -> Result<String, Error> {
     run.warnings.iter().for_each(warn);
     let failures = overview::distinct_failures(run);
-    let mut view = overview::describe(run, &failures, baseline);
+    let mut view = overview::describe(run, &failures, baseline, folder);
     if format == Format::Html {
         let shown = &failures[..failures.len().min(SECTIONS_MAX)];
         view["sections"] =

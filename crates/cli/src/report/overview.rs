@@ -6,16 +6,17 @@ use std::path::Path;
 
 use elsewhen_faults::{AppliedFault, Unit};
 use elsewhen_search::{Finding, Judgement, Kept, Report, Run, Status};
-use elsewhen_world::{Observation, PropertyKind};
+use elsewhen_world::{LogLine, Observation, PropertyKind};
 use serde_json::{Value, json};
 
-use super::{finding, moment};
+use super::{explanation, finding, moment};
 use crate::error::Error;
-use crate::searching::results::nearby;
+use crate::searching::results::seen_from;
 use crate::terminal::{command_of, count};
 use crate::verdicts::{self, label};
 
 const FAULTS_LISTED_MAX: usize = 5;
+const LINES_QUOTED_MAX: usize = 20;
 
 /// A property, and the signature that tells its failures apart from one build to the next.
 type Identity = (String, Option<String>);
@@ -52,21 +53,25 @@ fn identity(finding: &Finding) -> Identity {
 pub fn distinct_failures(run: &Run) -> Vec<Failure<'_>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for kept in &run.findings {
-        let call_path = &kept.finding.property.sighting.call_path;
-        let kinds = &kept.finding.fault_kinds;
+        let original = run.original_of(&kept.finding);
+        let (call_path, kinds) = (&original.property.sighting.call_path, &original.fault_kinds);
         let needs_fault = kinds.as_ref().is_none_or(|it| !it.is_empty());
-        groups
-            .entry((needs_fault, identity(&kept.finding), call_path, kinds))
-            .or_default()
-            .push(kept);
+        groups.entry((needs_fault, identity(original), call_path, kinds)).or_default().push(kept);
     }
     for group in groups.values_mut() {
-        group.sort_by_key(|kept| (kept.analysis.is_none(), kept.finding.faults.len()));
+        group.sort_by_key(|kept| {
+            (kept.explanation.is_none(), kept.analysis.is_none(), kept.finding.faults.len())
+        });
     }
     groups.into_values().map(Failure).collect()
 }
 
-pub fn describe(run: &Run, failures: &[Failure], baseline: Option<&Baseline>) -> Value {
+pub fn describe(
+    run: &Run,
+    failures: &[Failure],
+    baseline: Option<&Baseline>,
+    folder: &Path,
+) -> Value {
     let (report, judgement) = (run.report(), run.judgement());
     let mut properties: Vec<_> = report
         .properties
@@ -86,7 +91,7 @@ pub fn describe(run: &Run, failures: &[Failure], baseline: Option<&Baseline>) ->
         "failed": failed,
         "timelines": run.search.as_ref().map(|it| count(it.report.timelines, "timeline")),
         "seconds": run.search.as_ref().map_or(0.0, |it| it.elapsed.as_secs_f64()),
-        "failures": failures.iter().map(|it| failure(it, run, baseline)).collect::<Value>(),
+        "failures": failures.iter().map(|it| failure(it, run, baseline, folder)).collect::<Value>(),
         "properties": properties.iter().map(|(name, (status, seen))| property(name, (*status, seen), &report, baseline)).collect::<Value>(),
         "baseline": baseline.map(|baseline| json!({"name": baseline.name, "gone": gone(baseline, run, &judgement)})),
         "no_verdict": judgement.no_verdict,
@@ -127,7 +132,7 @@ fn property(
         }
     });
     let is_unmet = status == Status::Failed && seen.violation().is_none();
-    json!({"name": name, "kind": seen.kind, "status": label(status).to_lowercase(), "checked": report.checked(name), "note": note, "change": change, "is_unmet": is_unmet})
+    json!({"name": name, "kind": seen.kind, "demand": demand(seen.kind), "status": label(status).to_lowercase(), "checked": report.checked(name), "note": note, "change": change, "is_unmet": is_unmet})
 }
 
 fn gone(baseline: &Baseline, run: &Run, judgement: &Judgement) -> Value {
@@ -144,15 +149,19 @@ fn gone(baseline: &Baseline, run: &Run, judgement: &Judgement) -> Value {
         .collect()
 }
 
-fn failure(failure: &Failure, run: &Run, baseline: Option<&Baseline>) -> Value {
+fn failure(failure: &Failure, run: &Run, baseline: Option<&Baseline>, folder: &Path) -> Value {
     let Kept { path, finding, .. } = failure.best();
     let (name, sighting) = (&finding.property.name, &finding.property.sighting);
+    let original = run.original_of(finding);
     let counted = run
         .search
         .iter()
         .flat_map(|it| it.report.failures_of(name))
-        .find(|it| it.is(name, sighting, &finding.fault_kinds));
-    let command = |verb: &dyn AsRef<OsStr>| command_of("elsewhen".as_ref(), &[verb, &nearby(path)]);
+        .find(|it| it.is(name, &original.property.sighting, &original.fault_kinds));
+    let [folder, path] = [folder, path].map(|it| it.canonicalize().unwrap_or(it.into()));
+    let command = |verb: &dyn AsRef<OsStr>| {
+        command_of("elsewhen".as_ref(), &[verb, &seen_from(&folder, &path)])
+    };
     let faults: Vec<_> =
         finding.faults.iter().filter(|fault| fault.start_ns <= sighting.time_ns).collect();
     let earlier = faults.len().saturating_sub(FAULTS_LISTED_MAX);
@@ -165,10 +174,12 @@ fn failure(failure: &Failure, run: &Run, baseline: Option<&Baseline>) -> Value {
         "details": plain(&sighting.details),
         "count": counted.map(|it| count(it.count, "timeline")),
         "needs": verdicts::needs(&finding.needed_kinds()),
-        "is_new": baseline.is_some_and(|it| !it.failures.contains(&identity(finding))),
+        "is_new": baseline.is_some_and(|it| !it.failures.contains(&identity(original))),
         "replay": command(&"replay"),
-        "shrink": command(&"shrink"),
-        "cause": command(&"cause"),
+        "explain": command(&"explain"),
+        "is_shrunk": finding.shrunk_from.is_some(),
+        "why": explanation::describe(failure.best()),
+        "last_lines": last_lines(finding),
         "debug": command(&"debug"),
         "causes": finding::causes(failure.best()),
         "faults": faults[earlier..].iter().map(|it| fault(it)).collect::<Value>(),
@@ -176,6 +187,28 @@ fn failure(failure: &Failure, run: &Run, baseline: Option<&Baseline>) -> Value {
         "stack": finding.stack.iter().map(ToString::to_string).collect::<Value>(),
         "others": failure.0[1..].iter().map(|it| it.path.file_name().map(OsStr::to_string_lossy)).collect::<Vec<_>>(),
     })
+}
+
+/// What was logged just before the failure, for a reader who has only the text.
+fn last_lines(finding: &Finding) -> Value {
+    let lines =
+        finding.logs.lines.iter().filter(|it| it.time_ns <= finding.property.sighting.time_ns.0);
+    let last = Vec::from_iter(lines.rev().take(LINES_QUOTED_MAX));
+    let quote = |it: &LogLine| {
+        format!("{} {} | {:.400}", moment(it.time_ns), it.node.as_deref().unwrap_or("*"), it.text)
+    };
+    last.into_iter().rev().map(quote).collect()
+}
+
+/// What a property of this kind asks for.
+fn demand(kind: PropertyKind) -> &'static str {
+    match kind {
+        PropertyKind::Always => "must be checked, and always hold",
+        PropertyKind::AlwaysOrUnreachable => "must hold whenever it is checked",
+        PropertyKind::Sometimes => "must hold at least once",
+        PropertyKind::Reachable => "must happen at least once",
+        PropertyKind::Unreachable => "must never happen",
+    }
 }
 
 /// An object's fields read better without their braces and quotes.

@@ -18,6 +18,7 @@ pub struct CoverageSummary {
 #[derive(Serialize)]
 struct GoalSummary {
     goal: String,
+    meaning: String,
     covered: usize,
     total: usize,
     tests: u64,
@@ -30,7 +31,7 @@ impl CoverageSummary {
         let row = |Progress { goal, covered, total }| {
             let bound = goal.bound(nodes.len() as u32, CONFIDENCE);
             let tests = bound.expect("the goals that are counted are small").tests;
-            GoalSummary { goal: goal.to_string(), covered, total, tests }
+            GoalSummary { goal: goal.to_string(), meaning: goal.meaning(), covered, total, tests }
         };
         let goals: Vec<_> = coverage.progress().map(row).collect();
         let partitions = coverage.partitions();
@@ -43,7 +44,7 @@ impl CoverageSummary {
             count(self.nodes.len() as u64, "node"),
             count(self.partitions, "two-way partition")
         ));
-        for GoalSummary { goal, covered, total, tests } in &self.goals {
+        for GoalSummary { goal, covered, total, tests, .. } in &self.goals {
             let (covered, percent) = (format!("{covered} of {total}"), CONFIDENCE * 100.0);
             say(format_args!(
                 "  {goal:13} {covered:>14} goals; {tests} random partitions suffice at {percent}%"

@@ -6,12 +6,21 @@ use elsewhen_search::{Ending, Failure, Judgement, Report, Scope, Status, judge};
 use elsewhen_world::Observation;
 
 use crate::error::{self, Error};
+use crate::explanations::Stories;
 use crate::summary::Summary;
 use crate::terminal::{self, complain, count, say, warn};
 use crate::verdicts::{self, print_detail};
 
 /// Prints the results. An error that ended the search comes last, after what was found before it.
 pub fn conclude(report: &Report, scope: Scope) -> Result<(u8, Summary), Error> {
+    conclude_with(report, scope, &Stories::new())
+}
+
+pub fn conclude_with(
+    report: &Report,
+    scope: Scope,
+    stories: &Stories,
+) -> Result<(u8, Summary), Error> {
     let input_error = match &report.ending {
         Some(Ending::Error(error @ Error::Input(_))) if report.timelines == 0 => {
             return Err(error.clone());
@@ -22,7 +31,7 @@ pub fn conclude(report: &Report, scope: Scope) -> Result<(u8, Summary), Error> {
     let judgement = judge(report, scope);
     print_warnings(report);
     if report.timelines > 0 {
-        print_table(report, &judgement);
+        print_table(report, &judgement, stories);
     }
     let status = match input_error {
         Some(error) => {
@@ -31,14 +40,18 @@ pub fn conclude(report: &Report, scope: Scope) -> Result<(u8, Summary), Error> {
         }
         None => verdicts::print_doubts(&judgement, report.blocked.as_ref().map_or(&[], |it| &it.1)),
     };
-    Ok((status, Summary::of_search(report, &judgement)))
+    Ok((status, Summary::of_search(report, &judgement).with_stories(stories)))
 }
 
 /// The finding as a user would type it from here.
 pub fn nearby(path: &Path) -> &Path {
-    let here = std::env::current_dir().unwrap_or_default();
+    seen_from(&std::env::current_dir().unwrap_or_default(), path)
+}
+
+/// The same, from another folder.
+pub fn seen_from<'a>(folder: &Path, path: &'a Path) -> &'a Path {
     // A name that starts with a dash would be taken for a flag.
-    let inside = path.strip_prefix(here).ok();
+    let inside = path.strip_prefix(folder).ok();
     inside.filter(|rest| !rest.to_string_lossy().starts_with('-')).unwrap_or(path)
 }
 
@@ -49,7 +62,7 @@ pub fn in_order(failures: &[Failure]) -> Vec<&Failure> {
     failures
 }
 
-fn print_table(report: &Report, judgement: &Judgement) {
+fn print_table(report: &Report, judgement: &Judgement, stories: &Stories) {
     let mut rows: Vec<_> = report
         .properties
         .iter()
@@ -63,7 +76,7 @@ fn print_table(report: &Report, judgement: &Judgement) {
         )
     });
     for &(status, name, seen) in &rows {
-        print_property(report, name, seen, status);
+        print_property(report, name, seen, status, stories);
     }
     let failed = rows.iter().filter(|&&(status, ..)| status == Status::Failed).count();
     let properties =
@@ -76,7 +89,13 @@ fn print_table(report: &Report, judgement: &Judgement) {
     ));
 }
 
-fn print_property(report: &Report, name: &str, seen: &Observation, status: Status) {
+fn print_property(
+    report: &Report,
+    name: &str,
+    seen: &Observation,
+    status: Status,
+    stories: &Stories,
+) {
     let timelines = count(report.timelines, "timeline");
     let checked =
         report.checked(name).map(|checked| format!(", checked in {checked} of {timelines}"));
@@ -85,12 +104,17 @@ fn print_property(report: &Report, name: &str, seen: &Observation, status: Statu
         in_order(&report.failures).into_iter().filter(|it| it.property == name).collect();
     for Failure { sighting, fault_kinds, finding, first_seen, count, .. } in &failures {
         let (seconds, needs) = (first_seen.as_secs_f64(), verdicts::needs(fault_kinds));
-        let needs = needs.map(|needs| format!("; it fails {needs}")).unwrap_or_default();
+        let story = stories.get(finding);
+        let needs = needs
+            .filter(|_| story.is_none_or(|it| it.1.story.is_empty()))
+            .map(|needs| format!("; it fails {needs}"))
+            .unwrap_or_default();
         print_detail(verdicts::describe(sighting));
         print_detail(format_args!(
             "in {count} of {timelines}, first after {seconds:.1}s of search{needs}"
         ));
-        print_detail(terminal::command(&[&"replay", &nearby(finding)]));
+        story.iter().flat_map(|it| &it.1.story).for_each(|step| print_detail(&step.text));
+        print_detail(terminal::command(&[&"replay", &nearby(story.map_or(finding, |it| &it.0))]));
     }
     if let Some(undecided) = report.undecided.get(name) {
         print_detail(format_args!("its checker ran out of steps in {undecided} of {timelines}"));

@@ -34,6 +34,17 @@ impl Goal {
         if self == Self::Minority { 3 } else { self.size() }
     }
 
+    /// What a partition must do to meet it.
+    pub fn meaning(self) -> String {
+        match self {
+            Self::Split(k) => format!("Put {k} given nodes each on a side of their own"),
+            Self::Separate(k, l) => {
+                format!("Keep {k} given nodes together, and apart from {l} others")
+            }
+            Self::Minority => "Leave a given node in a minority".into(),
+        }
+    }
+
     /// How many sides the random partitions have that a [`Bound`] is about.
     pub fn sides(self) -> u32 {
         if let Self::Split(k) = self { k } else { 2 }

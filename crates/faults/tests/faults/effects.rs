@@ -53,7 +53,7 @@ fn examples() -> Vec<(Value, &'static str)> {
         "stop a: SIGTERM, then a kill after 10s",
         "power cut on a",
         "pause a",
-        "thread-pause on a: one thread freezes, 77 instructions later",
+        "thread-pause on a: one thread freezes, after the node has run 77 more instructions",
         "throttle a to 10% of full speed",
         "memory limit on a: 1MiB more, then requests fail",
         "disk-slow on a: each write or fsync under /data stalls",

@@ -5,6 +5,7 @@ pub mod event;
 pub mod gaps;
 pub mod paths;
 pub mod point;
+pub mod record;
 pub mod refusal;
 pub mod site;
 pub mod spec;

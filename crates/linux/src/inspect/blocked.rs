@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use crate::base::id::Pid;
 use crate::base::wait::Key;
 use crate::cluster::Cluster;
 use crate::fs::inode::Kind;
@@ -9,26 +10,28 @@ use crate::fs::open_file::OpenFile;
 use crate::node::Node;
 use crate::process::Process;
 use crate::process::call::name_of;
+use crate::process::thread::Thread;
 
 pub fn describe(cluster: &Cluster, node: &Node) -> Vec<String> {
-    let mut lines = Vec::new();
-    for (&tid, thread) in node.threads.iter() {
-        let who = format!("{} (process {}, thread {tid})", thread.display_name(), thread.pid);
-        let process = &node.processes[&thread.pid];
-        if process.stopped {
-            lines.push(format!("{who} is stopped, and waits for SIGCONT"));
-        } else if let (Some(call), Some(wait)) = (&thread.call, cluster.waits.of(node.task_id(tid)))
-        {
-            let subjects =
-                wait.keys.iter().map(|&(key, _)| subject(cluster, process, &call.file, key));
-            let mut subjects = subjects.collect::<Vec<_>>().join(" or ");
-            if subjects.is_empty() {
-                subjects = "a signal".into();
-            }
-            lines.push(format!("{who} waits in {} for {subjects}", name_of(call.number)));
-        }
+    let line = |(&tid, thread): (&Pid, &Thread)| {
+        let (name, pid) = (thread.display_name(), thread.pid);
+        Some(format!("{name} (process {pid}, thread {tid}) {}", state(cluster, node, tid)?))
+    };
+    node.threads.iter().filter_map(line).collect()
+}
+
+/// `None` if the thread can run.
+pub fn state(cluster: &Cluster, node: &Node, tid: Pid) -> Option<String> {
+    let thread = &node.threads[&tid];
+    let process = &node.processes[&thread.pid];
+    if process.stopped {
+        return Some("is stopped, and waits for SIGCONT".into());
     }
-    lines
+    let (call, wait) = thread.call.as_ref().zip(cluster.waits.of(node.task_id(tid)))?;
+    let subjects = wait.keys.iter().map(|&(key, _)| subject(cluster, process, &call.file, key));
+    let subjects = subjects.collect::<Vec<_>>().join(" or ");
+    let subjects = if subjects.is_empty() { "a signal" } else { &subjects };
+    Some(format!("waits in {} for {subjects}", name_of(call.number)))
 }
 
 fn subject(cluster: &Cluster, process: &Process, held: &Option<Rc<OpenFile>>, key: Key) -> String {

@@ -9,6 +9,7 @@ use crate::base::clock::SECOND_NS;
 use crate::base::stop::*;
 use crate::file::terminal::Terminal;
 use crate::process::call::name_of;
+use crate::recorder::Recorder;
 use crate::sites::Sites;
 use crate::task::Task;
 
@@ -17,6 +18,7 @@ pub struct Debugger {
     /// A crash comes with its stack.
     pub keeps_stacks: bool,
     pub sites: Sites,
+    pub recorder: Option<Box<Recorder>>,
     pub probe: Option<Box<Probe>>,
     pub tracer: Option<Tracer>,
     /// The terminal of the user's shell.

@@ -4,7 +4,7 @@
 use std::cell::RefCell;
 use std::ops::Range;
 
-use elsewhen_cpu::{Context, Cpu, Exit, Ran};
+use elsewhen_cpu::{Context, Cpu, Exit, MemoryAccess, Ran};
 
 use super::scan::{Direction, Hit, Position, Reason, Scan, Steps, Target};
 use crate::api::point::Point;
@@ -28,6 +28,8 @@ pub struct Probe {
     pub hit: Option<Hit>,
     /// The watched bytes as they last were.
     values: Option<Vec<Option<Vec<u8>>>>,
+    /// The watch that the latest instruction has read.
+    read: Option<u64>,
     /// The latest instruction or system call in the range.
     last: Option<Hit>,
     has_stepped: bool,
@@ -40,6 +42,7 @@ impl Probe {
             point: Point::default(),
             hit: None,
             values: None,
+            read: None,
             last: None,
             has_stepped: false,
         }
@@ -70,13 +73,26 @@ impl Probe {
         Some(self.scan.watches[index].start)
     }
 
+    /// What has happened to the watches since the last call.
+    fn touched(&mut self, space: &AddressSpace) -> Option<Reason> {
+        self.changed(space).map(Reason::Changed).or(self.read.take().map(Reason::Read))
+    }
+
+    fn note_reads(&mut self, accesses: &[MemoryAccess]) {
+        let is_read = |watch: &&Range<u64>| {
+            let mut reads = accesses.iter().filter(|it| !it.writes || it.is_atomic);
+            reads.any(|it| it.address < watch.end && watch.start < it.address + it.len)
+        };
+        self.read = self.scan.read_watches.iter().find(is_read).map(|it| it.start);
+    }
+
     /// Going backward, a change is a hit where it was made.
     fn blame_last(&mut self, space: &AddressSpace) {
         if !self.is_forward()
-            && let (Some(address), Some(last)) = (self.changed(space), self.last)
+            && let (Some(reason), Some(last)) = (self.touched(space), self.last)
             && self.counts(last.tid)
         {
-            self.hit = Some(Hit { reason: Reason::Changed(address), ..last });
+            self.hit = Some(Hit { reason, ..last });
         }
     }
 
@@ -93,10 +109,10 @@ impl Probe {
         }
         self.blame_last(space);
         if self.is_forward()
-            && let (Some(address), Some(last)) = (self.changed(space), self.last)
+            && let (Some(reason), Some(last)) = (self.touched(space), self.last)
             && self.counts(last.tid)
         {
-            self.score(Hit { reason: Reason::Changed(address), tid: last.tid, ..here })?;
+            self.score(Hit { reason, tid: last.tid, ..here })?;
         }
         if here.position >= end {
             self.last = None;
@@ -166,8 +182,14 @@ impl Probe {
             } else if space.memory.take_trip() {
                 piece = 1;
             }
-            let piece = if self.scan.breakpoints.contains(&rip) { 1 } else { piece };
+            // An access does not say how far into a run it came.
+            let seeks_reads = !self.scan.read_watches.is_empty()
+                && here.is_some_and(|it| self.scan.range.contains(&it.position));
+            let piece = if seeks_reads || self.scan.breakpoints.contains(&rip) { 1 } else { piece };
             let ran = cpu.run(context, &mut space.memory, piece)?;
+            if seeks_reads {
+                self.note_reads(cpu.accesses());
+            }
             let attempted = ran.instructions + u64::from(matches!(ran.exit, Exit::Fault(_)));
             if let Some(mut last) = here.filter(|_| attempted > 0) {
                 last.position.offset += attempted - 1;

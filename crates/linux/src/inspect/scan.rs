@@ -55,6 +55,8 @@ pub struct Scan {
     pub breakpoints: BTreeSet<u64>,
     /// A change in these bytes is a hit: going forward just after it, and backward just before.
     pub watches: Vec<Range<u64>>,
+    /// So is a read of these by an instruction, unless it goes through the stack pointer.
+    pub read_watches: Vec<Range<u64>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -72,6 +74,7 @@ pub enum Reason {
     Breakpoint,
     /// The address of the watch.
     Changed(u64),
+    Read(u64),
     /// It is about to die of this signal.
     Crashed(u8),
 }

@@ -1,5 +1,6 @@
 //! What a debugger needs of the kernel.
 
+use elsewhen_cpu::Addressing;
 use elsewhen_postmortem::Process;
 
 use super::Kernel;
@@ -34,6 +35,9 @@ impl<'host> Kernel<'host> {
     /// If the scan goes forward, its hit ends [`Kernel::run`] with an error.
     pub fn start_scan(&mut self, scan: Scan) {
         self.cpu.set_breakpoints(&scan.breakpoints);
+        if !scan.read_watches.is_empty() {
+            self.cpu.set_addressing(Addressing::Observed);
+        }
         self.debugger.probe = Some(Box::new(Probe::new(scan)));
     }
 

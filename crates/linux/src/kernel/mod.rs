@@ -6,6 +6,7 @@ mod evidence;
 mod faults;
 mod inspection;
 mod nodes;
+mod recording;
 
 use std::collections::BTreeSet;
 use std::io::Read;

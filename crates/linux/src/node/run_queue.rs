@@ -56,9 +56,11 @@ impl RunQueue {
     }
 
     pub fn contains(&self, tid: Pid) -> bool {
-        self.running == Some(tid)
-            || self.waiting.contains(&tid)
-            || self.held.iter().any(|&(_, held)| held == tid)
+        self.running == Some(tid) || self.waiting.contains(&tid) || self.holds(tid)
+    }
+
+    pub fn holds(&self, tid: Pid) -> bool {
+        self.held.iter().any(|&(_, held)| held == tid)
     }
 
     pub(super) fn holds_by_fault(&self) -> bool {

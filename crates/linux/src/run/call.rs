@@ -43,6 +43,11 @@ fn attempt(task: &mut Task, debugger: &mut Debugger) -> Outcome<()> {
     }
     charge(task);
     let outcome = table::run(task);
+    if let Some(recorder) =
+        debugger.recorder.as_mut().filter(|_| task.node.threads.get(&task.tid).is_some())
+    {
+        recorder.calls.add(task, site.as_ref(), &outcome, &mut recorder.stacks);
+    }
     if let Some(site) = site.as_ref().filter(|_| outcome.is_ok()) {
         reach_trigger(task, debugger, After(site.kind), Some(site));
         if task.node.has_jitter_at_calls() {

@@ -36,7 +36,9 @@ pub fn step(
     debugger.sites.step_ns = node.time_ns;
     let Some(step) = node.begin_step(cluster, end_ns) else { return Ok(()) };
     let mut task = Task::new(cluster, (node, neighbours), step.tid);
+    debugger.recorder.iter_mut().for_each(|it| it.begin_step(&task));
     let mut outcome = run_thread(&mut task, cpu, debugger, &step);
+    debugger.recorder.iter_mut().for_each(|it| it.end_step(&task));
     if let Err(Stop::Fatal(signal)) = outcome {
         outcome = Err(die_of(&mut task, debugger, signal));
     }
@@ -86,6 +88,7 @@ fn run_thread(task: &mut Task, cpu: &mut Cpu, debugger: &mut Debugger, step: &St
     };
     debugger.sites.count_steps(&stops, ran.instructions);
     debugger.sites.record_accesses(task, cpu);
+    debugger.recorder.iter_mut().for_each(|it| it.add_accesses(task, cpu.accesses()));
     let has_stopped = ran.exit == Exit::Budget && ran.instructions < step.budget;
     task.thread_mut().is_at_trigger = has_stopped && reach_instruction(task, debugger);
     task.cluster.instructions += ran.instructions;

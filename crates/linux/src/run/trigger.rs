@@ -3,6 +3,7 @@
 use elsewhen_faults::{Place, TriggerEvent};
 
 use crate::api::event::Event;
+use crate::api::record::Verb;
 use crate::inspect::debugger::Debugger;
 use crate::sites::SiteCall;
 use crate::task::Task;
@@ -11,8 +12,9 @@ use crate::task::Task;
 #[inline]
 pub(super) fn site_call(task: &Task, debugger: &mut Debugger) -> Option<SiteCall> {
     let is_logged = debugger.sites.log.as_ref().is_some_and(|log| log.watches(task.node.id));
-    let call = (is_logged || !task.node.watched.is_empty() || task.node.has_jitter_at_calls())
-        .then(|| SiteCall::of(task))??;
+    let is_awaited = !task.node.watched.is_empty() || task.node.has_jitter_at_calls();
+    let call =
+        (is_logged || is_awaited || debugger.recorder.is_some()).then(|| SiteCall::of(task))??;
     if is_logged && call.is_beginning && !task.call.has_triggered {
         debugger.sites.record(task, &call);
     }
@@ -52,6 +54,10 @@ pub(super) fn reach_trigger(
             place: place.clone(),
             described,
         });
+    }
+    if let Some(recorder) = debugger.recorder.as_mut().filter(|_| !places.is_empty()) {
+        let noted = recorder.calls.describe(task, Verb::Trigger(event), call, &mut recorder.stacks);
+        recorder.calls.push(noted);
     }
     !places.is_empty()
 }

@@ -1,5 +1,7 @@
 //! Which system calls are sites, and on what they act.
 
+use std::net::SocketAddr;
+
 use elsewhen_cpu::Access;
 use elsewhen_faults::CallKind;
 use elsewhen_net::{HostId, SocketId};
@@ -27,6 +29,7 @@ enum Object {
     Socket {
         port: u16,
         peer: Option<HostId>,
+        id: SocketId,
     },
 }
 
@@ -111,6 +114,22 @@ impl SiteCall {
         }
     }
 
+    pub fn exact_name(&self) -> String {
+        match &self.object {
+            Object::Path(path) => String::from_utf8_lossy(path).into(),
+            Object::Socket { .. } => self.object_name(),
+        }
+    }
+
+    /// The addresses of a connection, its own first. They look the same from a socket of IPv6.
+    pub fn ends(&self, task: &Task) -> Option<[SocketAddr; 2]> {
+        let (&Object::Socket { id, .. }, network) = (&self.object, &task.cluster.network) else {
+            return None;
+        };
+        let ends = [network.local_address(id).inet()?, network.peer_address(id).ok()?.inet()?];
+        Some(ends.map(|it| SocketAddr::new(it.ip().to_canonical(), it.port())))
+    }
+
     pub fn object(&self) -> u64 {
         super::name(&[xxh3_64_with_seed(self.object_name().as_bytes(), self.kind as u64)])
     }
@@ -133,11 +152,11 @@ fn socket_object(task: &Task, socket: SocketId) -> Object {
     let ends = [Some(network.local_address(socket)), network.peer_address(socket).ok()];
     let ports = ends.into_iter().filter_map(|end| Some(end?.inet()?.port()));
     let port = ports.filter(|port| (1..EPHEMERAL).contains(port)).min().unwrap_or(0);
-    Object::Socket { port, peer: network.peer_host(socket) }
+    Object::Socket { port, peer: network.peer_host(socket), id: socket }
 }
 
 /// The task's own way to read would put the bytes in the digest.
-fn path_at(task: &Task, address: u64) -> Vec<u8> {
+pub fn path_at(task: &Task, address: u64) -> Vec<u8> {
     let memory = &task.space.borrow().memory;
     let mut bytes = vec![0; memory.accessible(address, PATH_BYTES_READ, Access::Read) as usize];
     let _ = memory.read(address, &mut bytes);

@@ -1,10 +1,10 @@
 //! Finds the instructions at which threads meet in memory, in one process or across several.
 
-use elsewhen_cpu::{ADDRESS_LIMIT, Backing, MemoryAccess};
+use elsewhen_cpu::MemoryAccess;
 use elsewhen_postmortem::Unwinder;
 use rustc_hash::FxHashMap;
 
-use super::{SiteLog, is_plumbing};
+use super::{SiteLog, Word, Words, is_plumbing};
 use crate::api::site::{Occurrence, SiteKind};
 use crate::base::id::Pid;
 use crate::task::Task;
@@ -15,9 +15,8 @@ const STRETCH_BYTES: u64 = 512;
 
 #[derive(Default)]
 pub struct Conflicts {
-    /// The last read and the last write of each word. A word is named by its address in a process, or by
-    /// its place in what processes share.
-    uses: FxHashMap<(bool, u64, u64), [Option<Use>; 2]>,
+    /// The last read and the last write of each word.
+    uses: FxHashMap<Word, [Option<Use>; 2]>,
     /// By address space and instruction.
     is_plumbing: FxHashMap<(u64, u64), bool>,
 }
@@ -42,16 +41,7 @@ impl Conflicts {
         (log, unwinder): (&mut SiteLog, &mut Unwinder),
     ) {
         let (space, node, tid) = (task.space.borrow(), task.node.id.0, task.tid);
-        let shared =
-            Vec::from_iter(space.memory.regions(0..ADDRESS_LIMIT).filter_map(
-                |it| match &it.backing {
-                    Backing::Shared { pages, offset } => {
-                        Some((it.start..it.end, pages.id(), *offset))
-                    }
-                    _ => None,
-                },
-            ));
-        let (has_siblings, is_hub) = (task.process().threads.len() > 1, log.is_hub(node, time_ns));
+        let (words, is_hub) = (Words::of(task), log.is_hub(node, time_ns));
         let mut note = |Use { rip, time_ns, is_atomic, .. }| {
             let Some(rip) = rip else { return };
             let kind = if is_atomic { SiteKind::Atomic } else { SiteKind::Conflict };
@@ -71,18 +61,17 @@ impl Conflicts {
         let (mut own_rip, mut follows_atomic) = (None, false);
         for &MemoryAccess { rip, address, writes, is_atomic, .. } in accesses {
             let is_plumbing = *(self.is_plumbing.entry((space.id, rip))).or_insert_with(|| {
-                unwinder.function_at(&space.memory, rip).is_some_and(is_plumbing)
+                unwinder
+                    .place(&space.memory, rip)
+                    .and_then(|it| unwinder.function_at(it))
+                    .is_some_and(is_plumbing)
             });
             let new = Use { tid, rip: (!is_plumbing).then_some(rip), time_ns, is_atomic };
             if !is_plumbing && std::mem::take(&mut follows_atomic) {
                 note(Use { is_atomic: true, ..new });
             }
             own_rip = new.rip.or(own_rip);
-            let word = match shared.iter().find(|it| it.0.contains(&address)) {
-                Some((range, id, offset)) => (true, *id, (address - range.start + offset) / 8),
-                None if has_siblings => (false, space.id, address / 8),
-                None => continue,
-            };
+            let Some(word) = words.at(address) else { continue };
             if is_plumbing && is_atomic && !std::mem::replace(&mut follows_atomic, true) {
                 note(Use { rip: own_rip, ..new });
             }

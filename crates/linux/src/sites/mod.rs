@@ -4,14 +4,16 @@ mod calls;
 mod conflicts;
 mod log;
 mod stops;
+mod words;
 
-pub use calls::SiteCall;
+pub use calls::{SiteCall, path_at};
 pub use conflicts::Conflicts;
 use elsewhen_cpu::Cpu;
 use elsewhen_faults::Place;
 use elsewhen_postmortem::Unwinder;
 pub use log::SiteLog;
 pub use stops::Stops;
+pub use words::{Word, Words};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::task::Task;
@@ -54,7 +56,7 @@ fn name(words: &[u64]) -> u64 {
     xxh3_64(bytemuck::cast_slice(words)) >> NAME_SHIFT
 }
 
-fn is_plumbing(function: &str) -> bool {
+pub fn is_plumbing(function: &str) -> bool {
     PLUMBING.iter().any(|start| function.starts_with(start))
 }
 

@@ -95,11 +95,12 @@ impl Stops {
             return Ok(cpu.run(context, memory, budget)?);
         }
         let mut all = Ran { instructions: 0, string_bytes: 0, exit: Exit::Budget };
+        cpu.forget_accesses();
         while all.exit == Exit::Budget
             && let piece @ 1.. =
                 self.allowance(cpu, context.rip, all.instructions).min(budget - all.instructions)
         {
-            all = all.followed_by(cpu.run(context, memory, piece)?);
+            all = all.followed_by(cpu.run_on(context, memory, piece)?);
         }
         Ok(all)
     }

@@ -7,15 +7,15 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
 
 use elsewhen_faults::{AppliedFault, Fault, SinceStart};
 use elsewhen_world::{LogLine, Point};
 use serde::{Deserialize, Serialize};
 
 use crate::experiments::{Experiments, Work};
-use crate::snapshots::Snapshots;
 use crate::strategy::derive;
-use crate::worker::{Halt, Worker};
+use crate::worker::{Goal, Halt, Worker};
 use crate::{Finding, SearchError, files, lock};
 use curve::SPAN_NS_MIN;
 pub use curve::{Curve, Probe};
@@ -72,36 +72,46 @@ fn with_aftermath(length_ns: u64) -> u64 {
 impl Analysis {
     /// Each future has a new seed and newly drawn faults, as the rest of a new timeline would.
     pub fn make(
-        mut experiments: Experiments,
+        experiments: &mut Experiments,
         futures_max: u64,
         progress: &mut dyn FnMut(&Work),
-    ) -> Result<(Self, Work), SearchError> {
-        let (finding, jobs, goal) =
-            (experiments.finding, experiments.resources.jobs, experiments.goal());
-        let snapshots = Snapshots::new(experiments.resources.memory_bytes, jobs);
+    ) -> Result<Self, SearchError> {
+        let (finding, jobs, snapshots) = (
+            &*experiments.finding.clone(),
+            experiments.resources.jobs,
+            experiments.snapshots.clone(),
+        );
+        let goal = Goal::Recurrence(
+            finding.property.clone().into(),
+            experiments.horizon_ns().unwrap_or(u64::MAX),
+        );
+        let fails = experiments.judge();
         let timeline = Arc::new(finding.timeline.clone());
         let mut curve = first_probes(finding, experiments.outcome().ready_ns);
-        let (work, seeds) = (std::sync::Mutex::new(Work::default()), AtomicU64::new(0));
+        let (work, seeds) = (std::sync::Mutex::new(experiments.work), AtomicU64::new(0));
+        let timelines_max = futures_max.saturating_add(experiments.work.timelines);
+        let deadline = experiments.deadline;
         // Returns how many futures it tried, and how many of those failed.
         let sample = |root: &mut Worker, &(point, count): &(Point, u64)| {
             let (snapshot, _) = snapshots.reach(root, &timeline, point)?;
-            let mut failures = 0;
-            for _ in 0..count {
+            let (mut samples, mut failures) = (0, 0);
+            while samples < count && Instant::now() < deadline {
+                samples += 1;
                 let seed = derive(timeline.seed, seeds.fetch_add(1, Relaxed));
                 let branch = snapshot.branch(&finding.project, &timeline, seed, |it, _| it.fresh());
                 let outcome = snapshots.with_branch(root, &snapshot, &branch, |worker| {
                     worker.run(goal.clone())?;
-                    worker.outcome()
+                    worker.cut_off()
                 })?;
-                failures += u64::from(finding.failure_in(&outcome).is_some());
+                failures += u64::from(fails(&outcome));
                 lock(&work).add(outcome.own_work());
             }
-            Ok::<_, Halt>((count, failures))
+            Ok::<_, Halt>((samples, failures))
         };
         while let wanted = curve.wanted(2 * jobs)
             && !wanted.is_empty()
             && !experiments.is_spent()
-            && lock(&work).timelines < futures_max
+            && lock(&work).timelines < timelines_max
         {
             let batches: Vec<_> =
                 wanted.iter().map(|&(it, count)| (curve.0[it].point, count)).collect();
@@ -115,8 +125,8 @@ impl Analysis {
             curve.split_rises();
             progress(&lock(&work));
         }
-        let work = *lock(&work);
-        Ok((Self { format: FORMAT, digest: finding.digest.clone(), curve }, work))
+        experiments.work = *lock(&work);
+        Ok(Self { format: FORMAT, digest: finding.digest.clone(), curve })
     }
 
     /// The largest rise first.
@@ -158,11 +168,9 @@ impl Analysis {
 
     /// `None` if this finding has none.
     pub fn read_beside(finding: &Finding, path: &Path) -> Result<Option<Self>, SearchError> {
-        let Some(path) = sidecar(path).ok().filter(|path| path.exists()) else { return Ok(None) };
-        let analysis = files::read_text(&path).and_then(|text| Ok(serde_json::from_str(&text)?));
-        let analysis: Self =
-            analysis.map_err(|cause| SearchError::Input(format!("{}: {cause}", path.display())))?;
-        Ok(Some(analysis).filter(|it| it.format == FORMAT && it.digest == finding.digest))
+        let analysis =
+            sidecar(path).map_or(Ok(None), |path| files::read_if_there::<Self>(&path))?;
+        Ok(analysis.filter(|it| it.format == FORMAT && it.digest == finding.digest))
     }
 }
 
@@ -172,7 +180,7 @@ fn sidecar(finding: &Path) -> io::Result<PathBuf> {
 
 /// A grid, and a probe on each side of the instant at which a fault becomes due.
 fn first_probes(finding: &Finding, ready_ns: Option<SinceStart>) -> Curve {
-    let failed_ns = finding.property.sighting.time_ns.0;
+    let failed_ns = finding.hung_from_ns().unwrap_or(finding.property.sighting.time_ns.0);
     let end_ns = failed_ns + SETTLING_NS;
     let grid = (0..GRID).map(|index| failed_ns / GRID * index).chain([end_ns]);
     let mut probes: BTreeMap<_, _> = grid.map(|time_ns| (time_ns, Vec::new())).collect();

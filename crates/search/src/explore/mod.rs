@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 
 use elsewhen_world::Timeline;
 
+use crate::explain::explaining_time;
 use crate::snapshots::Snapshots;
 use crate::{Ending, FailedProperty, Failure, Origin, Report, Resources, Scope, Setup, Strategy};
 use job::Job;
@@ -37,6 +38,8 @@ pub struct Search {
     /// Beyond those of a search that this one resumes.
     pub timelines_max: Option<u64>,
     pub time_max: Option<Duration>,
+    /// It ends early enough to leave [some time](explaining_time) for explaining its new findings.
+    pub leaves_time_to_explain: bool,
     pub until: Until,
     pub scope: Scope,
     /// Where findings go. It must exist.
@@ -66,6 +69,7 @@ impl Search {
             resources,
             timelines_max: None,
             time_max: None,
+            leaves_time_to_explain: false,
             until: Until::BudgetSpent,
             scope: Scope::Sample,
             folder,
@@ -95,6 +99,8 @@ impl Search {
         let all_done = Barrier::new(jobs);
         let (mut interrupted_at, mut saved_at, mut saved_findings) = (None, start, 0);
         let save_period = if self.peer_states.is_some() { SHARD_SAVE_PERIOD } else { SAVE_PERIOD };
+        let old_findings = shared.lock().report.failures.len();
+        let mut findings = old_findings;
         self.adopt_peer_states(&shared);
         thread::scope(|scope| {
             let work = || {
@@ -109,13 +115,17 @@ impl Search {
                     let since = interrupted_at.get_or_insert_with(Instant::now).elapsed();
                     shared.abort.fetch_or(since > INTERRUPT_ECHO, Relaxed);
                 }
-                if self.time_max.is_some_and(|limit| start.elapsed() >= limit) {
+                let unexplained =
+                    if self.leaves_time_to_explain { findings - old_findings } else { 0 };
+                if self.time_max.is_some_and(|limit| {
+                    start.elapsed() + explaining_time(limit, unexplained) >= limit
+                }) {
                     shared.stop.store(true, Relaxed);
                 }
                 self.adopt_peer_states(&shared);
                 let state = shared.lock();
                 progress(&state.report);
-                let findings = state.report.failures.len();
+                findings = state.report.failures.len();
                 drop(state);
                 if saved_at.elapsed() > save_period || findings > saved_findings {
                     self.save(&shared);

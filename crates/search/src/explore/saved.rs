@@ -94,11 +94,7 @@ impl Search {
         } else if saved.duration_ns != self.strategy.duration_ns() {
             return Err("it had another --duration".into());
         }
-        if saved.program != own_program_hash() {
-            return Err("Elsewhen's own binary has changed".into());
-        } else if let Some(path) = saved.opened.first_changed() {
-            return Err(format!("{} has changed", path.as_path().display()));
-        }
+        saved.require_same_inputs()?;
         saved.report.error = None;
         for failure in &mut saved.report.failures {
             failure.finding = self.folder.join(&failure.finding);
@@ -119,6 +115,15 @@ impl Saved {
         parsed
             .map(|(saved, _)| saved)
             .map_err(|cause| SearchError::Input(format!("{}: {cause}", path.display())))
+    }
+
+    /// Its timelines can be run again only from the very files that they read.
+    pub(crate) fn require_same_inputs(&self) -> Result<(), String> {
+        if self.program != own_program_hash() {
+            return Err("Elsewhen's own binary has changed".into());
+        }
+        let changed = self.opened.first_changed();
+        changed.map_or(Ok(()), |path| Err(format!("{} has changed", path.as_path().display())))
     }
 
     /// The date of the search in `folder`, if that holds one.

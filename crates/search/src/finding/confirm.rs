@@ -71,6 +71,7 @@ impl<'a> Confirmed<'a> {
             timeline: self.timeline.clone(),
             faults: self.outcome.faults.clone(),
             fault_kinds,
+            shrunk_from: None,
             stack: stack.cloned().unwrap_or_default(),
             history: self.outcome.details.histories.get(name).cloned().unwrap_or_default(),
             uptimes: self.outcome.details.uptimes.clone(),

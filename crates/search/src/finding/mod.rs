@@ -15,8 +15,8 @@ use elsewhen_faults::{AppliedFault, Fault, SinceStart};
 use elsewhen_inputs::Inputs;
 use elsewhen_project::Project;
 use elsewhen_world::{
-    Excerpted, Frame, LostWrite, MACHINE_REVISION, Options, Outcome, PropertyKind, READY_NOTE,
-    Sighting, Timeline, Uptime,
+    Excerpted, Frame, LostWrite, MACHINE_REVISION, Options, Outcome, PHASE_NS_MAX, PropertyKind,
+    READY_NOTE, Sighting, Stamp, Timeline, Uptime, built_in,
 };
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -52,6 +52,9 @@ pub struct Finding {
     /// The kinds of fault that are enough for the failure. `None` up to machine revision 2.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fault_kinds: Option<FaultKinds>,
+    /// The digest of the finding that this one was shrunk from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shrunk_from: Option<String>,
     /// What guests wrote before the failure, and faults took away.
     #[serde(default)]
     pub lost_writes: Vec<LostWrite>,
@@ -214,10 +217,26 @@ impl Finding {
     }
 
     /// When the cluster became ready. If a long log has lost that line, the faults show it.
-    fn ready_ns(&self) -> Option<SinceStart> {
+    pub(crate) fn ready_ns(&self) -> Option<SinceStart> {
         let note = self.logs.lines.iter().find(|it| it.node.is_none() && it.text == READY_NOTE);
         note.map(|it| SinceStart(it.time_ns))
             .or_else(|| infer_ready_ns(&self.timeline.faults, &self.faults))
+    }
+
+    /// If the failure is that something never happened, the time from which it was waited for.
+    pub fn hung_from_ns(&self) -> Option<u64> {
+        let is_hang = [built_in::RECOVERY, built_in::SERVICE, built_in::COMPLETION]
+            .contains(&&*self.property.name);
+        is_hang.then(|| self.property.sighting.time_ns.0.saturating_sub(PHASE_NS_MAX))
+    }
+
+    /// When the failure came about, which may be long before a checker can be sure of it.
+    pub fn symptom_ns(&self) -> u64 {
+        let answered = self.history.iter().find(|it| it.is_impossible).and_then(|it| it.end);
+        match answered {
+            Some(Stamp::TimeNs(ns)) => ns,
+            _ => self.hung_from_ns().unwrap_or(self.property.sighting.time_ns.0),
+        }
     }
 
     /// A time at which the failure is about to happen, and is sure not to have.
@@ -260,10 +279,14 @@ impl Finding {
         self.property.recurrence_in(outcome)
     }
 
-    /// Where this finding, read from `path`, keeps its inputs. A link to it is followed.
+    /// The folder that the finding at `path` is in. A link to it is followed.
+    pub(crate) fn folder_of(path: &Path) -> PathBuf {
+        fs::canonicalize(path).unwrap_or_else(|_| path.into()).with_file_name("")
+    }
+
+    /// Where this finding, read from `path`, keeps its inputs.
     pub fn recording(&self, path: &Path) -> Recording {
-        let path = fs::canonicalize(path).unwrap_or_else(|_| path.into());
-        let (folder, manifest) = (path.with_file_name(INPUTS_FOLDER), self.inputs.clone());
+        let (folder, manifest) = (Self::folder_of(path).join(INPUTS_FOLDER), self.inputs.clone());
         Recording { folder, manifest, is_sealed: true }
     }
 

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use elsewhen_world::{Baseline, BaselinePlan, Branching, Outcome, Timeline};
+use elsewhen_world::{Baseline, BaselinePlan, Branching, LogLine, Outcome, Timeline};
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, waitpid};
 use serde::de::DeserializeOwned;
@@ -110,6 +110,11 @@ impl Worker {
         self.ask(&Request::ObserveAccesses)
     }
 
+    /// The lines that were logged since the last call. None is kept before the first.
+    pub fn take_lines(&mut self) -> Result<Vec<LogLine>, Halt> {
+        self.ask::<Log>(&Request::TakeLines).map(|log| log.lines.into())
+    }
+
     /// Its private memory, where a page that it shares with other workers counts in part.
     pub fn proportional_bytes(&self) -> Option<u64> {
         let path = format!("/proc/{}/smaps_rollup", self.pid?.as_raw_nonzero());
@@ -118,7 +123,12 @@ impl Worker {
 
     /// Drops its simulation, if it has one, and sets up a new one.
     pub fn begin(&mut self, timeline: &Timeline) -> Result<(), Halt> {
-        self.ask(&Request::Begin(timeline.clone()))
+        self.ask(&Request::Begin { timeline: timeline.clone(), keeps_lines: false })
+    }
+
+    /// Its very first lines can be [taken](Self::take_lines) too.
+    pub fn begin_with_lines(&mut self, timeline: &Timeline) -> Result<(), Halt> {
+        self.ask(&Request::Begin { timeline: timeline.clone(), keeps_lines: true })
     }
 
     /// Gives the simulation another future. The past must be the same.

@@ -1,10 +1,10 @@
-//! What a debugger asks of a worker.
+//! What a debugger or an explanation asks of a worker.
 
 use std::fs::File;
 use std::path::PathBuf;
 
 use elsewhen_faults::SinceStart;
-use elsewhen_world::{Hit, NodeId, Pid, Reason, Scan, Simulation, WorldError};
+use elsewhen_world::{Hit, NodeId, Pid, Reason, Scan, Simulation, StackId, WorldError};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -14,6 +14,13 @@ pub enum Look {
     FailedAt(String, SinceStart),
     /// An error if the node is down.
     Processes(usize),
+    // Each of these is the kernel's method of that name.
+    StartRecording,
+    RecordRaces,
+    TakeRecord,
+    SketchThreads(usize),
+    NameStacks(Vec<StackId>),
+    Signal(usize, Pid, u8),
     // These are about the process where a scan has stopped.
     State,
     Memory {
@@ -42,6 +49,14 @@ pub fn answer(simulation: &mut Simulation, look: Look) -> Result<Value, WorldErr
         Look::Processes(node) => {
             simulation.require_up(NodeId(node))?;
             json!(simulation.kernel().processes(NodeId(node)))
+        }
+        Look::StartRecording => json!(simulation.kernel().start_recording()),
+        Look::RecordRaces => json!(simulation.kernel().record_races()),
+        Look::TakeRecord => json!(simulation.kernel().take_record()),
+        Look::SketchThreads(node) => json!(simulation.kernel().sketch_threads(NodeId(node))),
+        Look::NameStacks(ids) => json!(simulation.kernel().name_stacks(&ids)),
+        Look::Signal(node, pid, signal) => {
+            json!(simulation.kernel().signal(NodeId(node), pid, signal))
         }
         Look::State => json!(simulation.kernel().process_state(stopped().0, stopped().1)),
         Look::Memory { address, len } => {

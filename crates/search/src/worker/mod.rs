@@ -47,13 +47,14 @@ pub struct Setup {
 enum Request {
     Baseline(BaselinePlan),
     LogSites,
-    Begin(Timeline),
+    Begin { timeline: Timeline, keeps_lines: bool },
     RunWithLog { timeline: Timeline, failed_ns: u64 },
     // The rest need a timeline that has begun.
     Fork,
     Follow(Timeline),
     Run(Goal),
     ObserveAccesses,
+    TakeLines,
     Outcome,
     CutOff,
     Weigh,

@@ -1,5 +1,6 @@
 //! The worker's own end.
 
+use std::cell::RefCell;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 use std::os::fd::AsFd;
@@ -89,8 +90,9 @@ fn answer_requests() -> io::Result<()> {
     let (mut request, mut logs_sites) = (link.receive()?, false);
     loop {
         match request {
-            Request::Begin(timeline) => {
-                request = simulate(&mut link, &mut machine, &setup, timeline, logs_sites)?;
+            Request::Begin { timeline, keeps_lines } => {
+                request =
+                    simulate(&mut link, &mut machine, &setup, timeline, logs_sites, keeps_lines)?;
                 continue;
             }
             Request::LogSites => {
@@ -117,8 +119,10 @@ fn simulate(
     setup: &Setup,
     mut timeline: Timeline,
     logs_sites: bool,
+    keeps_lines: bool,
 ) -> io::Result<Request> {
-    let mut log = drop;
+    let lines = RefCell::new(keeps_lines.then(Log::default));
+    let mut log = |line| _ = lines.borrow_mut().as_mut().map(|it| it.push(line, 0));
     let started = machine.start(&setup.project, timeline.clone(), &mut log);
     link.answer(started.as_ref().map(drop).map_err(Clone::clone))?;
     let Ok(mut simulation) = started else { return link.receive() };
@@ -142,6 +146,9 @@ fn simulate(
             Request::ObserveAccesses => {
                 simulation.kernel().observe_accesses();
                 link.answer_with(())?;
+            }
+            Request::TakeLines => {
+                link.answer_with(lines.replace(Some(Log::default())).unwrap_or_default())?
             }
             Request::Programs => link.answer_with(simulation.programs())?,
             Request::Outcome => link.answer_with(simulation.outcome())?,

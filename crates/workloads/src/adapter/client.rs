@@ -180,6 +180,7 @@ impl Client {
     async fn perform(&mut self, request: Request) -> Result<Service, WorkloadError> {
         let f = request.f;
         self.process.key = request.key;
+        self.process.server = self.shared.options.endpoints.get(self.endpoint).cloned();
         self.process.invoke(f, &request.value)?;
         let (end, service) = match self.ask(&request, self.shared.options.timeout).await? {
             Some(Answer { ending: Ending::Ok, value, .. }) => {

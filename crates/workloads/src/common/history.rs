@@ -25,6 +25,8 @@ pub struct Process {
     number: u64,
     /// The key of the next operation, for a model that checks each key separately.
     pub key: Option<u64>,
+    /// Whom it asks next.
+    pub server: Option<String>,
 }
 
 pub enum End<T> {
@@ -43,6 +45,8 @@ struct Entry<'a, T> {
     #[serde(skip_serializing_if = "Option::is_none")]
     key: Option<u64>,
     value: T,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    server: Option<&'a str>,
 }
 
 impl History {
@@ -56,7 +60,7 @@ impl History {
 
     pub fn process(&self) -> Process {
         let number = self.0.processes.replace(self.0.processes.get() + 1);
-        Process { history: self.clone(), number, key: None }
+        Process { history: self.clone(), number, key: None, server: None }
     }
 }
 
@@ -96,6 +100,14 @@ impl Process {
     }
 
     fn write(&self, kind: &str, f: &str, value: impl Serialize) -> Result<(), WorkloadError> {
-        self.history.0.output.append(&Entry { process: self.number, kind, f, key: self.key, value })
+        let server = self.server.as_deref().filter(|_| kind == "invoke");
+        self.history.0.output.append(&Entry {
+            process: self.number,
+            kind,
+            f,
+            key: self.key,
+            value,
+            server,
+        })
     }
 }

@@ -94,6 +94,7 @@ impl Client {
                 Err(status) => return Ok(Err(status)),
             },
         };
+        self.process.server = Some(address.to_string());
         self.process.invoke(request.name(), request)?;
         let outcome = within(patience, connection.send(request)).await;
         let end = match (&outcome, request) {

@@ -1,5 +1,7 @@
 //! Node, disk and clock faults: what each does to a service, and when the service comes back.
 
+use std::collections::BTreeMap;
+
 use elsewhen_faults::{AppliedFault, Command, Effect};
 use elsewhen_linux::{FaultId, Loss, NodeId};
 
@@ -8,8 +10,10 @@ use crate::nodes::Nodes;
 use crate::supervisor::{Container, Exposure, State, Supervisor};
 use crate::{LostWrite, WorldError};
 
-/// The latest writes are kept, since a failure most likely hangs on them.
-const LOSSES_PER_FAULT_MAX: usize = 100;
+/// The latest writes are kept, since a failure most likely hangs on them. A busy log must not crowd
+/// out the one write to another file.
+const LOSSES_PER_FILE_MAX: usize = 10;
+const LOSSES_PER_FAULT_MAX: usize = 200;
 const LOSSES_MAX: usize = 1_000;
 /// `may_exit` covers an exit for this long after its fault.
 const MAY_EXIT_NS: u64 = 10_000_000_000;
@@ -204,8 +208,15 @@ impl Injector {
             count => format!(", and {count} more"),
         };
         nodes.note(format!("on the disk of {name}, {path}: {what}{others}"));
-        let skipped = losses.len().saturating_sub(LOSSES_PER_FAULT_MAX);
-        for Loss { time_ns, path, what } in losses.into_iter().skip(skipped) {
+        let mut counts = BTreeMap::<String, usize>::new();
+        let has_room = |loss: &Loss| {
+            let count = counts.entry(loss.path.clone()).or_default();
+            *count += 1;
+            *count <= LOSSES_PER_FILE_MAX
+        };
+        let latest =
+            Vec::from_iter(losses.into_iter().rev().filter(has_room).take(LOSSES_PER_FAULT_MAX));
+        for Loss { time_ns, path, what } in latest.into_iter().rev() {
             self.lost_writes.push(LostWrite { time_ns, node: name.into(), path, what });
         }
         self.lost_writes.drain(..self.lost_writes.len().saturating_sub(LOSSES_MAX));

@@ -10,10 +10,12 @@
 {%- for property in properties %}
     <testcase classname="{{ project }}" name="{{ property.name }}">
 {%- if property.status == "failed" %}
-      <failure type="{{ property.kind }}" message="{{ property.note }}">
+{%- set first = failures|selectattr("name", "eq", property.name)|list %}
+      <failure type="{{ property.kind }}" message="{{ first[0].details if first and first[0].details else property.note }}">
 {%- for failure in failures if failure.name == property.name -%}
 at {{ failure.time }} on {{ failure.node }}{% if failure.location %}, {{ failure.location }}{% endif %}{% if failure.needs %}, {{ failure.needs }}{% endif %}{% if failure.details %}: {{ failure.details }}{% endif %}
-{% for frame in failure.stack %}  {{ frame }}
+{% for step in failure.why.story %}{{ step.text }}
+{% endfor %}{% for frame in failure.stack %}  {{ frame }}
 {% endfor %}{{ failure.replay }}
 {% endfor -%}
       </failure>

@@ -1,0 +1,112 @@
+//! Finds what other threads did, during a preemption, to the memory that the preempted one was using.
+
+use std::collections::VecDeque;
+
+use elsewhen_cpu::MemoryAccess;
+use rustc_hash::FxHashMap;
+
+use super::{Stacks, actor};
+use crate::api::record::{Actor, Preemption, Race, StackId};
+use crate::base::id::TaskId;
+use crate::sites::{Word, Words};
+use crate::task::Task;
+
+/// A thread's accesses count this far on each side of a preemption.
+const REACH: usize = 256;
+const RACES_PER_SIDE_MAX: usize = 6;
+const WORDS_MAX: usize = 1 << 22;
+
+#[derive(Default)]
+pub struct Races {
+    /// The last read and the last write of each word.
+    uses: FxHashMap<Word, [Option<Use>; 2]>,
+    trails: FxHashMap<TaskId, Trail>,
+    actors: FxHashMap<TaskId, Actor>,
+}
+
+#[derive(Clone, Copy)]
+struct Use {
+    thread: TaskId,
+    word: Word,
+    code: StackId,
+    time_ns: u64,
+    writes: bool,
+}
+
+#[derive(Default)]
+struct Trail {
+    /// The thread's latest accesses, the last one first.
+    latest: VecDeque<Use>,
+    /// An access in plumbing, such as a copy, counts as one of the code that called it.
+    own_code: Option<StackId>,
+    /// Its recent preemptions, each with how many accesses have followed it.
+    resumed: Vec<(usize, usize)>,
+}
+
+impl Races {
+    pub fn resume(&mut self, thread: TaskId, index: usize, preemption: &mut Preemption) {
+        let mut trail = self.trails.remove(&thread).unwrap_or_default();
+        for (distance, own) in trail.latest.iter().enumerate() {
+            self.compare(own, (distance, false), preemption);
+        }
+        trail.resumed.push((index, 0));
+        self.trails.insert(thread, trail);
+    }
+
+    pub fn add(
+        &mut self,
+        task: &Task,
+        accesses: &[MemoryAccess],
+        stacks: &mut Stacks,
+        preemptions: &mut [Preemption],
+    ) {
+        let (thread, time_ns, space) =
+            (task.node.task_id(task.tid), task.now_ns(), task.space.borrow());
+        let (words, mut trail) = (Words::of(task), self.trails.remove(&thread).unwrap_or_default());
+        self.actors.insert(thread, actor(task.node, task.tid));
+        if self.uses.len() > WORDS_MAX {
+            self.uses.clear();
+        }
+        for &MemoryAccess { rip, address, len, writes, .. } in accesses {
+            let exact = stacks.of_instruction(&space, rip);
+            trail.own_code = exact.or(trail.own_code);
+            // A runtime's own structures are in conflict all the time, but it never copies those in bulk.
+            let code = trail.own_code.filter(|_| exact.is_some() || len > 8);
+            let Some((word, code)) = words.at(address).zip(code) else { continue };
+            let own = Use { thread, word, code, time_ns, writes };
+            trail.resumed.retain_mut(|(index, distance)| {
+                self.compare(&own, (*distance, true), &mut preemptions[*index]);
+                *distance += 1;
+                *distance < REACH
+            });
+            self.uses.entry(word).or_default()[usize::from(writes)] = Some(own);
+            trail.latest.push_front(own);
+            trail.latest.truncate(REACH);
+        }
+        self.trails.insert(thread, trail);
+    }
+
+    fn compare(&self, own: &Use, (distance, is_after): (usize, bool), preemption: &mut Preemption) {
+        let gap = preemption.start_ns..=preemption.end_ns.unwrap_or(u64::MAX);
+        let is_rival = |it: &&Use| {
+            it.thread != own.thread && (it.writes || own.writes) && gap.contains(&it.time_ns)
+        };
+        let Some(rival) = self.uses.get(&own.word).into_iter().flatten().flatten().rfind(is_rival)
+        else {
+            return;
+        };
+        let mut of_side = preemption.races.iter().filter(|it| it.is_after == is_after);
+        if of_side.clone().count() < RACES_PER_SIDE_MAX
+            && of_side.all(|it| it.rival_code != rival.code)
+        {
+            preemption.races.push(Race {
+                own_code: own.code,
+                distance,
+                is_after,
+                rival: self.actors[&rival.thread].clone(),
+                rival_code: rival.code,
+                rival_writes: rival.writes,
+            });
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Where every thread stands in a hang.
+
+use std::collections::BTreeMap;
+
+use elsewhen_project::Role;
+use elsewhen_world::{Frame, Point, ThreadSketch, built_in};
+use serde::{Deserialize, Serialize};
+
+use super::wording::{node, who};
+use crate::Finding;
+use crate::worker::{Goal, Halt, Look, Worker};
+
+const GROUPS_MAX: usize = 100;
+const DUMP_LINES_MAX: usize = 1_500;
+const DUMP_NS: u64 = 2_000_000_000;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Hang {
+    pub time_ns: u64,
+    pub threads: Vec<ThreadGroup>,
+    /// What the runtimes of Go and Java printed of their own stacks, when asked in a branch.
+    pub dump: Vec<String>,
+}
+
+/// Threads of one node that have the same stack, and wait for the same.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ThreadGroup {
+    pub node: String,
+    pub names: Vec<String>,
+    pub state: String,
+    pub stack: Vec<Frame>,
+}
+
+/// The worker must stand in the hang. It is of no use for the timeline afterwards.
+pub(super) fn look(finding: &Finding, worker: &mut Worker) -> Result<Option<Hang>, Halt> {
+    let (name, services) = (&*finding.property.name, &finding.project.services);
+    if finding.hung_from_ns().is_none() && name != built_in::DEADLOCKS {
+        return Ok(None);
+    }
+    let is_suspect = |&index: &usize| match name {
+        built_in::SERVICE => services[index].role() == Some(Role::Server),
+        _ => services[index].name == finding.property.sighting.node,
+    };
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for index in (0..services.len()).filter(is_suspect) {
+        for ThreadSketch { actor, state, stack } in
+            worker.look::<Vec<_>>(Look::SketchThreads(index))?
+        {
+            groups.entry((index, stack, state)).or_default().push(actor);
+        }
+    }
+    let stacks: Vec<Vec<Frame>> =
+        worker.look(Look::NameStacks(groups.keys().map(|it| it.1).collect()))?;
+    let (mut threads, mut runtimes) = (Vec::new(), BTreeMap::new());
+    for (((index, _, state), actors), stack) in groups.into_iter().zip(stacks) {
+        let is_go = stack
+            .iter()
+            .any(|it| it.function.as_deref().is_some_and(|it| it.starts_with("runtime.mstart")));
+        runtimes.extend(
+            actors.iter().filter(|it| is_go || it.name == "VM Thread").map(|it| (index, it.pid)),
+        );
+        threads.push(ThreadGroup {
+            node: node(finding, index).into(),
+            names: actors.iter().map(who).collect(),
+            state,
+            stack,
+        });
+    }
+    threads.truncate(GROUPS_MAX);
+    let time_ns = worker.run(Goal::Effort(0))?.point.time_ns;
+    for (&index, &pid) in &runtimes {
+        worker.look::<()>(Look::Signal(index, pid, libc::SIGQUIT as u8))?;
+    }
+    let mut dump = Vec::new();
+    if !runtimes.is_empty() {
+        worker.run(Goal::Point(Point::at(time_ns + DUMP_NS)))?;
+        let lines = worker.take_lines()?;
+        for name in runtimes.keys().map(|&index| node(finding, index)) {
+            let own = lines.iter().filter(|it| it.node.as_deref() == Some(name));
+            dump.extend(
+                own.take(DUMP_LINES_MAX / runtimes.len()).map(|it| format!("{name} | {}", it.text)),
+            );
+        }
+    }
+    Ok(Some(Hang { time_ns, threads, dump }))
+}

@@ -1,0 +1,150 @@
+//! Finds the moment from which the failure no longer needs luck, by reruns with the same faults.
+
+use std::sync::Arc;
+
+use elsewhen_world::{Point, Timeline};
+
+use super::with_new_luck;
+use crate::SearchError;
+use crate::experiments::{Experiments, Rerun};
+use crate::strategy::derive;
+
+const SAMPLES: usize = 6;
+/// With so many failures among the samples, the failure is likely. It need not be certain, since a
+/// thread that is preempted at the wrong place may still be lucky.
+const LIKELY: usize = 2;
+/// A rise is narrowed down to this span.
+const SPAN_NS_MIN: u64 = 1_000;
+const FIRST_DISTANCE_NS: u64 = 100_000;
+const DISTANCE_FACTOR: u64 = 6;
+/// A rerun may fail this much later than the finding, and later still if it starts long before.
+const LATENESS_NS: u64 = 200_000_000;
+
+#[derive(Default)]
+pub struct TurningPoint {
+    /// `None` if the faults alone make the failure likely, or if the time ran out.
+    pub rise: Option<Rise>,
+    pub passing: Option<Passing>,
+}
+
+pub struct Rise {
+    pub before: Tally,
+    pub after: Tally,
+}
+
+/// The reruns from one moment.
+#[derive(Clone, Copy)]
+pub struct Tally {
+    pub time_ns: u64,
+    pub failures: usize,
+    pub samples: usize,
+}
+
+/// The timeline that is nearest to the finding's, and passes.
+pub struct Passing {
+    pub timeline: Arc<Timeline>,
+    pub from_ns: u64,
+    /// It lacks the last fault. Otherwise only its luck differs.
+    pub lacks_fault: bool,
+}
+
+impl TurningPoint {
+    pub fn rise_ns(&self) -> Option<u64> {
+        self.rise.as_ref().map(|it| it.before.time_ns)
+    }
+
+    /// Also keeps the latest rerun that passes.
+    fn sample(
+        &mut self,
+        experiments: &mut Experiments,
+        time_ns: u64,
+        enough: usize,
+    ) -> Result<Tally, SearchError> {
+        let (from, failed_ns) =
+            (Point::at(time_ns), experiments.finding.property.sighting.time_ns.0);
+        let late_ns = failed_ns + LATENESS_NS + failed_ns.saturating_sub(time_ns) / 2;
+        let (until_ns, fails) = (experiments.stuck_ns().unwrap_or(late_ns), experiments.judge());
+        let mut tally = Tally { time_ns, failures: 0, samples: 0 };
+        while tally.failures < enough && tally.samples < SAMPLES && !experiments.is_spent() {
+            let rerun = |index| {
+                let timeline =
+                    with_new_luck(experiments, from, derive(time_ns, index as u64)).into();
+                Rerun { timeline, from, until_ns }
+            };
+            let reruns = Vec::from_iter(
+                (tally.samples..SAMPLES).take(experiments.resources.jobs).map(rerun),
+            );
+            for (outcome, Rerun { timeline, .. }) in
+                experiments.rerun(&reruns, false)?.into_iter().zip(reruns)
+            {
+                let Some(outcome) = outcome else { continue };
+                (tally.samples, tally.failures) =
+                    (tally.samples + 1, tally.failures + usize::from(fails(&outcome)));
+                if !fails(&outcome) && self.passing.as_ref().is_none_or(|it| it.from_ns < time_ns) {
+                    self.passing = Some(Passing { timeline, from_ns: time_ns, lacks_fault: false });
+                }
+            }
+        }
+        Ok(tally)
+    }
+
+    /// Goes back from the failure in growing steps, since late reruns are cheap, and then bisects.
+    fn narrow(
+        &mut self,
+        experiments: &mut Experiments,
+        mut before: Tally,
+    ) -> Result<(), SearchError> {
+        let end_ns = experiments.finding.symptom_ns();
+        let (mut after, mut distance_ns) =
+            (Tally { time_ns: end_ns, failures: 0, samples: 0 }, FIRST_DISTANCE_NS);
+        while after.time_ns > before.time_ns + SPAN_NS_MIN {
+            let middle_ns =
+                before.time_ns.midpoint(after.time_ns).max(end_ns.saturating_sub(distance_ns));
+            let middle = self.sample(experiments, middle_ns, LIKELY)?;
+            if experiments.is_spent() {
+                break;
+            }
+            *(if middle.failures >= LIKELY { &mut after } else { &mut before }) = middle;
+            distance_ns = distance_ns.saturating_mul(DISTANCE_FACTOR);
+        }
+        self.rise = Some(Rise { before, after }).filter(|_| after.time_ns > before.time_ns);
+        Ok(())
+    }
+
+    fn try_without_last_fault(
+        &mut self,
+        experiments: &mut Experiments,
+        from_ns: u64,
+    ) -> Result<(), SearchError> {
+        let mut timeline = experiments.finding.timeline.clone();
+        let from_ns = if timeline.faults.pop().is_some_and(|it| it.at_boot) { 0 } else { from_ns };
+        let until_ns = experiments.horizon_ns().unwrap_or(u64::MAX);
+        let rerun = [Rerun { timeline: timeline.into(), from: Point::at(from_ns), until_ns }];
+        if experiments
+            .rerun(&rerun, false)?
+            .pop()
+            .flatten()
+            .is_some_and(|it| !experiments.judge()(&it))
+        {
+            self.passing =
+                Some(Passing { timeline: rerun[0].timeline.clone(), from_ns, lacks_fault: true });
+        }
+        Ok(())
+    }
+}
+
+pub fn find(experiments: &mut Experiments) -> Result<TurningPoint, SearchError> {
+    let (finding, mut found) = (experiments.finding.clone(), TurningPoint::default());
+    let ready_ns = experiments.outcome().ready_ns.unwrap_or_default();
+    let last_fault = finding.timeline.faults.last().filter(|it| !it.at_boot);
+    let last_due_ns = last_fault.map(|it| it.start_ns.since_start(ready_ns).0);
+    let start_ns = last_due_ns.filter(|&ns| ns < finding.symptom_ns()).unwrap_or(0);
+    let first = found.sample(experiments, start_ns, SAMPLES)?;
+    if first.failures < LIKELY && experiments.stuck_ns().is_none() {
+        found.narrow(experiments, first)?;
+    }
+    if found.passing.is_none() && !finding.timeline.faults.is_empty() {
+        found.try_without_last_fault(experiments, last_due_ns.unwrap_or(0))?;
+    }
+    Ok(found)
+}

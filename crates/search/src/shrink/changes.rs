@@ -1,0 +1,168 @@
+//! Smaller timelines to try, and the luck that each may get.
+
+use std::collections::BTreeSet;
+
+use elsewhen_faults::{Fault, SinceStart};
+use elsewhen_project::Project;
+use elsewhen_world::{Point, Timeline, Turn};
+
+/// A fault is short enough once an eighth off its length is too much.
+const CUTS: [(u64, u64); 4] = [(1, 1_000), (1, 16), (1, 2), (7, 8)];
+const LENGTH_NS_MIN: u64 = 1_000;
+
+/// The indexes of some faults.
+pub type Subset = BTreeSet<usize>;
+
+pub struct Change {
+    pub timeline: Timeline,
+    /// It is the same as the larger timeline until then.
+    pub changed_ns: u64,
+    /// The first fault that comes after the change, with its time.
+    next: Option<(usize, u64)>,
+}
+
+fn due_ns(fault: &Fault, ready_ns: SinceStart) -> u64 {
+    if fault.at_boot { 0 } else { fault.start_ns.since_start(ready_ns).0 }
+}
+
+/// None, those since each turn, each fault alone and each kind alone, with the latest first.
+pub fn likeliest_subsets(timeline: &Timeline, ready_ns: SinceStart) -> Vec<Subset> {
+    let faults = &timeline.faults;
+    let those = |is_kept: &dyn Fn(&Fault) -> bool| {
+        (0..faults.len()).filter(|&it| is_kept(&faults[it])).collect()
+    };
+    let mut subsets = vec![Subset::new()];
+    subsets.extend(faults.len().checked_sub(1).map(|last| Subset::from([last])));
+    subsets.extend(
+        timeline
+            .turns
+            .iter()
+            .rev()
+            .map(|turn| those(&|it| due_ns(it, ready_ns) >= turn.at.time_ns)),
+    );
+    subsets.extend((0..faults.len()).rev().map(|index| Subset::from([index])));
+    subsets
+        .extend(faults.iter().rev().map(|own| those(&|it| it.effect.kind() == own.effect.kind())));
+    let mut seen = BTreeSet::new();
+    subsets.retain(|it| it.len() < faults.len() && seen.insert(it.clone()));
+    subsets
+}
+
+/// All but one run of `size` faults, for each such run.
+pub fn complements(count: usize, size: usize) -> Vec<Subset> {
+    let without = |first| (0..first).chain(first + size..count).collect();
+    (0..count).step_by(size).map(without).collect()
+}
+
+impl Change {
+    /// The turns stay, so that each fault which is left meets the same luck if the state is the same.
+    pub fn keeping(larger: &Timeline, kept: &Subset, ready_ns: SinceStart) -> Self {
+        let first = (0..).find(|index| !kept.contains(index)).expect("some index is not kept");
+        let keep = |&index: &usize| {
+            let has_leader = index.checked_sub(1).is_some_and(|leader| kept.contains(&leader));
+            Fault {
+                follows: larger.faults[index].follows && has_leader,
+                ..larger.faults[index].clone()
+            }
+        };
+        let timeline = Timeline { faults: kept.iter().map(keep).collect(), ..larger.clone() };
+        let next = timeline.faults.get(first).map(|fault| (first, due_ns(fault, ready_ns)));
+        Self { changed_ns: due_ns(&larger.faults[first], ready_ns), timeline, next }
+    }
+
+    /// Only its luck can differ, from the first fault on.
+    pub fn none(timeline: &Timeline, ready_ns: SinceStart) -> Self {
+        let changed_ns = timeline.faults.first().map_or(0, |fault| due_ns(fault, ready_ns));
+        Self { timeline: timeline.clone(), changed_ns, next: None }
+    }
+
+    pub fn without_turn(larger: &Timeline, index: usize) -> Self {
+        let mut timeline = larger.clone();
+        Self { changed_ns: timeline.turns.remove(index).at.time_ns, timeline, next: None }
+    }
+
+    /// The shortest comes first.
+    pub fn shortenings(larger: &Timeline, index: usize, ready_ns: SinceStart) -> Vec<Self> {
+        let fault = &larger.faults[index];
+        let lengths = CUTS.map(|(kept, whole)| fault.length_ns() / whole * kept).into_iter();
+        let shorter = |length_ns| {
+            let mut timeline = larger.clone();
+            timeline.faults[index].end_ns = fault.start_ns + length_ns;
+            let changed_ns = due_ns(fault, ready_ns);
+            Self { timeline, changed_ns, next: Some((usize::MAX, changed_ns + length_ns)) }
+        };
+        lengths.filter(|&ns| ns >= LENGTH_NS_MIN).map(shorter).collect()
+    }
+
+    /// One try, and the point from which it is its own. The first has no new luck. Others take a new
+    /// seed at the change or at the next fault, and may aim at a replica that now has the role.
+    pub fn attempt(&self, project: &Project, number: u64, seed: u64) -> (Timeline, Point) {
+        let mut timeline = self.timeline.clone();
+        let (index, from_ns) = match self.next {
+            _ if number == 0 => return (timeline, Point::at(self.changed_ns)),
+            Some(next) if !number.is_multiple_of(4) => next,
+            _ => (usize::MAX, self.changed_ns),
+        };
+        if let Some(later) = timeline.faults.get_mut(index..) {
+            rotate(project, later, number as usize);
+        }
+        let at = Point::at(from_ns);
+        timeline.turns.retain(|turn| turn.at != at);
+        timeline
+            .turns
+            .insert(timeline.turns.partition_point(|turn| turn.at < at), Turn { at, seed });
+        (timeline, at)
+    }
+}
+
+/// Moves the faults on by some places among the nodes that the project lets all of them hit.
+fn rotate(project: &Project, faults: &mut [Fault], places: usize) {
+    let planner = project.planner();
+    let pools = faults
+        .iter()
+        .map(|it| if it.fixed { Vec::new() } else { planner.victims(it.effect.kind()) });
+    let pool = pools
+        .reduce(|common, own| common.into_iter().filter(|it| own.contains(it)).collect())
+        .unwrap_or_default();
+    for name in faults.iter_mut().flat_map(Fault::nodes_mut) {
+        if let Some(index) = pool.iter().position(|it| it == name) {
+            *name = pool[(index + places) % pool.len()].clone();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use elsewhen_faults::{Effect, SinceReady};
+
+    use super::*;
+
+    fn timeline() -> Timeline {
+        let [kill, power] =
+            [Effect::Kill { nodes: Vec::new() }, Effect::Power { nodes: Vec::new() }];
+        let fault = |(effect, start): (&Effect, u64)| Fault {
+            follows: start == 30,
+            ..Fault::new(effect.clone(), SinceReady(start), SinceReady(start + 1))
+        };
+        let faults = [(&kill, 10), (&power, 20), (&kill, 30)].map(fault).into();
+        Timeline {
+            turns: vec![Turn { at: Point::at(115), seed: 1 }],
+            ..Timeline::new(0, 99, faults)
+        }
+    }
+
+    #[test]
+    fn the_likeliest_sets_come_first_and_none_twice() {
+        let subsets = likeliest_subsets(&timeline(), SinceStart(100));
+        let subsets = Vec::from_iter(subsets.into_iter().map(Vec::from_iter));
+        assert_eq!(subsets, [&[][..], &[2], &[1, 2], &[1], &[0], &[0, 2]]);
+    }
+
+    #[test]
+    fn a_fault_follows_no_other_than_its_own_leader() {
+        let follows = |kept: [usize; 2]| {
+            Change::keeping(&timeline(), &kept.into(), SinceStart(100)).timeline.faults[1].follows
+        };
+        assert_eq!([follows([1, 2]), follows([0, 2])], [true, false]);
+    }
+}
