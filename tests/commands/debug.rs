@@ -174,3 +174,19 @@ fn strace_adds_lines_and_keeps_the_digest() {
     assert!(rest.eq(plain.stdout.lines()));
     dir.run(&format!("replay {FINDING} --pcap {FINDING}")).exits(2).tells("that is the finding");
 }
+
+#[test]
+fn the_services_own_output_shows_beside_a_commands() {
+    let dir = TestDir::with_script(
+        "trap 'echo THREAD DUMP' USR1; for i in 1 2 3 4 5 6; do sleep 1; done; exit 1",
+    );
+    dir.explore("--faults none --until-failure").exits(1);
+    let debug = |flags| {
+        dir.run(&format!(
+            "debug {} --at 1.5s {flags} -- sh -c 'kill -USR1 1; sleep 2; echo done'",
+            dir.finding_in("s.json")
+        ))
+    };
+    assert_eq!(debug("").tells("one | THREAD DUMP").stdout, "done\n");
+    debug("--quiet").never_says("THREAD DUMP");
+}

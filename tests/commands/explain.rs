@@ -1,8 +1,9 @@
-//! `shrink`, `cause` and `--focus`.
+//! `explain` and its parts `shrink` and `cause`, `query`, and `--focus`.
 
 use serde_json::{Value, json};
 
-use crate::test_dir::TestDir;
+use crate::episodes::{racing, rotating, server};
+use crate::test_dir::{Ran, TestDir};
 
 fn names(list: &Value, key: &str) -> Vec<String> {
     list.as_array()
@@ -81,7 +82,8 @@ fn a_failure_by_chance_is_placed_in_time_and_needs_no_fault() {
 
     dir.run(&format!("cause {found} --jobs 1 --timelines 600 --summary s.json"))
         .exits(1)
-        .prints("chance");
+        .prints("drew a random number")
+        .prints("lucky timing or a random choice");
     let rise = &dir.json("s.json")["causes"][0];
     assert!(rise["fault"].is_null() && rise["after"] == 1.0, "{rise}");
     assert!((3.0..3.5).contains(&rise["time"].as_f64().unwrap()), "{rise}");
@@ -100,7 +102,7 @@ fn a_failure_by_chance_names_the_fault_that_was_playing_out() {
 
     let found = dir.finding_in("s.json");
     dir.run(&format!("cause {found} --jobs 1 --timelines 600 --summary s.json"))
-        .prints("chance, during: throttle");
+        .prints("a random choice, during: throttle");
     assert_eq!(dir.json("s.json")["causes"][0]["during"][0], "throttle");
 }
 
@@ -108,8 +110,126 @@ fn a_failure_by_chance_names_the_fault_that_was_playing_out() {
 fn a_finding_that_does_not_replay_is_not_explained() {
     let (dir, path) = TestDir::with_finding();
     dir.edit_json(path, |finding| finding["digest"] = "0".repeat(32).into());
-    for command in ["shrink", "cause"] {
+    for command in ["shrink", "cause", "explain"] {
         dir.run(&format!("{command} {path}")).exits(3).tells("this is not the timeline");
         dir.run(&format!("{command} absent.json")).exits(2).tells("absent.json");
     }
+}
+
+/// Searches with the default settings, which explain what they find.
+fn explore_and_explain(dir: &TestDir, flags: &str) -> Ran {
+    let flags =
+        format!("explore . --seed 1 --jobs 1 --until-failure --out out --summary s.json {flags}");
+    dir.command("").args(flags.split_whitespace()).output().unwrap().into()
+}
+
+#[test]
+fn a_search_tells_where_the_kill_struck_in_every_format() {
+    let dir = rotating(r#"unlink("state")"#);
+    let told = "A kill ended db, just after the removal of state in `rotate` (server.c:";
+    explore_and_explain(&dir, "").exits(1).prints(told);
+    let finding = &dir.json("s.json")["findings"][0];
+    assert_eq!(names(&finding["story"], "fault"), ["kill"]);
+    dir.run(&format!("replay {}", finding["explained"].as_str().unwrap()))
+        .exits(1)
+        .tells("The replay is exact");
+    for format in ["markdown", "junit"] {
+        dir.run(&format!("report out --format {format}")).prints("just after the removal of state");
+    }
+    let page = dir.read("out/report.html");
+    assert!(
+        page.contains("has been shrunk")
+            && !page.contains("elsewhen explain")
+            && !page.contains("Failure 2")
+    );
+}
+
+#[test]
+fn a_race_is_told_with_both_its_lines() {
+    let dir = racing();
+    explore_and_explain(&dir, "")
+        .exits(1)
+        .prints(" in `work` (server.c:")
+        .prints("ran `withdraw` (server.c:");
+}
+
+#[test]
+fn a_search_can_leave_its_findings_unexplained() {
+    let dir = TestDir::with_script("exit 1");
+    explore_and_explain(&dir, "--no-explain").exits(1).never_says("Explaining");
+    assert!(dir.list("out").iter().all(|name| !name.contains("why")));
+    dir.run(&format!("explain {}", dir.finding_in("s.json")))
+        .exits(1)
+        .prints("It needs no fault and no luck");
+}
+
+#[test]
+fn the_lost_write_that_recovery_reads_comes_before_a_busy_log() {
+    let source = r#"
+void save(void) { write(open("meta", O_WRONLY), "important", 9); }
+int main(void) {
+    if (access("booted", F_OK) == 0) {
+        if (lseek(open("meta", O_RDONLY), 0, SEEK_END) == 0) return puts("meta is gone"), 1;
+        pause();
+    }
+    creat("booted", 0644), creat("meta", 0644);
+    int log = creat("log", 0644);
+    sync();
+    write(creat("other", 0644), "x", 1);
+    save();
+    for (int line = 0; line < 300; line++) write(log, "line\n", 5);
+    pause();
+}"#;
+    let dir = server(source, "", "faults: none, schedule: [{fault: power, at: 1s, for: 1s}]");
+    dir.explore("--duration 4s --until-failure").exits(1);
+    let found = dir.finding_in("s.json");
+    dir.run(&format!("replay {found}")).prints("db /data/meta: ");
+    let ran = dir.run(&format!("explain {found} --jobs 1"));
+    let first = ran.stdout.split_once("lost to a fault:\n").unwrap().1.lines().next().unwrap();
+    for part in ["/data/meta: ", "in `save`", "Recovery then looked at this file"] {
+        assert!(first.contains(part), "{}", ran.stdout);
+    }
+    ran.prints("Only in the failing one:").prints("db | meta is gone");
+}
+
+#[test]
+fn a_deadlock_has_every_threads_stack() {
+    let source = r#"
+#include <pthread.h>
+pthread_mutex_t locks[2];
+void take_both(int first) { pthread_mutex_lock(locks + first); sleep(1); pthread_mutex_lock(locks + !first); }
+void *refund(void *unused) { take_both(1); return 0; }
+int main(void) { pthread_t thread; pthread_create(&thread, 0, refund, 0); take_both(0); }"#;
+    let dir = server(source, "", "faults: none");
+    dir.explore("--until-failure").exits(1);
+    let ran = dir.run(&format!("explain {} --jobs 1", dir.finding_in("s.json")));
+    ran.prints("thread 2 (server) waits in futex").prints("refund at ").prints("main at ");
+}
+
+#[test]
+fn a_query_counts_the_timelines_that_logged_something() {
+    let script = "coin() { [ $(od -An -N1 -tu1 /dev/urandom) -gt 127 ]; }; echo begin
+        coin && { echo 'opened [a.*]'; coin && echo closed || exit 1; }; sleep 1";
+    let dir = TestDir::with_script(script);
+    dir.explore("--strategy random --faults none --timelines 40").exits(1);
+    let failures = dir.json("s.json")["findings"][0]["count"].as_u64().unwrap();
+    let ask = |flags: &str| {
+        dir.run(&format!("query out {flags} --summary q.json"))
+            .exits(0)
+            .prints("Replayed 40 of 40");
+        ["fitting", "fitting_failed", "others_failed"]
+            .map(|key| dir.json("q.json")["query"][key].as_u64().unwrap())
+    };
+    assert_eq!(ask("--logged 'opened [a.*]' --without closed"), [failures, failures, 0]);
+    assert!(matches!(ask("--logged 'one | opened' --before closed"), [(1..), 0, _]));
+    assert_eq!(
+        [ask("--logged closed --before opened"), ask("--logged o.ened")],
+        [[0, 0, failures]; 2]
+    );
+    dir.run("query out --show 1").exits(0).prints("one | opened").never_says("closed");
+    dir.run("query out --show 41").exits(2).tells("1 to 40");
+    TestDir::with("samples/format-1")
+        .run("query format-1 --logged x")
+        .exits(2)
+        .tells("another version");
 }

@@ -94,6 +94,18 @@ fn gdb_runs_back_from_an_assertion_to_the_write_behind_it() {
 
 #[test]
 #[ignore = "needs gdb"]
+fn a_read_watchpoint_stops_both_ways() {
+    let commands =
+        ["rwatch store.limit", "continue", "continue", "reverse-continue", "reverse-continue"];
+    let ran = debug(&with_crash(STOCK), "--at 5ms", &commands);
+    let rounds = Vec::from_iter(ran.exits(0).stdout.split("Value = 100").skip(1).map(|it| {
+        it.split_once("audit (round=").unwrap().1.split_once(')').unwrap().0.parse::<u32>().unwrap()
+    }));
+    assert_eq!(rounds, [0, 1, 1, 0].map(|it| rounds[0] + it), "{}", ran.stdout);
+}
+
+#[test]
+#[ignore = "needs gdb"]
 fn breakpoints_stop_both_ways_and_nothing_can_be_written() {
     let dir = with_crash(STOCK);
     let commands = [

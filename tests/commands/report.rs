@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::browser::Browser;
-use crate::test_dir::{BALANCE, EXAMPLES, TestDir};
+use crate::test_dir::{BALANCE, EXAMPLES, Ran, TestDir};
 
 const HOSTILE: &str = "</script><img src=x onerror=alert(1)> ]]> &amp; `` [a](b) **c** \u{1b}[2J \u{202e}\u{ffff}\n# h";
 const SHOWN: &str = r"</script><img src=x onerror=alert(1)> ]]> &amp; `` [a](b) **c** \u{1b}[2J \u{202e}\u{ffff}\n# h";
@@ -73,7 +73,10 @@ fn a_finding_can_be_read_from_the_keyboard_on_any_screen() {
     dir.run("report out").exits(0);
     let browser = &mut open(&dir, "out/report.html");
     let replay = text(browser, ".card .command code");
-    dir.run(replay.strip_prefix("elsewhen ").unwrap()).exits(1).tells("The replay is exact");
+    let mut replay = dir.command(replay.strip_prefix("elsewhen ").unwrap());
+    Ran::from(replay.current_dir(dir.path("out")).output().unwrap())
+        .exits(1)
+        .tells("The replay is exact");
     for (selector, expected) in [
         (".bar", "power"),
         (".track .restart", "↻"),
@@ -101,6 +104,13 @@ fn a_finding_can_be_read_from_the_keyboard_on_any_screen() {
     tab_to(browser, "[aria-label='Show the log of redis']");
     press(browser, " ", 32, " ");
     assert!(text(browser, "output").starts_with("0 of "));
+    for term in ["chance", "futures", "AlwaysOrUnreachable", "split:", "instructions on"] {
+        assert_eq!(
+            browser.eval(&format!("document.body.innerText.includes('{term}')")),
+            false,
+            "{term}"
+        );
+    }
 
     let paper = "getComputedStyle(document.body).backgroundColor";
     let light = browser.eval(paper);
@@ -118,13 +128,107 @@ fn a_finding_can_be_read_from_the_keyboard_on_any_screen() {
     is_quiet(browser);
 }
 
+fn click(browser: &mut Browser, selector: &str) {
+    browser.eval(&format!("document.querySelector({}).click()", json!(selector)));
+}
+
+fn use_phone(browser: &mut Browser) {
+    let metrics = json!({"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": true});
+    browser.call("Emulation.setDeviceMetricsOverride", metrics);
+}
+
+#[track_caller]
+fn is_on_screen(browser: &mut Browser, selector: &str) {
+    let is_inside = "it.width > 0 && it.left >= 0 && it.right <= innerWidth && it.top > -1 && it.bottom < innerHeight + 1";
+    let script = format!(
+        "(it => {is_inside} || JSON.stringify(it))(document.querySelector({}).getBoundingClientRect())",
+        json!(selector)
+    );
+    assert_eq!(browser.eval(&script), true, "{selector}");
+}
+
+/// Two nodes log for five seconds, with one short fault, and then one fails.
+fn ticking() -> (TestDir, Browser) {
+    let ticks = |name| format!("for i in $(seq 50); do echo {name} $i; sleep 0.1; done");
+    let services =
+        [("a", &*(ticks("tick") + "; exit 1"), ""), ("b", &*(ticks("tock") + "; sleep 9"), "")];
+    let dir = TestDir::with_services(
+        &services,
+        "x-elsewhen: {schedule: [{fault: pause, nodes: b, at: 2s, for: 1ms}]}",
+    );
+    dir.explore("--timelines 1 --faults none --duration 6s").exits(1);
+    let browser = open(&dir, "out/report.html");
+    (dir, browser)
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_link_a_reload_and_back_show_the_same_view() {
+    let (dir, mut browser) = ticking();
+    let browser = &mut browser;
+    let view = |browser: &mut Browser| {
+        let controls = browser.eval("[...document.querySelectorAll('[type=search], [type=checkbox]')].map(it => it.value + it.checked)");
+        (controls, text(browser, ".log > div"), text(browser, ".log .here"))
+    };
+    let back = |browser: &mut Browser| {
+        browser.eval("new Promise(done => { addEventListener('hashchange', () => done()); history.back(); })")
+    };
+    let first = view(browser);
+    tab_to(browser, "[type=search]");
+    browser.call("Input.insertText", json!({"text": "b tock 2"}));
+    let searched = view(browser);
+    shows(browser, "output", "11 of ");
+
+    click(browser, ".log button");
+    shows(browser, ".log .here", "tock 2");
+    shows(browser, ".log", "tick 2");
+    click(browser, "[aria-label='Show the log of a']");
+    let (last, address) = (view(browser), browser.eval("location.hash"));
+    let mut other = Browser::start();
+    other.open(&dir.path(&format!("out/report.html{}", address.as_str().unwrap())));
+    assert_eq!(view(&mut other), last);
+
+    back(browser);
+    back(browser);
+    assert_eq!(view(browser), searched);
+    back(browser);
+    assert_eq!(view(browser), first);
+    is_quiet(browser);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_jump_shows_its_target_whatever_the_filters_and_the_screen() {
+    let (_dir, mut browser) = ticking();
+    let browser = &mut browser;
+    use_phone(browser);
+    tab_to(browser, "[type=search]");
+    browser.call("Input.insertText", json!({"text": "1.1"}));
+    assert!(text(browser, ".log button").lines().all(|time| time.contains("1.1")));
+    click(browser, "[aria-label=\"Show the simulator's notes\"]");
+    browser.eval("scrollTo(0, 0)");
+    click(browser, ".tools button");
+    shows(browser, ".log .here", "property failed");
+    is_on_screen(browser, ".log .here");
+
+    tab_to(browser, ".bar");
+    is_on_screen(browser, ".bar span");
+    press(browser, "Enter", 13, "\r");
+    shows(browser, ".log .here", "fault: pause b");
+    tab_to(browser, ".track[data-node='1']");
+    press(browser, "End", 35, "");
+    press(browser, "ArrowLeft", 37, "");
+    shows(browser, ".log .here", "tick 49");
+    is_quiet(browser);
+}
+
 #[test]
 #[ignore = "needs Chromium"]
 fn the_impossible_operation_is_marked() {
     let operation = |kind, f, value| {
         format!(
             "echo '{}' >>$ANTITHESIS_OUTPUT_DIR/history.jsonl;",
-            json!({"process": 0, "type": kind, "f": f, "value": value})
+            json!({"process": 0, "type": kind, "f": f, "value": value, "server": "db2"})
         )
     };
     let steps = [("write", 1), ("write", 2), ("read", 1)];
@@ -138,6 +242,10 @@ fn the_impossible_operation_is_marked() {
     let browser = &mut open(&dir, "out/report.html");
     shows(browser, ".impossible", "read");
     shows(browser, ".cited", "write  2");
+    shows(browser, ".impossible", "db2");
+    use_phone(browser);
+    click(browser, ".around input");
+    is_on_screen(browser, ".impossible td:last-child");
     is_quiet(browser);
 }
 

@@ -20,6 +20,9 @@ const WHOLE_EFFORT_MAX: u64 = 1_000_000_000;
 const LATENESS_NS: u64 = 3 * SECOND;
 /// A costly variation that is stuck for this long is taken to be stuck for good.
 const STUCK_NS: u64 = 45 * SECOND;
+/// The way to a costly rerun leaves snapshots this far apart, for those that start a little earlier.
+const CHECKPOINT_NS: u64 = 2 * SECOND;
+const CHECKPOINTS_MAX: u64 = 12;
 /// Work that is under way when the time is up may go on for this long, or for a few whole timelines.
 const GRACE: Duration = Duration::from_secs(30);
 
@@ -175,7 +178,15 @@ impl Experiments {
     ) -> Result<Vec<Option<Outcome>>, SearchError> {
         let (snapshots, finding, fails) =
             (self.snapshots.clone(), self.finding.clone(), self.judge());
+        let is_costly = self.is_costly();
         let run = |root: &mut Worker, Rerun { timeline, from, until_ns }: &Rerun| {
+            let gap_ns = snapshots.distance_ns(timeline, *from).unwrap_or(from.time_ns);
+            for stops in
+                (1..(gap_ns / CHECKPOINT_NS).min(CHECKPOINTS_MAX)).rev().filter(|_| is_costly)
+            {
+                let step_ns = CHECKPOINT_NS.max(gap_ns / CHECKPOINTS_MAX);
+                snapshots.reach(root, timeline, Point::at(from.time_ns - stops * step_ns))?;
+            }
             let (snapshot, _) = snapshots.reach(root, timeline, *from)?;
             snapshots.with_branch(root, &snapshot, timeline, |worker| {
                 worker.run(Goal::Recurrence(finding.property.clone().into(), *until_ns))?;

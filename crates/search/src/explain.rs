@@ -1,6 +1,6 @@
 //! From a finding to its cause: shrinking, the story, and the curve, within one limit of time.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use elsewhen_world::Timeline;
 
@@ -12,6 +12,8 @@ const STORY_PERCENT: u32 = 75;
 const CURVE_PERCENT: u32 = 40;
 /// The curve is the least telling part, and would take all the time that it gets.
 const FUTURES_MAX: u64 = 300;
+/// Beyond this, it gets no more time than a share of what the other parts took.
+const CURVE_TIME_MIN: Duration = Duration::from_secs(5);
 
 /// A search gives one part in this many of its time to explanations at most, and a minute to each.
 const SEARCH_SHARE: u32 = 5;
@@ -37,6 +39,7 @@ pub fn explain(
     experiments: &mut Experiments,
     progress: &mut dyn FnMut(Stage),
 ) -> Result<Explained, SearchError> {
+    let start = Instant::now();
     let shrunk = match experiments.finding.shrunk_from {
         Some(_) => Shrunk { is_smaller: false, is_complete: true },
         None => experiments.with_share(SHRINKING_PERCENT, |it| {
@@ -52,6 +55,8 @@ pub fn explain(
     };
     explanation.write_beside(&experiments.path).map_err(|cause| unwritten(experiments, cause))?;
     if !experiments.is_spent() && !experiments.has_stopped() {
+        experiments.deadline =
+            experiments.deadline.min(Instant::now() + CURVE_TIME_MIN.max(start.elapsed()));
         let measure = |it: &mut _| {
             Analysis::make(it, FUTURES_MAX, &mut |work| progress(Stage::Measuring(work)))
         };

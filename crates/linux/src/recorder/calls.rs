@@ -43,6 +43,10 @@ impl Calls {
     ) {
         match (site, outcome) {
             (Some(site), &Ok(bytes)) => {
+                if let Some((verb, object)) = other_call(task).filter(|_| keeps_contents(task)) {
+                    let call = self.describe(task, verb, None, stacks);
+                    self.push(RecordedCall { object, ..call });
+                }
                 let sent_ns = site
                     .ends(task)
                     .and_then(|ends| self.transfer(site.kind, ends, bytes, task.now_ns()));
@@ -124,4 +128,14 @@ fn other_call(task: &Task) -> Option<(Verb, String)> {
         }
         _ => None,
     }
+}
+
+/// Whether the call opens a file to read it, though it would create one that is missing.
+fn keeps_contents(task: &Task) -> bool {
+    let flags = match Sysno::new(task.call.number as usize) {
+        Some(Sysno::open) => task.call.args[1] as i32,
+        Some(Sysno::openat) => task.call.args[2] as i32,
+        _ => return false,
+    };
+    flags & libc::O_TRUNC == 0 && flags & libc::O_ACCMODE != libc::O_WRONLY
 }

@@ -11,8 +11,8 @@ use crate::base::id::TaskId;
 use crate::sites::{Word, Words};
 use crate::task::Task;
 
-/// A thread's accesses count this far on each side of a preemption.
-const REACH: usize = 256;
+/// A thread's accesses count this far on each side of a preemption, the private ones among them.
+const REACH: usize = 1_000;
 const RACES_PER_SIDE_MAX: usize = 6;
 const WORDS_MAX: usize = 1 << 22;
 
@@ -35,21 +35,23 @@ struct Use {
 
 #[derive(Default)]
 struct Trail {
-    /// The thread's latest accesses, the last one first.
-    latest: VecDeque<Use>,
+    /// How many accesses the thread has made.
+    count: usize,
+    /// The latest that are not private, each with the count then. The last comes first.
+    latest: VecDeque<(usize, Use)>,
     /// An access in plumbing, such as a copy, counts as one of the code that called it.
     own_code: Option<StackId>,
-    /// Its recent preemptions, each with how many accesses have followed it.
+    /// Its recent preemptions, each with the count at its end.
     resumed: Vec<(usize, usize)>,
 }
 
 impl Races {
     pub fn resume(&mut self, thread: TaskId, index: usize, preemption: &mut Preemption) {
         let mut trail = self.trails.remove(&thread).unwrap_or_default();
-        for (distance, own) in trail.latest.iter().enumerate() {
-            self.compare(own, (distance, false), preemption);
+        for (count, own) in trail.latest.iter().take_while(|it| trail.count - it.0 < REACH) {
+            self.compare(own, (trail.count - count, false), preemption);
         }
-        trail.resumed.push((index, 0));
+        trail.resumed.push((index, trail.count));
         self.trails.insert(thread, trail);
     }
 
@@ -69,18 +71,17 @@ impl Races {
         }
         for &MemoryAccess { rip, address, len, writes, .. } in accesses {
             let exact = stacks.of_instruction(&space, rip);
-            trail.own_code = exact.or(trail.own_code);
+            (trail.own_code, trail.count) = (exact.or(trail.own_code), trail.count + 1);
             // A runtime's own structures are in conflict all the time, but it never copies those in bulk.
             let code = trail.own_code.filter(|_| exact.is_some() || len > 8);
             let Some((word, code)) = words.at(address).zip(code) else { continue };
             let own = Use { thread, word, code, time_ns, writes };
-            trail.resumed.retain_mut(|(index, distance)| {
-                self.compare(&own, (*distance, true), &mut preemptions[*index]);
-                *distance += 1;
-                *distance < REACH
-            });
+            trail.resumed.retain(|it| trail.count - it.1 < REACH);
+            for &(index, count) in &trail.resumed {
+                self.compare(&own, (trail.count - count, true), &mut preemptions[index]);
+            }
             self.uses.entry(word).or_default()[usize::from(writes)] = Some(own);
-            trail.latest.push_front(own);
+            trail.latest.push_front((trail.count, own));
             trail.latest.truncate(REACH);
         }
         self.trails.insert(thread, trail);

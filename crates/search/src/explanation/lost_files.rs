@@ -1,8 +1,10 @@
 //! The files that lost writes, with the call that wrote each, and whether recovery looked at it.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use elsewhen_faults::AppliedFault;
 use elsewhen_world::{Frame, LostWrite, Record, RecordedCall, Verb};
 use serde::{Deserialize, Serialize};
 
@@ -57,17 +59,21 @@ pub(super) fn list(
             && !object.is_empty()
             && Path::new(path).ends_with(object)
     };
+    let fault_ns = |LostWrite { time_ns, node, .. }: &LostWrite| {
+        let is_its_own = |it: &&AppliedFault| {
+            it.start_ns.0 >= *time_ns
+                && it.effect.takes_down()
+                && it.effect.victims().contains(node)
+        };
+        finding.faults.iter().find(is_its_own).map_or(*time_ns, |it| it.start_ns.0)
+    };
     for file in &mut files {
-        let fault = finding.faults.iter().find(|it| {
-            it.start_ns.0 >= file.first.time_ns && it.effect.victims().contains(&file.first.node)
-        });
-        let mut later = record
-            .calls
-            .iter()
-            .filter(|it| fault.is_some_and(|fault| it.time_ns > fault.start_ns.0));
-        file.is_read_in_recovery = later.any(|it| is_on(it, &file.first));
+        let (first, from_ns) = (&file.first, fault_ns(&file.first));
+        // A file that is made anew at once has not been read.
+        let next = record.calls.iter().find(|it| it.time_ns > from_ns && is_on(it, first));
+        file.is_read_in_recovery = next.is_some_and(|it| it.verb == Verb::LookUp);
     }
-    files.sort_by_key(|it| !it.is_read_in_recovery);
+    files.sort_by_key(|it| (!it.is_read_in_recovery, Reverse(fault_ns(&it.first))));
     files.truncate(FILES_MAX);
     let writer_of = |LostFile { first, .. }: &LostFile| {
         let calls =

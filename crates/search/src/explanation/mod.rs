@@ -1,7 +1,8 @@
 //! Why a finding failed, in plain words: found by experiments, and by a close look at its timeline.
 
+mod faults;
 mod lost_files;
-mod story;
+mod luck;
 mod threads;
 mod turning_point;
 mod twin;
@@ -86,7 +87,7 @@ impl Explanation {
                 Ok(Self {
                     format: FORMAT,
                     digest: digest.clone(),
-                    story: story::of_faults(&finding, &failing.record, namer)?,
+                    story: faults::tell(&finding, &failing.record, namer)?,
                     twin: passing
                         .as_ref()
                         .map(|(twin, passing)| {
@@ -97,7 +98,7 @@ impl Explanation {
                     hang: threads::look(&finding, worker)?,
                 })
             })?;
-        story::add_luck(experiments, turning_point.rise.as_ref(), &mut explanation.story)?;
+        luck::add(experiments, turning_point.rise.as_ref(), &mut explanation.story)?;
         explanation.story.sort_by_key(|step| step.time_ns);
         Ok(explanation)
     }

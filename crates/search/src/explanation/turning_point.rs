@@ -13,6 +13,10 @@ const SAMPLES: usize = 6;
 /// With so many failures among the samples, the failure is likely. It need not be certain, since a
 /// thread that is preempted at the wrong place may still be lucky.
 const LIKELY: usize = 2;
+/// With so many from the start, luck hardly matters.
+const USUAL: usize = 5;
+/// A rise this close to a fault is the luck of what that fault hit.
+const FAULT_LUCK_NS: u64 = 10_000;
 /// A rise is narrowed down to this span.
 const SPAN_NS_MIN: u64 = 1_000;
 const FIRST_DISTANCE_NS: u64 = 100_000;
@@ -53,19 +57,24 @@ impl TurningPoint {
         self.rise.as_ref().map(|it| it.before.time_ns)
     }
 
-    /// Also keeps the latest rerun that passes.
+    /// Stops once it is plain whether `enough` fail, unless all samples are wanted. Also keeps the latest
+    /// rerun that passes.
     fn sample(
         &mut self,
         experiments: &mut Experiments,
         time_ns: u64,
-        enough: usize,
+        (enough, is_whole): (usize, bool),
     ) -> Result<Tally, SearchError> {
         let (from, failed_ns) =
             (Point::at(time_ns), experiments.finding.property.sighting.time_ns.0);
         let late_ns = failed_ns + LATENESS_NS + failed_ns.saturating_sub(time_ns) / 2;
         let (until_ns, fails) = (experiments.stuck_ns().unwrap_or(late_ns), experiments.judge());
         let mut tally = Tally { time_ns, failures: 0, samples: 0 };
-        while tally.failures < enough && tally.samples < SAMPLES && !experiments.is_spent() {
+        while tally.failures < enough
+            && tally.samples < SAMPLES
+            && (enough < SAMPLES || is_whole || tally.failures == tally.samples)
+            && !experiments.is_spent()
+        {
             let rerun = |index| {
                 let timeline =
                     with_new_luck(experiments, from, derive(time_ns, index as u64)).into();
@@ -94,20 +103,26 @@ impl TurningPoint {
         experiments: &mut Experiments,
         mut before: Tally,
     ) -> Result<(), SearchError> {
-        let end_ns = experiments.finding.symptom_ns();
+        let (end_ns, enough) = (
+            experiments.finding.symptom_ns(),
+            if before.failures < LIKELY { LIKELY } else { SAMPLES },
+        );
         let (mut after, mut distance_ns) =
             (Tally { time_ns: end_ns, failures: 0, samples: 0 }, FIRST_DISTANCE_NS);
         while after.time_ns > before.time_ns + SPAN_NS_MIN {
             let middle_ns =
                 before.time_ns.midpoint(after.time_ns).max(end_ns.saturating_sub(distance_ns));
-            let middle = self.sample(experiments, middle_ns, LIKELY)?;
+            let middle = self.sample(experiments, middle_ns, (enough, false))?;
             if experiments.is_spent() {
                 break;
             }
-            *(if middle.failures >= LIKELY { &mut after } else { &mut before }) = middle;
+            *(if middle.failures >= enough { &mut after } else { &mut before }) = middle;
             distance_ns = distance_ns.saturating_mul(DISTANCE_FACTOR);
         }
-        self.rise = Some(Rise { before, after }).filter(|_| after.time_ns > before.time_ns);
+        let mut crashes = experiments.finding.faults.iter().filter(|it| it.effect.takes_down());
+        let is_of_fault = crashes.any(|it| it.start_ns.0.abs_diff(after.time_ns) < FAULT_LUCK_NS);
+        self.rise =
+            Some(Rise { before, after }).filter(|_| after.time_ns > before.time_ns && !is_of_fault);
         Ok(())
     }
 
@@ -139,8 +154,8 @@ pub fn find(experiments: &mut Experiments) -> Result<TurningPoint, SearchError> 
     let last_fault = finding.timeline.faults.last().filter(|it| !it.at_boot);
     let last_due_ns = last_fault.map(|it| it.start_ns.since_start(ready_ns).0);
     let start_ns = last_due_ns.filter(|&ns| ns < finding.symptom_ns()).unwrap_or(0);
-    let first = found.sample(experiments, start_ns, SAMPLES)?;
-    if first.failures < LIKELY && experiments.stuck_ns().is_none() {
+    let first = found.sample(experiments, start_ns, (SAMPLES, true))?;
+    if first.failures < USUAL && experiments.stuck_ns().is_none() {
         found.narrow(experiments, first)?;
     }
     if found.passing.is_none() && !finding.timeline.faults.is_empty() {

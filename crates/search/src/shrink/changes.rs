@@ -8,6 +8,8 @@ use elsewhen_world::{Point, Timeline, Turn};
 
 /// A fault is short enough once an eighth off its length is too much.
 const CUTS: [(u64, u64); 4] = [(1, 1_000), (1, 16), (1, 2), (7, 8)];
+/// An earlier fault that is enough alone is found by halving.
+const SINGLES_MAX: usize = 6;
 const LENGTH_NS_MIN: u64 = 1_000;
 
 /// The indexes of some faults.
@@ -16,16 +18,22 @@ pub type Subset = BTreeSet<usize>;
 pub struct Change {
     pub timeline: Timeline,
     /// It is the same as the larger timeline until then.
-    pub changed_ns: u64,
-    /// The first fault that comes after the change, with its time.
+    changed_ns: u64,
+    /// The first fault that starts after the change, with its time.
     next: Option<(usize, u64)>,
+    /// How much sooner its last fault ends.
+    pub earliness_ns: u64,
+}
+
+fn last_end_ns(timeline: &Timeline) -> Option<u64> {
+    timeline.faults.iter().map(|fault| fault.latest_end_ns().0).max()
 }
 
 fn due_ns(fault: &Fault, ready_ns: SinceStart) -> u64 {
     if fault.at_boot { 0 } else { fault.start_ns.since_start(ready_ns).0 }
 }
 
-/// None, those since each turn, each fault alone and each kind alone, with the latest first.
+/// None, the last few, those since each turn, single faults and each kind alone, with the latest first.
 pub fn likeliest_subsets(timeline: &Timeline, ready_ns: SinceStart) -> Vec<Subset> {
     let faults = &timeline.faults;
     let those = |is_kept: &dyn Fn(&Fault) -> bool| {
@@ -40,7 +48,11 @@ pub fn likeliest_subsets(timeline: &Timeline, ready_ns: SinceStart) -> Vec<Subse
             .rev()
             .map(|turn| those(&|it| due_ns(it, ready_ns) >= turn.at.time_ns)),
     );
-    subsets.extend((0..faults.len()).rev().map(|index| Subset::from([index])));
+    subsets.extend(
+        (1..8)
+            .map(|power| Subset::from_iter(faults.len().saturating_sub(1 << power)..faults.len())),
+    );
+    subsets.extend((0..faults.len()).rev().take(SINGLES_MAX).map(|index| Subset::from([index])));
     subsets
         .extend(faults.iter().rev().map(|own| those(&|it| it.effect.kind() == own.effect.kind())));
     let mut seen = BTreeSet::new();
@@ -67,18 +79,27 @@ impl Change {
         };
         let timeline = Timeline { faults: kept.iter().map(keep).collect(), ..larger.clone() };
         let next = timeline.faults.get(first).map(|fault| (first, due_ns(fault, ready_ns)));
-        Self { changed_ns: due_ns(&larger.faults[first], ready_ns), timeline, next }
+        let earliness_ns =
+            last_end_ns(larger).zip(last_end_ns(&timeline)).map_or(0, |(was, is)| was - is);
+        Self { changed_ns: due_ns(&larger.faults[first], ready_ns), timeline, next, earliness_ns }
     }
 
     /// Only its luck can differ, from the first fault on.
     pub fn none(timeline: &Timeline, ready_ns: SinceStart) -> Self {
-        let changed_ns = timeline.faults.first().map_or(0, |fault| due_ns(fault, ready_ns));
-        Self { timeline: timeline.clone(), changed_ns, next: None }
+        Self::at(
+            timeline.clone(),
+            timeline.faults.first().map_or(0, |fault| due_ns(fault, ready_ns)),
+        )
     }
 
     pub fn without_turn(larger: &Timeline, index: usize) -> Self {
         let mut timeline = larger.clone();
-        Self { changed_ns: timeline.turns.remove(index).at.time_ns, timeline, next: None }
+        let changed_ns = timeline.turns.remove(index).at.time_ns;
+        Self::at(timeline, changed_ns)
+    }
+
+    fn at(timeline: Timeline, changed_ns: u64) -> Self {
+        Self { timeline, changed_ns, next: None, earliness_ns: 0 }
     }
 
     /// The shortest comes first.
@@ -88,8 +109,7 @@ impl Change {
         let shorter = |length_ns| {
             let mut timeline = larger.clone();
             timeline.faults[index].end_ns = fault.start_ns + length_ns;
-            let changed_ns = due_ns(fault, ready_ns);
-            Self { timeline, changed_ns, next: Some((usize::MAX, changed_ns + length_ns)) }
+            Self::at(timeline, due_ns(fault, ready_ns) + length_ns)
         };
         lengths.filter(|&ns| ns >= LENGTH_NS_MIN).map(shorter).collect()
     }
@@ -98,14 +118,12 @@ impl Change {
     /// seed at the change or at the next fault, and may aim at a replica that now has the role.
     pub fn attempt(&self, project: &Project, number: u64, seed: u64) -> (Timeline, Point) {
         let mut timeline = self.timeline.clone();
-        let (index, from_ns) = match self.next {
-            _ if number == 0 => return (timeline, Point::at(self.changed_ns)),
-            Some(next) if !number.is_multiple_of(4) => next,
-            _ => (usize::MAX, self.changed_ns),
-        };
-        if let Some(later) = timeline.faults.get_mut(index..) {
-            rotate(project, later, number as usize);
+        let next = self.next.filter(|_| number == 0 || !number.is_multiple_of(4));
+        let (index, from_ns) = next.unwrap_or((timeline.faults.len(), self.changed_ns));
+        if number == 0 {
+            return (timeline, Point::at(from_ns));
         }
+        rotate(project, &mut timeline.faults[index..], number as usize);
         let at = Point::at(from_ns);
         timeline.turns.retain(|turn| turn.at != at);
         timeline

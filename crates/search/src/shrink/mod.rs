@@ -217,9 +217,7 @@ fn rerun(experiments: &Experiments, change: &Change, number: u64) -> Rerun {
         number,
         derive(experiments.work.timelines, number),
     );
-    Rerun {
-        timeline: timeline.into(),
-        from,
-        until_ns: experiments.horizon_ns().unwrap_or(u64::MAX),
-    }
+    let earliness_ns = if experiments.stuck_ns().is_some() { 0 } else { change.earliness_ns };
+    let until_ns = experiments.horizon_ns().map_or(u64::MAX, |ns| ns.saturating_sub(earliness_ns));
+    Rerun { timeline: timeline.into(), from, until_ns }
 }

@@ -21,6 +21,7 @@ fn a_scanned_timeline_keeps_its_digest() {
     let breakpoints = (LIBRARIES_END - (4 << 20)..LIBRARIES_END).step_by(13).collect();
     let watches = (1..16).map(|page| STACK_TOP - page * 4096).map(|it| it..it + 256).collect();
     let scan = Scan {
+        read_watches: Vec::new(),
         target: Target { node: 0, pid: None, space: None },
         range: Point::default().into()..Point::NEVER.into(),
         direction: Direction::Backward,
