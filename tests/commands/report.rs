@@ -147,16 +147,17 @@ fn is_on_screen(browser: &mut Browser, selector: &str) {
     assert_eq!(browser.eval(&script), true, "{selector}");
 }
 
-/// Two nodes log for five seconds, with one short fault, and then one fails.
+/// Two nodes log for five seconds, with one short fault, and then one fails since its clock has jumped.
 fn ticking() -> (TestDir, Browser) {
     let ticks = |name| format!("for i in $(seq 50); do echo {name} $i; sleep 0.1; done");
-    let services =
-        [("a", &*(ticks("tick") + "; exit 1"), ""), ("b", &*(ticks("tock") + "; sleep 9"), "")];
+    let timed = format!("s=$(date +%s); {}; [ $(date +%s) -lt $((s + 60)) ]", ticks("tick"));
+    let services = [("a", &*timed, ""), ("b", &*(ticks("tock") + "; sleep 9"), "")];
     let dir = TestDir::with_services(
         &services,
-        "x-elsewhen: {schedule: [{fault: pause, nodes: b, at: 2s, for: 1ms}]}",
+        "x-elsewhen: {faults: none, schedule: [{fault: pause, nodes: b, at: 2s, for: 1ms},
+         {fault: clock-jump, nodes: a, offset: 1h, at: 3s, for: 2500ms}]}",
     );
-    dir.explore("--timelines 1 --faults none --duration 6s").exits(1);
+    dir.explore("--strategy random --timelines 2 --duration 6s").exits(1);
     let browser = open(&dir, "out/report.html");
     (dir, browser)
 }
@@ -211,8 +212,8 @@ fn a_jump_shows_its_target_whatever_the_filters_and_the_screen() {
     shows(browser, ".log .here", "property failed");
     is_on_screen(browser, ".log .here");
 
-    tab_to(browser, ".bar");
-    is_on_screen(browser, ".bar span");
+    tab_to(browser, ".bar[title*=pause]");
+    is_on_screen(browser, ".bar:focus span");
     press(browser, "Enter", 13, "\r");
     shows(browser, ".log .here", "fault: pause b");
     tab_to(browser, ".track[data-node='1']");

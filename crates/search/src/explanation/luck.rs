@@ -14,15 +14,17 @@ use crate::experiments::Experiments;
 use crate::worker::{Goal, Halt, Look};
 use crate::{Finding, SearchError};
 
-/// A step that begins at a rise has made its call by then.
-const CALL_NS: u64 = 2_000;
+/// A thread that is preempted in the step that begins at a rise has stopped by then.
+const PREEMPTION_NS: u64 = 2_000;
+/// A call ends a step, so a draw is stamped up to this long after the rise that it makes.
+const DRAW_NS: u64 = 10_000;
 /// Accesses are watched for at most this much effort, since that is slow.
 const WATCHED_EFFORT_MAX: u64 = 600_000_000;
 const RIVALS_NAMED: usize = 3;
 const UNNAMED: &str = "code with no symbols";
 /// A preemption with no race on one side counts as if it had one this far away.
 const FAR: usize = 3_000;
-/// One that ended this long before the rise counts as twice as far.
+/// One that is this long before or after the rise counts as twice as far.
 const AGE_NS: u64 = 200_000;
 
 /// Watches the accesses around each hold and around the rise, and tells of the races in them.
@@ -143,7 +145,7 @@ fn tell_luck(
         }))
     };
     let is_in_rise =
-        |ns: u64| rise.is_some_and(|it| (it.before.time_ns..=time_ns + CALL_NS).contains(&ns));
+        |ns: u64| rise.is_some_and(|it| (it.before.time_ns..=time_ns + DRAW_NS).contains(&ns));
     let draw = record.calls.iter().find(|it| it.verb == Verb::DrawRandom && is_in_rise(it.time_ns));
     if let (None, Some(preemption)) = (draw, likeliest_preemption(record, time_ns)) {
         let stack = own_frames(namer(&[preemption.stack])?.remove(0), false);
@@ -189,16 +191,15 @@ fn tell_luck(
 
 /// One with races close by on both sides has split what should have been one step.
 fn likeliest_preemption(record: &Record, time_ns: u64) -> Option<&Preemption> {
-    let candidates = record
-        .preemptions
-        .iter()
-        .filter(|it| !it.races.is_empty() && it.start_ns <= time_ns + CALL_NS);
+    // Jitter draws a hold some time before it strikes.
+    let is_settled = |it: &Preemption| it.is_held || it.start_ns <= time_ns + PREEMPTION_NS;
+    let candidates = record.preemptions.iter().filter(|it| !it.races.is_empty() && is_settled(it));
     candidates.min_by_key(|it| {
         let nearest = |is_after| {
             it.races.iter().filter(|race| race.is_after == is_after).map(|race| race.distance).min()
         };
         let distance: usize = [false, true].map(|side| nearest(side).unwrap_or(FAR)).iter().sum();
-        let age_ns = time_ns.saturating_sub(it.end_ns.unwrap_or(time_ns));
+        let age_ns = time_ns.abs_diff(time_ns.min(it.end_ns.unwrap_or(time_ns)).max(it.start_ns));
         (distance as u64 + 10) * (age_ns + AGE_NS)
     })
 }

@@ -10,9 +10,9 @@ use crate::experiments::{Experiments, Rerun};
 use crate::strategy::derive;
 
 const SAMPLES: usize = 6;
-/// With so many failures among the samples, the failure is likely. It need not be certain, since a
-/// thread that is preempted at the wrong place may still be lucky.
-const LIKELY: usize = 2;
+const SAMPLES_MAX: usize = 18;
+/// With fewer failures among the first samples, the failure is rare.
+const RARE: usize = 2;
 /// With so many from the start, luck hardly matters.
 const USUAL: usize = 5;
 /// A rise this close to a fault is the luck of what that fault hit.
@@ -44,6 +44,31 @@ pub struct Tally {
     pub samples: usize,
 }
 
+/// What the reruns from one moment are to tell.
+#[derive(Clone, Copy)]
+enum Question {
+    HowOften,
+    /// Do more than a third fail? A thread that is preempted at the wrong place may still be lucky.
+    IsLikely,
+    IsCertain,
+}
+
+impl Question {
+    /// `None` while it takes more samples.
+    fn answer(self, Tally { failures, samples, .. }: Tally) -> Option<bool> {
+        let passes = samples - failures;
+        match self {
+            Self::HowOften => (samples >= SAMPLES).then_some(failures >= USUAL),
+            Self::IsCertain => (passes > 0 || samples >= SAMPLES).then_some(passes == 0),
+            // This is a sequential test, since one wrong answer leads a bisection astray for good.
+            Self::IsLikely => {
+                let is_plain = 2 * failures >= passes + 6 || passes >= 2 * failures + 4;
+                (is_plain || samples >= SAMPLES_MAX).then_some(2 * failures > passes)
+            }
+        }
+    }
+}
+
 /// The timeline that is nearest to the finding's, and passes.
 pub struct Passing {
     pub timeline: Arc<Timeline>,
@@ -57,32 +82,26 @@ impl TurningPoint {
         self.rise.as_ref().map(|it| it.before.time_ns)
     }
 
-    /// Stops once it is plain whether `enough` fail, unless all samples are wanted. Also keeps the latest
-    /// rerun that passes.
+    /// Also keeps the latest rerun that passes.
     fn sample(
         &mut self,
         experiments: &mut Experiments,
         time_ns: u64,
-        (enough, is_whole): (usize, bool),
+        question: Question,
     ) -> Result<Tally, SearchError> {
         let (from, failed_ns) =
             (Point::at(time_ns), experiments.finding.property.sighting.time_ns.0);
         let late_ns = failed_ns + LATENESS_NS + failed_ns.saturating_sub(time_ns) / 2;
         let (until_ns, fails) = (experiments.stuck_ns().unwrap_or(late_ns), experiments.judge());
         let mut tally = Tally { time_ns, failures: 0, samples: 0 };
-        while tally.failures < enough
-            && tally.samples < SAMPLES
-            && (enough < SAMPLES || is_whole || tally.failures == tally.samples)
-            && !experiments.is_spent()
-        {
+        while question.answer(tally).is_none() && !experiments.is_spent() {
             let rerun = |index| {
                 let timeline =
                     with_new_luck(experiments, from, derive(time_ns, index as u64)).into();
                 Rerun { timeline, from, until_ns }
             };
-            let reruns = Vec::from_iter(
-                (tally.samples..SAMPLES).take(experiments.resources.jobs).map(rerun),
-            );
+            let reruns =
+                Vec::from_iter((tally.samples..).take(experiments.resources.jobs).map(rerun));
             for (outcome, Rerun { timeline, .. }) in
                 experiments.rerun(&reruns, false)?.into_iter().zip(reruns)
             {
@@ -103,20 +122,21 @@ impl TurningPoint {
         experiments: &mut Experiments,
         mut before: Tally,
     ) -> Result<(), SearchError> {
-        let (end_ns, enough) = (
+        let (end_ns, question) = (
             experiments.finding.symptom_ns(),
-            if before.failures < LIKELY { LIKELY } else { SAMPLES },
+            if before.failures < RARE { Question::IsLikely } else { Question::IsCertain },
         );
         let (mut after, mut distance_ns) =
             (Tally { time_ns: end_ns, failures: 0, samples: 0 }, FIRST_DISTANCE_NS);
         while after.time_ns > before.time_ns + SPAN_NS_MIN {
             let middle_ns =
                 before.time_ns.midpoint(after.time_ns).max(end_ns.saturating_sub(distance_ns));
-            let middle = self.sample(experiments, middle_ns, (enough, false))?;
+            let middle = self.sample(experiments, middle_ns, question)?;
             if experiments.is_spent() {
                 break;
             }
-            *(if middle.failures >= enough { &mut after } else { &mut before }) = middle;
+            *(if question.answer(middle) == Some(true) { &mut after } else { &mut before }) =
+                middle;
             distance_ns = distance_ns.saturating_mul(DISTANCE_FACTOR);
         }
         let mut crashes = experiments.finding.faults.iter().filter(|it| it.effect.takes_down());
@@ -154,12 +174,28 @@ pub fn find(experiments: &mut Experiments) -> Result<TurningPoint, SearchError> 
     let last_fault = finding.timeline.faults.last().filter(|it| !it.at_boot);
     let last_due_ns = last_fault.map(|it| it.start_ns.since_start(ready_ns).0);
     let start_ns = last_due_ns.filter(|&ns| ns < finding.symptom_ns()).unwrap_or(0);
-    let first = found.sample(experiments, start_ns, (SAMPLES, true))?;
-    if first.failures < USUAL && experiments.stuck_ns().is_none() {
+    let first = found.sample(experiments, start_ns, Question::HowOften)?;
+    if Question::HowOften.answer(first) != Some(true) && experiments.stuck_ns().is_none() {
         found.narrow(experiments, first)?;
     }
     if found.passing.is_none() && !finding.timeline.faults.is_empty() {
         found.try_without_last_fault(experiments, last_due_ns.unwrap_or(0))?;
     }
     Ok(found)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn two_stray_failures_do_not_make_a_failure_likely() {
+        let answer = |(failures, samples)| {
+            Question::IsLikely.answer(Tally { time_ns: 0, failures, samples })
+        };
+        assert_eq!(
+            [(2, 2), (2, 6), (2, 10), (0, 4), (3, 3), (7, 18)].map(answer),
+            [None, None, Some(false), Some(false), Some(true), Some(true)]
+        );
+    }
 }
