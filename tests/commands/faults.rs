@@ -75,7 +75,9 @@ fn explore_covers_every_goal_and_the_workers_change_nothing() {
     assert_eq!(alone["instructions"], together["instructions"]);
     assert_eq!(alone["coverage"], together["coverage"]);
     let goals = alone["coverage"]["goals"].as_array().unwrap();
-    assert_eq!(goals[0], json!({"goal": "split:2", "covered": 6, "total": 6, "tests": 8}));
+    let meaning = "Put 2 given nodes each on a side of their own";
+    let goal = json!({"goal": "split:2", "meaning": meaning, "covered": 6, "total": 6, "tests": 8});
+    assert_eq!(goals[0], goal);
     assert!(goals.len() == 5 && goals.iter().all(|goal| goal["covered"] == goal["total"]));
 }
 
@@ -94,7 +96,7 @@ fn a_partition_that_never_happens_covers_nothing() {
 }
 
 #[test]
-fn a_finding_lists_the_lost_writes_and_its_replay_shows_the_last() {
+fn a_finding_lists_the_lost_writes_and_its_replay_shows_them_by_file() {
     let dir = TestDir::new();
     dir.write(
         "compose.yaml",
@@ -111,9 +113,9 @@ x-elsewhen: {durability: strict, schedule: [{fault: power, at: 1s, for: 1s}]}",
     let finding = dir.json("out/no-service-crashes-or-exits-non-zero.json");
     let lost = finding["lost_writes"].as_array().unwrap();
     assert!(lost.len() > 10, "{lost:?}");
-    let last = lost.last().unwrap();
-    let [path, what] = ["path", "what"].map(|key| last[key].as_str().unwrap());
+    let first = &lost[0];
+    let [path, what] = ["path", "what"].map(|key| first[key].as_str().unwrap());
     let replay = &dir.paste(&found)[0];
-    replay.exits(1).prints("earlier ones are left out").prints(&format!("s db {path}: {what}"));
+    replay.exits(1).prints("(and 50 more files)").prints(&format!("s db {path}: {what}"));
     assert_eq!(replay.stdout.matches("s db /data").count(), 10);
 }

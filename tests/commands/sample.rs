@@ -3,7 +3,7 @@
 
 use std::fs;
 
-use elsewhen_search::{Analysis, Finding, Saved};
+use elsewhen_search::{Analysis, Explanation, Finding, Saved};
 use serde_json::Value;
 
 use crate::test_dir::TestDir;
@@ -38,6 +38,16 @@ fn an_analysis_of_format_1_opens_whole() {
     let finding = Finding::read(&dir.path(SAMPLE)).unwrap();
     let opened = Analysis::read_beside(&finding, &dir.path(SAMPLE)).unwrap().unwrap();
     let stored = dir.json(&SAMPLE.replace(".json", ".cause.json"));
+    assert!(keeps(&serde_json::to_value(opened).unwrap(), &stored));
+}
+
+/// This sample has every part: a story, a twin, a lost file and a hang.
+#[test]
+fn an_explanation_of_format_1_opens_whole() {
+    let dir = TestDir::with("samples/explanation-1");
+    let path = dir.path("explanation-1/deadlock.json");
+    let opened = Explanation::read_beside(&Finding::read(&path).unwrap(), &path).unwrap().unwrap();
+    let stored = dir.json("explanation-1/deadlock.why.json");
     assert!(keeps(&serde_json::to_value(opened).unwrap(), &stored));
 }
 
