@@ -58,7 +58,7 @@ fn a_scheduled_fault_is_what_the_file_says_at_every_seed() {
         ("stop, nodes: db1", "a kill after 3s"),
         ("stop, nodes: [db1, db2]", "a kill after 10s"),
         ("stop, nodes: db1, grace: 0s", "a kill after 0s"),
-        ("thread-pause, nodes: db1, instructions: 12345", "12345 instructions"),
+        ("thread-pause, nodes: db1, instructions: 12345", "12345 more instructions"),
         ("throttle, nodes: db1, speed: 0.07", "7% of full speed"),
         ("memory, nodes: db1, limit: 1.5 GiB, kills: true", "1.5GiB in all, then the largest"),
         ("memory, nodes: db1, headroom: 0", "0B more, then requests fail"),

@@ -108,7 +108,9 @@ impl Calls {
         while let Some((_, left)) = sends.front_mut().filter(|_| bytes > 0) {
             let taken = bytes.min(*left);
             (bytes, *left) = (bytes - taken, *left - taken);
-            sends.pop_front_if(|it| it.1 == 0);
+            if *left == 0 {
+                sends.pop_front();
+            }
         }
         Some(sent_ns)
     }

@@ -27,6 +27,9 @@ const FAR: usize = 3_000;
 /// One that is this long before or after the rise counts as twice as far.
 const AGE_NS: u64 = 200_000;
 
+/// Makes a step of what a watched stretch shows, if it shows anything.
+type Teller<'a> = &'a (dyn Fn(&Record, Namer) -> Result<Option<Step>, Halt> + Sync);
+
 /// Watches the accesses around each hold and around the rise, and tells of the races in them.
 pub(super) fn add(
     experiments: &mut Experiments,
@@ -35,21 +38,15 @@ pub(super) fn add(
 ) -> Result<(), SearchError> {
     let (finding, timeline) =
         (experiments.finding.clone(), Arc::new(experiments.finding.timeline.clone()));
-    let mut watch =
-        |span_ns: [u64; 2],
-         tell: &(dyn Fn(&Record, Namer) -> Result<Option<Step>, Halt> + Sync)| {
-            experiments.on_branch(
-                &timeline,
-                Point::at(span_ns[0].saturating_sub(SLACK_NS)),
-                |worker| {
-                    worker.look::<()>(Look::RecordRaces)?;
-                    let effort = worker.run(Goal::Effort(0))?.effort;
-                    worker.run(Goal::Time(span_ns[1] + SLACK_NS, effort + WATCHED_EFFORT_MAX))?;
-                    let record = worker.look(Look::TakeRecord)?;
-                    tell(&record, &mut |ids| worker.look(Look::NameStacks(ids.into())))
-                },
-            )
-        };
+    let mut watch = |span_ns: [u64; 2], tell: Teller| {
+        experiments.on_branch(&timeline, Point::at(span_ns[0].saturating_sub(SLACK_NS)), |worker| {
+            worker.look::<()>(Look::RecordRaces)?;
+            let effort = worker.run(Goal::Effort(0))?.effort;
+            worker.run(Goal::Time(span_ns[1] + SLACK_NS, effort + WATCHED_EFFORT_MAX))?;
+            let record = worker.look(Look::TakeRecord)?;
+            tell(&record, &mut |ids| worker.look(Look::NameStacks(ids.into())))
+        })
+    };
     let is_hold = |it: &&AppliedFault| {
         matches!(it.effect, Effect::ThreadPause { jitter: None, .. })
             && it.start_ns.0 < finding.symptom_ns()
@@ -130,7 +127,11 @@ fn tell_luck(
     record: &Record,
     namer: Namer,
 ) -> Result<Option<Step>, Halt> {
-    let evidence = rise.filter(|it| it.after.samples > 0).map(|Rise { before, after }| {
+    // Counts that hardly differ would claim a proof that the reruns do not give.
+    let is_plain = |Rise { before, after }: &&Rise| {
+        after.samples > 0 && after.failures * before.samples >= 2 * before.failures * after.samples
+    };
+    let evidence = rise.filter(is_plain).map(|Rise { before, after }| {
         format!(
             " From there on {} of {} reruns failed, and from just before {} of {}.",
             after.failures, after.samples, before.failures, before.samples

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use elsewhen_faults::{Fault, SinceStart};
+use elsewhen_faults::{Fault, Mix, SinceStart};
 use elsewhen_project::Project;
 use elsewhen_world::{Point, Timeline, Turn};
 
@@ -102,6 +102,30 @@ impl Change {
         Self { timeline, changed_ns, next: None, earliness_ns: 0 }
     }
 
+    /// Two faults in a row may only add up to one long outage, or a kill may only set the time for
+    /// a power cut. So the first takes the span of both, and the effect of the second.
+    pub fn joinings(larger: &Timeline, mix: &Mix, ready_ns: SinceStart) -> Vec<Self> {
+        let join = |(index, pair): (usize, &[Fault])| {
+            let (first, second) = (&pair[0], &pair[1]);
+            let is_alike = first.effect.kind() == second.effect.kind()
+                || first.effect.takes_down() && second.effect.takes_down();
+            let [first_nodes, second_nodes] =
+                [first, second].map(|it| BTreeSet::from_iter(it.effect.nodes()));
+            let joined = Fault {
+                effect: second.effect.clone(),
+                end_ns: first.end_ns.max(second.end_ns),
+                ..first.clone()
+            };
+            let is_allowed =
+                !first.fixed && !second.fixed && joined.length_ns() <= mix.length_ns_max(second);
+            let mut timeline = larger.clone();
+            timeline.faults.splice(index..index + 2, [joined]);
+            (is_alike && first_nodes == second_nodes && is_allowed)
+                .then(|| Self::at(timeline, due_ns(first, ready_ns)))
+        };
+        larger.faults.windows(2).enumerate().rev().filter_map(join).collect()
+    }
+
     /// The shortest comes first.
     pub fn shortenings(larger: &Timeline, index: usize, ready_ns: SinceStart) -> Vec<Self> {
         let fault = &larger.faults[index];
@@ -174,6 +198,17 @@ mod tests {
         let subsets = likeliest_subsets(&timeline(), SinceStart(100));
         let subsets = Vec::from_iter(subsets.into_iter().map(Vec::from_iter));
         assert_eq!(subsets, [&[][..], &[2], &[1, 2], &[1], &[0], &[0, 2]]);
+    }
+
+    #[test]
+    fn two_faults_are_joined_only_on_the_same_nodes() {
+        let mut larger = timeline();
+        larger.faults[2].effect = Effect::Kill { nodes: vec!["other".into()] };
+        let joinings =
+            Change::joinings(&larger, &Mix::parse_list("kill,power").unwrap(), SinceStart(100));
+        let [Change { timeline, .. }] = &joinings[..] else { panic!("{} changes", joinings.len()) };
+        let joined = Fault::new(larger.faults[1].effect.clone(), SinceReady(10), SinceReady(21));
+        assert_eq!(timeline.faults, [joined, larger.faults[2].clone()]);
     }
 
     #[test]

@@ -51,8 +51,13 @@ pub fn shrink(
     let mut shrinker =
         Shrinker { failed: Vec::new(), ready_ns: SinceStart::ZERO, tries: 0, progress };
     shrinker.adopt(experiments, original.timeline.clone(), experiments.outcome());
-    let has_dropped = experiments
-        .with_share(DROPPING_PERCENT, |it| shrinker.drop_faults(it).map(|()| !it.is_spent()))?;
+    let has_dropped = experiments.with_share(DROPPING_PERCENT, |it| {
+        shrinker.drop_faults(it)?;
+        while shrinker.join_faults(it)? {
+            shrinker.drop_faults(it)?;
+        }
+        Ok::<_, SearchError>(!it.is_spent())
+    })?;
     shrinker.shorten_faults(experiments)?;
     shrinker.drop_turns(experiments)?;
     let is_complete = has_dropped && !experiments.is_spent();
@@ -143,6 +148,13 @@ impl Shrinker<'_> {
             }
         }
         Ok(())
+    }
+
+    fn join_faults(&mut self, experiments: &mut Experiments) -> Result<bool, SearchError> {
+        self.tries = TRIES[2];
+        let changes =
+            Change::joinings(self.best(), &experiments.finding.project.faults, self.ready_ns);
+        self.try_changes(experiments, changes)
     }
 
     /// If it fails at most seeds, then a change that has passed a few times has removed something needed.

@@ -198,6 +198,7 @@ fn old_writes_are_durable_except_in_the_strict_model() {
 
 #[test]
 fn the_outcome_lists_what_was_lost_even_after_a_kill() {
+    const KEPT_PER_FILE: usize = 10;
     let script = "touch log; wc -c < log; rm log; touch log; sync; \
                   for n in $$(seq 50); do echo abc >> log; done; sleep 9";
     let outages = (0..10).map(|n| n * 4).map(|at| {
@@ -210,7 +211,7 @@ fn the_outcome_lists_what_was_lost_even_after_a_kill() {
     let kept = trial.lines_of("a").into_iter().skip(1).map(|line| line.parse().unwrap());
     let lost = trial.outcome.lost_writes.iter().map(|it| format!("{}: {}", it.path, it.what));
     let expected: Vec<_> = kept
-        .flat_map(|kept: usize| (kept..200).step_by(4))
+        .flat_map(|kept: usize| (kept.max(200 - 4 * KEPT_PER_FILE)..200).step_by(4))
         .map(|start| format!("/data/log: the write of bytes {start} to {} was lost", start + 4))
         .collect();
     assert!(!expected.is_empty());
