@@ -137,6 +137,7 @@ fn a_search_tells_where_the_kill_struck_in_every_format() {
         dir.run(&format!("report out --format {format}")).prints("just after the removal of state");
     }
     let page = dir.read("out/report.html");
+    assert_eq!(page.matches("state in <code>rotate</code>").count(), 2);
     assert!(
         page.contains("has been shrunk")
             && !page.contains("elsewhen explain")
