@@ -28,7 +28,7 @@ pub struct ProjectChoices {
     #[arg(long = "image", value_name = "NAME=SOURCE", value_parser = swap)]
     swaps: Vec<(String, String)>,
     #[command(flatten)]
-    date: DateFlag,
+    pub date: DateFlag,
 }
 
 fn swap(text: &str) -> Result<(String, String), &'static str> {

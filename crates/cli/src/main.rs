@@ -13,6 +13,7 @@ mod explanations;
 mod flags;
 mod host;
 mod loading;
+mod one_command;
 mod report;
 mod roles;
 mod scenarios;

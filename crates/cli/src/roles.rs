@@ -54,7 +54,12 @@ pub fn describe(Baseline { project, unsure, .. }: &Baseline) -> String {
             && service.lifetime() != Lifetime::Boot
             && (!service.faults || project.spares(service));
         let name = service.role().map_or("unknown", |role| role.name());
-        format!("{} ({name}{})", service.name, if is_spared { ", network faults only" } else { "" })
+        let remark = match service.suite {
+            Some(suite) if suite.hides_outages => ", frozen during outages",
+            _ if is_spared => ", network faults only",
+            _ => "",
+        };
+        format!("{} ({name}{remark})", service.name)
     };
     let roles: Vec<_> = project.services.iter().map(role).collect();
     let hints = unsure.iter().map(|name| {

@@ -35,6 +35,12 @@ pub struct Summary {
     pub known: BTreeMap<String, u64>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub restarts: BTreeMap<String, u64>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub untested: BTreeMap<String, u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schedules: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub boot_seconds: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub control: Option<ControlSummary>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -245,6 +251,9 @@ impl Summary {
             }),
             known: report.known.clone(),
             restarts: report.restarts.clone(),
+            untested: report.untested.clone(),
+            schedules: report.command.as_ref().map(|it| it.schedules),
+            boot_seconds: report.command.as_ref().map(|it| it.boot_time.as_secs_f64()),
             unsupported: report.unsupported.clone(),
             ..Self::default()
         }

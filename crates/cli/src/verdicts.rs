@@ -97,7 +97,13 @@ pub fn set_aside(report: &Report) -> Vec<String> {
             count(exits, "time")
         )
     });
-    known.chain(restarts).collect()
+    let untested = report.untested.iter().map(|(test, &timelines)| {
+        format!(
+            "Untested in {}, as a request failed in an outage: {test}",
+            count(timelines, "timeline")
+        )
+    });
+    known.chain(restarts).chain(untested).collect()
 }
 
 /// What a failure needs, as a phrase.

@@ -49,6 +49,8 @@ pub struct Cpu {
     cache: Cache,
     addressing: Addressing,
     accesses: Vec<MemoryAccess>,
+    /// The instructions since the accesses were last forgotten.
+    offset: u64,
     /// The time-stamp counter, but for the ticks of `rep` instructions.
     ticks: u64,
     _catcher: FaultCatcher,
@@ -72,7 +74,14 @@ impl Cpu {
         })?;
         raise_descriptor_limit();
         let _catcher = FaultCatcher::new().map_err(CpuError::SignalStack)?;
-        Ok(Self { cache, addressing: tuning.addressing, accesses: Vec::new(), ticks: 0, _catcher })
+        Ok(Self {
+            cache,
+            addressing: tuning.addressing,
+            accesses: Vec::new(),
+            offset: 0,
+            ticks: 0,
+            _catcher,
+        })
     }
 
     /// Sets the time-stamp counter, which then goes on with each instruction of each run. With
@@ -142,6 +151,7 @@ impl Cpu {
 
     pub fn forget_accesses(&mut self) {
         self.accesses.clear();
+        self.offset = 0;
     }
 
     /// As [`run`](Self::run), but it adds to the accesses so far.
@@ -158,7 +168,9 @@ impl Cpu {
         cache.activate(memory);
         let earlier_bytes = cache.arena.control().string_bytes;
         let (exit, instructions) =
-            Run::new(cache, context, memory, accesses, budget, self.ticks).finish()?;
+            Run::new(cache, context, memory, accesses, budget, (self.ticks, self.offset))
+                .finish()?;
+        self.offset += instructions;
         self.ticks = self.ticks.wrapping_add(instructions);
         Ok(Ran {
             instructions,

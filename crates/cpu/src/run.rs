@@ -35,6 +35,8 @@ pub(crate) struct Run<'a, L> {
     context: &'a mut Context,
     memory: &'a mut Memory<L>,
     accesses: &'a mut Vec<MemoryAccess>,
+    /// What the offset of an access will have come to once the budget is spent.
+    end_offset: u64,
     /// What remains of the budget.
     left: u64,
     /// What the time-stamp counter will have come to once none does.
@@ -51,13 +53,14 @@ impl<'a, L: Clone + PartialEq> Run<'a, L> {
         memory: &'a mut Memory<L>,
         accesses: &'a mut Vec<MemoryAccess>,
         budget: u64,
-        ticks: u64,
+        (ticks, offset): (u64, u64),
     ) -> Self {
         Self {
             cache,
             context,
             memory,
             accesses,
+            end_offset: offset.wrapping_add(budget),
             left: budget,
             end_ticks: ticks.wrapping_add(budget),
             arrival: Arrival::Plain,
@@ -116,7 +119,7 @@ impl<'a, L: Clone + PartialEq> Run<'a, L> {
         // and the `Cpu`, which cannot leave its thread, holds a catcher.
         let number = unsafe { self.cache.arena.enter(entry, self.context, with_x87) };
         if is_observed {
-            self.collect_accesses();
+            self.collect_accesses(mode, allowed);
         }
         if number == FAULTED {
             return self.after_fault(mode, allowed);
@@ -198,7 +201,9 @@ impl<'a, L: Clone + PartialEq> Run<'a, L> {
             Emulator { instruction, context: self.context, memory: self.memory, string_bytes };
         let exit = emulator.run()?;
         if let Some(before) = before {
-            self.accesses.extend(MemoryAccess::emulated(instruction, &before, self.context));
+            let offset = self.end_offset.wrapping_sub(self.left);
+            let accesses = MemoryAccess::emulated(instruction, &before, self.context);
+            self.accesses.extend(accesses.into_iter().map(|it| MemoryAccess { offset, ..it }));
         }
         self.cache.notice_changes(self.memory);
         self.left -= 1;
@@ -212,12 +217,18 @@ impl<'a, L: Clone + PartialEq> Run<'a, L> {
     }
 
     #[cold]
-    fn collect_accesses(&mut self) {
-        let records = self.cache.arena.take_log().iter();
-        let planned = &self.cache.tables.accesses;
-        self.accesses.extend(
-            records.map(|&[address, number]| MemoryAccess { address, ..planned[number as usize] }),
-        );
+    fn collect_accesses(&mut self, mode: Mode, allowed: u64) {
+        let (records, planned) = (self.cache.arena.take_log().iter(), &self.cache.tables.accesses);
+        let end_offset = self.end_offset.wrapping_sub(self.left) + allowed;
+        self.accesses.extend(records.map(|&[address, halves]| {
+            let (access, refund) = planned[halves as u32 as usize];
+            let counter = (halves as i64 >> 32) as u64;
+            MemoryAccess {
+                address,
+                offset: end_offset - mode.budget_left(counter, refund),
+                ..access
+            }
+        }));
     }
 
     /// Says whether the host lacked a page that the guest has, and now has it.

@@ -73,7 +73,7 @@ pub use api::paths::{
 pub use api::point::Point;
 pub use api::record::{Actor, Preemption, Race, Record, RecordedCall, StackId, ThreadSketch, Verb};
 pub use api::refusal::{Refusal, RefusalKind};
-pub use api::site::{Occurrence, SiteKind};
+pub use api::site::{HoldPoint, Occurrence, SiteKind};
 pub use api::spec::{
     InjectedFile, Launch, Namespaces, NodeLimits, NodeSpec, Streams, Tmpfs, Volume, VolumeSource,
 };
@@ -82,6 +82,7 @@ pub use elsewhen_net::{Impairment, LinkFault, NAME_SERVER, Zone, host::HostSpec}
 pub use elsewhen_postmortem::{Branching, Frame, demangle};
 pub use file::terminal::console::{Patience, Screen};
 pub use inspect::files::{Browser, Found};
+pub use inspect::notes::{Notes, Start};
 pub use inspect::processes::{ProcessEntry, ProcessState, ThreadState};
 pub use inspect::scan::{Direction, Hit, Position, Reason, Scan, Steps, Target};
 pub use inspect::trace::Tracer;

@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::Frame;
 use crate::frame_rules::FrameRules;
-use crate::functions::{Functions, bytes_of};
+use crate::functions::{Functions, bytes_of, is_library};
 use crate::symbols::frames_at;
 
 /// Libraries put a dozen calls between a program and the kernel.
@@ -29,6 +29,7 @@ struct Module {
     pages: FrozenPages,
     rules: FrameRules,
     functions: OnceCell<Functions>,
+    is_library: OnceCell<bool>,
 }
 
 impl Module {
@@ -81,6 +82,12 @@ impl Unwinder {
         Some(self.modules[module].functions().at(offset)?.name())
     }
 
+    /// Whether the code is that of a shared library.
+    pub fn is_library(&self, (module, _): CodePlace) -> bool {
+        let module = &self.modules[module];
+        *module.is_library.get_or_init(|| is_library(&bytes_of(&module.pages)))
+    }
+
     /// Names these places, with their inlined calls and source lines. Their addresses are offsets.
     pub fn frames(&self, places: &BTreeSet<CodePlace>) -> BTreeMap<CodePlace, Vec<Frame>> {
         let mut named = BTreeMap::new();
@@ -116,7 +123,8 @@ impl Unwinder {
         }
         let index = self.modules.iter().position(|it| it.pages.same(pages)).unwrap_or_else(|| {
             let rules = FrameRules::read(&bytes_of(pages));
-            self.modules.push(Module { pages: pages.clone(), rules, functions: OnceCell::new() });
+            let (functions, is_library) = Default::default();
+            self.modules.push(Module { pages: pages.clone(), rules, functions, is_library });
             self.modules.len() - 1
         });
         Some((index, *offset))

@@ -4,8 +4,12 @@ use std::cell::OnceCell;
 use std::ops::Range;
 
 use elsewhen_cpu::{FrozenPages, edges_of_function};
+use object::elf::DT_SONAME;
+use object::read::elf::{Dyn, ElfFile64};
 use object::{Object, ObjectSegment, ObjectSymbol, SymbolKind};
 use serde::{Deserialize, Serialize};
+
+use crate::go::GoTable;
 
 pub struct Function {
     /// Where its code lies in the file.
@@ -34,6 +38,15 @@ pub(crate) fn bytes_of(pages: &FrozenPages) -> Vec<u8> {
     let mut bytes = vec![0; pages.len() as usize];
     pages.read_at(0, &mut bytes);
     bytes
+}
+
+/// A program that can be loaded anywhere is of the same kind of file, but has no name for linking.
+pub(crate) fn is_library(bytes: &[u8]) -> bool {
+    let has_name = |file: ElfFile64| {
+        let (entries, _) = file.elf_section_table().dynamic(file.endian(), bytes).ok()??;
+        Some(entries.iter().any(|entry| entry.tag32(file.endian()) == Some(DT_SONAME)))
+    };
+    ElfFile64::parse(bytes).ok().and_then(has_name).unwrap_or(false)
 }
 
 /// A stripped program has none, since the few names that it exports say little.
@@ -75,6 +88,15 @@ impl Functions {
                 })
             });
         let mut functions = Vec::from_iter(functions);
+        if file.symbol_table().is_none() {
+            let of_go = GoTable::of(&file).into_iter().flat_map(GoTable::functions);
+            let new = |(offsets, name): (_, &str)| Function {
+                offsets,
+                symbol: name.into(),
+                name: OnceCell::new(),
+            };
+            functions.extend(of_go.map(new));
+        }
         functions.sort_by_key(|it| it.offsets.start);
         functions.dedup_by_key(|it| it.offsets.start);
         Self(functions)

@@ -5,6 +5,7 @@ mod call_stack;
 mod core_file;
 mod frame_rules;
 mod functions;
+mod go;
 mod symbols;
 mod unwind;
 

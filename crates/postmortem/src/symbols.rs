@@ -8,6 +8,7 @@ use addr2line::gimli;
 use object::{Object, ObjectSection, ObjectSegment};
 
 use crate::functions::Functions;
+use crate::go::GoTable;
 use crate::{Frame, Mapping};
 
 /// The code of a program or a library.
@@ -76,10 +77,12 @@ pub fn frames_at(bytes: &[u8], offsets: &[u64]) -> Vec<Vec<Frame>> {
     });
     let dwarf = sections.borrow(|bytes| gimli::EndianSlice::new(bytes, gimli::LittleEndian));
     let (context, functions) = (addr2line::Context::from_dwarf(dwarf).ok(), Functions::read(bytes));
+    let go = GoTable::of(&file);
     let name = |&offset: &u64| {
         let described = context.as_ref().zip(linked_address(&file, offset));
         let described = described.and_then(|(context, address)| describe(context, address).ok());
-        let frames = described.filter(|it| !it.is_empty()).unwrap_or(vec![Frame::default()]);
+        let plain = || Frame { source: go.and_then(|it| it.source(offset)), ..Frame::default() };
+        let frames = described.filter(|it| !it.is_empty()).unwrap_or_else(|| vec![plain()]);
         let symbol = || functions.at(offset).map(|it| it.name().into());
         frames.into_iter().map(|it| Frame { function: it.function.or_else(symbol), ..it }).collect()
     };

@@ -50,7 +50,7 @@ pub use model::{
     Attachment, Condition, Dependency, Healthcheck, Hook, Image, Loaded, Project, Ready, Restart,
     Service,
 };
-pub use role::{Lifetime, Observed, Role};
+pub use role::{Lifetime, Observed, Outages, Role, Suite};
 pub use script::{COMMAND_NS_MAX, Expected, ScriptStep, StepAction};
 pub use settings_file::read_settings;
 pub use vary::Varied;

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::container::is_default;
 use crate::{
     Date, Harness, InjectedFile, KnownFailure, Lifetime, NameSettings, Namespaces, NetworkMode,
-    Observed, ProcessSettings, Role, Volume,
+    Observed, Outages, ProcessSettings, Role, Suite, Volume,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,6 +64,9 @@ pub struct Project {
     pub date: Option<Date>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub vary: Vec<crate::Varied>,
+    /// It is one command that may be flaky. A search holds its threads, each for at most this long.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hold_ns_max: Option<u64>,
 }
 
 impl Project {
@@ -86,6 +89,7 @@ impl Project {
             work_ns: None,
             date: None,
             vary: Vec::new(),
+            hold_ns_max: None,
         }
     }
 
@@ -121,6 +125,10 @@ impl Project {
     /// When the closing quiet period starts, counted from where the duration counts.
     pub fn quiet_from_ns(&self, duration_ns: u64) -> u64 {
         self.quiet.start_ns(duration_ns)
+    }
+
+    pub fn is_one_command(&self) -> bool {
+        self.hold_ns_max.is_some()
     }
 
     pub fn has_faults(&self) -> bool {
@@ -180,6 +188,11 @@ pub struct Service {
     pub declared_role: Option<Role>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed: Option<Observed>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub declared_outages: Option<Outages>,
+    /// A first timeline shows this too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub suite: Option<Suite>,
     pub zone: Option<String>,
     pub rack: Option<String>,
     /// `None` is `image: host`.
@@ -291,6 +304,8 @@ impl Service {
             wants_faults: false,
             declared_role: None,
             observed: None,
+            declared_outages: None,
+            suite: None,
             zone: None,
             rack: None,
             image: None,

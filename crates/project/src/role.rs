@@ -46,6 +46,27 @@ pub enum Lifetime {
     Unknown,
 }
 
+/// A service that runs ordinary tests, each of which is then a property.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Suite {
+    /// It is frozen from when a fault strikes until the servers have recovered.
+    pub hides_outages: bool,
+    /// With no faults it passes a second time, so it must do that after a fault too.
+    pub repeats: bool,
+}
+
+/// What a suite sees of faults.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outages {
+    Hidden,
+    Shown,
+}
+
+impl Outages {
+    pub const ALL: [(&str, Self); 2] = [("hidden", Self::Hidden), ("shown", Self::Shown)];
+}
+
 impl Lifetime {
     pub fn ends(self) -> bool {
         matches!(self, Self::Boot | Self::Brief | Self::Finite)
@@ -69,6 +90,10 @@ impl Project {
         matches!(service.role(), Some(Role::Job | Role::Test))
             && !service.wants_faults
             && self.services.iter().any(|it| it.faults && it.role() == Some(Role::Server))
+    }
+
+    pub fn hides_outages(&self) -> bool {
+        self.services.iter().any(|it| it.suite.is_some_and(|suite| suite.hides_outages))
     }
 
     pub fn has_test_commands(&self, service: &Service) -> bool {

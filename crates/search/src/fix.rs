@@ -210,7 +210,12 @@ impl Runner<'_> {
         // Against a much longer control, the few passes that are allowed could prove nothing.
         let most = self.test.timelines_max.map_or(u64::MAX, |most| most.saturating_mul(3));
         let most = most.clamp(CONTROL_FAILURES, CONTROL_TIMELINES);
-        let report = self.run_control(strategy, CONTROL_FAILURES, Some(most), 3 * CONTROL_SHARE)?;
+        // A hold in one command is aimed at an exact instruction, which no other seed comes to.
+        let is_command = self.test.finding.project.is_one_command();
+        let report = match is_command {
+            true => Report::default(),
+            false => self.run_control(strategy, CONTROL_FAILURES, Some(most), 3 * CONTROL_SHARE)?,
+        };
         let single = Control {
             trial: Trial::Timeline,
             trials: report.timelines,

@@ -125,6 +125,12 @@ pub fn judge(report: &Report, scope: Scope) -> Judgement {
             tally.total(),
         ));
     }
+    if report.command.as_ref().is_some_and(|it| it.schedules == 1 && !it.has_tests)
+        && no_verdict.is_empty()
+        && !has_failure
+    {
+        no_verdict.push("the command showed no test, and ran in just the same way each time: give the command that runs your tests".into());
+    }
     if no_verdict.is_empty() && !has_evidence && !has_failure {
         no_verdict.push("no timeline ran to its end: search --for longer".into());
     }

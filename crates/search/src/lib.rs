@@ -52,7 +52,7 @@ pub use finding::{FailedProperty, Finding, INPUTS_FOLDER, Log, Recording, lost_b
 pub use fix::{CHANCE_MAX, Control, FixResult, FixTest, Trial};
 pub use judge::{Conclusion, Judgement, Scope, Status, Tally, judge};
 pub use query::{Query, Question, Replayed};
-pub use report::{Ending, Origin, Pace, Report, Tactic};
+pub use report::{CommandReport, Ending, Origin, Pace, Report, Tactic};
 pub use rewind::{Arrival, Rewinder, StartPoint, Stops, require_before_end};
 pub use run_folder::{Kept, Run, SHARDS_FOLDER};
 pub use shrink::{Shrunk, shrink};

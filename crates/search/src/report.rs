@@ -54,6 +54,12 @@ pub struct Report {
     /// See [`Outcome::restarts`].
     #[serde(default)]
     pub restarts: BTreeMap<String, u64>,
+    /// For each test, the timelines in which it gave up on a request that an outage had failed.
+    #[serde(default)]
+    pub untested: BTreeMap<String, u64>,
+    /// Only the search of one command has this.
+    #[serde(default)]
+    pub command: Option<CommandReport>,
     /// Failures are in the order in which they were found.
     pub failures: Vec<Failure>,
     pub unsupported: BTreeSet<String>,
@@ -83,6 +89,18 @@ pub struct Report {
     /// Set when the search stops short of its budget.
     #[serde(skip)]
     pub ending: Option<Ending>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct CommandReport {
+    /// How many distinct ones it ran under.
+    pub schedules: u64,
+    /// A runner has shown that tests ran.
+    pub has_tests: bool,
+    /// It failed in so many runs with no thread held, and passed in none.
+    pub failed_runs: Option<u64>,
+    /// Real time until the search could start from the tests.
+    pub boot_time: Duration,
 }
 
 /// What one way of searching has had.
@@ -161,6 +179,7 @@ impl Report {
             names.iter().map(|name| (name.clone(), 1)).collect::<Vec<_>>()
         };
         add_counts(&mut self.undecided, ones(&outcome.undecided));
+        add_counts(&mut self.untested, ones(&outcome.suite.untested));
         add_counts(&mut self.known, ones(&(&outcome.known - &inherited.known)));
         let own = |(name, count): (&String, &u64)| {
             (name.clone(), count - inherited.restarts.get(name).unwrap_or(&0))
@@ -240,6 +259,12 @@ impl Report {
         }
         add_counts(&mut self.undecided, other.undecided);
         add_counts(&mut self.known, other.known);
+        add_counts(&mut self.untested, other.untested);
+        if let Some(theirs) = other.command {
+            let ours = self.command.get_or_insert_default();
+            (ours.schedules, ours.has_tests) =
+                (ours.schedules + theirs.schedules, ours.has_tests || theirs.has_tests);
+        }
         add_counts(&mut self.restarts, other.restarts);
         self.unsupported.extend(other.unsupported);
         self.warnings.extend(other.warnings);

@@ -122,7 +122,7 @@ fn near(project: &Project, original: &Timeline, index: u64, may_keep_seed: bool)
         original.end_ns.map(|ns| ns + last_ns(&faults).ns_since(last_ns(&original.faults)));
     match keeps_seed {
         true => Timeline { faults, end_ns, ..original.clone() },
-        false => Timeline { end_ns, ..Timeline::new(fresh, original.duration_ns, faults) },
+        false => Timeline { seed: fresh, faults, turns: Vec::new(), end_ns, ..*original },
     }
 }
 

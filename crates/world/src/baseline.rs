@@ -4,15 +4,18 @@
 
 use elsewhen_faults::{Mix, SinceStart};
 use elsewhen_linux::NodeId;
-use elsewhen_project::{Condition, Lifetime, Observed, Project, Ready, Restart, Role, Service};
+use elsewhen_project::{
+    Condition, Lifetime, Observed, Outages, Project, Ready, Restart, Role, Service, Suite,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::phases::PHASE_NS_MAX;
 use crate::supervisor::{AT_ONCE_NS, Behaviour};
-use crate::{Machine, Outcome, Point, Simulation, Timeline, WorldError};
+use crate::{DoubtKind, Machine, Outcome, Point, Simulation, Timeline, WorldError};
 
 const SECOND: u64 = 1_000_000_000;
-const SEED: u64 = 0;
+/// The later seeds are tried only while a suite fails.
+pub const BASELINE_SEEDS: u64 = 3;
 const DURATION_NS: u64 = 60 * SECOND;
 /// How long a service that is declared a test is watched, if that is cheap.
 const TEST_NS_MAX: u64 = 3600 * SECOND;
@@ -41,6 +44,8 @@ pub struct Baseline {
     pub calm: Timeline,
     /// A property failed, or a server did not stay healthy.
     pub has_trouble: bool,
+    /// A suite failed or ran no test at each seed that was tried, so no search is worth making.
+    pub is_broken: bool,
     /// Services that are taken for servers, but may be test suites that outlasted this timeline.
     pub unsure: Vec<String>,
 }
@@ -57,6 +62,22 @@ impl Machine {
         project: &Project,
         plan: BaselinePlan,
     ) -> Result<Baseline, WorldError> {
+        let first = self.baseline_at(0, project, plan)?;
+        for seed in (1..BASELINE_SEEDS).filter(|_| first.is_broken) {
+            let other = self.baseline_at(seed, project, plan)?;
+            if !other.is_broken {
+                return Ok(Baseline { calm: first.calm, has_trouble: true, ..other });
+            }
+        }
+        Ok(first)
+    }
+
+    fn baseline_at(
+        &mut self,
+        seed: u64,
+        project: &Project,
+        plan: BaselinePlan,
+    ) -> Result<Baseline, WorldError> {
         let mut project = Project { fits_timelines: plan.duration_ns.is_none(), ..project.clone() };
         let mut trial = project.clone();
         trial.choose_faults(&Mix::none());
@@ -70,7 +91,8 @@ impl Machine {
         };
         let mut log = drop;
         let mut simulation =
-            self.start(&trial, Timeline::new(SEED, limit_ns, Vec::new()), &mut log)?;
+            self.start(&trial, Timeline::new(seed, limit_ns, Vec::new()), &mut log)?;
+        simulation.learn_suites();
         let facts = watch(&mut simulation, &trial, plan.duration_ns)?;
         let (outcome, setup_ns) = (simulation.outcome(), simulation.setup_message_ns());
 
@@ -84,6 +106,7 @@ impl Machine {
             let observed = observe(&project, &project.services[index], facts, ready_ns, plan);
             project.services[index].observed = Some(observed);
         }
+        learn_suites(&mut project, &facts);
         project.work_ns = match has_commands(&project) {
             true => Some(SinceStart(outcome.simulated_ns).ns_since(ready_ns))
                 .filter(|&ns| ns < FAULTS_NS),
@@ -95,12 +118,17 @@ impl Machine {
         let duration_ns =
             plan.duration_ns.unwrap_or_else(|| fit(&project, &facts, ready_ns, first_ns));
         let (calm, has_failed) = calm_timeline(&outcome, plan, duration_ns);
+        let is_suite =
+            |name: &str| project.services.iter().any(|it| it.name == name && it.suite.is_some());
+        let is_broken = outcome.violations().any(|(_, it)| is_suite(&it.node))
+            || outcome.doubts.iter().any(|it| it.kind == DoubtKind::NoTest);
         let is_unhealthy = |(service, facts): (&Service, &Facts)| {
             service.role() == Some(Role::Server)
                 && facts.behaviour.was_healthy
                 && !facts.behaviour.is_healthy
         };
-        let has_trouble = has_failed || project.services.iter().zip(&facts).any(is_unhealthy);
+        let has_trouble =
+            has_failed || is_broken || project.services.iter().zip(&facts).any(is_unhealthy);
         let is_unsure = |(service, facts): &(&Service, &Facts)| {
             service.declared_role.is_none()
                 && service.role() == Some(Role::Server)
@@ -109,7 +137,24 @@ impl Machine {
         };
         let unsure = project.services.iter().zip(&facts).filter(is_unsure);
         let unsure = unsure.map(|(service, _)| service.name.clone()).collect();
-        Ok(Baseline { project, duration_ns, calm, has_trouble, unsure })
+        Ok(Baseline {
+            project,
+            duration_ns,
+            calm: Timeline { seed, ..calm },
+            has_trouble,
+            is_broken,
+            unsure,
+        })
+    }
+}
+
+/// Outages are hidden only if there is a server to have them.
+fn learn_suites(project: &mut Project, facts: &[Facts]) {
+    let has_server = project.services.iter().any(|it| it.role() == Some(Role::Server));
+    let has_outages = has_server && !project.faults.is_empty();
+    for (service, Facts { behaviour, .. }) in project.services.iter_mut().zip(facts) {
+        let hides_outages = has_outages && service.declared_outages != Some(Outages::Shown);
+        service.suite = behaviour.suite.map(|suite| Suite { hides_outages, ..suite });
     }
 }
 
@@ -226,7 +271,7 @@ fn observe(
         || *has_listened && (service.depends_on.is_empty() || !lifetime.ends());
     let outlasts_timeline = exit.is_some_and(|exit| exit.run_ns >= DURATION_NS);
     let role = match lifetime {
-        _ if project.has_test_commands(service) => Role::Test,
+        _ if project.has_test_commands(service) || behaviour.suite.is_some() => Role::Test,
         _ if conditions_on(project, service).any(|it| it == Condition::CompletedSuccessfully) => {
             Role::Job
         }
@@ -290,5 +335,5 @@ fn calm_timeline(outcome: &Outcome, plan: BaselinePlan, duration_ns: u64) -> (Ti
         }
         _ => (duration_ns, failed_ns.is_some_and(|ns| ns <= SinceStart(duration_ns))),
     };
-    (Timeline::new(SEED, duration_ns, Vec::new()), has_failed)
+    (Timeline::new(0, duration_ns, Vec::new()), has_failed)
 }

@@ -11,6 +11,7 @@
 //! |---|---|
 //! | `simulation` | Runs the event loop, and passes what one part returns to the next |
 //! | `judge` | Decides whether the system recovered, and whether anything was tested |
+//! | `suite` | Reads the results of ordinary tests, and hides outages from them |
 //! | `drivers` | Run healthchecks, test templates, scripts and the debug shell |
 //! | `status` | Shows the next three parts to the ones above, read-only |
 //! | `phases` | Knows when boot, the quiet end and overtime begin and end |
@@ -36,6 +37,7 @@ mod phases;
 mod properties;
 mod simulation;
 mod status;
+mod suite;
 mod supervisor;
 mod survey;
 mod timeline;
@@ -44,17 +46,17 @@ mod verdict;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use baseline::{Baseline, BaselinePlan};
+pub use baseline::{BASELINE_SEEDS, Baseline, BaselinePlan};
 pub use details::{Details, Uptime};
 pub use drivers::{Pipes, STEP_NOTE, ShellCommand};
 pub use elsewhen_check::{Excerpted, Stamp};
 pub use elsewhen_cpu::{SharedPages, is_bytecode};
 use elsewhen_faults::{AppliedFault, FaultKind, SinceStart};
 pub use elsewhen_linux::{
-    Actor, Branching, Browser, Direction, Found, Frame, Hit, NodeId, Occurrence, Patience, Pid,
-    Point, Position, Preemption, ProcessEntry, ProcessState, Race, Reason, Record, RecordedCall,
-    Scan, SiteKind, StackId, Steps, Support, Target, ThreadSketch, ThreadState, Verb, demangle,
-    is_plumbing, system_calls,
+    Actor, Branching, Browser, Direction, Found, Frame, Hit, HoldPoint, NodeId, Occurrence,
+    Patience, Pid, Point, Position, Preemption, ProcessEntry, ProcessState, Race, Reason, Record,
+    RecordedCall, Scan, SiteKind, StackId, Steps, Support, Target, ThreadSketch, ThreadState, Verb,
+    demangle, is_plumbing, system_calls,
 };
 use elsewhen_linux::{Kernel, KernelError};
 pub use exec::{Console, Exec, Executed};
@@ -66,6 +68,7 @@ pub use properties::identity::blank;
 pub use properties::{Observation, PropertyKind, Sighting, built_in};
 use serde::{Deserialize, Serialize};
 pub use simulation::Simulation;
+pub use suite::{Course, Outage, SuiteOutcome, TestProgress};
 pub use survey::survey;
 pub use timeline::{Past, Timeline, Turn};
 pub use verdict::{Doubt, DoubtKind, Gravity, Verdict};
@@ -119,6 +122,9 @@ pub struct Outcome {
     pub warnings: Vec<String>,
     /// The properties whose checker ran out of steps.
     pub undecided: BTreeSet<String>,
+    pub suite: SuiteOutcome,
+    /// A hash of the order in which threads ran.
+    pub schedule: u64,
     pub ready_ns: Option<SinceStart>,
     /// What it has cost the host, in instructions or their like.
     pub effort: u64,
@@ -172,6 +178,7 @@ impl Outcome {
             instructions: kernel.instructions(),
             simulated_ns: kernel.now_ns(),
             effort: kernel.effort(),
+            schedule: kernel.schedule(),
             unsupported: kernel.unsupported().clone(),
             has_wild_pointer: kernel.has_wild_pointer(),
             ..Self::default()

@@ -28,6 +28,9 @@ pub struct Phases {
     early_end_ns: Option<u64>,
     /// When overtime began, or when a final check began in it.
     overtime_from_ns: Option<u64>,
+    /// The time for which suites were frozen does not count toward the end.
+    frozen_ns: u64,
+    is_settling: bool,
 }
 
 impl Phases {
@@ -42,6 +45,8 @@ impl Phases {
             has_shell: false,
             early_end_ns: None,
             overtime_from_ns: None,
+            frozen_ns: 0,
+            is_settling: false,
         }
     }
 
@@ -82,7 +87,7 @@ impl Phases {
     }
 
     pub fn end_early(&mut self, now_ns: u64) {
-        self.early_end_ns = Some(now_ns);
+        (self.early_end_ns, self.frozen_ns) = (Some(now_ns), 0);
     }
 
     pub fn has_ended_early(&self) -> bool {
@@ -116,10 +121,18 @@ impl Phases {
 
     /// Nothing happens from this time on, unless the timeline goes into overtime there.
     pub fn end_ns(&self) -> u64 {
-        match self.overtime_from_ns {
-            Some(from_ns) => from_ns + self.overtime_ns_max(),
-            None => self.planned_end_ns(),
-        }
+        let end_ns = self.overtime_from_ns.map(|from_ns| from_ns + self.overtime_ns_max());
+        end_ns.unwrap_or(self.planned_end_ns()) + self.frozen_ns
+    }
+
+    /// The suites stay frozen for `length_ns` more.
+    pub fn wait_for_outage(&mut self, length_ns: u64, is_settling: bool) {
+        (self.frozen_ns, self.is_settling) = (self.frozen_ns + length_ns, is_settling);
+    }
+
+    /// The servers have recovered from an outage, and the suites are still frozen.
+    pub fn is_settling(&self) -> bool {
+        self.is_settling
     }
 
     pub fn is_in_overtime(&self) -> bool {
@@ -127,7 +140,7 @@ impl Phases {
     }
 
     pub fn begin_overtime(&mut self, now_ns: u64) {
-        self.overtime_from_ns = Some(now_ns);
+        (self.overtime_from_ns, self.frozen_ns) = (Some(now_ns), 0);
     }
 
     /// A final check gets the whole limit of overtime, however late it starts.

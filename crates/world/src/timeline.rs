@@ -16,6 +16,9 @@ pub struct Timeline {
     /// An episode goes into overtime here, or once its faults are over, and is then judged.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub end_ns: Option<SinceReady>,
+    /// A frozen suite goes on soon after the servers have recovered, and not hours later.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub settles_briefly: bool,
 }
 
 /// Where a timeline branched off another. From here on, all chance comes from a new seed.
@@ -32,13 +35,14 @@ pub struct Past<'a> {
     seed: u64,
     duration_ns: u64,
     end_ns: Option<SinceReady>,
+    settles_briefly: bool,
     pub turns: &'a [Turn],
     pub faults: &'a [Fault],
 }
 
 impl Timeline {
     pub fn new(seed: u64, duration_ns: u64, faults: Vec<Fault>) -> Self {
-        Self { seed, duration_ns, faults, turns: Vec::new(), end_ns: None }
+        Self { seed, duration_ns, faults, turns: Vec::new(), end_ns: None, settles_briefly: false }
     }
 
     /// The time from which planned faults can have had no effect by `point`.
@@ -53,7 +57,15 @@ impl Timeline {
         let last = self.faults.iter().rposition(|it| it.at_boot || it.start_ns < future_ns);
         let faults = &self.faults[..last.map_or(0, |index| index + 1)];
         let end_ns = self.end_ns.filter(|&ns| ns < future_ns);
-        Past { seed: self.seed, duration_ns: self.duration_ns, end_ns, turns, faults }
+        let settles_briefly = self.settles_briefly && !faults.is_empty();
+        Past {
+            seed: self.seed,
+            duration_ns: self.duration_ns,
+            end_ns,
+            settles_briefly,
+            turns,
+            faults,
+        }
     }
 
     /// This timeline up to `turn`, and then one with these faults, which must lie ahead.

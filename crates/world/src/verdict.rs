@@ -23,6 +23,8 @@ pub enum DoubtKind {
     NeverStarted,
     NeverReady,
     ExitedAtOnce,
+    /// A runner found no test, or skipped them all.
+    NoTest,
     /// A test or a final check was still running at the end.
     Unfinished,
     NoWrite,
@@ -52,7 +54,7 @@ impl DoubtKind {
             Limit | UnreadableAssertion | OutOfSteps | Unfinished | WorkerCrashed => {
                 Gravity::HidesFailure
             }
-            NeverStarted | NeverReady | ExitedAtOnce | NoWrite | WorkerKilled => {
+            NeverStarted | NeverReady | ExitedAtOnce | NoTest | NoWrite | WorkerKilled => {
                 Gravity::LosesTimeline
             }
             ChecksSkipped | NoFault => Gravity::Routine,

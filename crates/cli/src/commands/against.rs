@@ -10,24 +10,43 @@ use elsewhen_search::{
 use elsewhen_world::{BaselinePlan, Options, PropertyKind};
 
 use super::Finished;
-use crate::error::{HELD, NO_VERDICT};
+use crate::error::{Error, HELD, NO_VERDICT};
 use crate::flags::{self, Budget, Limits};
 use crate::loading::ProjectChoices;
-use crate::roles;
 use crate::searching::{self, RunFolder, Ticker, results};
 use crate::summary::{ControlSummary, Summary};
 use crate::terminal::{complain, count, note, say};
+use crate::{one_command, roles};
 
 const LIMITS: Limits = (Some(Duration::from_secs(900)), None);
 
 pub fn run(
     (finding, path): (&Finding, &Path),
-    project: &Path,
+    (project, command): (&Path, &[String]),
     choices: &ProjectChoices,
     budget: &Budget,
     options: Options,
 ) -> Finished {
-    let Loaded { project: fixed, sets_ready, .. } = choices.load(project)?;
+    let Loaded { project: fixed, sets_ready, .. } = match finding.project.hold_ns_max {
+        Some(hold_ns_max) if project == Path::new(".") => {
+            let command =
+                if command.is_empty() { &finding.project.services[0].argv } else { command };
+            let (project, _) = one_command::project(command, hold_ns_max, &choices.date)?;
+            Loaded { project, warnings: Vec::new(), sets_ready: false }
+        }
+        Some(_) => {
+            return Err(Error::Input(
+                "this finding is of one command: in its folder, write `--against -- COMMAND`"
+                    .into(),
+            ));
+        }
+        None if command.is_empty() => choices.load(project)?,
+        None => {
+            return Err(Error::Input(
+                "this finding is of a project, so --against takes no command".into(),
+            ));
+        }
+    };
     flags::require_services(&fixed, &project.to_string_lossy(), &finding.timeline.faults)?;
     let [then, now] = [&finding.project, &fixed].map(|it| it.date.unwrap_or(Date::FIXED));
     if then != now {
@@ -41,12 +60,12 @@ pub fn run(
     // A scenario's steps are part of the test, as its faults are.
     let fixed = Project { script: finding.project.script.clone(), ..fixed };
     let mut setup = Setup { project: fixed, options, recording: None };
-    if setup.project.script.is_empty() {
+    if !setup.project.script.is_empty() {
+        setup.project.checks.clone_from(&finding.project.checks);
+    } else if !setup.project.is_one_command() {
         let duration_ns = (!finding.project.fits_timelines).then_some(finding.timeline.duration_ns);
         let plan = BaselinePlan { duration_ns, sets_ready };
         setup.project = roles::learn_in_worker(&setup, plan, time_max, &interrupt)?.project;
-    } else {
-        setup.project.checks.clone_from(&finding.project.checks);
     }
 
     let resources = budget.host.resources();

@@ -1,10 +1,8 @@
 //! `elsewhen exec`: one program, with the standard streams and the exit status passed through.
 
-use std::collections::BTreeSet;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::{Path, PathBuf};
+use std::os::unix::ffi::OsStringExt;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use elsewhen_inputs::{HostPath, Inputs};
@@ -12,12 +10,10 @@ use elsewhen_world::{Console, Exec, Executed, Machine, Options};
 
 use super::Finished;
 use crate::date::DateFlag;
-use crate::error::{EXEC_ERROR, Error};
+use crate::error::EXEC_ERROR;
+use crate::host::paths::{current_folder, kept_paths, named_paths};
 use crate::summary::Summary;
 use crate::{terminal, verdicts};
-
-/// A node has its own of these, which hide the host's.
-const HIDDEN_FOLDERS: [&str; 3] = ["/tmp", "/run", "/dev/shm"];
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -43,11 +39,12 @@ fn assignment(text: OsString) -> Result<OsString, &'static str> {
 }
 
 pub fn run(flags: Flags, options: Options) -> Finished {
-    let directory = std::env::current_dir()
-        .map_err(|cause| Error::Input(format!("cannot find the current folder: {cause}")))?;
-    let named = named_paths(&flags, &directory);
+    let directory = current_folder()?;
+    let named =
+        named_paths(flags.arguments.iter().chain(&flags.environment).map(|it| &**it), &directory);
+    let kept = kept_paths(&directory, &named).into_iter();
     let exec = Exec {
-        kept_paths: kept_paths(&directory, &named),
+        kept_paths: kept.map(|path| HostPath::new(path.into_os_string().into_vec())).collect(),
         date: flags.date.choose(None, [named, vec![directory.clone()]].concat())?.date,
         seed: flags.seed,
         arguments: flags.arguments.into_iter().map(OsString::into_vec).collect(),
@@ -70,36 +67,6 @@ pub fn run(flags: Flags, options: Options) -> Finished {
         status = EXEC_ERROR;
     }
     Ok((status, Summary::default().with_run(&outcome)))
-}
-
-/// The host's files and folders that the command line names, also as in `--flag=PATH` and `A:B`.
-fn named_paths(flags: &Flags, directory: &Path) -> Vec<PathBuf> {
-    let words = flags.arguments.iter().chain(&flags.environment).map(|word| word.as_bytes());
-    let parts = words.clone().flat_map(|word| word.split(|byte| b"=: ".contains(byte)));
-    let words = words.chain(parts).filter(|word| word.contains(&b'/'));
-    let paths = words.map(|word| directory.join(OsStr::from_bytes(word)));
-    let paths: BTreeSet<_> = paths.filter(|path| path.is_file() || path.is_dir()).collect();
-    paths.into_iter().collect()
-}
-
-/// Brings back the working folder and the named paths, where the node's own folders hide them. A
-/// named path comes with all of the outermost folder around it, which may hold its libraries.
-fn kept_paths(directory: &Path, named: &[PathBuf]) -> Vec<HostPath> {
-    let outermost = |path: &Path| {
-        let hidden = HIDDEN_FOLDERS.iter().find(|hidden| path.starts_with(hidden))?;
-        let name = path.strip_prefix(hidden).ok()?.iter().next().filter(|&name| name != "..")?;
-        Some(Path::new(hidden).join(name))
-    };
-    // A link may lead into a hidden folder, or out of one.
-    let resolved = named.iter().filter_map(|path| path.canonicalize().ok());
-    let is_hidden = HIDDEN_FOLDERS.iter().any(|hidden| directory.starts_with(hidden));
-    let is_near = |path: &PathBuf| is_hidden && path.starts_with(directory);
-    let paths = named.iter().cloned().chain(resolved).filter(|path| !is_near(path));
-    let mut targets: BTreeSet<_> = paths.filter_map(|path| outermost(&path)).collect();
-    if is_hidden && !targets.iter().any(|target| directory.starts_with(target)) {
-        targets.insert(directory.into());
-    }
-    targets.into_iter().map(|path| HostPath::new(path.into_os_string().into_vec())).collect()
 }
 
 /// The program buffers for itself. A second buffer would hold back its prompts.

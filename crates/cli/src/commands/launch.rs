@@ -76,7 +76,7 @@ pub fn run(flags: Flags) -> Finished {
     arguments.extend(flags.more.into_iter().chain(["--".into(), flags.project]));
     // A pod that chose its own seed could not go on from the progress of the one that it replaces.
     if !require_valid(&arguments)?.contains_id("seed") {
-        arguments.insert(0, format!("--seed={}", explore::seed_from_clock()));
+        arguments.insert(0, format!("--seed={}", crate::searching::seed_from_clock()));
     }
     let (cores, memory_bytes) = (jobs.into(), memory);
     let job = Job {

@@ -9,6 +9,7 @@ mod doctor;
 mod exec;
 mod explain;
 mod explore;
+mod flaky;
 mod launch;
 mod plan;
 mod query;
@@ -41,6 +42,8 @@ pub enum Command {
     Run(run::Flags),
     /// Run many timelines of a project, and keep those that fail
     Explore(explore::Flags),
+    /// Run one command under many schedules, until its tests fail
+    Flaky(flaky::Flags),
     /// Write or create a Kubernetes Job that searches on many machines
     Launch(launch::Flags),
     /// Run a finding's timeline again, or test a fix against it
@@ -83,6 +86,7 @@ impl Command {
             Self::Exec(flags) => exec::run(flags, options),
             Self::Run(flags) => run::run(&flags, options),
             Self::Explore(flags) => explore::run(&flags, options),
+            Self::Flaky(flags) => flaky::run(&flags, options),
             Self::Replay(flags) => replay::run(&flags, options),
             Self::Explain(flags) => explain::run(&flags, options),
             Self::Query(flags) => query::run(&flags, options),

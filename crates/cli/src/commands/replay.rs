@@ -27,7 +27,7 @@ pub struct Flags {
     /// A file that `explore` wrote
     finding: PathBuf,
     /// Test a fix: search around the finding's faults, on this project and today's files
-    #[arg(long, value_name = "PROJECT")]
+    #[arg(long, value_name = "PROJECT", num_args = 0..=1, default_missing_value = ".")]
     against: Option<PathBuf>,
     /// Show every system call among the logs
     #[arg(long, conflicts_with = "against")]
@@ -39,6 +39,9 @@ pub struct Flags {
     budget: Budget,
     #[command(flatten)]
     choices: ProjectChoices,
+    /// With --against and a finding of `flaky`: the command to test [default: the finding's]
+    #[arg(last = true, requires = "against", value_name = "COMMAND")]
+    command: Vec<String>,
 }
 
 pub fn run(flags: &Flags, options: Options) -> Finished {
@@ -46,7 +49,7 @@ pub fn run(flags: &Flags, options: Options) -> Finished {
     match &flags.against {
         Some(project) => against::run(
             (&finding, &flags.finding),
-            project,
+            (project, &flags.command),
             &flags.choices,
             &flags.budget,
             options,

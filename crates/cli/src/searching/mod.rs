@@ -1,5 +1,6 @@
 //! What commands do around a search: its folder, Ctrl-C, progress, results.
 
+mod conduct;
 mod coverage;
 mod folder;
 mod progress;
@@ -14,6 +15,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::error::Error;
 use crate::terminal::warn;
+pub use conduct::{SearchFlags, Subject, seed_from_clock};
 pub use coverage::CoverageSummary;
 pub use folder::RunFolder;
 use progress::Progress;

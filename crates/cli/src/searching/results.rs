@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use elsewhen_search::{Ending, Failure, Judgement, Report, Scope, Status, judge};
+use elsewhen_search::{Ending, Failure, Finding, Judgement, Report, Scope, Status, judge};
 use elsewhen_world::Observation;
 
 use crate::error::{self, Error};
@@ -10,6 +10,8 @@ use crate::explanations::Stories;
 use crate::summary::Summary;
 use crate::terminal::{self, complain, count, say, warn};
 use crate::verdicts::{self, print_detail};
+
+const OUTPUT_LINES_SHOWN: usize = 60;
 
 /// Prints the results. An error that ended the search comes last, after what was found before it.
 pub fn conclude(report: &Report, scope: Scope) -> Result<(u8, Summary), Error> {
@@ -41,6 +43,21 @@ pub fn conclude_with(
         None => verdicts::print_doubts(&judgement, report.blocked.as_ref().map_or(&[], |it| &it.1)),
     };
     Ok((status, Summary::of_search(report, &judgement).with_stories(stories)))
+}
+
+/// Shows the output of a suite that has failed in each of so many runs with no fault.
+pub fn print_broken(report: &Report, runs: u64) -> Result<(), Error> {
+    let Some(failure) = report.failures.first() else { return Ok(()) };
+    let (log, node) = (Finding::read(&failure.finding)?.logs, &failure.sighting.node);
+    let lines = Vec::from_iter(log.lines.iter().filter(|line| line.node.as_ref() == Some(node)));
+    say(format_args!(
+        "With no fault, {node} failed in all {runs} runs, so nothing was searched. Its output ends:"
+    ));
+    lines[lines.len().saturating_sub(OUTPUT_LINES_SHOWN)..]
+        .iter()
+        .for_each(|it| say(format_args!("  | {}", it.text)));
+    say("");
+    Ok(())
 }
 
 /// The finding as a user would type it from here.
@@ -87,6 +104,12 @@ fn print_table(report: &Report, judgement: &Judgement, stories: &Stories) {
         "{failed} of {properties} failed, over {}.",
         count(report.timelines, "timeline")
     ));
+    if let Some(command) = report.command.as_ref().filter(|it| it.failed_runs.is_none()) {
+        say(format_args!(
+            "The command ran under {}.",
+            count(command.schedules, "distinct schedule")
+        ));
+    }
 }
 
 fn print_property(

@@ -18,7 +18,8 @@ pub(crate) mod layout {
     pub const FAST: Range<u32> = CONTROL + 2 * MEBIBYTE..CONTROL + 194 * MEBIBYTE;
     pub const CAREFUL: Range<u32> = FAST.end..FAST.end + 64 * MEBIBYTE;
     pub const STUBS: Range<u32> = CAREFUL.end..CAREFUL.end + 96 * MEBIBYTE;
-    /// Observed code appends an address and a number from `Tables::accesses` here.
+    /// Observed code appends an address here, and then two halves: a number from
+    /// `Tables::accesses`, and the counter.
     pub const LOG: Range<u32> = STUBS.end..STUBS.end + MEBIBYTE;
     pub const RECORD_BYTES: u32 = 16;
     /// A byte for each address of a bytecode, by its low bits, says that it has been fetched.

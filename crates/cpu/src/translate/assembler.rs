@@ -108,6 +108,10 @@ impl Assembler {
         self.with_memory(WIDE, 0x89, number(register), target, &[]);
     }
 
+    pub(super) fn store_lower_half(&mut self, target: MemoryOperand, register: Register) {
+        self.with_memory(WIDE & !8, 0x89, number(register), target, &[]);
+    }
+
     pub(super) fn store_constant(&mut self, target: MemoryOperand, value: i32) {
         self.with_memory(WIDE, 0xc7, 0, target, &value.to_le_bytes());
     }

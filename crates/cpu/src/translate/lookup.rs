@@ -10,6 +10,7 @@ use iced_x86::{
 
 use super::assembler::{sum, variable};
 use super::classify::{names, registers};
+use super::counting::COUNTER;
 use super::emitter::bit;
 use super::operands::set_base;
 use super::{Emitter, SiteKind};
@@ -270,7 +271,13 @@ impl Emitter<'_> {
         self.code.load(end, variable(slot!(log_end)));
         self.code.store(sum(end, 0), address);
         self.code.store_constant(sum(end, 8), self.tables.accesses.len() as i32);
-        self.tables.accesses.push(access);
+        if self.place.spilled & bit(COUNTER) == 0 {
+            self.code.load(address, variable(slot!(counter)));
+            self.code.store_lower_half(sum(end, 12), address);
+        } else {
+            self.code.store_lower_half(sum(end, 12), COUNTER);
+        }
+        self.tables.accesses.push((access, self.place.refund));
         self.restore(end);
         self.restore(address);
     }

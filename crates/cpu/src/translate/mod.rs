@@ -147,7 +147,7 @@ pub(crate) struct Tables {
     pub stubs: Vec<Stub>,
     pub emulated: Vec<Instruction>,
     /// What the log's records stand for.
-    pub accesses: Vec<MemoryAccess>,
+    pub accesses: Vec<(MemoryAccess, i8)>,
 }
 
 pub(crate) const STUB_BYTES: u32 = 16;

@@ -109,9 +109,11 @@ fn observed_code_notes_each_completed_access_once() {
         len: 4,
         writes: true,
         is_atomic: true,
+        offset: 0,
     };
-    assert!(increments.iter().all(|&access| access == increment));
-    let rest: Vec<_> =
-        rest.iter().map(|access| (access.address, access.len, access.writes)).collect();
-    assert_eq!(rest, [(0x60_0010, 1, false), (FAR_DATA.start, 10, true)]);
+    for (round, &access) in (0..).zip(increments) {
+        assert_eq!(access, MemoryAccess { offset: 1 + 4 * round, ..increment });
+    }
+    let rest: Vec<_> = rest.iter().map(|it| (it.address, it.len, it.writes, it.offset)).collect();
+    assert_eq!(rest, [(0x60_0010, 1, false, 400_001), (FAR_DATA.start, 10, true, 400_004)]);
 }

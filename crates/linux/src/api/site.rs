@@ -28,4 +28,17 @@ pub struct Occurrence {
     pub time_ns: u64,
     /// The node was sending to its peers clearly more than any other, as a leader does.
     pub is_hub: bool,
+    /// It rises from one test of a suite to the next, and is zero with no suite.
+    #[serde(default)]
+    pub test: u32,
+}
+
+/// An exact moment of one timeline at which a thread might be held.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct HoldPoint {
+    /// The step begins then, and runs `offset` instructions before the hold.
+    pub time_ns: u64,
+    pub offset: u64,
+    /// The more likely a hold is to change something, the higher this is.
+    pub promise: f64,
 }

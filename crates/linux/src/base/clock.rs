@@ -45,6 +45,8 @@ pub struct Clocks {
     /// The real clock's lead on the monotonic one, without `jump_ns`.
     lead_ns: i64,
     jump_ns: i64,
+    /// When they were stopped, if they stand still.
+    stopped_ns: Option<u64>,
 }
 
 #[cfg(test)]
@@ -58,7 +60,15 @@ impl Clocks {
     pub fn new(date_ns: u64) -> Self {
         let (monotonic_ns, lead_ns) =
             (UPTIME_AT_START_NS, date_ns as i64 - UPTIME_AT_START_NS as i64);
-        Self { date_ns, since_ns: 0, monotonic_ns, drift_ppm: 0, lead_ns, jump_ns: 0 }
+        Self {
+            date_ns,
+            since_ns: 0,
+            monotonic_ns,
+            drift_ppm: 0,
+            lead_ns,
+            jump_ns: 0,
+            stopped_ns: None,
+        }
     }
 
     fn rate_ppm(&self) -> u128 {
@@ -70,6 +80,7 @@ impl Clocks {
         let passed_ns = time_ns - self.since_ns;
         self.monotonic_ns
             + match self.drift_ppm {
+                _ if self.stopped_ns.is_some() => 0,
                 0 => passed_ns,
                 _ => (u128::from(passed_ns) * self.rate_ppm() / MILLION as u128) as u64,
             }
@@ -78,7 +89,10 @@ impl Clocks {
     /// The simulated time at which the monotonic clock will show `reading_ns`.
     pub fn time_of(&self, reading_ns: u64) -> u64 {
         let to_pass_ns = u128::from(reading_ns.saturating_sub(self.monotonic_ns));
-        let to_pass_ns = (to_pass_ns * MILLION as u128).div_ceil(self.rate_ppm());
+        let to_pass_ns = match self.stopped_ns {
+            Some(_) if to_pass_ns > 0 => u128::MAX,
+            _ => (to_pass_ns * MILLION as u128).div_ceil(self.rate_ppm()),
+        };
         self.since_ns + to_pass_ns.min(NEVER_NS.into()) as u64
     }
 
@@ -119,9 +133,21 @@ impl Clocks {
     /// Once nothing drifts, the real clock is set right, as a time server would have it.
     pub fn adjusted(&self, now_ns: u64, drift_ppm: i64, jump_ns: i64) -> Self {
         let monotonic_ns = self.monotonic_at(now_ns);
-        let right_ns = (self.date_ns + now_ns) as i64 - monotonic_ns as i64;
+        let right_ns =
+            (self.date_ns + self.stopped_ns.unwrap_or(now_ns)) as i64 - monotonic_ns as i64;
         let lead_ns = if drift_ppm == 0 { right_ns } else { self.lead_ns };
         Self { since_ns: now_ns, monotonic_ns, drift_ppm, lead_ns, jump_ns, ..*self }
+    }
+
+    /// Clocks that go again never make up for the time that they stood still.
+    pub fn with_stop(&self, now_ns: u64, is_stopped: bool) -> Self {
+        Self {
+            date_ns: self.date_ns - self.stopped_ns.map_or(0, |ns| now_ns - ns),
+            since_ns: now_ns,
+            monotonic_ns: self.monotonic_at(now_ns),
+            stopped_ns: is_stopped.then_some(now_ns),
+            ..*self
+        }
     }
 }
 
@@ -157,6 +183,19 @@ mod tests {
             let time_ns = clocks.time_of(reading_ns);
             assert!(clocks.monotonic_at(time_ns) >= reading_ns, "{drift_ppm}");
             assert!(clocks.monotonic_at(time_ns - 1) < reading_ns, "{drift_ppm}");
+        }
+    }
+
+    #[test]
+    fn no_time_passes_on_clocks_that_are_stopped() {
+        let running = Now { time_ns: SECOND_NS, ..Now::default() };
+        let stopped = running.clocks.with_stop(SECOND_NS, true);
+        assert!(stopped.time_of(running.read(Clock::Monotonic) + 1) >= NEVER_NS);
+        let time_ns = 9 * SECOND_NS;
+        let later =
+            Now { clocks: stopped.with_stop(time_ns, false).adjusted(time_ns, 0, 0), time_ns };
+        for clock in [Clock::Real, Clock::Monotonic] {
+            assert_eq!(later.read(clock), running.read(clock));
         }
     }
 

@@ -1,11 +1,14 @@
 //! All that is kept only for someone who looks into a timeline. The kernel's state holds none of it.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use super::notes::Notes;
 use super::probe::Probe;
 use super::trace;
 use super::trace::Tracer;
 use crate::base::clock::SECOND_NS;
+use crate::base::id::NodeId;
 use crate::base::stop::*;
 use crate::file::terminal::Terminal;
 use crate::process::call::name_of;
@@ -18,6 +21,8 @@ pub struct Debugger {
     /// A crash comes with its stack.
     pub keeps_stacks: bool,
     pub sites: Sites,
+    /// Only the nodes that may run tests have these.
+    pub notes: BTreeMap<NodeId, Notes>,
     pub recorder: Option<Box<Recorder>>,
     pub probe: Option<Box<Probe>>,
     pub tracer: Option<Tracer>,

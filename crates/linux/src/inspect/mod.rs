@@ -3,6 +3,7 @@
 pub mod blocked;
 pub mod debugger;
 pub mod files;
+pub mod notes;
 pub mod probe;
 pub mod processes;
 pub mod scan;

@@ -9,9 +9,9 @@ use super::Kernel;
 use crate::api::error::KernelError;
 use crate::api::event::NewCode;
 use crate::api::point::Point;
-use crate::api::site::Occurrence;
+use crate::api::site::{HoldPoint, Occurrence};
 use crate::base::id::NodeId;
-use crate::sites::SiteLog;
+use crate::sites::{HoldPoints, SiteLog};
 
 const EFFORT_PER_STEP: u64 = 500;
 const EFFORT_PER_ADDRESS_SPACE: u64 = 300_000;
@@ -71,6 +71,27 @@ impl Kernel<'_> {
     pub fn observe_accesses(&mut self) {
         self.cpu.set_addressing(Addressing::Observed);
         self.debugger.sites.conflicts.get_or_insert_default();
+    }
+
+    /// From here on, looks for points at which to hold a thread. That too makes it slow for good.
+    pub fn seek_hold_points(&mut self) {
+        self.cpu.set_addressing(Addressing::Observed);
+        self.debugger.sites.hold_points.get_or_insert_default();
+    }
+
+    /// The best come first.
+    pub fn take_hold_points(&mut self) -> Vec<HoldPoint> {
+        self.debugger.sites.hold_points.take().map(HoldPoints::rank).unwrap_or_default()
+    }
+
+    /// See [`Occurrence::test`].
+    pub fn number_test(&mut self, test: u32) {
+        self.debugger.sites.log.iter_mut().for_each(|log| log.test = test);
+    }
+
+    /// Two timelines have the same if their threads took turns in one order, at the same places.
+    pub fn schedule(&self) -> u64 {
+        self.nodes.iter().fold(0, |hash: u64, node| hash.rotate_left(1) ^ node.queue.order)
     }
 
     pub fn take_occurrences(&mut self) -> Vec<Occurrence> {

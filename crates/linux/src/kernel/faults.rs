@@ -49,6 +49,13 @@ impl Kernel<'_> {
         self.settle(now_ns);
     }
 
+    /// Stops a node and its clocks, or lets them go on. Its network stack keeps answering.
+    pub fn freeze(&mut self, node: NodeId, is_frozen: bool) {
+        let now_ns = self.present_of(node);
+        self.nodes[node].freeze(&mut self.cluster.waits, is_frozen);
+        self.settle(now_ns);
+    }
+
     /// From this time on, guests that ask are told that faults are over.
     pub fn announce_quiet(&mut self, from_ns: u64) {
         self.nodes.iter_mut().for_each(|node| node.faults_over_ns = from_ns);

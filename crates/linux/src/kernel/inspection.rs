@@ -7,6 +7,7 @@ use super::Kernel;
 use crate::base::id::{NodeId, Pid};
 use crate::file::terminal::console::Screen;
 use crate::inspect::files::Browser;
+use crate::inspect::notes::Notes;
 use crate::inspect::probe::Probe;
 use crate::inspect::processes::{ProcessEntry, ProcessState};
 use crate::inspect::scan::{Hit, Scan};
@@ -16,6 +17,11 @@ impl<'host> Kernel<'host> {
     /// From here on, a crash comes with its stack.
     pub fn keep_stacks(&mut self) {
         self.debugger.keeps_stacks = true;
+    }
+
+    /// The first call for a node starts its notes.
+    pub fn notes(&mut self, node: NodeId) -> &mut Notes {
+        self.debugger.notes.entry(node).or_default()
     }
 
     pub fn set_tracer(&mut self, tracer: Tracer) {

@@ -1,7 +1,7 @@
 //! Reading a node's clocks, and what moves with them when a fault adjusts them.
 
 use super::Node;
-use crate::base::clock::{Clock, Now};
+use crate::base::clock::{Clock, Clocks, Now};
 use crate::base::wait::Waits;
 use crate::fs::inode::Kind;
 
@@ -31,11 +31,15 @@ impl Node {
 
     /// Sets the clocks' rate and the real clock's error, and moves every alarm to match.
     pub fn adjust_clocks(&mut self, waits: &mut Waits, drift_ppm: i64, jump_ns: i64) {
-        if self.clocks.errors() == (drift_ppm, jump_ns) {
-            return;
+        if self.clocks.errors() != (drift_ppm, jump_ns) {
+            self.set_clocks(waits, self.clocks.adjusted(self.time_ns, drift_ppm, jump_ns));
         }
-        let (timers, has_jumped) = (self.disarm_timers(waits), self.clocks.errors().1 != jump_ns);
-        self.clocks = self.clocks.adjusted(self.time_ns, drift_ppm, jump_ns);
+    }
+
+    pub(super) fn set_clocks(&mut self, waits: &mut Waits, clocks: Clocks) {
+        let has_jumped = self.clocks.errors().1 != clocks.errors().1;
+        let timers = self.disarm_timers(waits);
+        self.clocks = clocks;
         for (pid, id, due) in timers {
             self.arm_timer(waits, pid, id, Some(due));
         }

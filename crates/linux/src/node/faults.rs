@@ -52,12 +52,19 @@ impl Node {
         self.follow_faults(&mut cluster.waits);
     }
 
+    /// A frozen node is paused, and its clocks stand still too.
+    pub fn freeze(&mut self, waits: &mut Waits, is_frozen: bool) {
+        self.is_frozen = is_frozen;
+        self.follow_faults(waits);
+        self.set_clocks(waits, self.clocks.with_stop(self.time_ns, is_frozen));
+    }
+
     fn follow_faults(&mut self, waits: &mut Waits) {
         let (mut drift_ppm, mut jump_ns) = (0, 0_i64);
         if self.paused {
             self.queue.wake_in_any_order();
         }
-        (self.paused, self.speed_percent) = (false, self.spec.limits.speed_percent());
+        (self.paused, self.speed_percent) = (self.is_frozen, self.spec.limits.speed_percent());
         for (_, effect) in &self.faults {
             match *effect {
                 Effect::Pause { .. } => self.paused = true,

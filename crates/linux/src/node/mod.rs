@@ -74,6 +74,7 @@ pub struct Node {
     pub faults_over_ns: u64,
     /// A paused node runs no thread, while its clocks and its network stack go on.
     paused: bool,
+    is_frozen: bool,
     speed_percent: u64,
     pub watched: BTreeSet<(TriggerEvent, Place)>,
     pub queue: RunQueue,
@@ -110,6 +111,7 @@ impl Node {
             faults: Vec::new(),
             faults_over_ns: u64::MAX,
             paused: false,
+            is_frozen: false,
             watched: BTreeSet::new(),
             queue: RunQueue::default(),
             schedule: seed.stream(Purpose::Schedule { node }),

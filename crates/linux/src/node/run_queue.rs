@@ -18,6 +18,8 @@ pub struct RunQueue {
     /// The running thread has asked for another to go first.
     pub(super) has_yielded: bool,
     pub(super) last_ran: Pid,
+    /// A hash of each switch so far: the thread that got the processor, and where it stood.
+    pub order: u64,
     /// The thread that has met a trigger in the last step.
     pub triggered: Option<Pid>,
 }

@@ -10,6 +10,8 @@ use crate::cluster::Cluster;
 
 /// Of processor time.
 const WEIGHING_PERIOD_NS: u64 = 1 << 28;
+/// Any large odd number mixes well enough.
+const ORDER_FACTOR: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// One thread's turn, until its next system call or the end of its budget.
 pub struct Step {
@@ -109,7 +111,13 @@ impl Node {
         let affordable_ns = ((end_ns - start_ns) * self.speed_percent).div_ceil(100);
         let cycles = self.spec.limits.cycles_in(affordable_ns.min(slice_ns));
         let budget = cycles.min(allowance);
-        let (pid, instructions_before) = (self.threads[&tid].pid, cluster.instructions);
+        let thread = &self.threads[&tid];
+        if switched {
+            let switch = thread.context.rip ^ (tid as u64) << 48;
+            self.queue.order =
+                (self.queue.order.rotate_left(5) ^ switch).wrapping_mul(ORDER_FACTOR);
+        }
+        let (pid, instructions_before) = (thread.pid, cluster.instructions);
         Some(Step { tid, budget, switched, pid, start_ns, contended, instructions_before })
     }
 

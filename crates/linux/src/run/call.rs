@@ -42,7 +42,12 @@ fn attempt(task: &mut Task, debugger: &mut Debugger) -> Outcome<()> {
         return Ok(());
     }
     charge(task);
+    let (mut notes, step_ns) = (debugger.notes.get_mut(&task.node.id), debugger.sites.step_ns);
+    notes.iter_mut().for_each(|notes| notes.before_call(task, step_ns));
     let outcome = table::run(task);
+    if let Some((notes, site)) = notes.zip(site.as_ref()) {
+        notes.after_call(site, &outcome, step_ns);
+    }
     if let Some(recorder) =
         debugger.recorder.as_mut().filter(|_| task.node.threads.get(&task.tid).is_some())
     {

@@ -13,8 +13,8 @@ use crate::task::Task;
 pub(super) fn site_call(task: &Task, debugger: &mut Debugger) -> Option<SiteCall> {
     let is_logged = debugger.sites.log.as_ref().is_some_and(|log| log.watches(task.node.id));
     let is_awaited = !task.node.watched.is_empty() || task.node.has_jitter_at_calls();
-    let call =
-        (is_logged || is_awaited || debugger.recorder.is_some()).then(|| SiteCall::of(task))??;
+    let is_noted = debugger.recorder.is_some() || debugger.notes.contains_key(&task.node.id);
+    let call = (is_logged || is_awaited || is_noted).then(|| SiteCall::of(task))??;
     if is_logged && call.is_beginning && !task.call.has_triggered {
         debugger.sites.record(task, &call);
     }

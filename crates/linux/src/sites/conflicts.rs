@@ -53,6 +53,7 @@ impl Conflicts {
                 node,
                 time_ns,
                 is_hub,
+                test: 0,
             });
         };
         if self.uses.len() > WORDS_MAX {

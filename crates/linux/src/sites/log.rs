@@ -25,13 +25,15 @@ pub struct SiteLog {
     sends: Vec<(u64, [u32; 2])>,
     /// For each node, a bit for each object that it has changed since its last sync.
     unsynced: Vec<u64>,
+    /// See [`Occurrence::test`].
+    pub test: u32,
 }
 
 impl SiteLog {
     pub fn new(hosts: Vec<Option<HostId>>) -> Self {
         let (entries, objects) = Default::default();
         let (sends, unsynced) = (vec![(0, [0; 2]); hosts.len()], vec![0; hosts.len()]);
-        Self { hosts, entries, objects, sends, unsynced }
+        Self { hosts, entries, objects, sends, unsynced, test: 0 }
     }
 
     pub fn watches(&self, node: NodeId) -> bool {
@@ -82,12 +84,13 @@ impl SiteLog {
             node,
             time_ns,
             is_hub: self.is_hub(node, time_ns),
+            test: self.test,
         });
     }
 
     pub(super) fn add(&mut self, new: Occurrence) {
         let has_room = self.entries.len() < ENTRIES_MAX;
-        let key = (new.node, new.site, new.variant);
+        let key = (new.node, new.site, new.variant ^ u64::from(new.test) << 32);
         match self.entries.get_mut(&key) {
             Some((count, [_, sample])) => {
                 *count += 1;

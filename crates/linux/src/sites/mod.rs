@@ -2,6 +2,7 @@
 
 mod calls;
 mod conflicts;
+mod hold_points;
 mod log;
 mod stops;
 mod words;
@@ -11,6 +12,7 @@ pub use conflicts::Conflicts;
 use elsewhen_cpu::Cpu;
 use elsewhen_faults::Place;
 use elsewhen_postmortem::Unwinder;
+pub use hold_points::HoldPoints;
 pub use log::SiteLog;
 pub use stops::Stops;
 pub use words::{Word, Words};
@@ -22,7 +24,7 @@ use crate::task::Task;
 const NAME_SHIFT: u32 = 16;
 const FUNCTIONS_DESCRIBED: usize = 8;
 /// The functions that languages put between every program and the kernel or its locks.
-const PLUMBING: [&str; 16] = [
+const PLUMBING: [&str; 24] = [
     "_",
     "pthread_",
     "sync.",
@@ -34,6 +36,14 @@ const PLUMBING: [&str; 16] = [
     "io.",
     "net.",
     "bufio.",
+    "context.",
+    "fmt.",
+    "time.",
+    "testing.",
+    "test::",
+    "<test::",
+    "alloc::",
+    "<alloc::",
     "std::",
     "<std::",
     "core::",
@@ -44,7 +54,8 @@ const PLUMBING: [&str; 16] = [
 #[derive(Default)]
 pub struct Sites {
     unwinder: Unwinder,
-    /// Only a search keeps these two.
+    /// Only a search keeps these three.
+    pub hold_points: Option<HoldPoints>,
     pub log: Option<SiteLog>,
     pub conflicts: Option<Conflicts>,
     /// When the step in hand began.
@@ -68,6 +79,9 @@ impl Sites {
             && log.watches(task.node.id)
         {
             conflicts.add(task, cpu.accesses(), *step_ns, (log, unwinder));
+        }
+        if let Self { hold_points: Some(points), step_ns, unwinder, .. } = self {
+            points.add(task, cpu.accesses(), *step_ns, unwinder);
         }
     }
 

@@ -3,7 +3,9 @@
 use elsewhen_faults::{Durability, Mix};
 
 use super::{Context, checks, faults, resources};
-use crate::{KnownFailure, Project, Ready, Role, Service, error::Result, keys, syntax::node::Node};
+use crate::{
+    KnownFailure, Outages, Project, Ready, Role, Service, error::Result, keys, syntax::node::Node,
+};
 
 const READINESS: [(&str, Ready); 2] = [("healthy", Ready::Healthy), ("message", Ready::Message)];
 
@@ -67,6 +69,11 @@ pub fn read_service(node: &Node, service: &mut Service, context: &mut Context) -
     service.faults = fields.boolean("faults", true)?;
     service.wants_faults = fields.boolean("faults", false)?;
     service.declared_role = fields.get("role").map(|it| it.choice(&Role::ALL)).transpose()?;
+    service.declared_outages =
+        fields.get("outages").map(|it| it.choice(&Outages::ALL)).transpose()?;
+    if service.declared_outages.is_some() {
+        service.declared_role.get_or_insert(Role::Test);
+    }
     service.processor_megahertz =
         fields.filled("cpu_speed").map(resources::megahertz).transpose()?;
     service.zone = fields.string("zone")?;

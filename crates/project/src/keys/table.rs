@@ -556,5 +556,5 @@ pub const PROJECT_EXTENSION: Section = Section {
 
 pub const SERVICE_EXTENSION: Section = Section {
     path: "services.*.x-elsewhen",
-    rows: &[("cpu_speed faults rack role zone", Implemented, "")],
+    rows: &[("cpu_speed faults outages rack role zone", Implemented, "")],
 };

@@ -26,6 +26,7 @@ const TICK: Duration = Duration::from_millis(5);
 const SAVE_PERIOD: Duration = Duration::from_secs(30);
 /// Other shards learn only from what is saved.
 const SHARD_SAVE_PERIOD: Duration = Duration::from_secs(5);
+const BOOT_TIME_MAX: Duration = Duration::from_secs(1_800);
 /// `timeout` and some CI runners send one request to stop as two signals.
 const INTERRUPT_ECHO: Duration = Duration::from_millis(500);
 
@@ -118,7 +119,8 @@ impl Search {
                 let unexplained =
                     if self.leaves_time_to_explain { findings - old_findings } else { 0 };
                 if self.time_max.is_some_and(|limit| {
-                    start.elapsed() + explaining_time(limit, unexplained) >= limit
+                    start.elapsed() + explaining_time(limit, unexplained)
+                        >= limit + self.boot_time(&shared)
                 }) {
                     shared.stop.store(true, Relaxed);
                 }
@@ -155,6 +157,15 @@ impl Search {
         let mut saved = Saved::default();
         saved.report.failures = failures;
         self.run(Some(saved), interrupt, progress)
+    }
+
+    /// The build and the boot of one command do not count toward the search's time.
+    fn boot_time(&self, shared: &Shared) -> Duration {
+        let state = shared.lock();
+        match &state.report.command {
+            _ if state.is_booting => BOOT_TIME_MAX,
+            command => command.as_ref().map_or(Duration::ZERO, |it| it.boot_time),
+        }
     }
 
     fn origin(&self, timeline: &Timeline) -> Origin {

@@ -1,18 +1,18 @@
 //! What the jobs of a search have in common.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant, SystemTime};
 
-use elsewhen_faults::Coverage;
+use elsewhen_faults::{Coverage, FaultKind};
 use elsewhen_inputs::{HostPath, InputError};
 use elsewhen_world::{Outcome, Timeline};
 
 use super::opened::Opened;
 use super::saved::own_program_hash;
 use super::{Saved, Search};
-use crate::guide::{Guide, Record};
+use crate::guide::{Guide, Record, Schedules};
 use crate::steering::Steering;
 use crate::unreached::Program;
 use crate::{Ending, Report, SearchError, Tactic, lock};
@@ -23,6 +23,8 @@ const AUDIT_PERCENT: u64 = 3;
 /// search is short of time, and else about a minute.
 const AUDIT_ADVANCE_IN_HASTE: u64 = 1_000_000_000;
 const AUDIT_ADVANCE: u64 = 30_000_000_000;
+/// A command that has had one schedule in so many runs has no other.
+const UNIFORM_RUNS: u64 = 100;
 
 pub struct Shared {
     state: Mutex<State>,
@@ -48,6 +50,12 @@ pub struct State {
     pub opened: Opened,
     /// `None` until a timeline has been ready, or if the search keeps no report.
     pub programs: Option<Vec<Program>>,
+    /// The search of one command has these once it has run that, which one job [does](Self::is_booting).
+    pub schedules: Option<Schedules>,
+    pub is_booting: bool,
+    /// How often a test has failed with this signature, after faults of these kinds on these nodes.
+    pub suspicions: BTreeMap<(Option<String>, Vec<(FaultKind, String)>), u32>,
+    schedules_seen: BTreeSet<u64>,
     next_index: u64,
     running: BTreeSet<u64>,
     /// For timelines that ran from scratch, and for branches.
@@ -92,6 +100,10 @@ impl Shared {
             first: search.first.clone().filter(|_| report.timelines == 0),
             opened,
             programs: None,
+            schedules: None,
+            is_booting: false,
+            schedules_seen: BTreeSet::new(),
+            suspicions: BTreeMap::new(),
             next_index: report.timelines,
             running: BTreeSet::new(),
             audits: Default::default(),
@@ -183,6 +195,16 @@ pub fn changed(path: &HostPath) -> SearchError {
 }
 
 impl State {
+    /// Counts a run of one command, and says whether more of them could differ from it.
+    pub fn count_schedule(&mut self, outcome: &Outcome) -> bool {
+        // A program with one thread still takes other paths, if it draws random numbers.
+        let schedule = outcome.schedule ^ if outcome.is_over { outcome.instructions } else { 0 };
+        let command = self.report.command.get_or_insert_default();
+        command.schedules += u64::from(self.schedules_seen.insert(schedule));
+        command.has_tests |= outcome.suite.has_tests;
+        command.schedules > 1 || self.report.timelines < UNIFORM_RUNS
+    }
+
     pub fn count_archive(&mut self) {
         let archive = &self.guide.archive;
         (self.report.edges, self.report.states) =

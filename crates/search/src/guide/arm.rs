@@ -106,6 +106,21 @@ fn priors(action: Action, servers: usize) -> Vec<(SiteClass, f64)> {
     }
 }
 
+/// A suite is frozen while a fault holds, so only the request that is under way meets the fault.
+fn suite_priors(action: Action) -> Vec<(SiteClass, f64)> {
+    use FaultKind::{DiskError, DiskFull, Kill, Partition, Pause, Power, Reset, Stop};
+    use SiteClass::{Disk, Network};
+    match action {
+        Action::Single(Kill) => vec![(Network, 10.0), (Disk, 3.0)],
+        Action::Single(Power) => vec![(Network, 3.0), (Disk, 3.0)],
+        Action::Single(Reset) => vec![(Network, 6.0)],
+        Action::Single(Pause | Partition) => vec![(Network, 3.0)],
+        Action::Single(Stop) => vec![(Network, 1.5)],
+        Action::Single(DiskError | DiskFull) => vec![(Disk, 3.0)],
+        _ => Vec::new(),
+    }
+}
+
 /// Whether the action here would leave just what it leaves at a neighbouring site.
 pub fn is_redundant(action: Action, kind: SiteKind) -> bool {
     use CallKind::{Accept, Connect, Fsync, Lock, Receive, Write};
@@ -146,6 +161,13 @@ impl Arm {
             });
             let Some(product) = weights.product::<Option<f64>>() else { continue };
             let weight = product.powf(1.0 / action.kinds().len() as f64);
+            if project.hides_outages() {
+                let aim = |(class, prior)| {
+                    (Self::Site(Aim { action, class, is_nested: false }), weight * prior)
+                };
+                aims.extend(suite_priors(action).into_iter().map(aim));
+                continue;
+            }
             for (class, prior) in priors(action, servers) {
                 let weight = weight * prior;
                 let aim = Aim { action, class, is_nested: false };
@@ -154,6 +176,12 @@ impl Arm {
                 aims.push((Self::Site(aim), weight));
                 aims.push((Self::Site(Aim { is_nested: true, ..aim }), weight * nested_share));
             }
+        }
+        if project.hides_outages() {
+            return [(Self::Calm, 2.0), (Self::Survey, 1.0), (Self::Sequence, 2.0)]
+                .into_iter()
+                .chain(aims)
+                .collect();
         }
         let mut arms = vec![
             (Self::Whole, if has_focus { 36.0 } else { 2.0 }),

@@ -6,6 +6,7 @@ mod archive;
 mod arm;
 mod bandit;
 pub mod episode;
+mod schedules;
 mod sites;
 mod state;
 
@@ -29,6 +30,7 @@ use arm::{Aim, SiteClass};
 use bandit::{Bandit, Offer};
 pub use bandit::{Grant, Record};
 use episode::Visit;
+pub use schedules::{Base, Candidate, CommandWork, STRETCH_NS, Schedules};
 pub use sites::{Group, HUB_FACTOR, Name, Site, Way};
 use state::{Family, Scale};
 pub use state::{Key, State};
@@ -142,7 +144,9 @@ impl Guide {
             _ => duration_ns,
         };
         let arms = match strategy {
-            Strategy::Guided(seeds) => Arm::all(project, !seeds.focus.is_empty()),
+            Strategy::Guided(seeds) if !project.is_one_command() => {
+                Arm::all(project, !seeds.focus.is_empty())
+            }
             _ => Vec::new(),
         };
         let boots_wanted = project.vary.iter().map(|it| it.values.len() as u64 - 1).sum();

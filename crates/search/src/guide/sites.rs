@@ -22,6 +22,8 @@ const DEPTH_MAX: u32 = 3;
 pub const HUB_FACTOR: f64 = 3.0;
 const REDUNDANCY_FACTOR: f64 = 4.0;
 const ADDRESSES_MAX: usize = 64;
+/// It spreads the number of a test over the bits of a name.
+const TEST_FACTOR: u64 = 0x9e37_79b9_7f4a_7c15;
 const SYNC: SiteKind = SiteKind::Call(CallKind::Fsync);
 
 /// The sites of one class, in steady running or after faults.
@@ -104,12 +106,17 @@ impl Sites {
         if is_nested && way.depth >= DEPTH_MAX {
             return false;
         }
-        let Occurrence { site, kind, variant, is_hub, .. } = way.occurrence;
+        let Occurrence { site, kind, variant, is_hub, test, .. } = way.occurrence;
         // What a power cut can do at a sync depends on the changes before it.
         let code = if kind == SYNC { site ^ variant } else { site };
+        let code = code ^ u64::from(test).wrapping_mul(TEST_FACTOR);
         let name = (code, situation, is_hub && class == SiteClass::Network);
         let way = Way { depth: if is_nested { way.depth.max(1) } else { 0 }, ..way };
         let sites = self.0.entry((class, is_nested)).or_default();
+        // Names are hashes, so the least of them are a fair sample of a long suite's sites.
+        if test > 0 && sites.len() >= SITES_MAX && !sites.contains_key(&name) {
+            sites.last_entry().filter(|last| *last.key() > name).map(|last| last.remove());
+        }
         let has_room = sites.len() < SITES_MAX;
         match sites.get_mut(&name) {
             Some(site) => site.meet_again(way, random),
@@ -272,8 +279,16 @@ mod tests {
 
     fn way(site: u64, depth: u32) -> Way {
         let kind = SiteKind::Call(CallKind::Write);
-        let occurrence =
-            Occurrence { kind, site, object: 0, variant: 0, node: 0, time_ns: 0, is_hub: false };
+        let occurrence = Occurrence {
+            kind,
+            site,
+            object: 0,
+            variant: 0,
+            node: 0,
+            time_ns: 0,
+            is_hub: false,
+            test: 0,
+        };
         Way {
             timeline: Timeline::new(0, 1, Vec::new()).into(),
             ready_ns: SinceStart(0),

@@ -18,6 +18,8 @@ pub enum Look {
     StartRecording,
     RecordRaces,
     TakeRecord,
+    SeekHoldPoints,
+    TakeHoldPoints,
     SketchThreads(usize),
     NameStacks(Vec<StackId>),
     Signal(usize, Pid, u8),
@@ -53,6 +55,8 @@ pub fn answer(simulation: &mut Simulation, look: Look) -> Result<Value, WorldErr
         Look::StartRecording => json!(simulation.kernel().start_recording()),
         Look::RecordRaces => json!(simulation.kernel().record_races()),
         Look::TakeRecord => json!(simulation.kernel().take_record()),
+        Look::SeekHoldPoints => json!(simulation.kernel().seek_hold_points()),
+        Look::TakeHoldPoints => json!(simulation.kernel().take_hold_points()),
         Look::SketchThreads(node) => json!(simulation.kernel().sketch_threads(NodeId(node))),
         Look::NameStacks(ids) => json!(simulation.kernel().name_stacks(&ids)),
         Look::Signal(node, pid, signal) => {

@@ -21,7 +21,8 @@ use elsewhen_faults::SinceStart;
 use elsewhen_inputs::{Fingerprint, HostPath};
 use elsewhen_project::Project;
 use elsewhen_world::{
-    Baseline, BaselinePlan, FeatureHit, Occurrence, Options, Point, Situation, Timeline,
+    Baseline, BaselinePlan, FeatureHit, Occurrence, Options, Point, Situation, TestProgress,
+    Timeline,
 };
 use serde::{Deserialize, Serialize};
 
@@ -76,6 +77,10 @@ pub enum Goal {
     Effort(u64),
     /// Soon after this failure has shown, and at this time at the latest.
     Recurrence(Box<FailedProperty>, u64),
+    /// Once so many tests have passed since an outage, or else the suite has ended.
+    TestsAfterOutage(usize),
+    /// Once the tests with these hashes have passed, or else a test has failed.
+    Passes(Vec<u64>),
 }
 
 impl Goal {
@@ -97,6 +102,7 @@ pub struct Segment {
     pub checks: u64,
     pub has_own_failure: bool,
     pub has_tests_left: bool,
+    pub test_progress: TestProgress,
     pub hits: Vec<FeatureHit>,
     pub occurrences: Vec<(Occurrence, Situation)>,
     pub opened: Vec<(HostPath, Fingerprint)>,

@@ -174,6 +174,7 @@ fn run(simulation: &mut Simulation, goal: &Goal) -> Result<Segment, WorldError> 
     let mut slice_ns = SLICE_NS;
     while !simulation.is_over() {
         let (effort, now_ns) = (simulation.effort(), simulation.point().time_ns);
+        let tests = simulation.test_progress();
         let pause = match goal {
             Goal::Point(point) => *point,
             Goal::Time(end_ns, most) if now_ns >= *end_ns || effort >= *most => break,
@@ -185,6 +186,12 @@ fn run(simulation: &mut Simulation, goal: &Goal) -> Result<Segment, WorldError> 
             {
                 break;
             }
+            Goal::TestsAfterOutage(count)
+                if tests.is_first_run_over || tests.passes_since_outage >= *count =>
+            {
+                break;
+            }
+            Goal::Passes(names) if tests.has_failure || simulation.has_passed(names) => break,
             _ => Point::at(now_ns.saturating_add(slice_ns)),
         };
         simulation.run_to(pause)?;
@@ -205,6 +212,7 @@ fn run(simulation: &mut Simulation, goal: &Goal) -> Result<Segment, WorldError> 
         checks: simulation.checks(),
         has_own_failure: simulation.has_own_failure(),
         has_tests_left: simulation.has_tests_left(),
+        test_progress: simulation.test_progress(),
         occurrences: simulation.take_occurrences(),
         hits: simulation.take_hits(),
         opened: simulation.inputs().take_opened(),

@@ -56,7 +56,8 @@ impl HealthChecks {
     ) -> Reply {
         let check = nodes.service(node).healthcheck.as_ref();
         let check = check.expect("only a healthcheck schedules checks");
-        if status.is_paused(node) {
+        // Hours of healthchecks would cost far more than all else in a system that is idle.
+        if status.is_paused(node) || status.phases().is_settling() {
             self.schedule(node, status.container(node), nodes.now_ns());
             return Ok(None);
         }

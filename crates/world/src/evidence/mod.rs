@@ -180,7 +180,12 @@ impl<'a> Evidence<'a> {
         self.properties.record_true(name, || sighting(nodes, NodeId(0), Value::Null));
     }
 
-    /// Breaks a built-in property. Says whether the failure is new to this timeline.
+    pub fn hold_test(&mut self, nodes: &Nodes, name: &str) {
+        self.declare_built_in(name);
+        self.hold_built_in(nodes, name);
+    }
+
+    /// Breaks a built-in property, or that of a test. Says whether the failure is new to this timeline.
     pub fn fail(
         &mut self,
         nodes: &mut Nodes,

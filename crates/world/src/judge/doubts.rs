@@ -62,7 +62,7 @@ fn record_idleness(
     let wants_faults = project.has_faults() || activity.has_planned_faults;
     let services = || project.services.iter();
     let has_worked = status.containers().any(|(_, it)| it.has_reported())
-        || services().any(|it| it.declared_role == Some(Role::Test))
+        || services().any(|it| it.declared_role == Some(Role::Test) || it.suite.is_some())
         || activity.has_struck && activity.has_fixed_fault
         || !wants_faults && (activity.has_logged || activity.instructions > START_INSTRUCTIONS);
     if !has_worked && services().all(|it| matches!(it.lifetime(), Lifetime::Boot | Lifetime::Brief))

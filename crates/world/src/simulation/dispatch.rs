@@ -30,6 +30,7 @@ enum Part {
     Driver(DriverId),
     Recovery,
     Monitor,
+    Outage,
 }
 
 impl Simulation<'_> {
@@ -75,6 +76,7 @@ impl Simulation<'_> {
             self.drivers.next_due().map(|(ns, id)| (ns, Part::Driver(id))),
             self.recovery.next_due().map(|ns| (ns, Part::Recovery)),
             self.monitor.next_due().map(|ns| (ns, Part::Monitor)),
+            self.suites.hiding.next_due().map(|ns| (ns, Part::Outage)),
         ];
         due.into_iter().flatten().min()
     }
@@ -105,7 +107,12 @@ impl Simulation<'_> {
                 let request = driver.run_due(&mut self.nodes, status, &mut self.evidence)?;
                 self.serve(id, request)?;
             }
-            Part::Recovery => self.probe_servers()?,
+            Part::Recovery => {
+                let status = Status::new(&self.supervisor, &self.injector, &self.phases);
+                let servers = self.recovery.probe(status, self.nodes.now_ns());
+                self.check_health(servers)?
+            }
+            Part::Outage => self.check_outage()?,
             Part::Monitor => match self.monitor.take_due() {
                 monitor::Task::JudgePanics(node) => self.judge_panics(node),
                 monitor::Task::JudgeSelfLock(node, tid) => self.judge_deadlock(node, tid, true),
@@ -136,9 +143,8 @@ impl Simulation<'_> {
         Ok(())
     }
 
-    fn probe_servers(&mut self) -> Result<(), WorldError> {
-        let status = Status::new(&self.supervisor, &self.injector, &self.phases);
-        for node in self.recovery.probe(status, self.nodes.now_ns()) {
+    pub(super) fn check_health(&mut self, servers: Vec<NodeId>) -> Result<(), WorldError> {
+        for node in servers {
             let status = Status::new(&self.supervisor, &self.injector, &self.phases);
             let health = &mut self.drivers.health;
             let request = health.check_now(node, &mut self.nodes, status, &mut self.evidence)?;
@@ -148,6 +154,9 @@ impl Simulation<'_> {
     }
 
     fn handle(&mut self, event: Event) -> Result<(), WorldError> {
+        if self.logs_sites && self.nodes.project().hides_outages() {
+            self.number_test(&event);
+        }
         let (nodes, evidence) = (&mut self.nodes, &mut self.evidence);
         nodes.find_secrets();
         match event {
@@ -242,7 +251,7 @@ impl Simulation<'_> {
             self.flush_lines(node);
             let last_error = self.evidence.transcript(node).last_error();
             let end = self.supervisor.describe_end(node, ending, call_path, last_error)?;
-            self.service_ended(&end)
+            self.service_ended(end)
         }
     }
 
@@ -279,6 +288,9 @@ impl Simulation<'_> {
             self.drivers.script.read_line(self.nodes.name(node), &text);
         }
         self.nodes.secrets().mask(&mut text);
+        if let Some(run) = self.suites.run_mut(node) {
+            run.read(&text, self.nodes.now_ns());
+        }
         if self.logs_sites {
             let state =
                 (self.situation(node, self.nodes.now_ns()), self.nodes.kernel().is_hub(node));

@@ -200,7 +200,7 @@ impl Simulation<'_> {
 
     pub(super) fn start_service(&mut self, node: NodeId) -> Result<(), WorldError> {
         if let Some(end) = self.supervisor.start(node, &mut self.nodes)? {
-            return self.service_ended(&end);
+            return self.service_ended(end);
         }
         self.drivers.health.schedule(node, self.supervisor.container(node), self.nodes.now_ns());
         self.supervisor.start_hooks(node, &mut self.nodes)?;
@@ -225,7 +225,7 @@ impl Simulation<'_> {
         self.start_waiting_services()
     }
 
-    fn stop_service(&mut self, node: NodeId, state: State) -> Result<(), WorldError> {
+    pub(super) fn stop_service(&mut self, node: NodeId, state: State) -> Result<(), WorldError> {
         self.flush_output(node, matches!(state, State::Exited { .. }));
         self.supervisor.stop(node, state, &mut self.nodes)?;
         self.injector.node_stopped(node);
@@ -249,9 +249,13 @@ impl Simulation<'_> {
         Ok(())
     }
 
-    pub(super) fn service_ended(&mut self, end: &ServiceEnd) -> Result<(), WorldError> {
+    pub(super) fn service_ended(&mut self, mut end: ServiceEnd) -> Result<(), WorldError> {
+        let run = self.end_suite_run(&end);
+        if run.explains_exit {
+            end.ending = Ending::Exited(0);
+        }
         let (node, exposure) = (end.node, self.injector.exposure(end.node, self.nodes.now_ns()));
-        let next = self.supervisor.judge_exit(end, exposure, &mut self.nodes, &mut self.evidence);
+        let next = self.supervisor.judge_exit(&end, exposure, &mut self.nodes, &mut self.evidence);
         if next == AfterExit::AwaitFaultEnd {
             return self.restart_after_fault(node);
         }
@@ -259,6 +263,9 @@ impl Simulation<'_> {
         match next {
             AfterExit::Restart => self.supervisor.restart_by_policy(node, self.nodes.now_ns()),
             AfterExit::Lost => self.recovery.waive(),
+            AfterExit::StayDown if run.repeats && !self.evidence.has_own_failure() => {
+                self.repeat_suite(node)?
+            }
             AfterExit::StayDown | AfterExit::AwaitFaultEnd => {}
         }
         self.start_waiting_services()
@@ -308,7 +315,12 @@ impl Simulation<'_> {
             return Ok(());
         }
         let quiet_from_ns = self.phases.quiet_from_ns();
+        let (count, is_fixed) = (self.injector.applied().len(), fault.fixed);
         let started = self.injector.start(fault, quiet_from_ns, &self.supervisor, &mut self.nodes);
+        // A schedule is the project's own wish, so its faults show.
+        if self.injector.applied().len() > count && !is_fixed {
+            self.hide_outage();
+        }
         self.announce_quiet();
         let Some((number, victims)) = started else { return Ok(()) };
         for node in victims {

@@ -7,6 +7,7 @@
 mod cursor;
 mod dispatch;
 mod lifecycle;
+mod suites;
 
 use cursor::Cursor;
 use elsewhen_faults::{Fault, SinceStart};
@@ -23,6 +24,7 @@ use crate::monitor::Monitor;
 use crate::nodes::Nodes;
 use crate::phases::Phases;
 use crate::status::Status;
+use crate::suite::Suites;
 use crate::supervisor::{Behaviour, Supervisor};
 use crate::{
     Details, FeatureHit, Inherited, LogLine, Outcome, Sighting, Timeline, Turn, WorldError,
@@ -41,6 +43,9 @@ pub struct Simulation<'a> {
     drivers: Drivers<'a>,
     monitor: Monitor,
     recovery: Recovery,
+    suites: Suites,
+    /// The number that sites get for the present test, and when it began.
+    test: (u32, u64),
     evidence: Evidence<'a>,
     keeps_details: bool,
     logs_sites: bool,
@@ -70,6 +75,8 @@ impl<'a> Simulation<'a> {
             nodes.kernel_mut().keep_marks();
         }
         let mut simulation = Self {
+            suites: Suites::new(&mut nodes),
+            test: (0, 0),
             nodes,
             phases: Phases::new(project, timeline.duration_ns),
             supervisor: Supervisor::new(project),
@@ -111,6 +118,7 @@ impl<'a> Simulation<'a> {
             return Ok(());
         }
         self.flush_evidence();
+        self.suites.cut_off(&mut self.nodes, &mut self.evidence);
         self.evidence.close_histories(&mut self.nodes, false)
     }
 
@@ -149,6 +157,7 @@ impl<'a> Simulation<'a> {
             ready_ns: self.phases.ready_ns(),
             boot_effort: self.phases.boot_effort(),
             is_over: self.is_over(),
+            suite: self.suites.outcome(),
             inherited: self.cursor.inherited().clone(),
             details: if self.keeps_details { self.details() } else { Details::default() },
             ..Outcome::of(self.nodes.kernel())
@@ -173,7 +182,10 @@ impl<'a> Simulation<'a> {
     }
 
     pub(crate) fn behaviour_of(&self, node: NodeId) -> Behaviour {
-        self.supervisor.container(node).behaviour()
+        Behaviour {
+            suite: self.suites.learned(node),
+            ..self.supervisor.container(node).behaviour()
+        }
     }
 }
 
@@ -255,6 +267,9 @@ impl Simulation<'_> {
     pub fn take_occurrences(&mut self) -> Vec<(Occurrence, Situation)> {
         let mut all = self.nodes.kernel_mut().take_occurrences();
         all.retain(|it| it.time_ns < self.phases.quiet_from_ns());
+        if self.nodes.project().hides_outages() {
+            all.retain(|it| self.is_in_first_tests(it.time_ns));
+        }
         all.into_iter().map(|it| (it, self.situation(NodeId(it.node), it.time_ns))).collect()
     }
 

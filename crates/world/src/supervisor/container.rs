@@ -2,7 +2,7 @@
 
 use elsewhen_faults::SinceStart;
 use elsewhen_linux::Pid;
-use elsewhen_project::{Condition, Restart, Service};
+use elsewhen_project::{Condition, Restart, Service, Suite};
 
 use super::health::Health;
 use super::hooks::RunningHook;
@@ -77,6 +77,7 @@ pub struct Behaviour {
     pub is_healthy: bool,
     pub has_reported: bool,
     pub has_daemonized: bool,
+    pub suite: Option<Suite>,
 }
 
 impl<'a> Container<'a> {
@@ -187,6 +188,7 @@ impl<'a> Container<'a> {
             is_healthy: !self.is_over() && self.health.passed_ns().is_some(),
             has_reported: self.has_reported,
             has_daemonized: self.exits.has_daemonized,
+            suite: None,
         }
     }
 

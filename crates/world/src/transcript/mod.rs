@@ -1,6 +1,5 @@
 //! Follows what a node logs, to find its panics and to say why a process of it has failed.
 
-mod runners;
 mod sanitizer;
 #[cfg(test)]
 mod tests;
@@ -8,6 +7,7 @@ mod trace;
 
 use std::collections::VecDeque;
 
+use elsewhen_runners::Event;
 pub use trace::Trace;
 use trace::{Reading, brief};
 
@@ -55,9 +55,11 @@ pub struct Diagnosis {
 
 impl Transcript {
     pub fn read(&mut self, line: &str, is_error: bool, time_ns: u64) {
-        self.has_runner = self.has_runner || runners::is_runners(line);
-        if let Some((name, message)) = runners::failed_test(line) {
+        let event = Event::of(line);
+        self.has_runner |= matches!(event, Some(Event::Begin | Event::Total(_)));
+        if let Some(Event::Failed(name, message)) = event {
             self.close();
+            self.tests.retain(|it| it.name != name || message.is_empty());
             if self.tests.len() < KEPT_MAX && self.tests.iter().all(|it| it.name != name) {
                 self.tests.push(FailedTest {
                     name: name.into(),

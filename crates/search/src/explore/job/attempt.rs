@@ -1,6 +1,7 @@
 //! Runs one timeline for as long as is worth it, and adds what it shows to the guide and the report.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use elsewhen_faults::{Fault, FaultKind, SinceStart};
@@ -29,6 +30,11 @@ const EXTENSIONS_MAX: u32 = 4;
 const EXTENSION_NS: u64 = 700_000_000;
 /// An episode that is slow to settle gets this many times its cost, if that is a known failure.
 const SETTLING_FACTOR: u64 = 4;
+/// If so many tests pass after an outage, the rest of the suite and its second run are mostly left out.
+const TESTS_AFTER_OUTAGE: usize = 2;
+/// A suite that has ended is noticed within this time.
+const SUITE_STEP_NS: u64 = 2_000_000_000;
+const WHOLE_SUITE_ONE_IN: u32 = 4;
 
 /// How far a timeline runs.
 #[derive(Clone)]
@@ -45,10 +51,19 @@ pub enum Span {
         tail_ns: u64,
         lot: f64,
     },
+    /// Until the suites have ended.
+    FirstRun,
+    /// Until the tests that an outage has met are over. The flag lets the suite finish in any case.
+    Outage(bool),
+    /// Until the tests with these hashes have passed.
+    Passes(Vec<u64>),
 }
 
 impl Span {
     pub fn episode(timeline: &Timeline, random: &mut Pcg64Mcg) -> Self {
+        if timeline.settles_briefly {
+            return Self::Outage(random.random_ratio(1, WHOLE_SUITE_ONE_IN));
+        }
         Self::Episode { tail_ns: episode::tail_ns(timeline, random), lot: random.random() }
     }
 }
@@ -128,7 +143,7 @@ impl Job<'_> {
     }
 
     /// Runs a timeline that `worker` has been given, and adds it to the report.
-    fn run(
+    pub(super) fn run(
         &mut self,
         worker: &mut Worker,
         mut attempt: Attempt,
@@ -150,7 +165,9 @@ impl Job<'_> {
         if is_collateral(&outcome) {
             return Ok(outcome);
         }
-        let failures = self.keep_failures(worker, &attempt, &mut outcome)?;
+        let dismissed = self.dismiss(worker, &attempt.timeline, &outcome)?;
+        let failures = self.keep_failures(worker, &attempt, &mut outcome, &dismissed)?;
+        dismissed.remove_from(&mut outcome);
         self.deaths_in_a_row = 0;
 
         let mut state = self.shared.lock();
@@ -171,6 +188,9 @@ impl Job<'_> {
         state.report.statistics.add(&attempt.timeline, &outcome, failed_ns, now);
         state.report.failures.extend(failures);
         state.report.add(Some(origin), &outcome);
+        if self.search.setup.project.is_one_command() && !state.count_schedule(&outcome) {
+            self.shared.stop.store(true, Relaxed);
+        }
         let is_audit_due = state.is_audit_due(&outcome, !attempt.timeline.turns.is_empty());
         drop((state, attempt));
         if is_found {
@@ -197,6 +217,7 @@ impl Job<'_> {
             }
             Span::Whole => (self.run_with_checkpoints(worker, attempt, u64::MAX)?, true),
             Span::AfterBoot(effort) => (self.run_with_checkpoints(worker, attempt, effort)?, false),
+            Span::FirstRun => (self.run_with_checkpoints(worker, attempt, u64::MAX)?, true),
             Span::Boot(effort) => {
                 worker.run(Goal::Effort(effort))?;
                 return worker.cut_off();
@@ -209,6 +230,17 @@ impl Job<'_> {
             Span::Episode { tail_ns, lot } => {
                 self.run_episode(worker, attempt, tail_ns, lot, start_effort)?
             }
+            Span::Outage(is_whole) => {
+                self.run_to_turn(worker, attempt, start_effort)?;
+                let segment =
+                    self.advance(worker, attempt, Goal::TestsAfterOutage(TESTS_AFTER_OUTAGE))?;
+                let is_judged = is_whole || segment.test_progress.has_failure;
+                (segment, is_judged)
+            }
+            Span::Passes(tests) => match self.advance(worker, attempt, Goal::Passes(tests))? {
+                segment if !segment.test_progress.has_failure => (segment, false),
+                _ => (self.advance(worker, attempt, Goal::END)?, true),
+            },
         };
         if !segment.is_over && (is_judged || segment.has_own_failure) {
             segment = self.settle(worker, attempt, segment, start_effort)?;
@@ -227,7 +259,7 @@ impl Job<'_> {
         Ok(outcome)
     }
 
-    fn advance(
+    pub(super) fn advance(
         &self,
         worker: &mut Worker,
         attempt: &mut Attempt,
@@ -272,7 +304,13 @@ impl Job<'_> {
         let mut cost = segment.effort;
         loop {
             let has_failed = segment.has_own_failure && segment.effort > COSTLY_EFFORT;
-            if segment.is_over || segment.effort - segment.boot_effort >= effort_max || has_failed {
+            let is_done =
+                matches!(attempt.span, Span::FirstRun) && segment.test_progress.is_first_run_over;
+            if segment.is_over
+                || is_done
+                || segment.effort - segment.boot_effort >= effort_max
+                || has_failed
+            {
                 return Ok(segment);
             }
             let fork = fork_effort(segment.boot_effort);
@@ -280,8 +318,34 @@ impl Job<'_> {
                 self.snapshots.park(worker, &attempt.open, &segment, cost)?;
             }
             cost = FORKS_PER_CHECKPOINT * fork.max(segment.effort >> 9);
-            segment = self.advance(worker, attempt, Goal::Effort(cost.min(effort_max)))?;
+            let goal = match attempt.span {
+                Span::FirstRun => {
+                    Goal::Time(segment.point.time_ns + SUITE_STEP_NS, segment.effort + cost / 2)
+                }
+                _ => Goal::Effort(cost.min(effort_max)),
+            };
+            let before = segment.effort;
+            segment = self.advance(worker, attempt, goal)?;
+            if matches!(attempt.span, Span::FirstRun) {
+                cost = segment.effort - before;
+            }
         }
+    }
+
+    fn run_to_turn(
+        &self,
+        worker: &mut Worker,
+        attempt: &mut Attempt,
+        start_effort: u64,
+    ) -> Result<(Point, Segment), Halt> {
+        let turn = attempt.timeline.turns.last().expect("an episode is a branch").at;
+        let segment = self.advance(worker, attempt, Goal::Point(turn))?;
+        let (step, replayed) =
+            (self.shared.lock().guide.fork_effort(), segment.effort - start_effort);
+        if replayed > FORKS_PER_REPLAY * step && !segment.is_over {
+            self.snapshots.park(worker, &attempt.open, &segment, replayed)?;
+        }
+        Ok((turn, segment))
     }
 
     /// Also says whether the episode should now be judged as a whole timeline would.
@@ -293,13 +357,7 @@ impl Job<'_> {
         lot: f64,
         start_effort: u64,
     ) -> Result<(Segment, bool), Halt> {
-        let turn = attempt.timeline.turns.last().expect("an episode is a branch").at;
-        let mut segment = self.advance(worker, attempt, Goal::Point(turn))?;
-        let (step, replayed) =
-            (self.shared.lock().guide.fork_effort(), segment.effort - start_effort);
-        if replayed > FORKS_PER_REPLAY * step && !segment.is_over {
-            self.snapshots.park(worker, &attempt.open, &segment, replayed)?;
-        }
+        let (turn, mut segment) = self.run_to_turn(worker, attempt, start_effort)?;
         if segment.ready_ns.is_none() {
             segment = self.advance(worker, attempt, Goal::Ready)?;
         }

@@ -31,7 +31,24 @@ impl<'a> Job<'a> {
         Some((ticket, self.search.strategy.timeline(project, index, &mut state.steering)))
     }
 
+    /// A suite shows its sites in a run with no faults, which ends when its tests do.
+    fn survey_suite(&mut self, root: &mut Worker) -> Result<(), Halt> {
+        let Some((ticket, mut timeline)) = self.next_broad() else { return Ok(()) };
+        timeline.faults.retain(|fault| fault.fixed);
+        timeline.settles_briefly = true;
+        let attempt = Attempt::new(ticket, timeline.into(), Source::Broad, Span::FirstRun);
+        self.has_been_ready |= self.run_from_scratch(root, attempt)?.ready_ns.is_some();
+        Ok(())
+    }
+
+    fn aims_at_suite(&self) -> bool {
+        self.search.setup.project.hides_outages() && self.shared.lock().guide.is_guided()
+    }
+
     pub(super) fn go_broad(&mut self, root: &mut Worker) -> Result<(), Halt> {
+        if self.aims_at_suite() {
+            return self.survey_suite(root);
+        }
         let Some((ticket, timeline)) = self.next_broad() else { return Ok(()) };
         if let Some(boot) = self.shared_boot.take() {
             return self.share_boot(root, boot, ticket, timeline);
@@ -92,6 +109,9 @@ impl<'a> Job<'a> {
 
     /// Each boot also draws the variables that the project varies.
     pub(super) fn survey(&mut self, root: &mut Worker, random: &mut Pcg64Mcg) -> Result<(), Halt> {
+        if self.aims_at_suite() {
+            return self.survey_suite(root);
+        }
         let Some(ticket) = self.ticket() else { return Ok(()) };
         let (seed, duration_ns) = (episode::seed(random), self.search.strategy.duration_ns());
         let mut timeline = crate::Strategy::seeded(&self.search.setup.project, seed, duration_ns);

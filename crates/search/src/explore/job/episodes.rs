@@ -33,7 +33,7 @@ const BOOTS_TO_RECOVER: u64 = 3;
 const TRANSLATION_EFFORT_MAX: u64 = 150_000_000;
 const OBSERVED_EFFORT: u64 = 20_000_000;
 /// How much slower a guest runs while its accesses are watched.
-const OBSERVED_FACTOR: u64 = 16;
+pub const OBSERVED_FACTOR: u64 = 16;
 
 impl Job<'_> {
     pub(super) fn reach(

@@ -4,6 +4,7 @@ use elsewhen_world::Outcome;
 
 use super::Job;
 use super::attempt::Attempt;
+use super::controls::Dismissed;
 use crate::explore::{Search, Until};
 use crate::finding::{Confirmed, FaultAblation};
 use crate::worker::{Halt, Worker};
@@ -19,12 +20,14 @@ impl Job<'_> {
         worker: &mut Worker,
         Attempt { ticket, timeline, .. }: &Attempt,
         outcome: &mut Outcome,
+        dismissed: &Dismissed,
     ) -> Result<Vec<Failure>, Halt> {
         if !self.keeps_findings() || !outcome.is_over {
             return Ok(Vec::new());
         }
         let first_seen = self.shared.elapsed();
-        let new = self.shared.wait_for_turn(ticket, outcome).report.new_failures(outcome);
+        let mut new = self.shared.wait_for_turn(ticket, outcome).report.new_failures(outcome);
+        new.retain(|(name, _)| !dismissed.contains(name));
         let Some(last_ns) = new.iter().map(|(_, sighting)| sighting.time_ns.0).max() else {
             return Ok(Vec::new());
         };
@@ -45,7 +48,8 @@ impl Job<'_> {
             *outcome =
                 Outcome { inherited: outcome.inherited.clone(), ..confirmed.outcome.clone() };
         }
-        let new = self.shared.lock().report.new_failures(outcome);
+        let mut new = self.shared.lock().report.new_failures(outcome);
+        new.retain(|(name, _)| !dismissed.contains(name));
         let mut experiments = FaultAblation::new(worker, timeline, outcome);
         let keep = |(name, sighting): (&str, &_)| {
             let fault_kinds = Some(experiments.kinds_for(name, sighting));

@@ -2,6 +2,8 @@
 
 mod attempt;
 mod broad;
+mod command;
+mod controls;
 mod episodes;
 mod keep;
 
@@ -78,6 +80,9 @@ impl<'a> Job<'a> {
                 root
             }
         };
+        if self.search.setup.project.is_one_command() && self.search.strategy.branches() {
+            return self.search_command(root);
+        }
         // Branches of a cluster that has never been ready would only hide how often it is not.
         let work = self.has_been_ready.then(|| self.shared.lock().guide.next_work()).flatten();
         let Some((grant, work, mut random)) = work else { return self.go_broad(root) };

@@ -1,0 +1,144 @@
+//! Makes sure that a test which failed after a hidden outage shows a fault of the system.
+//!
+//! It may have failed because it cannot bear a lost request, or a clock that has stood still. So a
+//! control freezes the suite in the same way, and harms no server. Or the system may only have been
+//! slow to catch up, so the timeline is run again with a long wait.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use elsewhen_faults::{
+    CallKind, Connections, Direction, Effect, Fault, SinceStart, Traffic, Trigger, TriggerEvent,
+};
+use elsewhen_world::{Outage, Outcome, Point, Timeline};
+
+use super::Job;
+use crate::worker::{Goal, Halt, Worker};
+
+const CONTROL_NS: u64 = 1_000_000;
+
+/// The tests of a timeline whose failures are no findings.
+#[derive(Default)]
+pub struct Dismissed {
+    /// They pass once the system has had time.
+    slow: BTreeSet<String>,
+    untested: BTreeSet<String>,
+}
+
+impl Dismissed {
+    pub fn contains(&self, test: &str) -> bool {
+        self.slow.contains(test) || self.untested.contains(test)
+    }
+
+    pub fn remove_from(self, outcome: &mut Outcome) {
+        outcome.properties.retain(|name, _| !self.contains(name));
+        outcome.suite.untested.extend(self.untested);
+    }
+}
+
+impl Job<'_> {
+    /// `worker` has run the timeline, and is left as it is.
+    pub(super) fn dismiss(
+        &mut self,
+        worker: &mut Worker,
+        timeline: &Arc<Timeline>,
+        outcome: &Outcome,
+    ) -> Result<Dismissed, Halt> {
+        let (mut dismissed, mut suspects) = (Dismissed::default(), BTreeSet::new());
+        let Some(outage) = outcome.suite.outage.as_ref().filter(|_| self.keeps_findings()) else {
+            return Ok(dismissed);
+        };
+        let faults =
+            outcome.faults.iter().map(|it| (it.effect.kind(), it.effect.nodes().join(" ")));
+        let faults = Vec::from_iter(faults);
+        let mut state = self.shared.lock();
+        for (name, sighting) in state.report.new_failures(outcome) {
+            if outcome.suite.exposed.contains(name) {
+                // The same harmless failure comes again and again, and each look at it is costly.
+                let count = state
+                    .suspicions
+                    .entry((sighting.signature.clone(), faults.clone()))
+                    .or_default();
+                *count += 1;
+                let is_due = count.is_power_of_two() || !self.search.strategy.branches();
+                if is_due { &mut suspects } else { &mut dismissed.untested }
+                    .insert(name.to_owned());
+            }
+        }
+        drop(state);
+        if suspects.is_empty() {
+            return Ok(dismissed);
+        }
+        let (spare, long) =
+            (&mut worker.fork()?, Timeline { settles_briefly: false, ..Timeline::clone(timeline) });
+        let controls = controls(timeline, outage, outcome);
+        for control in &controls {
+            let brief = Timeline { settles_briefly: true, ..control.clone() };
+            dismissed.untested.extend(self.take_failed(spare, brief, &mut suspects)?);
+        }
+        if timeline.settles_briefly {
+            let failed = self.take_failed(spare, long, &mut suspects)?;
+            dismissed.slow = std::mem::replace(&mut suspects, failed);
+        }
+        for control in controls {
+            dismissed.untested.extend(self.take_failed(spare, control, &mut suspects)?);
+        }
+        Ok(dismissed)
+    }
+
+    /// Runs a timeline, and takes out of `tests` those that do not pass in it.
+    fn take_failed(
+        &mut self,
+        spare: &mut Worker,
+        timeline: Timeline,
+        tests: &mut BTreeSet<String>,
+    ) -> Result<BTreeSet<String>, Halt> {
+        if tests.is_empty() {
+            return Ok(BTreeSet::new());
+        }
+        let timeline = Arc::new(timeline);
+        let snapshot = match self.snapshots.nearest(&timeline, Point::NEVER) {
+            Some(snapshot) => snapshot,
+            None => self.reach(spare, &timeline, Point::default())?,
+        };
+        let outcome = self.snapshots.with_branch(spare, &snapshot, &timeline, |worker| {
+            worker.run(Goal::END).and_then(|_| worker.outcome())
+        })?;
+        let has_failed = |name: &String| {
+            outcome.suite.untested.contains(name) || outcome.violations().any(|it| it.0 == name)
+        };
+        Ok(tests.extract_if(.., has_failed).collect())
+    }
+}
+
+/// Timelines in which the suite is frozen as in this one, and meets no worse than a failed request.
+fn controls(timeline: &Timeline, outage: &Outage, outcome: &Outcome) -> Vec<Timeline> {
+    let (nodes, ready_ns) = (vec![outage.suite.clone()], outcome.ready_ns.unwrap_or_default());
+    let with = |effect, time_ns: u64, trigger| {
+        let start_ns = SinceStart(time_ns).since_ready(ready_ns);
+        let mut faults = Vec::from_iter(timeline.faults.iter().filter(|it| it.fixed).cloned());
+        let fault = Fault { trigger, ..Fault::new(effect, start_ns, start_ns + CONTROL_NS) };
+        faults.insert(faults.partition_point(|it| it.start_ns <= start_ns), fault);
+        let turns =
+            timeline.turns.iter().copied().filter(|turn| turn.at.time_ns <= time_ns).collect();
+        Timeline {
+            faults,
+            turns,
+            end_ns: Some(start_ns + CONTROL_NS),
+            settles_briefly: false,
+            ..*timeline
+        }
+    };
+    let Some(asked_ns) = outage.asked_ns else {
+        return vec![with(Effect::Throttle { nodes, percent: 100 }, outage.start_ns, None)];
+    };
+    let (peers, direction, connections) = (Vec::new(), Direction::Both, Connections::ALL);
+    let reset = Effect::Reset { traffic: Traffic { nodes, peers, direction, connections } };
+    let sending = Trigger::new(&outage.suite, TriggerEvent::After(CallKind::Send));
+    let mut controls = vec![with(reset.clone(), asked_ns, Some(sending))];
+    // A test that never got its answer may leave things behind, which the second run trips over.
+    if !outcome.suite.untested.is_empty() {
+        controls.push(with(reset, outage.start_ns, None));
+    }
+    controls
+}
