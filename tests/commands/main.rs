@@ -1,6 +1,7 @@
 //! The commands, run as a user runs them.
 #![allow(clippy::disallowed_methods, reason = "these tests watch the simulator from outside")]
 
+mod action;
 mod adapter;
 mod antithesis;
 mod bad_input;
@@ -19,10 +20,12 @@ mod exec;
 mod explain;
 mod explore;
 mod faults;
+mod flaky;
 mod fuzz;
 mod gallery;
 mod gdb;
 mod guided;
+mod guides;
 mod http_server;
 mod image_builder;
 mod images;
@@ -44,7 +47,7 @@ mod run;
 mod sample;
 mod servers;
 mod shards;
+mod suites;
 mod test_dir;
-mod tutorial;
 mod workloads;
 mod xds;

@@ -205,6 +205,11 @@ impl Ran {
     }
 
     #[track_caller]
+    pub fn says(&self, text: &str) -> &Self {
+        self.check(self.stdout.contains(text) || self.stderr.contains(text), &format!("{text:?}"))
+    }
+
+    #[track_caller]
     pub fn never_says(&self, text: &str) -> &Self {
         self.check(
             !self.stdout.contains(text) && !self.stderr.contains(text),

@@ -15,6 +15,8 @@ pub struct MemoryAccess {
     pub writes: bool,
     /// It is a locked exchange or update, of which locks are made.
     pub is_atomic: bool,
+    /// An interpreter has read its next bytecode.
+    pub is_fetch: bool,
     /// How many instructions the run had completed before this one.
     pub offset: u64,
 }
@@ -30,7 +32,15 @@ impl MemoryAccess {
         let is_shown = used.base() != Register::RSP && used.access() != OpAccess::NoMemAccess;
         let is_atomic = instruction.has_lock_prefix() || instruction.mnemonic() == Mnemonic::Xchg;
         let (rip, len) = (instruction.ip(), size.size() as u64);
-        is_shown.then_some(Self { rip, address, len, writes, is_atomic, offset: 0 })
+        is_shown.then_some(Self {
+            rip,
+            address,
+            len,
+            writes,
+            is_atomic,
+            is_fetch: false,
+            offset: 0,
+        })
     }
 
     /// The access of a translated instruction, but for its address.

@@ -73,7 +73,7 @@ pub use api::paths::{
 pub use api::point::Point;
 pub use api::record::{Actor, Preemption, Race, Record, RecordedCall, StackId, ThreadSketch, Verb};
 pub use api::refusal::{Refusal, RefusalKind};
-pub use api::site::{HoldPoint, Occurrence, SiteKind};
+pub use api::site::{HoldPoint, InTest, Occurrence, SiteKind};
 pub use api::spec::{
     InjectedFile, Launch, Namespaces, NodeLimits, NodeSpec, Streams, Tmpfs, Volume, VolumeSource,
 };

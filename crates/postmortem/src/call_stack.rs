@@ -2,20 +2,27 @@
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::rc::Rc;
 
 use elsewhen_cpu::{ADDRESS_LIMIT, Backing, Context, FrozenPages, Memory, Protection, Region};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::Frame;
 use crate::frame_rules::FrameRules;
-use crate::functions::{Functions, bytes_of, is_library};
+use crate::functions::{Functions, Origin, borrowed_code, bytes_of};
+use crate::hotspot::HotSpot;
 use crate::symbols::frames_at;
 
 /// Libraries put a dozen calls between a program and the kernel.
 const FRAMES_MAX: usize = 24;
+/// The JVM has more code than this, and few other libraries do.
+const JVM_BYTES_MIN: u64 = 4 << 20;
 
 /// The number of a module, and an offset in its file.
 pub type CodePlace = (usize, u64);
+/// In place of a module, this marks the address of a Java bytecode.
+const INTERPRETED: usize = usize::MAX;
 
 /// It keeps what it has learned of each file.
 #[derive(Default)]
@@ -23,19 +30,30 @@ pub struct Unwinder {
     modules: Vec<Module>,
     /// The last stack.
     calls: Vec<CodePlace>,
+    /// Where that came to generated code, if it did: `rbp` there.
+    generated_rbp: Option<u64>,
+    /// Bytecodes are named at once, since their names lie in their process's memory.
+    bytecodes: BTreeMap<u64, Option<Frame>>,
 }
 
 struct Module {
     pages: FrozenPages,
     rules: FrameRules,
     functions: OnceCell<Functions>,
-    is_library: OnceCell<bool>,
+    is_jvm: OnceCell<bool>,
+    /// The JVM's table can be read only once it has started.
+    hotspot: Option<Rc<HotSpot>>,
+    borrowed: OnceCell<(Origin, Vec<Range<u64>>)>,
 }
 
 impl Module {
     fn functions(&self) -> &Functions {
         self.functions.get_or_init(|| Functions::read(&bytes_of(&self.pages)))
     }
+}
+
+fn reader<L: Clone + PartialEq>(memory: &Memory<L>) -> impl Fn(u64, &mut [u8]) -> bool {
+    |address, bytes| memory.read(address, bytes).is_ok()
 }
 
 impl Unwinder {
@@ -65,7 +83,47 @@ impl Unwinder {
         thread: &Context,
     ) -> &[CodePlace] {
         self.walk(memory, thread);
+        if let Some(rbp) = self.generated_rbp
+            && let Some(hotspot) = self.hotspot(memory)
+        {
+            let r13 = self.calls.is_empty().then_some(thread.r13);
+            let bytecodes = hotspot.bytecodes(&reader(memory), rbp, r13).into_iter();
+            let interpreted = Vec::from_iter(bytecodes.filter_map(|it| self.bytecode(memory, it)));
+            if !interpreted.is_empty() {
+                self.calls = interpreted;
+            }
+        }
         &self.calls
+    }
+
+    /// `None` unless it is one of Java's.
+    pub fn bytecode<L: Clone + PartialEq>(
+        &mut self,
+        memory: &Memory<L>,
+        address: u64,
+    ) -> Option<CodePlace> {
+        if !self.bytecodes.contains_key(&address) {
+            let frame = self.hotspot(memory)?.frame(&reader(memory), address);
+            self.bytecodes.insert(address, frame);
+        }
+        self.bytecodes[&address].as_ref().map(|_| (INTERPRETED, address))
+    }
+
+    pub fn has_jvm<L: Clone + PartialEq>(&mut self, memory: &Memory<L>) -> bool {
+        self.hotspot(memory).is_some()
+    }
+
+    fn hotspot<L: Clone + PartialEq>(&mut self, memory: &Memory<L>) -> Option<Rc<HotSpot>> {
+        let is_large = |it: &&Region<L>| it.end - it.start >= JVM_BYTES_MIN;
+        memory.regions(0..ADDRESS_LIMIT).filter(is_large).find_map(|region| {
+            let (index, offset) = self.module_of(region)?;
+            let Module { pages, is_jvm, hotspot, .. } = &mut self.modules[index];
+            if hotspot.is_none() && *is_jvm.get_or_init(|| HotSpot::is_in(&bytes_of(pages))) {
+                let bias = region.start.wrapping_sub(offset);
+                *hotspot = HotSpot::find(&bytes_of(pages), bias, &reader(memory)).map(Rc::new);
+            }
+            hotspot.clone()
+        })
     }
 
     pub fn place<L: Clone + PartialEq>(
@@ -79,13 +137,18 @@ impl Unwinder {
     }
 
     pub fn function_at(&self, (module, offset): CodePlace) -> Option<&str> {
-        Some(self.modules[module].functions().at(offset)?.name())
+        match module {
+            INTERPRETED => self.bytecodes.get(&offset)?.as_ref()?.function.as_deref(),
+            _ => Some(self.modules[module].functions().at(offset)?.name()),
+        }
     }
 
-    /// Whether the code is that of a shared library.
-    pub fn is_library(&self, (module, _): CodePlace) -> bool {
+    pub fn origin(&self, (module, offset): CodePlace) -> Origin {
         let module = &self.modules[module];
-        *module.is_library.get_or_init(|| is_library(&bytes_of(&module.pages)))
+        let (origin, ranges) =
+            module.borrowed.get_or_init(|| borrowed_code(&bytes_of(&module.pages)));
+        let range = ranges.get(ranges.partition_point(|it| it.end <= offset));
+        if range.is_some_and(|it| it.start <= offset) { *origin } else { Origin::Program }
     }
 
     /// Names these places, with their inlined calls and source lines. Their addresses are offsets.
@@ -93,7 +156,12 @@ impl Unwinder {
         let mut named = BTreeMap::new();
         for of_module in Vec::from_iter(places).chunk_by(|a, b| a.0 == b.0) {
             let offsets = Vec::from_iter(of_module.iter().map(|it| it.1));
-            let all = frames_at(&bytes_of(&self.modules[of_module[0].0].pages), &offsets);
+            let all = match of_module[0].0 {
+                INTERPRETED => {
+                    offsets.iter().map(|it| Vec::from_iter(self.bytecodes[it].clone())).collect()
+                }
+                module => frames_at(&bytes_of(&self.modules[module].pages), &offsets),
+            };
             for (&&place, mut frames) in of_module.iter().zip(all) {
                 frames.iter_mut().for_each(|frame| frame.address = place.1);
                 named.insert(place, frames);
@@ -123,8 +191,15 @@ impl Unwinder {
         }
         let index = self.modules.iter().position(|it| it.pages.same(pages)).unwrap_or_else(|| {
             let rules = FrameRules::read(&bytes_of(pages));
-            let (functions, is_library) = Default::default();
-            self.modules.push(Module { pages: pages.clone(), rules, functions, is_library });
+            let (functions, is_jvm, hotspot, borrowed) = Default::default();
+            self.modules.push(Module {
+                pages: pages.clone(),
+                rules,
+                functions,
+                is_jvm,
+                hotspot,
+                borrowed,
+            });
             self.modules.len() - 1
         });
         Some((index, *offset))
@@ -138,7 +213,9 @@ impl Unwinder {
         let (mut rip, mut rsp, mut rbp) = (thread.rip, thread.rsp, thread.rbp);
         self.calls.clear();
         for _ in 0..FRAMES_MAX {
-            let (module, offset) = self.place(memory, rip)?;
+            let place = self.place(memory, rip);
+            self.generated_rbp = place.is_none().then_some(rbp);
+            let (module, offset) = place?;
             self.calls.push((module, offset));
             let rule = self.modules[module].rules.at(offset)?;
             rsp = if rule.is_from_rbp { rbp } else { rsp }.wrapping_add_signed(rule.offset);

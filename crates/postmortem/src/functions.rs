@@ -40,13 +40,26 @@ pub(crate) fn bytes_of(pages: &FrozenPages) -> Vec<u8> {
     bytes
 }
 
-/// A program that can be loaded anywhere is of the same kind of file, but has no name for linking.
-pub(crate) fn is_library(bytes: &[u8]) -> bool {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Origin {
+    Program,
+    Library,
+    /// Go links its own packages into each program.
+    GoPackage,
+}
+
+/// The stretches of a file that have another origin than the program, in order.
+pub(crate) fn borrowed_code(bytes: &[u8]) -> (Origin, Vec<Range<u64>>) {
+    // A program that can be loaded anywhere is the same kind of file, but has no name for linking.
     let has_name = |file: ElfFile64| {
         let (entries, _) = file.elf_section_table().dynamic(file.endian(), bytes).ok()??;
         Some(entries.iter().any(|entry| entry.tag32(file.endian()) == Some(DT_SONAME)))
     };
-    ElfFile64::parse(bytes).ok().and_then(has_name).unwrap_or(false)
+    if ElfFile64::parse(bytes).ok().and_then(has_name) == Some(true) {
+        return (Origin::Library, Vec::from_iter(Some(0..u64::MAX)));
+    }
+    let table = object::File::parse(bytes).ok().and_then(|file| GoTable::of(&file));
+    (Origin::GoPackage, table.map(GoTable::standard_code).unwrap_or_default())
 }
 
 /// A stripped program has none, since the few names that it exports say little.

@@ -4,6 +4,7 @@
 use std::ffi::CStr;
 use std::ops::Range;
 
+use addr2line::gimli::{EndianSlice, LittleEndian, leb128};
 use object::{Object, ObjectSection};
 
 /// Go 1.18 and 1.19 have the first, and later releases the second.
@@ -72,37 +73,51 @@ impl<'a> GoTable<'a> {
         })
     }
 
+    /// The code of Go's own packages, which lie in one folder with the runtime, and of its stubs.
+    pub fn standard_code(self) -> Vec<Range<u64>> {
+        let files =
+            self.records().filter_map(|(offsets, record)| Some((offsets, self.own_file(record)?)));
+        let files = Vec::from_iter(files);
+        let root = files.iter().find_map(|it| it.1.strip_suffix("runtime/proc.go"));
+        // `-trimpath` leaves no folder.
+        let is_standard = |file: &str| {
+            root.is_some_and(|it| !it.is_empty() && file.starts_with(it))
+                || file.ends_with(".s")
+                || file.starts_with(['<', '_'])
+        };
+        files.into_iter().filter(|it| is_standard(it.1)).map(|it| it.0).collect()
+    }
+
+    fn own_file(self, record: usize) -> Option<&'a str> {
+        let own = self.values(record + FILE_VALUES)?.next()?.1;
+        let index = self.number(record + UNIT)? as usize + usize::try_from(own).ok()?;
+        self.text(Header::Files, self.number(self.header(Header::Units) + 4 * index)?)
+    }
+
     /// Gives `FILE:LINE`. Code from another file has been inlined, and gets the line before it.
     pub fn source(self, offset: u64) -> Option<String> {
         let (offsets, record) = self.records().find(|it| it.0.contains(&offset))?;
         let distance = offset - offsets.start;
-        let files = self.values(record + FILE_VALUES)?;
+        let files = Vec::from_iter(self.values(record + FILE_VALUES)?);
         let own = files.first()?.1;
         let (stretch, _) = files.iter().rfind(|it| it.1 == own && it.0.start <= distance)?;
         let distance = distance.min(stretch.end.saturating_sub(1));
-        let (_, line) =
-            self.values(record + LINE_VALUES)?.into_iter().find(|it| it.0.contains(&distance))?;
-        let index = self.number(record + UNIT)? as usize + usize::try_from(own).ok()?;
-        let file =
-            self.text(Header::Files, self.number(self.header(Header::Units) + 4 * index)?)?;
-        Some(format!("{file}:{line}"))
+        let (_, line) = self.values(record + LINE_VALUES)?.find(|it| it.0.contains(&distance))?;
+        Some(format!("{}:{line}", self.own_file(record)?))
     }
 
     /// Decodes the value of each stretch of a function. They are stored as differences.
-    fn values(self, field: usize) -> Option<Vec<(Range<u64>, i64)>> {
+    fn values(self, field: usize) -> Option<impl Iterator<Item = (Range<u64>, i64)>> {
         let start = self.header(Header::Values) + self.number(field)? as usize;
-        let mut reader = addr2line::gimli::EndianSlice::new(
-            self.bytes.get(start..)?,
-            addr2line::gimli::LittleEndian,
-        );
-        let mut next = || addr2line::gimli::leb128::read::unsigned(&mut reader).ok();
-        let (mut all, mut value, mut end) = (Vec::new(), -1_i64, 0_u64);
-        while let Some(zigzag) = next().filter(|&it| it != 0 || all.is_empty()) {
+        let mut reader = EndianSlice::new(self.bytes.get(start..)?, LittleEndian);
+        let (mut value, mut end) = (-1_i64, 0_u64);
+        Some(std::iter::from_fn(move || {
+            let zigzag =
+                leb128::read::unsigned(&mut reader).ok().filter(|&it| it != 0 || end == 0)?;
             value = value.checked_add((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))?;
             let start = end;
-            end = end.checked_add(next()?)?;
-            all.push((start..end, value));
-        }
-        Some(all)
+            end = end.checked_add(leb128::read::unsigned(&mut reader).ok()?)?;
+            Some((start..end, value))
+        }))
     }
 }

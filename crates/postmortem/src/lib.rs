@@ -6,6 +6,7 @@ mod core_file;
 mod frame_rules;
 mod functions;
 mod go;
+mod hotspot;
 mod symbols;
 mod unwind;
 
@@ -16,7 +17,7 @@ use elsewhen_cpu::{Context, FrozenPages, Protection};
 use serde::{Deserialize, Serialize};
 
 pub use call_stack::{CodePlace, Unwinder};
-pub use functions::{Branching, branching_functions, demangle};
+pub use functions::{Branching, Origin, branching_functions, demangle};
 
 /// Fills the buffer from an address, and says whether it could.
 pub type Reader<'a> = dyn Fn(u64, &mut [u8]) -> bool + 'a;

@@ -17,6 +17,7 @@ mod unittest;
 use std::borrow::Cow;
 
 pub use go::is_test_program;
+pub use pytest::is_failure_mark;
 pub use requests::is_failed_request;
 pub use results::{Failure, Results};
 

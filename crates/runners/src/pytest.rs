@@ -1,6 +1,6 @@
 //! pytest, at any verbosity, and with xdist.
 
-use crate::{Event, before, count_before};
+use crate::{Event, before, count_before, plain};
 
 pub fn event(line: &str) -> Option<Event<'_>> {
     if line.trim_start_matches("collecting ... ").starts_with("collected ")
@@ -25,6 +25,11 @@ pub fn event(line: &str) -> Option<Event<'_>> {
         }
         _ => totals(line),
     }
+}
+
+/// Without `-v`, each test gets one letter as it ends, and no line.
+pub fn is_failure_mark(written: &[u8]) -> bool {
+    written.len() < 20 && matches!(&*plain(&String::from_utf8_lossy(written)), "F" | "E")
 }
 
 fn is_test(text: &str) -> bool {

@@ -1,12 +1,17 @@
 //! Tells a test that gave up on a request from one that got a wrong answer, by its message.
 
 /// What common clients and proxies say when a request gets no proper answer.
-const PHRASES: [&str; 39] = [
+const PHRASES: [&str; 44] = [
     "connection refused",
     "connection reset",
     "connection aborted",
     "connection closed",
     "connection lost",
+    "connection broken",
+    "incompleteread",
+    "incompletemessage",
+    "premature e",
+    "remoteprotocolerror",
     "closed the connection",
     "server disconnected",
     "broken pipe",

@@ -38,6 +38,10 @@ impl Failure {
     }
 }
 
+fn of_group(name: &str) -> String {
+    format!("the tests in {name}")
+}
+
 impl Results {
     /// The lines must be [`plain`](crate::plain).
     pub fn of_output(lines: &[&str]) -> Self {
@@ -59,8 +63,10 @@ impl Results {
                 Event::Total(count) => results.has_tests |= count > 0,
                 Event::Passed(name) => _ = results.passed.insert(name.into()),
                 Event::Failed(name, inline) => results.add(failure(name, inline)),
-                Event::Group { name, has_passed: true } => _ = groups.passed.insert(name.into()),
-                Event::Group { name, .. } => groups.add(failure(name, "")),
+                Event::Group { name, has_passed: true } => _ = groups.passed.insert(of_group(name)),
+                Event::Group { name, .. } => {
+                    groups.add(Failure { name: of_group(name), ..failure(name, "") })
+                }
             }
         }
         results.names_tests = !results.passed.is_empty();

@@ -44,7 +44,11 @@ pub fn message(lines: &[&str], index: usize, _: &str) -> Vec<String> {
         Some((index, value)) if value.starts_with(['|', '>']) => {
             nested(&block, index).map(String::from).collect()
         }
-        Some((_, value)) => vec![value.trim_matches(['\'', '"']).into()],
+        Some((_, value)) => {
+            let unquoted =
+                ['\'', '"'].iter().find_map(|&it| value.strip_prefix(it)?.strip_suffix(it));
+            vec![unquoted.unwrap_or(&value).into()]
+        }
         None => {
             let comments = lines[index + 1..].iter().map_while(|line| {
                 line[indent(line)..].strip_prefix('#').filter(|it| !it.starts_with(" Subtest"))

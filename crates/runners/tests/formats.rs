@@ -30,7 +30,7 @@ fn pytest_is_read_at_any_verbosity() {
     check(of_output(include_str!("outputs/pytest-colours.txt")), &[], &[bad, method, error]);
     let cut = (bad.0, "the stock is wrong");
     check(of_output(include_str!("outputs/pytest-quiet.txt")), &[], &[cut, method, error]);
-    check(of_output("t.py .s.    [100%]\n=== 2 passed in 0.01s ==="), &["t.py"], &[]);
+    check(of_output("t.py .s.    [100%]\n=== 2 passed in 0.01s ==="), &["the tests in t.py"], &[]);
 }
 
 #[test]
@@ -39,7 +39,7 @@ fn go_gives_the_subtest_and_its_last_words() {
     check(of_output(include_str!("outputs/go.txt")), &[], &failed);
     check(of_output(include_str!("outputs/go-verbose.txt")), &["TestGood"], &failed);
     let hang = "panic: test timed out after 10m0s\n\trunning tests:\nFAIL\tm\t600.0s";
-    check(of_output(hang), &[], &[("m", "timed out")]);
+    check(of_output(hang), &[], &[("the tests in m", "timed out")]);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use elsewhen_world::Timeline;
 
-use crate::{Analysis, Experiments, Explanation, SearchError, Shrunk, Work, shrink};
+use crate::{Analysis, Experiments, Explanation, Finding, SearchError, Shrunk, Work, shrink};
 
 /// Each part may take this much of the time that those before it have left.
 const SHRINKING_PERCENT: u32 = 55;
@@ -40,9 +40,12 @@ pub fn explain(
     progress: &mut dyn FnMut(Stage),
 ) -> Result<Explained, SearchError> {
     let start = Instant::now();
-    let shrunk = match experiments.finding.shrunk_from {
-        Some(_) => Shrunk { is_smaller: false, is_complete: true },
-        None => experiments.with_share(SHRINKING_PERCENT, |it| {
+    let Finding { project, timeline, shrunk_from, .. } = &*experiments.finding;
+    // Each run of one command from its start would pay for its build again.
+    let is_command = project.is_one_command();
+    let shrunk = match shrunk_from.is_some() || is_command && timeline.faults.len() < 2 {
+        true => Shrunk { is_smaller: false, is_complete: true },
+        false => experiments.with_share(SHRINKING_PERCENT, |it| {
             shrink(it, &mut |best| progress(Stage::Shrinking(best)))
         })?,
     };
@@ -54,7 +57,7 @@ pub fn explain(
         ))
     };
     explanation.write_beside(&experiments.path).map_err(|cause| unwritten(experiments, cause))?;
-    if !experiments.is_spent() && !experiments.has_stopped() {
+    if !is_command && !experiments.is_spent() && !experiments.has_stopped() {
         experiments.deadline =
             experiments.deadline.min(Instant::now() + CURVE_TIME_MIN.max(start.elapsed()));
         let measure = |it: &mut _| {

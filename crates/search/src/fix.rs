@@ -101,8 +101,9 @@ impl FixTest<'_> {
     ) -> Result<FixResult, SearchError> {
         let result = FixResult { report: Report::default(), control: None, passes: 0 };
         let mut runner = Runner { test: self, interrupt, progress, start: Instant::now(), result };
-        let timeline = &self.finding.described();
-        runner.try_fix(Strategy::Near(timeline.clone()), 1);
+        if !self.finding.project.is_one_command() {
+            runner.try_fix(Strategy::Near(self.finding.described()), 1);
+        }
         // If nothing can be judged, no control would help.
         if runner.is_over()
             || runner.result.report.tally.count(|it| it == DoubtKind::ExitedAtOnce) > 0
@@ -116,7 +117,7 @@ impl FixTest<'_> {
                 let wanted =
                     (EXPECTED_FAILURES * control.trials).checked_div(control.failures).unwrap_or(0);
                 let count = self.timelines_max.unwrap_or(wanted.max(TIMELINES_MIN));
-                runner.result.passes = runner.try_fix(Strategy::Trials(timeline.clone()), count);
+                runner.result.passes = runner.try_fix(self.trials(), count);
             }
             Trial::Search(timelines) => {
                 for index in CONTROL_SEARCHES..CONTROL_SEARCHES + SEARCHES {
@@ -128,6 +129,15 @@ impl FixTest<'_> {
             }
         }
         Ok(runner.result)
+    }
+
+    /// A hold in one command is aimed at an exact instruction, which no other build or seed comes to.
+    /// So its trials are the timelines of one search.
+    fn trials(&self) -> Strategy {
+        match self.finding.project.is_one_command() {
+            true => self.guided(CONTROL_SEARCHES + SEARCHES),
+            false => Strategy::Trials(self.finding.described()),
+        }
     }
 
     /// It favours the faults that the failure needs.
@@ -206,16 +216,11 @@ impl Runner<'_> {
     }
 
     fn measure_control(&mut self) -> Result<Control, SearchError> {
-        let strategy = Strategy::Trials(self.test.finding.described());
+        let strategy = self.test.trials();
         // Against a much longer control, the few passes that are allowed could prove nothing.
         let most = self.test.timelines_max.map_or(u64::MAX, |most| most.saturating_mul(3));
         let most = most.clamp(CONTROL_FAILURES, CONTROL_TIMELINES);
-        // A hold in one command is aimed at an exact instruction, which no other seed comes to.
-        let is_command = self.test.finding.project.is_one_command();
-        let report = match is_command {
-            true => Report::default(),
-            false => self.run_control(strategy, CONTROL_FAILURES, Some(most), 3 * CONTROL_SHARE)?,
-        };
+        let report = self.run_control(strategy, CONTROL_FAILURES, Some(most), 3 * CONTROL_SHARE)?;
         let single = Control {
             trial: Trial::Timeline,
             trials: report.timelines,

@@ -125,7 +125,8 @@ pub fn judge(report: &Report, scope: Scope) -> Judgement {
             tally.total(),
         ));
     }
-    if report.command.as_ref().is_some_and(|it| it.schedules == 1 && !it.has_tests)
+    if report.command.as_ref().is_some_and(|it| it.schedules == 1)
+        && !report.has_tests
         && no_verdict.is_empty()
         && !has_failure
     {

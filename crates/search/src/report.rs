@@ -57,6 +57,9 @@ pub struct Report {
     /// For each test, the timelines in which it gave up on a request that an outage had failed.
     #[serde(default)]
     pub untested: BTreeMap<String, u64>,
+    /// A runner has shown that tests ran.
+    #[serde(default)]
+    pub has_tests: bool,
     /// Only the search of one command has this.
     #[serde(default)]
     pub command: Option<CommandReport>,
@@ -95,8 +98,6 @@ pub struct Report {
 pub struct CommandReport {
     /// How many distinct ones it ran under.
     pub schedules: u64,
-    /// A runner has shown that tests ran.
-    pub has_tests: bool,
     /// It failed in so many runs with no thread held, and passed in none.
     pub failed_runs: Option<u64>,
     /// Real time until the search could start from the tests.
@@ -179,6 +180,7 @@ impl Report {
             names.iter().map(|name| (name.clone(), 1)).collect::<Vec<_>>()
         };
         add_counts(&mut self.undecided, ones(&outcome.undecided));
+        self.has_tests |= outcome.suite.has_tests;
         add_counts(&mut self.untested, ones(&outcome.suite.untested));
         add_counts(&mut self.known, ones(&(&outcome.known - &inherited.known)));
         let own = |(name, count): (&String, &u64)| {
@@ -260,10 +262,9 @@ impl Report {
         add_counts(&mut self.undecided, other.undecided);
         add_counts(&mut self.known, other.known);
         add_counts(&mut self.untested, other.untested);
+        self.has_tests |= other.has_tests;
         if let Some(theirs) = other.command {
-            let ours = self.command.get_or_insert_default();
-            (ours.schedules, ours.has_tests) =
-                (ours.schedules + theirs.schedules, ours.has_tests || theirs.has_tests);
+            self.command.get_or_insert_default().schedules += theirs.schedules;
         }
         add_counts(&mut self.restarts, other.restarts);
         self.unsupported.extend(other.unsupported);

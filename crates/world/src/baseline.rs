@@ -203,6 +203,7 @@ fn watch(
             let late_ns = simulation.ready_ns().unwrap_or_default().0
                 + duration_ns.unwrap_or(0).max(PHASE_NS_MAX);
             let budget = match !suites.is_empty() {
+                _ if facts.iter().any(|it| it.behaviour.is_testing) => u64::MAX,
                 _ if now_ns >= late_ns && !is_declared => 0,
                 true => SUITE_EFFORT,
                 false if duration_ns.is_some_and(|ns| now_ns >= ns) => 0,

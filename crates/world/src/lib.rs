@@ -53,7 +53,7 @@ pub use elsewhen_check::{Excerpted, Stamp};
 pub use elsewhen_cpu::{SharedPages, is_bytecode};
 use elsewhen_faults::{AppliedFault, FaultKind, SinceStart};
 pub use elsewhen_linux::{
-    Actor, Branching, Browser, Direction, Found, Frame, Hit, HoldPoint, NodeId, Occurrence,
+    Actor, Branching, Browser, Direction, Found, Frame, Hit, HoldPoint, InTest, NodeId, Occurrence,
     Patience, Pid, Point, Position, Preemption, ProcessEntry, ProcessState, Race, Reason, Record,
     RecordedCall, Scan, SiteKind, StackId, Steps, Support, Target, ThreadSketch, ThreadState, Verb,
     demangle, is_plumbing, system_calls,

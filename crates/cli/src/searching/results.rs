@@ -11,6 +11,7 @@ use crate::summary::Summary;
 use crate::terminal::{self, complain, count, say, warn};
 use crate::verdicts::{self, print_detail};
 
+const PASSED_ROWS_MAX: usize = 40;
 const OUTPUT_LINES_SHOWN: usize = 60;
 
 /// Prints the results. An error that ended the search comes last, after what was found before it.
@@ -92,7 +93,15 @@ fn print_table(report: &Report, judgement: &Judgement, stories: &Stories) {
             !report.failures_of(name).any(Failure::needs_no_fault) && status == Status::Failed,
         )
     });
-    for &(status, name, seen) in &rows {
+    let passed = rows.iter().filter(|row| row.0 == Status::Passed).count();
+    let is_long = passed > PASSED_ROWS_MAX && report.has_tests;
+    if is_long {
+        say(format_args!(
+            "{:11}  {passed} tests and other properties, which the report lists",
+            "passed"
+        ));
+    }
+    for &(status, name, seen) in rows.iter().filter(|row| !is_long || row.0 != Status::Passed) {
         print_property(report, name, seen, status, stories);
     }
     let failed = rows.iter().filter(|&&(status, ..)| status == Status::Failed).count();

@@ -277,7 +277,11 @@ impl Emitter<'_> {
         } else {
             self.code.store_lower_half(sum(end, 12), COUNTER);
         }
-        self.tables.accesses.push((access, self.place.refund));
+        let is_fetch = self
+            .block
+            .fetch()
+            .is_some_and(|it| self.block.steps[it].instruction.ip() == access.rip);
+        self.tables.accesses.push((MemoryAccess { is_fetch, ..access }, self.place.refund));
         self.restore(end);
         self.restore(address);
     }

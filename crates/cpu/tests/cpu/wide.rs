@@ -109,6 +109,7 @@ fn observed_code_notes_each_completed_access_once() {
         len: 4,
         writes: true,
         is_atomic: true,
+        is_fetch: false,
         offset: 0,
     };
     for (round, &access) in (0..).zip(increments) {

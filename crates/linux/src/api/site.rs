@@ -28,17 +28,33 @@ pub struct Occurrence {
     pub time_ns: u64,
     /// The node was sending to its peers clearly more than any other, as a leader does.
     pub is_hub: bool,
-    /// It rises from one test of a suite to the next, and is zero with no suite.
-    #[serde(default)]
-    pub test: u32,
+    /// Only a project with a suite has this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub in_test: Option<InTest>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct InTest {
+    /// It rises from one test of the suite to the next.
+    pub number: u32,
+    /// The test was waiting for an answer.
+    pub is_awaited: bool,
+    /// The thread was turning from one file or port to another. What it had done at the first then
+    /// stands without what it was to do at the second.
+    pub is_switch: bool,
 }
 
 /// An exact moment of one timeline at which a thread might be held.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct HoldPoint {
-    /// The step begins then, and runs `offset` instructions before the hold.
+    /// A quantum begins then, so a fault that starts at this time disturbs nothing.
     pub time_ns: u64,
+    /// The node runs so many instructions from there.
     pub offset: u64,
+    /// The step that has the point begins at this time.
+    pub step_ns: u64,
+    /// Another thread is known to want the same memory. If not, only a timeout may tell.
+    pub is_contested: bool,
     /// The more likely a hold is to change something, the higher this is.
     pub promise: f64,
 }

@@ -17,6 +17,8 @@ const ARGUMENTS_KEPT: u64 = 4;
 pub struct Notes {
     /// When the node began to send, if it has received nothing since.
     pub asked_ns: Option<u64>,
+    /// When it last sent anything.
+    pub sent_ns: u64,
     /// The paths of the XML files that it has written.
     pub reports: BTreeSet<String>,
     pub starts: Vec<Start>,
@@ -49,7 +51,10 @@ impl Notes {
 
     pub(crate) fn after_call(&mut self, call: &SiteCall, outcome: &Outcome, time_ns: u64) {
         match (call.kind, outcome) {
-            (CallKind::Send, Ok(1..)) => _ = self.asked_ns.get_or_insert(time_ns),
+            (CallKind::Send, Ok(1..)) => {
+                self.asked_ns.get_or_insert(time_ns);
+                self.sent_ns = time_ns;
+            }
             (CallKind::Receive, Ok(_)) => self.asked_ns = None,
             (CallKind::Write | CallKind::Rename, Ok(_)) if self.reports.len() < REPORTS_MAX => {
                 self.reports.extend(Some(call.exact_name()).filter(|it| it.ends_with(".xml")));

@@ -84,9 +84,9 @@ impl Kernel<'_> {
         self.debugger.sites.hold_points.take().map(HoldPoints::rank).unwrap_or_default()
     }
 
-    /// See [`Occurrence::test`].
+    /// See [`crate::InTest::number`].
     pub fn number_test(&mut self, test: u32) {
-        self.debugger.sites.log.iter_mut().for_each(|log| log.test = test);
+        self.debugger.sites.log.iter_mut().for_each(|log| log.test = Some(test));
     }
 
     /// Two timelines have the same if their threads took turns in one order, at the same places.

@@ -139,6 +139,7 @@ impl<'host> Kernel<'host> {
             end_ns = due_ns.unwrap_or(u64::MAX).clamp(shared_end_ns, start_ns + LONE_QUANTUM_NS);
         }
         self.now_ns = self.now_ns.max(start_ns);
+        self.debugger.sites.quantum = (start_ns, self.cluster.instructions);
         // Only the first step may be long: it may give another node work, or set an earlier event.
         self.step(id, end_ns, shared_end_ns)
     }

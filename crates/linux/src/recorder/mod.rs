@@ -63,9 +63,9 @@ impl Recorder {
         if let Some(index) = self.open.remove(&node.task_id(tid)) {
             let preemption = &mut self.preemptions[index];
             preemption.end_ns = Some(node.time_ns);
-            self.races
-                .iter_mut()
-                .for_each(|races| races.resume(node.task_id(tid), index, preemption));
+            self.races.iter_mut().for_each(|races| {
+                races.resume(node.task_id(tid), index, preemption, &mut self.stacks)
+            });
         }
     }
 

@@ -6,13 +6,15 @@ use elsewhen_cpu::MemoryAccess;
 use rustc_hash::FxHashMap;
 
 use super::{Stacks, actor};
-use crate::api::record::{Actor, Preemption, Race, StackId};
+use crate::api::record::{Actor, Preemption, Race};
 use crate::base::id::TaskId;
-use crate::sites::{Word, Words};
+use crate::sites::{self, Author, Word, Words};
 use crate::task::Task;
 
 /// A thread's accesses count this far on each side of a preemption, the private ones among them.
 const REACH: usize = 1_000;
+/// A library's atomic load or store is among the first accesses after the call.
+const WRAPPER_REACH: u32 = 2;
 const RACES_PER_SIDE_MAX: usize = 6;
 const WORDS_MAX: usize = 1 << 22;
 
@@ -28,7 +30,7 @@ pub struct Races {
 struct Use {
     thread: TaskId,
     word: Word,
-    code: StackId,
+    author: Author,
     time_ns: u64,
     writes: bool,
 }
@@ -39,17 +41,22 @@ struct Trail {
     count: usize,
     /// The latest that are not private, each with the count then. The last comes first.
     latest: VecDeque<(usize, Use)>,
-    /// An access in plumbing, such as a copy, counts as one of the code that called it.
-    own_code: Option<StackId>,
+    code: sites::Trail,
     /// Its recent preemptions, each with the count at its end.
     resumed: Vec<(usize, usize)>,
 }
 
 impl Races {
-    pub fn resume(&mut self, thread: TaskId, index: usize, preemption: &mut Preemption) {
+    pub fn resume(
+        &mut self,
+        thread: TaskId,
+        index: usize,
+        preemption: &mut Preemption,
+        stacks: &mut Stacks,
+    ) {
         let mut trail = self.trails.remove(&thread).unwrap_or_default();
         for (count, own) in trail.latest.iter().take_while(|it| trail.count - it.0 < REACH) {
-            self.compare(own, (trail.count - count, false), preemption);
+            self.compare(own, (trail.count - count, false), preemption, stacks);
         }
         trail.resumed.push((index, trail.count));
         self.trails.insert(thread, trail);
@@ -69,25 +76,31 @@ impl Races {
         if self.uses.len() > WORDS_MAX {
             self.uses.clear();
         }
-        for &MemoryAccess { rip, address, len, writes, .. } in accesses {
-            let exact = stacks.of_instruction(&space, rip);
-            (trail.own_code, trail.count) = (exact.or(trail.own_code), trail.count + 1);
+        for access in accesses {
+            let author = stacks.author_of(&space, &mut trail.code, access);
+            trail.count += 1;
             // A runtime's own structures are in conflict all the time, but it never copies those in bulk.
-            let code = trail.own_code.filter(|_| exact.is_some() || len > 8);
-            let Some((word, code)) = words.at(address).zip(code) else { continue };
-            let own = Use { thread, word, code, time_ns, writes };
+            let author = author.filter(|it| it.1 <= WRAPPER_REACH || access.len > 8);
+            let Some((word, (author, _))) = words.at(access.address).zip(author) else { continue };
+            let own = Use { thread, word, author, time_ns, writes: access.writes };
             trail.resumed.retain(|it| trail.count - it.1 < REACH);
             for &(index, count) in &trail.resumed {
-                self.compare(&own, (trail.count - count, true), &mut preemptions[index]);
+                self.compare(&own, (trail.count - count, true), &mut preemptions[index], stacks);
             }
-            self.uses.entry(word).or_default()[usize::from(writes)] = Some(own);
+            self.uses.entry(word).or_default()[usize::from(own.writes)] = Some(own);
             trail.latest.push_front((trail.count, own));
             trail.latest.truncate(REACH);
         }
         self.trails.insert(thread, trail);
     }
 
-    fn compare(&self, own: &Use, (distance, is_after): (usize, bool), preemption: &mut Preemption) {
+    fn compare(
+        &self,
+        own: &Use,
+        (distance, is_after): (usize, bool),
+        preemption: &mut Preemption,
+        stacks: &mut Stacks,
+    ) {
         let gap = preemption.start_ns..=preemption.end_ns.unwrap_or(u64::MAX);
         let is_rival = |it: &&Use| {
             it.thread != own.thread && (it.writes || own.writes) && gap.contains(&it.time_ns)
@@ -96,16 +109,17 @@ impl Races {
         else {
             return;
         };
+        let rival_code = stacks.of_author(rival.author);
         let mut of_side = preemption.races.iter().filter(|it| it.is_after == is_after);
         if of_side.clone().count() < RACES_PER_SIDE_MAX
-            && of_side.all(|it| it.rival_code != rival.code)
+            && of_side.all(|it| it.rival_code != rival_code)
         {
             preemption.races.push(Race {
-                own_code: own.code,
+                own_code: stacks.of_author(own.author),
                 distance,
                 is_after,
                 rival: self.actors[&rival.thread].clone(),
-                rival_code: rival.code,
+                rival_code,
                 rival_writes: rival.writes,
             });
         }

@@ -1,5 +1,6 @@
 //! Keeps each distinct stack once. Few are ever named, since that is slow.
 
+use elsewhen_cpu::MemoryAccess;
 use elsewhen_postmortem::{CodePlace, Frame, Unwinder};
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64;
@@ -7,14 +8,13 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::api::record::StackId;
 use crate::memory::space::AddressSpace;
 use crate::process::thread::Thread;
-use crate::sites::is_plumbing;
+use crate::sites::{Author, Authors, Trail};
 
 #[derive(Default)]
 pub struct Stacks {
     unwinder: Unwinder,
     known: FxHashMap<StackId, Vec<CodePlace>>,
-    /// By address space and address. An instruction in plumbing has `None`.
-    instructions: FxHashMap<(u64, u64), Option<StackId>>,
+    authors: Authors,
 }
 
 impl Stacks {
@@ -23,16 +23,19 @@ impl Stacks {
         self.keep(places)
     }
 
-    /// A stack of one frame, unless the instruction is in plumbing.
-    pub fn of_instruction(&mut self, space: &AddressSpace, address: u64) -> Option<StackId> {
-        if let Some(&known) = self.instructions.get(&(space.id, address)) {
-            return known;
-        }
-        let place = self.unwinder.place(&space.memory, address);
-        let is_own = !place.and_then(|it| self.unwinder.function_at(it)).is_some_and(is_plumbing);
-        let id = is_own.then(|| self.keep(Vec::from_iter(place)));
-        self.instructions.insert((space.id, address), id);
-        id
+    /// The program's own code that has led to an access, and how far away that is.
+    pub fn author_of(
+        &mut self,
+        space: &AddressSpace,
+        trail: &mut Trail,
+        access: &MemoryAccess,
+    ) -> Option<(Author, u32)> {
+        self.authors.follow((space, &mut self.unwinder), trail, access)
+    }
+
+    /// A stack of one frame.
+    pub fn of_author(&mut self, author: Author) -> StackId {
+        self.keep(Vec::from_iter(author.place))
     }
 
     /// The id leaves the modules' numbers out, so that it is the same in every branch.

@@ -47,6 +47,7 @@ fn attempt(task: &mut Task, debugger: &mut Debugger) -> Outcome<()> {
     let outcome = table::run(task);
     if let Some((notes, site)) = notes.zip(site.as_ref()) {
         notes.after_call(site, &outcome, step_ns);
+        debugger.sites.log.iter_mut().for_each(|log| log.is_awaited = notes.asked_ns.is_some());
     }
     if let Some(recorder) =
         debugger.recorder.as_mut().filter(|_| task.node.threads.get(&task.tid).is_some())

@@ -53,7 +53,7 @@ impl Conflicts {
                 node,
                 time_ns,
                 is_hub,
-                test: 0,
+                in_test: None,
             });
         };
         if self.uses.len() > WORDS_MAX {

@@ -4,13 +4,11 @@
 //! turns their order round. The best points lie in the program's own code, at a lock or an atomic
 //! instruction that the thread has used just before: a check and an act come apart there.
 
-use std::collections::hash_map::Entry;
-
 use elsewhen_cpu::MemoryAccess;
 use elsewhen_postmortem::Unwinder;
 use rustc_hash::FxHashMap;
 
-use super::{Word, Words, is_plumbing};
+use super::{Authors, Trail, Word, Words};
 use crate::api::site::HoldPoint;
 use crate::base::id::Pid;
 use crate::task::Task;
@@ -22,19 +20,27 @@ const ATOMIC_FACTOR: f64 = 8.0;
 /// A runtime may run the rival on the same thread, so an atomic instruction counts without one.
 const UNCONTESTED_FACTOR: f64 = 0.3;
 const REVISIT_FACTOR: f64 = 4.0;
+const RELEASE_FACTOR: f64 = 0.2;
+/// A runtime takes locks of its own on behalf of a program, as when it loads a class.
+const INDIRECT_FACTOR: f64 = 0.3;
 /// A thread revisits a word if it has made fewer accesses than this since.
 const REVISIT_DISTANCE: u32 = 20_000;
+/// A lock in a library is taken within this many accesses of the call.
+const CALL_DISTANCE: u32 = 60;
 /// A thread that is merely late may miss a timeout, or let another process go first.
+const OWN_CODE_PROMISE: f64 = 0.4;
 const STEP_PROMISE: f64 = 0.05;
 
 #[derive(Default)]
 pub struct HoldPoints {
     uses: Vec<Use>,
-    /// When each step began, with where its thread stood.
-    steps: Vec<(u64, u64)>,
-    trails: FxHashMap<Pid, Trail>,
-    /// By address space and instruction.
-    is_own: FxHashMap<(u64, u64), bool>,
+    /// The start of each step, with where its thread stood.
+    steps: Vec<(HoldPoint, u64)>,
+    /// The first time at each instruction or bytecode of the program's own.
+    firsts: FxHashMap<u64, HoldPoint>,
+    authors: Authors,
+    /// Each also says whether a library has made an atomic access since the program's last own one.
+    trails: FxHashMap<Pid, (Trail, bool)>,
 }
 
 struct Use {
@@ -49,13 +55,8 @@ struct Use {
     offset: u32,
     writes: bool,
     is_atomic: bool,
-}
-
-#[derive(Default)]
-struct Trail {
-    count: u32,
-    /// The last instruction of the program's own, unless a library's atomic one has come since.
-    caller: Option<u64>,
+    /// A library has made it for `own_code`.
+    is_indirect: bool,
 }
 
 /// Up to two of the threads that use a word later, for all uses and for writes.
@@ -81,29 +82,53 @@ impl HoldPoints {
         &mut self,
         task: &Task,
         accesses: &[MemoryAccess],
-        time_ns: u64,
+        start: HoldPoint,
         unwinder: &mut Unwinder,
     ) {
         let Some(first) = accesses.first().filter(|_| self.uses.len() < USES_MAX) else { return };
         let (space, words, tid) = (task.space.borrow(), Words::of(task), task.tid);
-        let (step, trail) = (self.steps.len() as u32, self.trails.entry(tid).or_default());
-        self.steps.push((time_ns, first.rip));
-        for &MemoryAccess { rip, address, writes, is_atomic, offset, .. } in accesses {
-            let is_own = *self.is_own.entry((space.id, rip)).or_insert_with(|| {
-                // Generated code has no file.
-                unwinder.place(&space.memory, rip).is_none_or(|place| {
-                    !unwinder.is_library(place)
-                        && !unwinder.function_at(place).is_some_and(is_plumbing)
-                })
-            });
-            trail.count += 1;
-            let own_code = match is_own {
-                true => Some(*trail.caller.insert(rip)),
-                false => trail.caller.take_if(|_| is_atomic),
+        let (step, (trail, has_locked)) =
+            (self.steps.len() as u32, self.trails.entry(tid).or_default());
+        self.steps.push((start, first.rip));
+        for access @ &MemoryAccess { rip, address, writes, is_atomic, offset, .. } in accesses {
+            let author = self
+                .authors
+                .follow((&space, unwinder), trail, access)
+                .filter(|it| !it.0.is_in_library);
+            let own_code = match author {
+                Some((author, 0)) => {
+                    *has_locked = false;
+                    let point = HoldPoint {
+                        offset: start.offset + offset,
+                        promise: OWN_CODE_PROMISE,
+                        ..start
+                    };
+                    self.firsts
+                        .entry(if access.is_fetch { address } else { author.address })
+                        .or_insert(point);
+                    Some(author.address)
+                }
+                Some((author, ..CALL_DISTANCE))
+                    if is_atomic && !std::mem::replace(has_locked, true) =>
+                {
+                    Some(author.address)
+                }
+                _ => None,
             };
+            let is_indirect = own_code.is_some() && *has_locked;
             let (count, offset) = (trail.count, offset as u32);
-            let new =
-                |word| Use { word, own_code, rip, tid, count, step, offset, writes, is_atomic };
+            let new = |word| Use {
+                word,
+                own_code,
+                rip,
+                tid,
+                count,
+                step,
+                offset,
+                writes,
+                is_atomic,
+                is_indirect,
+            };
             self.uses.extend(words.at(address).map(new));
         }
     }
@@ -122,34 +147,43 @@ impl HoldPoints {
             if !(is_contested || it.is_atomic && it.own_code.is_some()) {
                 continue;
             }
-            let is_revisit = match last.entry(it.word) {
-                Entry::Vacant(entry) => {
-                    entry.insert((it.tid, it.count));
-                    false
-                }
-                Entry::Occupied(mut entry) => {
-                    let (tid, count) = entry.insert((it.tid, it.count));
-                    tid == it.tid && it.count - count < REVISIT_DISTANCE
-                }
-            };
+            let (tid, count, atomics) = last.entry(it.word).or_insert((0, 0, 0_u32));
+            let is_revisit = *tid == it.tid && it.count - *count < REVISIT_DISTANCE;
+            *atomics = u32::from(it.is_atomic) + if is_revisit { *atomics } else { 0 };
+            (*tid, *count) = (it.tid, it.count);
+            // A thread that is held as it gives a lock back still keeps its rivals out.
+            let may_release = it.is_atomic && atomics.is_multiple_of(2);
             let factors = [
                 (it.own_code.is_none(), FOREIGN_FACTOR),
                 (it.is_atomic, ATOMIC_FACTOR),
                 (!is_contested, UNCONTESTED_FACTOR),
-                (is_revisit, REVISIT_FACTOR),
+                (is_revisit && (!it.is_atomic || *atomics > 1), REVISIT_FACTOR),
+                (may_release, RELEASE_FACTOR),
+                (it.is_indirect, INDIRECT_FACTOR),
             ];
-            // One instruction of an interpreter serves a whole program, so the word tells more.
-            let class = (it.own_code.unwrap_or(it.rip), it.own_code.and(Some(it.word)));
+            // One line that works on two words may have two races.
+            let class = (
+                it.own_code.unwrap_or(it.rip) << 1 | u64::from(it.is_atomic),
+                it.own_code.and(Some(it.word)),
+            );
             let promise = factors.iter().filter(|it| it.0).map(|it| it.1).product::<f64>()
                 * discount(class)
                 * discount((class.0 ^ u64::MAX, None)).powf(0.3);
-            let (time_ns, offset) = (self.steps[it.step as usize].0, it.offset.into());
-            points.push(HoldPoint { time_ns, offset, promise });
+            let start = self.steps[it.step as usize].0;
+            points.push(HoldPoint {
+                offset: start.offset + u64::from(it.offset),
+                is_contested: true,
+                promise,
+                ..start
+            });
         }
-        for &(time_ns, rip) in &self.steps {
+        for &(start, rip) in &self.steps {
             let promise = STEP_PROMISE * discount((rip.rotate_left(32), None));
-            points.push(HoldPoint { time_ns, offset: 1, promise });
+            points.push(HoldPoint { offset: start.offset + 1, promise, ..start });
         }
+        let mut firsts = Vec::from_iter(self.firsts.into_values());
+        firsts.sort_by_key(|it| (it.time_ns, it.offset));
+        points.extend(firsts);
         points.sort_by(|a, b| b.promise.total_cmp(&a.promise));
         points.truncate(POINTS_KEPT);
         points

@@ -5,7 +5,7 @@ use elsewhen_net::HostId;
 use rustc_hash::FxHashMap;
 
 use super::{SiteCall, name};
-use crate::api::site::{Occurrence, SiteKind};
+use crate::api::site::{InTest, Occurrence, SiteKind};
 use crate::base::id::{NodeId, TaskId};
 use crate::task::Task;
 
@@ -25,15 +25,18 @@ pub struct SiteLog {
     sends: Vec<(u64, [u32; 2])>,
     /// For each node, a bit for each object that it has changed since its last sync.
     unsynced: Vec<u64>,
-    /// See [`Occurrence::test`].
-    pub test: u32,
+    /// The file or the port that each thread last changed.
+    targets: FxHashMap<TaskId, String>,
+    // These two are as in `InTest`.
+    pub test: Option<u32>,
+    pub is_awaited: bool,
 }
 
 impl SiteLog {
     pub fn new(hosts: Vec<Option<HostId>>) -> Self {
-        let (entries, objects) = Default::default();
+        let (entries, objects, targets) = Default::default();
         let (sends, unsynced) = (vec![(0, [0; 2]); hosts.len()], vec![0; hosts.len()]);
-        Self { hosts, entries, objects, sends, unsynced, test: 0 }
+        Self { hosts, entries, objects, sends, unsynced, targets, test: None, is_awaited: false }
     }
 
     pub fn watches(&self, node: NodeId) -> bool {
@@ -64,11 +67,20 @@ impl SiteLog {
         }
         if self.objects.len() >= ENTRIES_MAX {
             self.objects.clear();
+            self.targets.clear();
         }
         let objects = self.objects.entry(task.node.task_id(task.tid)).or_default();
         if objects[0] != object {
             *objects = [object, objects[0]];
         }
+        let in_test = self.test.map(|number| {
+            let is_change =
+                !matches!(call.kind, CallKind::Receive | CallKind::Accept | CallKind::Connect);
+            let (target, thread) = (call.object_name(), task.node.task_id(task.tid));
+            let is_switch = is_change
+                && self.targets.insert(thread, target.clone()).is_some_and(|last| last != target);
+            InTest { number, is_awaited: self.is_awaited, is_switch }
+        });
         let (kind, mut variant) = (SiteKind::Call(call.kind), objects[1]);
         match call.kind {
             CallKind::Fsync => variant = std::mem::take(&mut self.unsynced[node]),
@@ -84,13 +96,18 @@ impl SiteLog {
             node,
             time_ns,
             is_hub: self.is_hub(node, time_ns),
-            test: self.test,
+            in_test,
         });
     }
 
     pub(super) fn add(&mut self, new: Occurrence) {
         let has_room = self.entries.len() < ENTRIES_MAX;
-        let key = (new.node, new.site, new.variant ^ u64::from(new.test) << 32);
+        let key = (
+            new.node,
+            new.site,
+            new.variant
+                ^ new.in_test.map_or(0, |it| u64::from(it.number) << 32 | u64::from(it.is_switch)),
+        );
         match self.entries.get_mut(&key) {
             Some((count, [_, sample])) => {
                 *count += 1;

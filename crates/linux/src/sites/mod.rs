@@ -1,5 +1,6 @@
 //! Names the places in programs' code, for triggers and for a search. It only reads guests.
 
+mod authorship;
 mod calls;
 mod conflicts;
 mod hold_points;
@@ -7,6 +8,7 @@ mod log;
 mod stops;
 mod words;
 
+pub use authorship::{Author, Authors, Trail};
 pub use calls::{SiteCall, path_at};
 pub use conflicts::Conflicts;
 use elsewhen_cpu::Cpu;
@@ -18,13 +20,14 @@ pub use stops::Stops;
 pub use words::{Word, Words};
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::api::site::HoldPoint;
 use crate::task::Task;
 
 /// Names keep 48 bits, which survive JSON tools that use floats.
 const NAME_SHIFT: u32 = 16;
 const FUNCTIONS_DESCRIBED: usize = 8;
 /// The functions that languages put between every program and the kernel or its locks.
-const PLUMBING: [&str; 24] = [
+const PLUMBING: [&str; 30] = [
     "_",
     "pthread_",
     "sync.",
@@ -49,6 +52,12 @@ const PLUMBING: [&str; 24] = [
     "core::",
     "<core::",
     "Java_",
+    "java.",
+    "jdk.",
+    "sun.",
+    "org.junit.",
+    "org.apache.maven.",
+    "org.codehaus.plexus.",
 ];
 
 #[derive(Default)]
@@ -60,6 +69,8 @@ pub struct Sites {
     pub conflicts: Option<Conflicts>,
     /// When the step in hand began.
     pub step_ns: u64,
+    /// When its quantum began, with the count of instructions then.
+    pub quantum: (u64, u64),
     pub lookups: stops::Lookups,
 }
 
@@ -80,8 +91,11 @@ impl Sites {
         {
             conflicts.add(task, cpu.accesses(), *step_ns, (log, unwinder));
         }
-        if let Self { hold_points: Some(points), step_ns, unwinder, .. } = self {
-            points.add(task, cpu.accesses(), *step_ns, unwinder);
+        if let Self { hold_points: Some(points), step_ns, quantum, unwinder, .. } = self {
+            let (time_ns, offset) = (quantum.0, task.cluster.instructions - quantum.1);
+            let start =
+                HoldPoint { time_ns, offset, step_ns: *step_ns, is_contested: false, promise: 0.0 };
+            points.add(task, cpu.accesses(), start, unwinder);
         }
     }
 

@@ -94,9 +94,11 @@ pub(super) fn add(
 /// Says what the other threads did meanwhile. The rivals that are nearest to the preemption come first.
 fn tell_races(preemption: &Preemption, namer: Namer) -> Result<String, Halt> {
     let mut races = Vec::from_iter(&preemption.races);
-    races.sort_by_key(|it| (!it.is_after, it.distance));
+    races.sort_by_key(|it| (!it.is_after, !it.rival_writes, it.distance));
     let ids = Vec::from_iter(races.iter().flat_map(|it| [it.own_code, it.rival_code]));
-    let named = namer(&ids)?;
+    // A lock may be inlined into the code that takes it.
+    let own_only = |frames: Vec<Frame>| own_frames(frames, false);
+    let named = Vec::from_iter(namer(&ids)?.into_iter().map(own_only));
     let name = |frames: &[Frame]| frames.iter().find_map(function).unwrap_or(UNNAMED.into());
     let (Race { rival, rival_writes, is_after, .. }, mut seen) = (races[0], BTreeSet::new());
     let own = races
@@ -105,7 +107,9 @@ fn tell_races(preemption: &Preemption, namer: Namer) -> Result<String, Halt> {
         .filter(|it| it.0.rival == *rival)
         .filter_map(|it| it.1[1].first());
     let mut rivals = Vec::from_iter(
-        own.filter(|it| seen.insert(&it.function)).filter_map(function).take(RIVALS_NAMED),
+        own.filter(|it| seen.insert((&it.function, &it.source)))
+            .filter_map(function)
+            .take(RIVALS_NAMED),
     );
     rivals.extend(rivals.is_empty().then(|| UNNAMED.into()));
     Ok(format!(

@@ -173,9 +173,23 @@ pub fn find(experiments: &mut Experiments) -> Result<TurningPoint, SearchError> 
     let ready_ns = experiments.outcome().ready_ns.unwrap_or_default();
     let last_fault = finding.timeline.faults.last().filter(|it| !it.at_boot);
     let last_due_ns = last_fault.map(|it| it.start_ns.since_start(ready_ns).0);
-    let start_ns = last_due_ns.filter(|&ns| ns < finding.symptom_ns()).unwrap_or(0);
+    let program_ns = experiments.outcome().suite.course.as_ref().map_or(0, |it| it.program_ns);
+    // A hold in one command is aimed at an exact instruction, which a new seed would not come to.
+    let held_ns = finding
+        .timeline
+        .turns
+        .last()
+        .filter(|_| finding.project.is_one_command())
+        .map(|it| it.at.time_ns);
+    let start_ns =
+        held_ns.or(last_due_ns).filter(|&ns| ns < finding.symptom_ns()).unwrap_or(program_ns);
     let first = found.sample(experiments, start_ns, Question::HowOften)?;
-    if Question::HowOften.answer(first) != Some(true) && experiments.stuck_ns().is_none() {
+    // What follows a hidden outage is the suite's own timing, and its failure shows only at its end.
+    let is_hidden = experiments.outcome().suite.outage.is_some();
+    if Question::HowOften.answer(first) != Some(true)
+        && experiments.stuck_ns().is_none()
+        && !is_hidden
+    {
         found.narrow(experiments, first)?;
     }
     if found.passing.is_none() && !finding.timeline.faults.is_empty() {

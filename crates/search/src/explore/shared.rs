@@ -201,7 +201,6 @@ impl State {
         let schedule = outcome.schedule ^ if outcome.is_over { outcome.instructions } else { 0 };
         let command = self.report.command.get_or_insert_default();
         command.schedules += u64::from(self.schedules_seen.insert(schedule));
-        command.has_tests |= outcome.suite.has_tests;
         command.schedules > 1 || self.report.timelines < UNIFORM_RUNS
     }
 

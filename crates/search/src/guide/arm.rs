@@ -178,7 +178,7 @@ impl Arm {
             }
         }
         if project.hides_outages() {
-            return [(Self::Calm, 2.0), (Self::Survey, 1.0), (Self::Sequence, 2.0)]
+            return [(Self::Calm, 1.0), (Self::Survey, 0.5), (Self::Sequence, 1.0)]
                 .into_iter()
                 .chain(aims)
                 .collect();

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use elsewhen_faults::{
-    Action, CallKind, Effect, Fault, FaultKind, Future, Place, SinceReady, Trigger, TriggerEvent,
+    Action, CallKind, Effect, Fault, FaultKind, Future, Place, Settings, SinceReady, Trigger,
+    TriggerEvent,
 };
 use elsewhen_project::Project;
 use elsewhen_world::{Occurrence, Point, SiteKind, Timeline};
@@ -24,6 +25,7 @@ const DELAY_EXPONENTS: std::ops::RangeInclusive<u32> = 8..=30;
 const TAIL_EXPONENTS: [u32; 20] =
     [25, 25, 25, 25, 26, 26, 26, 26, 27, 27, 27, 27, 28, 28, 28, 28, 29, 29, 30, 31];
 const BACKOFF_NS_MAX: u64 = 5_000_000_000;
+const LONG_ABSENCE_NS: u64 = 30_000_000_000;
 const HOLD_OFFSET_EXPONENTS: std::ops::Range<f64> = 5.0..17.0;
 
 pub fn seed(random: &mut Pcg64Mcg) -> u64 {
@@ -109,10 +111,19 @@ fn event_for(action: Action, kind: SiteKind, random: &mut Pcg64Mcg) -> TriggerEv
 }
 
 fn trigger_for(project: &Project, way: &Way, action: Action, random: &mut Pcg64Mcg) -> Trigger {
-    let Occurrence { site, node, kind, .. } = way.occurrence;
+    let Occurrence { site, node, kind, in_test, .. } = way.occurrence;
+    let event = match kind {
+        // The thread has then done all of one thing, and nothing of the next.
+        SiteKind::Call(call)
+            if in_test.is_some_and(|it| it.is_switch) && random.random_ratio(3, 4) =>
+        {
+            TriggerEvent::Before(call)
+        }
+        _ => event_for(action, kind, random),
+    };
     Trigger {
         place: Place { site: Some(site), ..Place::default() },
-        ..Trigger::new(&project.services[node].name, event_for(action, kind, random))
+        ..Trigger::new(&project.services[node].name, event)
     }
 }
 
@@ -133,6 +144,17 @@ pub fn strike_boot(
     Some(Timeline { end_ns: Some(SinceReady::ZERO), ..timeline })
 }
 
+/// Restarts are what a suite's episodes cost, while an absence is cheap and must outlast timeouts.
+fn fit_to_suite(fault: &mut Fault, node: &str, is_long: bool) {
+    match &mut fault.effect {
+        Effect::Kill { nodes } | Effect::Power { nodes } => nodes.retain(|it| it == node),
+        Effect::Pause { .. } | Effect::Partition { .. } if is_long => {
+            fault.end_ns = fault.end_ns + LONG_ABSENCE_NS
+        }
+        _ => {}
+    }
+}
+
 /// The way's timeline until just before its site, and then the action there. `None` if the
 /// project's settings rule that out.
 pub fn strike(
@@ -150,8 +172,19 @@ pub fn strike(
         TriggerEvent::After(_) => 2_f64.powf(random.random_range(HOLD_OFFSET_EXPONENTS)) as u64,
         TriggerEvent::Before(_) => 0,
     };
+    let is_long = project.hides_outages() && random.random();
     let choose = |future: &mut Future, _: &[Fault]| {
         let mut faults = future.act(action, trigger).unwrap_or_default();
+        if project.hides_outages() {
+            let is_plain = |it: &&mut Fault| {
+                project.faults.iter().any(|(kind, settings)| {
+                    kind == it.effect.kind() && *settings == Settings::weighing(settings.weight)
+                })
+            };
+            faults.iter_mut().filter(is_plain).for_each(|fault| {
+                fit_to_suite(fault, &project.services[way.occurrence.node].name, is_long)
+            });
+        }
         match faults.first_mut().map(|it| &mut it.effect) {
             Some(Effect::ThreadPause { jitter: Some(jitter), .. }) => jitter.addresses = addresses,
             Some(Effect::ThreadPause { after_instructions: count @ 0, .. }) => *count = offset,

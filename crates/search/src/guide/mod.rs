@@ -101,7 +101,8 @@ pub enum Work {
     Visit(Visit, bool),
     // Each of these has some ways to one site.
     Observe(Vec<Way>),
-    Sequence(Vec<Way>),
+    /// The flag says whether it has faults.
+    Sequence(Vec<Way>, bool),
     /// An action that recurs in memory also has the addresses of other sites.
     Strike(Vec<Way>, Action, BTreeSet<u64>),
     StrikeBoot(Vec<Way>, Action),
@@ -125,6 +126,7 @@ pub struct Guide {
     usual_edges: f64,
     /// After so many, most pairs of varied values have been seen.
     boots_wanted: u64,
+    is_for_suite: bool,
     duration_ns: u64,
     pub quiet_ns: u64,
     random: Pcg64Mcg,
@@ -156,6 +158,7 @@ impl Guide {
             arms,
             usual_edges: 0.0,
             boots_wanted,
+            is_for_suite: project.hides_outages(),
             duration_ns,
             quiet_ns,
             random,
@@ -230,9 +233,13 @@ impl Guide {
         let work = match grant.arm {
             Arm::Whole => Work::Whole,
             Arm::Survey => Work::Survey,
+            // Most states lie before a suite's tests, or after them.
+            Arm::Calm | Arm::Sequence if self.is_for_suite => {
+                Work::Sequence(archive.sites.pick_call(random)?, grant.arm == Arm::Sequence)
+            }
             // States lie mostly in the first boot, and sites in all of them.
             Arm::Sequence if random.random() && archive.sites.0.contains_key(&STEADY_NETWORK) => {
-                Work::Sequence(archive.sites.pick(STEADY_NETWORK, None, random)?)
+                Work::Sequence(archive.sites.pick(STEADY_NETWORK, None, random)?, true)
             }
             Arm::Calm | Arm::Sequence => {
                 let (key, state) = archive.pick(scale, random)?;

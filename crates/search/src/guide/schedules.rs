@@ -30,6 +30,10 @@ const LEAD_NS: u64 = 100_000;
 const RELAY_NS: u64 = 100_000_000;
 const STRETCHES_MAX: u64 = 500;
 const CANDIDATES_MAX: usize = 20_000;
+/// While no point promises this much, the rest of the first run is watched sooner.
+const PROMISE_MIN: f64 = 0.5;
+const BARREN_FACTOR: f64 = 3.0;
+const GREEDY_TRIES: u64 = 12;
 const RETRY_FACTOR: f64 = 0.15;
 /// The points of a later run count for less, and less again if that has a hold already.
 const LATER_FACTOR: f64 = 0.5;
@@ -42,7 +46,8 @@ const TESTS_AWAITED: usize = 4;
 pub struct Base {
     pub timeline: Arc<Timeline>,
     pub course: Arc<Course>,
-    end_ns: u64,
+    /// When its last test passed.
+    pub end_ns: u64,
 }
 
 pub enum CommandWork {
@@ -68,6 +73,7 @@ pub struct Schedules {
     stretches_ns: Vec<u64>,
     latest: Option<Base>,
     candidates: Vec<Candidate>,
+    tries: u64,
     random: Pcg64Mcg,
 }
 
@@ -98,7 +104,8 @@ impl Base {
         clusters.extend(
             (start_ns..self.end_ns.max(start_ns + 1)).step_by(step_ns as usize).map(|ns| (ns, 0)),
         );
-        clusters.sort_by_key(|&(ns, count)| (count, ns >= *tests_ns, Reverse(ns)));
+        clusters
+            .sort_by_key(|&(ns, count)| (count > 0, ns + LEAD_NS >= *tests_ns, count, Reverse(ns)));
         clusters.into_iter().map(|it| it.0).collect()
     }
 
@@ -113,7 +120,7 @@ impl Schedules {
     pub fn new(timeline: &Arc<Timeline>, outcome: &Outcome) -> Self {
         let (first, random) = (Base::of(timeline, outcome), Pcg64Mcg::seed_from_u64(timeline.seed));
         let (stretches_ns, (latest, candidates)) = (first.stretches_ns(), Default::default());
-        Self { first, stretches_ns, latest, candidates, random }
+        Self { first, stretches_ns, latest, candidates, tries: 0, random }
     }
 
     /// It may be watched next.
@@ -143,6 +150,8 @@ impl Schedules {
         holds: bool,
     ) -> Option<(Grant, CommandWork, Pcg64Mcg)> {
         let Base { course, end_ns, .. } = &self.first;
+        let is_barren = !self.stretches_ns.is_empty()
+            && self.candidates.iter().all(|it| it.point.promise < PROMISE_MIN);
         let offer = |&(arm, weight): &(Arm, f64)| {
             let guess = match arm {
                 Arm::Observe => holds.then_some(0)?,
@@ -153,7 +162,15 @@ impl Schedules {
                 HOLD if !self.candidates.is_empty() => STRETCH_NS,
                 _ => return None,
             };
-            Some(Offer { arm, weight, guess })
+            Some(Offer {
+                arm,
+                weight: if arm == Arm::Observe && is_barren {
+                    BARREN_FACTOR * weight
+                } else {
+                    weight
+                },
+                guess,
+            })
         };
         let grant = bandit.choose(&Vec::from_iter(WEIGHTS.iter().filter_map(offer)))?;
         let work = match grant.arm {
@@ -166,7 +183,7 @@ impl Schedules {
     }
 
     fn next_stretch(&mut self) -> CommandWork {
-        let is_first = self.candidates.is_empty() || self.random.random();
+        let is_first = self.tries < GREEDY_TRIES || self.random.random();
         if let Some(from_ns) = self.stretches_ns.pop_if(|_| is_first) {
             return CommandWork::Watch(self.first.clone(), from_ns);
         }
@@ -178,7 +195,7 @@ impl Schedules {
 
     /// It is mostly the best one. The others get some tries too, or each new run's best would crowd them out.
     fn next_candidate(&mut self) -> Option<Candidate> {
-        let candidate = match self.random.random_ratio(1, 4) {
+        let candidate = match self.tries > GREEDY_TRIES && self.random.random_ratio(1, 4) {
             true => self
                 .candidates
                 .choose_weighted_mut(&mut self.random, |it| it.point.promise.sqrt())
@@ -190,7 +207,7 @@ impl Schedules {
         }?;
         let chosen = candidate.clone();
         candidate.point.promise = (candidate.point.promise * RETRY_FACTOR).max(f64::MIN_POSITIVE);
-        candidate.tries += 1;
+        (candidate.tries, self.tries) = (candidate.tries + 1, self.tries + 1);
         Some(chosen)
     }
 }

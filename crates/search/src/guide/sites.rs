@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use elsewhen_faults::{Action, CallKind, FaultKind, SinceStart};
-use elsewhen_world::{Occurrence, SiteKind, Situation, Timeline};
+use elsewhen_world::{InTest, Occurrence, SiteKind, Situation, Timeline};
 use rand::Rng;
 use rand::seq::{IndexedRandom, IteratorRandom, SliceRandom};
 use rand_pcg::Pcg64Mcg;
@@ -21,6 +21,8 @@ const DEPTH_MAX: u32 = 3;
 /// A fault on the node that the others depend on changes more, so its sites are tried this much more often.
 pub const HUB_FACTOR: f64 = 3.0;
 const REDUNDANCY_FACTOR: f64 = 4.0;
+const AWAITED_FACTOR: f64 = 4.0;
+const SWITCH_FACTOR: f64 = 12.0;
 const ADDRESSES_MAX: usize = 64;
 /// It spreads the number of a test over the bits of a name.
 const TEST_FACTOR: u64 = 0x9e37_79b9_7f4a_7c15;
@@ -106,10 +108,11 @@ impl Sites {
         if is_nested && way.depth >= DEPTH_MAX {
             return false;
         }
-        let Occurrence { site, kind, variant, is_hub, test, .. } = way.occurrence;
+        let Occurrence { site, kind, variant, is_hub, in_test, .. } = way.occurrence;
         // What a power cut can do at a sync depends on the changes before it.
         let code = if kind == SYNC { site ^ variant } else { site };
-        let code = code ^ u64::from(test).wrapping_mul(TEST_FACTOR);
+        let test = in_test.map_or(0, |it| u64::from(2 * it.number + u32::from(it.is_switch)));
+        let code = code ^ test.wrapping_mul(TEST_FACTOR);
         let name = (code, situation, is_hub && class == SiteClass::Network);
         let way = Way { depth: if is_nested { way.depth.max(1) } else { 0 }, ..way };
         let sites = self.0.entry((class, is_nested)).or_default();
@@ -165,6 +168,9 @@ impl Sites {
         random: &mut Pcg64Mcg,
     ) -> Option<Vec<Way>> {
         let name = match random.random_bool(typical_share(group, action)) {
+            _ if self.of(group).any(|it| it.1.ways[0].occurrence.in_test.is_some()) => {
+                self.in_tests(group, action, random)
+            }
             true => self.typical(group, action, random),
             false => self.least_tried(group, action, random),
         }?;
@@ -188,6 +194,26 @@ impl Sites {
             .choose_multiple(random, count.max(1))
             .into_iter()
             .collect()
+    }
+
+    /// A suite has few episodes for its many sites, so the likeliest get most of them.
+    fn in_tests(
+        &self,
+        group: Group,
+        action: Option<Action>,
+        random: &mut Pcg64Mcg,
+    ) -> Option<Name> {
+        let weight = |(_, site): &(&Name, &Site)| {
+            let Some(InTest { is_awaited, is_switch, .. }) = site.ways[0].occurrence.in_test else {
+                return 1.0;
+            };
+            let tries: u32 =
+                site.tries.iter().map(|it| it.1).sum::<u32>() + 2 * site.tries_of(action);
+            let factors = [(is_awaited, AWAITED_FACTOR), (is_switch, SWITCH_FACTOR)];
+            factors.iter().filter(|it| it.0).map(|it| it.1).product::<f64>()
+                / f64::from(1 + tries).powi(2)
+        };
+        Vec::from_iter(self.of(group)).choose_weighted(random, weight).ok().map(|it| *it.0)
     }
 
     /// A common site is there in every boot, and so under each of the varied settings.
@@ -287,7 +313,7 @@ mod tests {
             node: 0,
             time_ns: 0,
             is_hub: false,
-            test: 0,
+            in_test: None,
         };
         Way {
             timeline: Timeline::new(0, 1, Vec::new()).into(),

@@ -171,7 +171,8 @@ fn simulate(
 
 fn run(simulation: &mut Simulation, goal: &Goal) -> Result<Segment, WorldError> {
     let start_effort = simulation.effort();
-    let mut slice_ns = SLICE_NS;
+    let first_slice_ns = if matches!(goal, Goal::Passes(_)) { SLICE_NS / 16 } else { SLICE_NS };
+    let mut slice_ns = first_slice_ns;
     while !simulation.is_over() {
         let (effort, now_ns) = (simulation.effort(), simulation.point().time_ns);
         let tests = simulation.test_progress();
@@ -199,7 +200,7 @@ fn run(simulation: &mut Simulation, goal: &Goal) -> Result<Segment, WorldError> 
             break;
         }
         // A year of sleep must not take a slice at a time.
-        slice_ns = if simulation.effort() == effort { 2 * slice_ns } else { SLICE_NS };
+        slice_ns = if simulation.effort() == effort { 2 * slice_ns } else { first_slice_ns };
     }
     Ok(Segment {
         point: simulation.point(),

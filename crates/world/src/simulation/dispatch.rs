@@ -271,6 +271,9 @@ impl Simulation<'_> {
         if stream == Stream::Captured {
             self.drivers.script.capture(bytes);
         }
+        if elsewhen_runners::is_failure_mark(bytes) {
+            self.suites.note_failure(node, &mut self.nodes);
+        }
         for line in self.monitor.split_lines(node, stream, bytes) {
             if stream == Stream::History {
                 self.supervisor.count_report(node);
@@ -288,9 +291,7 @@ impl Simulation<'_> {
             self.drivers.script.read_line(self.nodes.name(node), &text);
         }
         self.nodes.secrets().mask(&mut text);
-        if let Some(run) = self.suites.run_mut(node) {
-            run.read(&text, self.nodes.now_ns());
-        }
+        self.suites.read_line(node, &text, &mut self.nodes);
         if self.logs_sites {
             let state =
                 (self.situation(node, self.nodes.now_ns()), self.nodes.kernel().is_hub(node));

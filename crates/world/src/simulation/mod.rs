@@ -182,10 +182,10 @@ impl<'a> Simulation<'a> {
     }
 
     pub(crate) fn behaviour_of(&self, node: NodeId) -> Behaviour {
-        Behaviour {
-            suite: self.suites.learned(node),
-            ..self.supervisor.container(node).behaviour()
-        }
+        let container = self.supervisor.container(node);
+        let has_begun = self.suites.runs().any(|it| it.0 == node && it.1.begin_ns.is_some());
+        let is_testing = has_begun && container.is_running() && !container.has_reported();
+        Behaviour { suite: self.suites.learned(node), is_testing, ..container.behaviour() }
     }
 }
 

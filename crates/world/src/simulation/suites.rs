@@ -101,13 +101,11 @@ impl Simulation<'_> {
     }
 
     fn give_up_on_answer(&mut self) -> Result<(), WorldError> {
-        let Some(Outage { suite, asked_ns, .. }) = self.suites.hiding.first().cloned() else {
-            return Ok(());
-        };
-        let node = self.nodes.named(&suite).expect("it is a service");
-        let is_waiting =
-            asked_ns.is_some() && self.nodes.kernel_mut().notes(node).asked_ns == asked_ns;
-        if is_waiting && self.supervisor.container(node).is_running() {
+        let Some(outage) = self.suites.hiding.first() else { return Ok(()) };
+        let node = self.nodes.named(&outage.suite).expect("it is a service");
+        if self.supervisor.container(node).is_running()
+            && self.suites.is_silent_since_outage(node, &mut self.nodes)
+        {
             self.suites.give_up(node, &mut self.nodes);
             self.stop_service(node, State::Exited { succeeded: true })?;
         }

@@ -86,8 +86,21 @@ impl Suites {
         self.learned.as_ref()?.get(&node).copied()
     }
 
-    pub fn run_mut(&mut self, node: NodeId) -> Option<&mut Run> {
-        self.runs.get_mut(&node)
+    pub fn read_line(&mut self, node: NodeId, line: &str, nodes: &mut Nodes) {
+        if self.runs.get_mut(&node).is_some_and(|run| run.read(line, nodes.now_ns())) {
+            self.note_failure(node, nodes);
+        }
+    }
+
+    /// The node's output shows that a test has just failed.
+    pub fn note_failure(&mut self, node: NodeId, nodes: &mut Nodes) {
+        if self.runs.contains_key(&node) && self.is_silent_since_outage(node, nodes) {
+            self.runs.entry(node).and_modify(|run| run.has_given_up = true);
+        }
+    }
+
+    pub fn is_silent_since_outage(&self, node: NodeId, nodes: &mut Nodes) -> bool {
+        self.hiding.ended_ns().is_some_and(|ns| nodes.kernel_mut().notes(node).sent_ns < ns)
     }
 
     pub fn runs(&self) -> impl Iterator<Item = (NodeId, &Run)> {
@@ -141,7 +154,9 @@ impl Suites {
         if nodes.project().is_one_command() {
             self.outcome.course = Some(Course::of(run, node, nodes));
         }
+        let has_given_up = run.has_given_up;
         run.end(nodes.now_ns());
+        let has_given_up = has_given_up || self.is_silent_since_outage(node, nodes);
         let has_passed = has_succeeded && results.failed.is_empty();
         let mut repeats = service.suite.is_some_and(|it| it.repeats) && self.hiding.is_sound();
         if let Some(learned) = &mut self.learned {
@@ -170,20 +185,20 @@ impl Suites {
             results.failed.push(Failure { name: service.name.clone(), message: last_words });
         }
         hold(&results, nodes, evidence);
-        self.judge_failures((node, is_second), &results.failed, nodes, evidence);
+        self.judge_failures((node, is_second, has_given_up), &results.failed, nodes, evidence);
         RunEnd { explains_exit: !results.failed.is_empty(), repeats: repeats && !is_second }
     }
 
     /// Once a test has given up, those after it may lack what it was to do.
     fn judge_failures(
         &mut self,
-        (node, is_second): (NodeId, bool),
+        (node, is_second, mut has_given_up): (NodeId, bool, bool),
         failures: &[Failure],
         nodes: &mut Nodes,
         evidence: &mut Evidence,
     ) {
         let is_exposed = self.hiding.first().is_some();
-        let mut has_given_up = is_exposed && !self.hiding.is_sound();
+        has_given_up |= is_exposed && !self.hiding.is_sound();
         for Failure { name, message } in failures {
             let property = property_of(name);
             has_given_up |= is_exposed && !is_second && is_failed_request(message);

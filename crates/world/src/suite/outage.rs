@@ -19,7 +19,7 @@ const LONG_NS: std::ops::RangeInclusive<u64> = 120 * SECOND..=7_200 * SECOND;
 const INSTRUCTIONS_MAX: u64 = 6_000_000_000;
 /// Another property judges servers that take longer.
 const RECOVERY_NS_MAX: u64 = 300 * SECOND;
-/// A test with no timeout is given up if its request has had no answer by then.
+/// A suite that sends nothing for this long after an outage waits for an answer that was lost.
 const ANSWER_NS_MAX: u64 = 120 * SECOND;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -23,24 +23,30 @@ pub struct Run {
     /// When each test or group passed, with a hash of its name.
     pub passes: Vec<(u64, u64)>,
     has_failure: bool,
+    /// A test has failed after an outage, without making one more request.
+    pub has_given_up: bool,
     first_end_ns: Option<u64>,
 }
 
 impl Run {
-    pub fn read(&mut self, line: &str, now_ns: u64) {
+    /// Says whether the line shows that a test has failed.
+    pub fn read(&mut self, line: &str, now_ns: u64) -> bool {
         let line = plain(line);
-        match Event::of(&line) {
+        let event = Event::of(&line);
+        let is_failure = event.is_some_and(Event::is_failure);
+        match event {
             Some(Event::Begin) => _ = self.begin_ns.get_or_insert(now_ns),
             Some(Event::Passed(name) | Event::Group { name, has_passed: true }) => {
                 self.passes.push((now_ns, features::name(name)))
             }
-            event => self.has_failure |= event.is_some_and(Event::is_failure),
+            _ => self.has_failure |= is_failure,
         }
         self.bytes += line.len() + 1;
         self.lines.push_back(line.into());
         while self.bytes > OUTPUT_BYTES_MAX {
             self.bytes -= self.lines.pop_front().map_or(0, |line| line.len() + 1);
         }
+        is_failure
     }
 
     pub fn has_failure(&self) -> bool {
@@ -57,7 +63,7 @@ impl Run {
 
     pub(super) fn end(&mut self, now_ns: u64) {
         self.first_end_ns.get_or_insert(now_ns);
-        (self.lines, self.bytes) = Default::default();
+        (self.lines, self.bytes, self.has_given_up) = Default::default();
     }
 
     pub(super) fn last_words(&self) -> String {

@@ -78,6 +78,8 @@ pub struct Behaviour {
     pub has_reported: bool,
     pub has_daemonized: bool,
     pub suite: Option<Suite>,
+    /// A runner has begun its tests, and still runs.
+    pub is_testing: bool,
 }
 
 impl<'a> Container<'a> {
@@ -189,6 +191,7 @@ impl<'a> Container<'a> {
             has_reported: self.has_reported,
             has_daemonized: self.exits.has_daemonized,
             suite: None,
+            is_testing: false,
         }
     }
 

@@ -34,7 +34,7 @@ const SETTLING_FACTOR: u64 = 4;
 const TESTS_AFTER_OUTAGE: usize = 2;
 /// A suite that has ended is noticed within this time.
 const SUITE_STEP_NS: u64 = 2_000_000_000;
-const WHOLE_SUITE_ONE_IN: u32 = 4;
+const WHOLE_SUITE_ONE_IN: u32 = 6;
 
 /// How far a timeline runs.
 #[derive(Clone)]

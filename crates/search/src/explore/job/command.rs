@@ -14,7 +14,6 @@ use super::Job;
 use super::attempt::{Attempt, Span};
 use super::episodes::OBSERVED_FACTOR;
 use crate::guide::{Base, Candidate, CommandWork, STRETCH_NS, Schedules, Source, episode};
-use crate::snapshots::fork_effort;
 use crate::strategy::derive;
 use crate::worker::{Goal, Halt, Look, Worker};
 
@@ -26,7 +25,10 @@ const BROKEN_RUNS: u64 = 6;
 const FIRST_HOLD_NS: std::ops::Range<u64> = 6_000_000..14_000_000;
 const HOLD_NS_MIN: u64 = 20_000;
 /// A runner may fail a test that has passed, as for a leak. So one try in this many runs to its end.
-const WHOLE_ONE_IN: u32 = 10;
+const WHOLE_ONE_IN: u32 = 20;
+/// A branch translates the code of the tests, and watching translates all code and reads its symbols.
+const TRY_EFFORT: u64 = 15_000_000;
+const WATCH_EFFORT: u64 = 200_000_000;
 const WAIT: Duration = Duration::from_millis(5);
 
 impl Job<'_> {
@@ -56,7 +58,7 @@ impl Job<'_> {
             CommandWork::Hold(candidate) => self.hold(root, &candidate, &mut random),
         };
         let mut state = self.shared.lock();
-        state.guide.settle(grant, self.effort + fork_effort(0), 0.0);
+        state.guide.settle(grant, self.effort + TRY_EFFORT, 0.0);
         state.count_archive();
         result
     }
@@ -139,6 +141,7 @@ impl Job<'_> {
         let project = &self.search.setup.project;
         let longest_ns = project.hold_ns_max.unwrap_or_default();
         let length_ns = match (tries, random.random_range(0..6)) {
+            (0, _) if !point.is_contested => random.random_range(longest_ns / 2..=longest_ns),
             (0, 0..4) => random.random_range(FIRST_HOLD_NS).min(longest_ns),
             (_, 0 | 1 | 4) => random.random_range(longest_ns / 2..=longest_ns),
             _ => {
@@ -149,13 +152,14 @@ impl Job<'_> {
         let nodes = vec![project.services[0].name.clone()];
         let effect = Effect::ThreadPause { nodes, after_instructions: point.offset, jitter: None };
         let start_ns = SinceStart(point.time_ns);
-        let hold = Fault::new(effect, start_ns, start_ns.saturating_add(point.offset + length_ns));
-        let turn = Turn { at: Point::at(point.time_ns + 1), seed: episode::seed(random) };
+        let hold =
+            Fault::new(effect, start_ns, SinceStart(point.step_ns + point.offset + length_ns));
+        let turn = Turn { at: Point::at(point.step_ns + 1), seed: episode::seed(random) };
         self.try_schedule(
             root,
-            (base, *from_ns),
+            (base, point.time_ns.min(*from_ns)),
             (turn, Some(hold)),
-            base.tests_after(point.time_ns),
+            base.tests_after(point.step_ns),
             random,
         )
     }
@@ -196,10 +200,9 @@ impl Job<'_> {
         let snapshot = self.reach(root, &base.timeline, Point::at(from_ns))?;
         let mut worker = self.snapshots.take(root, &base.timeline, snapshot.point)?;
         worker.look::<()>(Look::SeekHoldPoints)?;
-        let segment = worker.run(Goal::Effort(STRETCH_NS))?;
-        let points = worker.look(Look::TakeHoldPoints)?;
-        self.effort +=
-            OBSERVED_FACTOR * (segment.effort - snapshot.effort) + 8 * snapshot.start_effort();
+        let segment = worker.run(Goal::Time(base.end_ns, snapshot.effort + STRETCH_NS))?;
+        let points: Vec<elsewhen_world::HoldPoint> = worker.look(Look::TakeHoldPoints)?;
+        self.effort += OBSERVED_FACTOR * (segment.effort - snapshot.effort) + WATCH_EFFORT;
         self.shared
             .lock()
             .schedules

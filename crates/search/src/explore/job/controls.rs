@@ -69,33 +69,32 @@ impl Job<'_> {
         if suspects.is_empty() {
             return Ok(dismissed);
         }
-        let (spare, long) =
-            (&mut worker.fork()?, Timeline { settles_briefly: false, ..Timeline::clone(timeline) });
-        let controls = controls(timeline, outage, outcome);
-        for control in &controls {
-            let brief = Timeline { settles_briefly: true, ..control.clone() };
-            dismissed.untested.extend(self.take_failed(spare, brief, &mut suspects)?);
+        let spare = &mut worker.fork()?;
+        for control in controls(timeline, outage, outcome) {
+            if suspects.is_empty() {
+                break;
+            }
+            let control = self.rerun(spare, control)?;
+            let has_failed = |name: &String| {
+                control.suite.untested.contains(name) || control.violations().any(|it| it.0 == name)
+            };
+            dismissed.untested.extend(suspects.extract_if(.., has_failed));
         }
-        if timeline.settles_briefly {
-            let failed = self.take_failed(spare, long, &mut suspects)?;
-            dismissed.slow = std::mem::replace(&mut suspects, failed);
-        }
-        for control in controls {
-            dismissed.untested.extend(self.take_failed(spare, control, &mut suspects)?);
+        if timeline.settles_briefly && !suspects.is_empty() {
+            let long = self
+                .rerun(spare, Timeline { settles_briefly: false, ..Timeline::clone(timeline) })?;
+            let recurs = |name: &String| {
+                let mut again = long.violations().filter(|it| it.0 == name);
+                again.any(|again| {
+                    outcome.properties[name].violations().any(|it| it.recurs_in(again.1))
+                })
+            };
+            dismissed.slow.extend(suspects.into_iter().filter(|name| !recurs(name)));
         }
         Ok(dismissed)
     }
 
-    /// Runs a timeline, and takes out of `tests` those that do not pass in it.
-    fn take_failed(
-        &mut self,
-        spare: &mut Worker,
-        timeline: Timeline,
-        tests: &mut BTreeSet<String>,
-    ) -> Result<BTreeSet<String>, Halt> {
-        if tests.is_empty() {
-            return Ok(BTreeSet::new());
-        }
+    fn rerun(&mut self, spare: &mut Worker, timeline: Timeline) -> Result<Outcome, Halt> {
         let timeline = Arc::new(timeline);
         let snapshot = match self.snapshots.nearest(&timeline, Point::NEVER) {
             Some(snapshot) => snapshot,
@@ -104,10 +103,7 @@ impl Job<'_> {
         let outcome = self.snapshots.with_branch(spare, &snapshot, &timeline, |worker| {
             worker.run(Goal::END).and_then(|_| worker.outcome())
         })?;
-        let has_failed = |name: &String| {
-            outcome.suite.untested.contains(name) || outcome.violations().any(|it| it.0 == name)
-        };
-        Ok(tests.extract_if(.., has_failed).collect())
+        Ok(outcome)
     }
 }
 
@@ -121,13 +117,7 @@ fn controls(timeline: &Timeline, outage: &Outage, outcome: &Outcome) -> Vec<Time
         faults.insert(faults.partition_point(|it| it.start_ns <= start_ns), fault);
         let turns =
             timeline.turns.iter().copied().filter(|turn| turn.at.time_ns <= time_ns).collect();
-        Timeline {
-            faults,
-            turns,
-            end_ns: Some(start_ns + CONTROL_NS),
-            settles_briefly: false,
-            ..*timeline
-        }
+        Timeline { faults, turns, end_ns: Some(start_ns + CONTROL_NS), ..*timeline }
     };
     let Some(asked_ns) = outage.asked_ns else {
         return vec![with(Effect::Throttle { nodes, percent: 100 }, outage.start_ns, None)];

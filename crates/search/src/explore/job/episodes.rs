@@ -154,6 +154,7 @@ impl Job<'_> {
         &mut self,
         root: &mut Worker,
         way: &Way,
+        has_faults: bool,
         random: &mut Pcg64Mcg,
     ) -> Result<(), Halt> {
         let (project, snapshot) = (&self.search.setup.project, self.reach_site(root, way)?);
@@ -161,7 +162,7 @@ impl Job<'_> {
         let node = &project.services[way.occurrence.node].name;
         let timeline =
             snapshot.branch(project, &way.timeline, episode::seed(random), |future, _| {
-                future.sequence(node, 0)
+                if has_faults { future.sequence(node, 0) } else { Vec::new() }
             });
         let span = Span::episode(&timeline, random);
         let attempt = Attempt::new(ticket, timeline.into(), Source::Episode(1), span);

@@ -92,9 +92,12 @@ impl<'a> Job<'a> {
             Work::Survey => self.survey(root, &mut random),
             Work::Visit(visit, has_faults) => self.visit(root, &visit, has_faults, &mut random),
             Work::Observe(ways) => self.observe(root, self.choose(&ways, &mut random)),
-            Work::Sequence(ways) => {
-                self.strike_repeatedly(root, self.choose(&ways, &mut random), &mut random)
-            }
+            Work::Sequence(ways, has_faults) => self.strike_repeatedly(
+                root,
+                self.choose(&ways, &mut random),
+                has_faults,
+                &mut random,
+            ),
             Work::StrikeBoot(ways, action) => {
                 self.strike_boot(root, self.choose(&ways, &mut random), action, &mut random)
             }

@@ -1,0 +1,3 @@
+module gochannelleak
+
+go 1.19

@@ -1,0 +1,3 @@
+module goclosetwice
+
+go 1.19

@@ -1,0 +1,3 @@
+module golostwakeup
+
+go 1.19

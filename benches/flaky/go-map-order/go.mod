@@ -1,0 +1,3 @@
+module gomaporder
+
+go 1.19

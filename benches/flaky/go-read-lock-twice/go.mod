@@ -1,0 +1,3 @@
+module goreadlocktwice
+
+go 1.19

@@ -1,0 +1,3 @@
+module gotimeout
+
+go 1.19
