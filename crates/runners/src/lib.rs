@@ -40,7 +40,9 @@ pub enum Event<'a> {
 /// Finds the message of the test that the line with this index names as failed.
 type MessageFinder = fn(lines: &[&str], index: usize, name: &str) -> Vec<String>;
 
-const FORMATS: [(fn(&str) -> Option<Event>, MessageFinder); 7] = [
+type LineReader = fn(&str) -> Option<Event>;
+
+const FORMATS: [(LineReader, MessageFinder); 7] = [
     (pytest::event, pytest::message),
     (go::event, go::message),
     (cargo::event, cargo::message),

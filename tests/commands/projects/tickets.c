@@ -1,4 +1,4 @@
-// Two threads draw a ticket each. Without MENDED, the lock is let go between the read and the write.
+// Two threads draw a ticket each. Without MENDED, each lets go of the lock halfway.
 #include <pthread.h>
 #include <stdio.h>
 

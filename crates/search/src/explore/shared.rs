@@ -26,6 +26,9 @@ const AUDIT_ADVANCE: u64 = 30_000_000_000;
 /// A command that has had one schedule in so many runs has no other.
 const UNIFORM_RUNS: u64 = 100;
 
+/// The signature of a test's failure, with the kind and the nodes of each fault before it.
+type Suspicion = (Option<String>, Vec<(FaultKind, String)>);
+
 pub struct Shared {
     state: Mutex<State>,
     timeline_ended: Condvar,
@@ -53,8 +56,8 @@ pub struct State {
     /// The search of one command has these once it has run that, which one job [does](Self::is_booting).
     pub schedules: Option<Schedules>,
     pub is_booting: bool,
-    /// How often a test has failed with this signature, after faults of these kinds on these nodes.
-    pub suspicions: BTreeMap<(Option<String>, Vec<(FaultKind, String)>), u32>,
+    /// How often each has been seen.
+    pub suspicions: BTreeMap<Suspicion, u32>,
     schedules_seen: BTreeSet<u64>,
     next_index: u64,
     running: BTreeSet<u64>,

@@ -24,8 +24,9 @@ use crate::properties::identity::Identity;
 pub struct SuiteOutcome {
     /// The tests whose failure says nothing of the system, as they gave up on a request.
     pub untested: BTreeSet<String>,
-    /// The tests that failed after a hidden outage, and may only have needed more time.
-    pub exposed: BTreeSet<String>,
+    /// The tests that failed after a hidden outage, and may only have needed more time. The flag
+    /// says that it was in the second run.
+    pub exposed: BTreeMap<String, bool>,
     /// The first outage that was hidden.
     pub outage: Option<Outage>,
     /// A runner has shown that tests ran.
@@ -212,7 +213,7 @@ impl Suites {
             let identity = Identity::new(format!("failed{when}")).with_message(message);
             let description = format!("{name} failed{when}{colon}{message}");
             if evidence.fail(nodes, node, property, description, identity) && is_exposed {
-                self.outcome.exposed.insert(property.into());
+                self.outcome.exposed.insert(property.into(), is_second);
             }
         }
     }

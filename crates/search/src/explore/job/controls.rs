@@ -53,7 +53,7 @@ impl Job<'_> {
         let faults = Vec::from_iter(faults);
         let mut state = self.shared.lock();
         for (name, sighting) in state.report.new_failures(outcome) {
-            if outcome.suite.exposed.contains(name) {
+            if outcome.suite.exposed.contains_key(name) {
                 // The same harmless failure comes again and again, and each look at it is costly.
                 let count = state
                     .suspicions
@@ -69,20 +69,29 @@ impl Job<'_> {
         if suspects.is_empty() {
             return Ok(dismissed);
         }
-        let spare = &mut worker.fork()?;
+        let (spare, is_second) = (&mut worker.fork()?, |name: &String| outcome.suite.exposed[name]);
+        let goal = match suspects.iter().any(is_second) {
+            true => Goal::END,
+            false => Goal::TestsAfterOutage(usize::MAX),
+        };
         for control in controls(timeline, outage, outcome) {
             if suspects.is_empty() {
                 break;
             }
-            let control = self.rerun(spare, control)?;
-            let has_failed = |name: &String| {
-                control.suite.untested.contains(name) || control.violations().any(|it| it.0 == name)
+            let control = self.rerun(spare, control, &goal)?;
+            // A control has a second run only if no test has failed in its first.
+            let has_failed = |name: &String| match is_second(name) {
+                true => control.violations().next().is_some(),
+                false => {
+                    control.suite.untested.contains(name)
+                        || control.violations().any(|it| it.0 == name)
+                }
             };
             dismissed.untested.extend(suspects.extract_if(.., has_failed));
         }
         if timeline.settles_briefly && !suspects.is_empty() {
-            let long = self
-                .rerun(spare, Timeline { settles_briefly: false, ..Timeline::clone(timeline) })?;
+            let long = Timeline { settles_briefly: false, ..Timeline::clone(timeline) };
+            let long = self.rerun(spare, long, &goal)?;
             let recurs = |name: &String| {
                 let mut again = long.violations().filter(|it| it.0 == name);
                 again.any(|again| {
@@ -94,16 +103,20 @@ impl Job<'_> {
         Ok(dismissed)
     }
 
-    fn rerun(&mut self, spare: &mut Worker, timeline: Timeline) -> Result<Outcome, Halt> {
+    fn rerun(
+        &mut self,
+        spare: &mut Worker,
+        timeline: Timeline,
+        goal: &Goal,
+    ) -> Result<Outcome, Halt> {
         let timeline = Arc::new(timeline);
         let snapshot = match self.snapshots.nearest(&timeline, Point::NEVER) {
             Some(snapshot) => snapshot,
             None => self.reach(spare, &timeline, Point::default())?,
         };
-        let outcome = self.snapshots.with_branch(spare, &snapshot, &timeline, |worker| {
-            worker.run(Goal::END).and_then(|_| worker.outcome())
-        })?;
-        Ok(outcome)
+        self.snapshots.with_branch(spare, &snapshot, &timeline, |worker| {
+            worker.run(goal.clone()).and_then(|_| worker.outcome())
+        })
     }
 }
 
@@ -119,13 +132,13 @@ fn controls(timeline: &Timeline, outage: &Outage, outcome: &Outcome) -> Vec<Time
             timeline.turns.iter().copied().filter(|turn| turn.at.time_ns <= time_ns).collect();
         Timeline { faults, turns, end_ns: Some(start_ns + CONTROL_NS), ..*timeline }
     };
-    let Some(asked_ns) = outage.asked_ns else {
-        return vec![with(Effect::Throttle { nodes, percent: 100 }, outage.start_ns, None)];
-    };
+    let harmless = Effect::Throttle { nodes: nodes.clone(), percent: 100 };
+    let mut controls = vec![with(harmless, outage.start_ns, None)];
+    let Some(asked_ns) = outage.asked_ns else { return controls };
     let (peers, direction, connections) = (Vec::new(), Direction::Both, Connections::ALL);
     let reset = Effect::Reset { traffic: Traffic { nodes, peers, direction, connections } };
     let sending = Trigger::new(&outage.suite, TriggerEvent::After(CallKind::Send));
-    let mut controls = vec![with(reset.clone(), asked_ns, Some(sending))];
+    controls.push(with(reset.clone(), asked_ns, Some(sending)));
     // A test that never got its answer may leave things behind, which the second run trips over.
     if !outcome.suite.untested.is_empty() {
         controls.push(with(reset, outage.start_ns, None));
