@@ -5,8 +5,9 @@ use iced_x86::{Instruction, InstructionInfoFactory, Mnemonic, OpAccess, Register
 use crate::Context;
 use crate::emulate::address_part;
 
-/// What one completed instruction did to memory. Accesses through `rsp` are left out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What one completed instruction did to memory. Accesses through `rsp` are left out, but a direct
+/// call shows as a read of no bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct MemoryAccess {
     pub rip: u64,
     pub address: u64,

@@ -109,6 +109,9 @@ impl<'a> Emitter<'a> {
             if self.fetch == Some(index) {
                 self.leave_if_not_fetched(&step.instruction);
             }
+            if self.addressing == Addressing::Observed && step.instruction.is_call_near() {
+                self.record_call(step.instruction.ip());
+            }
             self.step(step, check);
             self.place.refund -= 1;
             if step.undefined != 0 {

@@ -286,6 +286,15 @@ impl Emitter<'_> {
         self.restore(address);
     }
 
+    /// Code that keeps all its data on the stack would otherwise leave no trace in the log.
+    pub(super) fn record_call(&mut self, rip: u64) {
+        let nowhere =
+            Instruction::with2(Code::Lea_r64_m, Register::RAX, MemoryOperand::with_displ(0, 8));
+        let nowhere = nowhere.expect("it is a valid instruction");
+        self.write_record(&nowhere, MemoryAccess { rip, ..MemoryAccess::default() });
+        self.commit_record(&nowhere);
+    }
+
     pub(super) fn commit_record(&mut self, instruction: &Instruction) {
         let end = self.spill_unnamed(instruction);
         self.code.load(end, variable(slot!(log_end)));

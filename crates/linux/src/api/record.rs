@@ -72,6 +72,8 @@ pub struct Race {
     pub rival: Actor,
     pub rival_code: StackId,
     pub rival_writes: bool,
+    /// Either access was atomic, so the memory may be only a lock.
+    pub is_atomic: bool,
 }
 
 /// A thread as it stands.

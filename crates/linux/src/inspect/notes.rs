@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use elsewhen_faults::CallKind;
 use syscalls::Sysno;
 
+use crate::base::id::Pid;
 use crate::base::stop::*;
 use crate::sites::{SiteCall, path_at};
 use crate::task::Task;
@@ -28,6 +29,9 @@ pub struct Notes {
 pub struct Start {
     /// The beginning of the step that did so.
     pub time_ns: u64,
+    /// The process that made the call, and its parent.
+    pub pid: Pid,
+    pub parent: Pid,
     /// A program has its first few arguments here.
     pub arguments: Vec<Vec<u8>>,
 }
@@ -46,7 +50,12 @@ impl Notes {
             Some(Sysno::clone | Sysno::clone3 | Sysno::fork | Sysno::vfork) => Vec::new(),
             _ => return,
         };
-        self.starts.push(Start { time_ns, arguments });
+        self.starts.push(Start {
+            time_ns,
+            pid: task.pid,
+            parent: task.process().parent,
+            arguments,
+        });
     }
 
     pub(crate) fn after_call(&mut self, call: &SiteCall, outcome: &Outcome, time_ns: u64) {

@@ -10,7 +10,7 @@ use crate::api::error::KernelError;
 use crate::api::event::NewCode;
 use crate::api::point::Point;
 use crate::api::site::{HoldPoint, Occurrence};
-use crate::base::id::NodeId;
+use crate::base::id::{NodeId, Pid};
 use crate::sites::{HoldPoints, SiteLog};
 
 const EFFORT_PER_STEP: u64 = 500;
@@ -74,9 +74,9 @@ impl Kernel<'_> {
     }
 
     /// From here on, looks for points at which to hold a thread. That too makes it slow for good.
-    pub fn seek_hold_points(&mut self) {
+    pub fn seek_hold_points(&mut self, runners: Vec<Pid>) {
         self.cpu.set_addressing(Addressing::Observed);
-        self.debugger.sites.hold_points.get_or_insert_default();
+        self.debugger.sites.hold_points = Some(HoldPoints::new(runners));
     }
 
     /// The best come first.

@@ -65,6 +65,10 @@ impl RunQueue {
         self.held.iter().any(|&(_, held)| held == tid)
     }
 
+    pub fn held_by_faults(&self) -> impl Iterator<Item = Pid> {
+        self.held.iter().filter(|(fault, _)| fault.is_some()).map(|&(_, tid)| tid)
+    }
+
     pub(super) fn holds_by_fault(&self) -> bool {
         self.jitter.is_some() || self.held.iter().any(|(fault, _)| fault.is_some())
     }

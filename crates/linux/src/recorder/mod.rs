@@ -60,6 +60,12 @@ impl Recorder {
         {
             self.note_preemption(node, last, stopped_ns);
         }
+        // A fault may catch a thread just as its turn comes, before it has taken a step.
+        for held in node.queue.held_by_faults() {
+            if !self.open.contains_key(&node.task_id(held)) {
+                self.note_preemption(node, held, node.time_ns);
+            }
+        }
         if let Some(index) = self.open.remove(&node.task_id(tid)) {
             let preemption = &mut self.preemptions[index];
             preemption.end_ns = Some(node.time_ns);
@@ -87,7 +93,7 @@ impl Recorder {
         let is_held = node.queue.holds(tid);
         let is_wanted =
             (is_held || self.races.is_some()) && self.preemptions.len() < PREEMPTIONS_MAX;
-        if is_wanted && !has_slept && node.queue.contains(tid) {
+        if is_wanted && (is_held || !has_slept) && node.queue.contains(tid) {
             let (actor, stack) = (actor(node, tid), self.stacks.of_thread(thread));
             self.open.insert(node.task_id(tid), self.preemptions.len());
             self.preemptions.push(Preemption {

@@ -8,13 +8,11 @@ use rustc_hash::FxHashMap;
 use super::{Stacks, actor};
 use crate::api::record::{Actor, Preemption, Race};
 use crate::base::id::TaskId;
-use crate::sites::{self, Author, Word, Words};
+use crate::sites::{self, Author, WRAPPER_REACH, Word, Words};
 use crate::task::Task;
 
 /// A thread's accesses count this far on each side of a preemption, the private ones among them.
 const REACH: usize = 1_000;
-/// A library's atomic load or store is among the first accesses after the call.
-const WRAPPER_REACH: u32 = 2;
 const RACES_PER_SIDE_MAX: usize = 6;
 const WORDS_MAX: usize = 1 << 22;
 
@@ -33,6 +31,7 @@ struct Use {
     author: Author,
     time_ns: u64,
     writes: bool,
+    is_atomic: bool,
 }
 
 #[derive(Default)]
@@ -82,7 +81,14 @@ impl Races {
             // A runtime's own structures are in conflict all the time, but it never copies those in bulk.
             let author = author.filter(|it| it.1 <= WRAPPER_REACH || access.len > 8);
             let Some((word, (author, _))) = words.at(access.address).zip(author) else { continue };
-            let own = Use { thread, word, author, time_ns, writes: access.writes };
+            let own = Use {
+                thread,
+                word,
+                author,
+                time_ns,
+                writes: access.writes,
+                is_atomic: access.is_atomic,
+            };
             trail.resumed.retain(|it| trail.count - it.1 < REACH);
             for &(index, count) in &trail.resumed {
                 self.compare(&own, (trail.count - count, true), &mut preemptions[index], stacks);
@@ -121,6 +127,7 @@ impl Races {
                 rival: self.actors[&rival.thread].clone(),
                 rival_code,
                 rival_writes: rival.writes,
+                is_atomic: own.is_atomic || rival.is_atomic,
             });
         }
     }

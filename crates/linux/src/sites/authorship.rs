@@ -10,6 +10,8 @@ use rustc_hash::FxHashMap;
 use super::is_plumbing;
 use crate::memory::space::AddressSpace;
 
+/// A library's atomic load or store is among the first accesses after the call.
+pub const WRAPPER_REACH: u32 = 4;
 /// An interpreter makes about this many accesses where machine code makes one.
 const ACCESSES_PER_STEP: u32 = 16;
 

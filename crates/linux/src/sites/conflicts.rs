@@ -60,7 +60,9 @@ impl Conflicts {
             self.uses.clear();
         }
         let (mut own_rip, mut follows_atomic) = (None, false);
-        for &MemoryAccess { rip, address, writes, is_atomic, .. } in accesses {
+        for &MemoryAccess { rip, address, writes, is_atomic, .. } in
+            accesses.iter().filter(|it| it.len > 0)
+        {
             let is_plumbing = *(self.is_plumbing.entry((space.id, rip))).or_insert_with(|| {
                 unwinder
                     .place(&space.memory, rip)

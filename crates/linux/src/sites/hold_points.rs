@@ -8,13 +8,14 @@ use elsewhen_cpu::MemoryAccess;
 use elsewhen_postmortem::Unwinder;
 use rustc_hash::FxHashMap;
 
-use super::{Authors, Trail, Word, Words};
+use super::{Authors, Trail, WRAPPER_REACH, Word, Words};
 use crate::api::site::HoldPoint;
 use crate::base::id::Pid;
 use crate::task::Task;
 
 const USES_MAX: usize = 6_000_000;
 const POINTS_KEPT: usize = 4_000;
+const RUNNER_FACTOR: f64 = 0.01;
 const FOREIGN_FACTOR: f64 = 0.01;
 const ATOMIC_FACTOR: f64 = 8.0;
 /// A runtime may run the rival on the same thread, so an atomic instruction counts without one.
@@ -33,6 +34,8 @@ const STEP_PROMISE: f64 = 0.05;
 
 #[derive(Default)]
 pub struct HoldPoints {
+    /// The processes that only run the tests.
+    runners: Vec<Pid>,
     uses: Vec<Use>,
     /// The start of each step, with where its thread stood.
     steps: Vec<(HoldPoint, u64)>,
@@ -78,6 +81,10 @@ impl Later {
 }
 
 impl HoldPoints {
+    pub fn new(runners: Vec<Pid>) -> Self {
+        Self { runners, ..Self::default() }
+    }
+
     pub fn add(
         &mut self,
         task: &Task,
@@ -89,6 +96,10 @@ impl HoldPoints {
         let (space, words, tid) = (task.space.borrow(), Words::of(task), task.tid);
         let (step, (trail, has_locked)) =
             (self.steps.len() as u32, self.trails.entry(tid).or_default());
+        let start = HoldPoint {
+            promise: if self.runners.contains(&task.pid) { RUNNER_FACTOR } else { 1.0 },
+            ..start
+        };
         self.steps.push((start, first.rip));
         for access @ &MemoryAccess { rip, address, writes, is_atomic, offset, .. } in accesses {
             let author = self
@@ -100,7 +111,7 @@ impl HoldPoints {
                     *has_locked = false;
                     let point = HoldPoint {
                         offset: start.offset + offset,
-                        promise: OWN_CODE_PROMISE,
+                        promise: start.promise * OWN_CODE_PROMISE,
                         ..start
                     };
                     self.firsts
@@ -113,9 +124,10 @@ impl HoldPoints {
                 {
                     Some(author.address)
                 }
+                Some((author, ..=WRAPPER_REACH)) => Some(author.address),
                 _ => None,
             };
-            let is_indirect = own_code.is_some() && *has_locked;
+            let is_indirect = own_code.is_some() && author.is_some_and(|it| it.1 > 0);
             let (count, offset) = (trail.count, offset as u32);
             let new = |word| Use {
                 word,
@@ -170,6 +182,7 @@ impl HoldPoints {
                 * discount(class)
                 * discount((class.0 ^ u64::MAX, None)).powf(0.3);
             let start = self.steps[it.step as usize].0;
+            let promise = start.promise * promise;
             points.push(HoldPoint {
                 offset: start.offset + u64::from(it.offset),
                 is_contested: true,
@@ -178,7 +191,7 @@ impl HoldPoints {
             });
         }
         for &(start, rip) in &self.steps {
-            let promise = STEP_PROMISE * discount((rip.rotate_left(32), None));
+            let promise = start.promise * STEP_PROMISE * discount((rip.rotate_left(32), None));
             points.push(HoldPoint { offset: start.offset + 1, promise, ..start });
         }
         let mut firsts = Vec::from_iter(self.firsts.into_values());

@@ -8,7 +8,7 @@ mod log;
 mod stops;
 mod words;
 
-pub use authorship::{Author, Authors, Trail};
+pub use authorship::{Author, Authors, Trail, WRAPPER_REACH};
 pub use calls::{SiteCall, path_at};
 pub use conflicts::Conflicts;
 use elsewhen_cpu::Cpu;

@@ -21,7 +21,6 @@ const DRAW_NS: u64 = 10_000;
 /// Accesses are watched for at most this much effort, since that is slow.
 const WATCHED_EFFORT_MAX: u64 = 600_000_000;
 const RIVALS_NAMED: usize = 3;
-const UNNAMED: &str = "code with no symbols";
 /// A preemption with no race on one side counts as if it had one this far away.
 const FAR: usize = 3_000;
 /// One that is this long before or after the rise counts as twice as far.
@@ -94,32 +93,34 @@ pub(super) fn add(
 /// Says what the other threads did meanwhile. The rivals that are nearest to the preemption come first.
 fn tell_races(preemption: &Preemption, namer: Namer) -> Result<String, Halt> {
     let mut races = Vec::from_iter(&preemption.races);
-    races.sort_by_key(|it| (!it.is_after, !it.rival_writes, it.distance));
+    races.sort_by_key(|it| (!it.is_after, !it.rival_writes, it.is_atomic, it.distance));
     let ids = Vec::from_iter(races.iter().flat_map(|it| [it.own_code, it.rival_code]));
     // A lock may be inlined into the code that takes it.
     let own_only = |frames: Vec<Frame>| own_frames(frames, false);
     let named = Vec::from_iter(namer(&ids)?.into_iter().map(own_only));
-    let name = |frames: &[Frame]| frames.iter().find_map(function).unwrap_or(UNNAMED.into());
     let (Race { rival, rival_writes, is_after, .. }, mut seen) = (races[0], BTreeSet::new());
     let own = races
         .iter()
         .zip(named.chunks(2))
         .filter(|it| it.0.rival == *rival)
         .filter_map(|it| it.1[1].first());
-    let mut rivals = Vec::from_iter(
+    let rivals = Vec::from_iter(
         own.filter(|it| seen.insert((&it.function, &it.source)))
             .filter_map(function)
             .take(RIVALS_NAMED),
     );
-    rivals.extend(rivals.is_empty().then(|| UNNAMED.into()));
+    let ran = if rivals.is_empty() {
+        String::new()
+    } else {
+        format!(" ran {}. It", rivals.join(" and "))
+    };
     Ok(format!(
-        "Meanwhile {} ran {}. It {} memory that {} {} in {}.",
+        "Meanwhile {}{ran} {} memory that {} {}{}.",
         who(rival),
-        rivals.join(" and "),
         if *rival_writes { "changed" } else { "read" },
         who(&preemption.actor),
         if *is_after { "then used" } else { "had just used" },
-        name(&named[0]),
+        place(&named[0][..named[0].len().min(1)]),
     ))
 }
 

@@ -199,7 +199,7 @@ impl Job<'_> {
     fn watch(&mut self, root: &mut Worker, base: &Base, from_ns: u64) -> Result<(), Halt> {
         let snapshot = self.reach(root, &base.timeline, Point::at(from_ns))?;
         let mut worker = self.snapshots.take(root, &base.timeline, snapshot.point)?;
-        worker.look::<()>(Look::SeekHoldPoints)?;
+        worker.look::<()>(Look::SeekHoldPoints(base.course.runners.clone()))?;
         let segment = worker.run(Goal::Time(base.end_ns, snapshot.effort + STRETCH_NS))?;
         let points: Vec<elsewhen_world::HoldPoint> = worker.look(Look::TakeHoldPoints)?;
         self.effort += OBSERVED_FACTOR * (segment.effort - snapshot.effort) + WATCH_EFFORT;
