@@ -12,12 +12,14 @@ mod measure;
 mod programs;
 mod runtimes;
 mod scaling;
+mod starts;
 
 use common::{ELSEWHEN, ROOT, Result, median, verdict};
 
 fn main() -> std::process::ExitCode {
     common::main(&[
         ("programs", programs::report),
+        ("starts", starts::report),
         ("etcd", etcd::report),
         ("runtimes", runtimes::report),
         ("scaling", scaling::report),

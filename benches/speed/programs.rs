@@ -8,15 +8,21 @@ use tempfile::TempDir;
 use crate::measure::{RUNS, measure};
 use crate::{ELSEWHEN, ROOT, Result, median, verdict};
 
-const SLOWDOWN_MAX: f64 = 1.6;
+const SLOWDOWN_MAX: f64 = 1.3;
 const WIDE_SLOWDOWN_MAX: f64 = 1.6;
 const LEAD_OVER_QEMU_MIN: f64 = 5.0;
 const TEXT_BYTES: usize = 16 << 20;
 
-const PROGRAMS: [(&str, &[&str]); 4] = [
+const PERL: &str = "$count{lc reverse}++; END { print scalar keys %count }";
+
+const PROGRAMS: [(&str, &[&str]); 8] = [
     ("gzip", &["/usr/bin/gzip", "-6", "--no-name", "--stdout", "text"]),
+    ("xz", &["/usr/bin/xz", "-1", "--threads=1", "--stdout", "text"]),
+    ("sort", &["/usr/bin/sort", "--parallel=1", "--buffer-size=200M", "--unique", "words"]),
     ("sqlite3", &["/usr/bin/sqlite3", "-init", "/dev/null", ":memory:", ".read queries.sql"]),
     ("CPython", &["/usr/bin/python3", "-I", "records.py"]),
+    ("Perl", &["/usr/bin/perl", "-lne", PERL, "words"]),
+    ("Node", &["/usr/bin/node", "orders.js", "60"]),
     ("Go", &["./pipeline"]),
 ];
 
@@ -52,12 +58,12 @@ pub fn report() -> Result<()> {
 }
 
 /// The runners take turns, so that a change in the machine's load falls on all of them.
-fn seconds_under_each_runner(folder: &Path, command: &[&str]) -> Result<[f64; 4]> {
+pub fn seconds_under_each_runner(folder: &Path, command: &[&str]) -> Result<[f64; 4]> {
     let mut seconds = RUNNERS.map(|_| Vec::new());
     let mut expected = None;
     for _ in 0..RUNS {
         for (runner, seconds) in RUNNERS.iter().zip(&mut seconds) {
-            let command = [runner, command].concat();
+            let command = [&["env", "LC_ALL=C"][..], runner, command].concat();
             let run = measure(folder, &command, &[0])?;
             let printed = run.output.stdout;
             if printed.is_empty() || *expected.get_or_insert_with(|| printed.clone()) != printed {
@@ -71,10 +77,12 @@ fn seconds_under_each_runner(folder: &Path, command: &[&str]) -> Result<[f64; 4]
 
 fn prepare() -> Result<TempDir> {
     let folder = TempDir::new()?;
-    for name in ["queries.sql", "records.py", "pipeline.go"] {
+    for name in ["queries.sql", "records.py", "pipeline.go", "orders.js"] {
         fs::copy(Path::new(ROOT).join("benches/programs").join(name), folder.path().join(name))?;
     }
     fs::write(folder.path().join("text"), text())?;
+    let words = text().into_iter().map(|byte| if byte == b' ' { b'\n' } else { byte });
+    fs::write(folder.path().join("words"), Vec::from_iter(words.take(TEXT_BYTES / 2)))?;
     measure(folder.path(), &["env", "CGO_ENABLED=0", "go", "build", "pipeline.go"], &[0])?;
     Ok(folder)
 }

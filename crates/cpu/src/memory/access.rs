@@ -66,6 +66,7 @@ impl<L: Clone + PartialEq> Memory<L> {
         access: Access,
     ) -> Result<(), Fault> {
         self.check(address, buffer.len() as u64, access)?;
+        self.follow_shared();
         match self.hosting.pointer(address, buffer.len()) {
             _ if buffer.is_empty() => {}
             // SAFETY: these bytes are present, and all that `check` allows is readable.
@@ -118,6 +119,7 @@ impl<L: Clone + PartialEq> Memory<L> {
     pub(crate) fn store(&mut self, address: u64, bytes: &[u8]) -> Result<(), Fault> {
         self.check(address, bytes.len() as u64, Access::Write)?;
         if !bytes.is_empty() {
+            self.follow_shared();
             self.disturb(address..address + bytes.len() as u64);
             match self.hosting.pointer(address, bytes.len()) {
                 // SAFETY: these bytes are present and writable, and no watch is left on them.

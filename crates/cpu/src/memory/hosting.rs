@@ -174,6 +174,7 @@ impl<L: Clone + PartialEq> Memory<L> {
     /// Must come between any change and the next entry into translated code.
     #[inline]
     pub(crate) fn prepare(&mut self, least: Addressing) -> Result<(), Exhausted> {
+        self.follow_shared();
         let hosting = &self.hosting;
         let is_ready = !self.is_parked() && hosting.pending.is_empty() && hosting.least == least;
         if is_ready { Ok(()) } else { self.bring_in_pending(least) }

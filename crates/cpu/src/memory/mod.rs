@@ -61,6 +61,8 @@ pub struct Memory<L> {
     code_stamp: u64,
     /// Where the last search of `mappings` ended. A thread's calls mostly name its stack.
     last_found: Cell<usize>,
+    /// See [`SharedPages::moves`].
+    moves_seen: Cell<u64>,
     watch: Watch,
     guards: guard::Guards,
 }
@@ -80,6 +82,7 @@ impl<L: Clone + PartialEq> Memory<L> {
             id: 0,
             code_stamp: 0,
             last_found: Cell::new(0),
+            moves_seen: Cell::new(SharedPages::moves()),
             watch: Watch::default(),
             guards: Default::default(),
         }
@@ -91,6 +94,7 @@ impl<L: Clone + PartialEq> Memory<L> {
         if let Backing::Private { offset, .. } | Backing::Shared { offset, .. } = region.backing {
             assert!(offset.is_multiple_of(PAGE_BYTES), "unaligned file offset {offset:#x}");
         }
+        region.backing.allow(region.protection)?;
         if region.start < region.end {
             self.forget(region.range())?;
             self.hosting.postpone(region.range());
@@ -120,6 +124,8 @@ impl<L: Clone + PartialEq> Memory<L> {
     pub fn protect(&mut self, range: Range<u64>, protection: Protection) -> Result<(), Exhausted> {
         for mut part in self.parts(&range) {
             if part.region.protection != protection {
+                part.region.backing.allow(protection)?;
+                self.follow_shared();
                 self.disturb(part.region.range());
                 for span in self.hosting.present_in(&part.region.hosted()) {
                     span.protect(protection)?;
@@ -199,16 +205,25 @@ impl<L: Clone + PartialEq> Memory<L> {
         Ok(())
     }
 
-    /// Maps shared regions anew, after [`SharedPages::copy_all`].
-    pub fn remap_shared(&mut self) -> Result<(), Exhausted> {
+    /// Maps shared regions anew if their pages have got another file. It comes before any access.
+    #[inline]
+    fn follow_shared(&self) {
+        if self.moves_seen.get() != SharedPages::moves() {
+            self.remap_shared();
+        }
+    }
+
+    #[cold]
+    fn remap_shared(&self) {
+        let seen = self.moves_seen.replace(SharedPages::moves());
         for Mapping { region, .. } in &self.mappings {
-            if let Backing::Shared { .. } = region.backing {
+            if matches!(&region.backing, Backing::Shared { pages, .. } if pages.has_moved_since(seen))
+            {
                 for span in self.hosting.present_in(&region.range()) {
-                    span.map(region, region.protection)?;
+                    span.map(region, region.protection).expect("it only replaces a mapping");
                 }
             }
         }
-        Ok(())
     }
 
     /// The regions that overlap `range`, whole and in order.

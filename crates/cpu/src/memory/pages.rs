@@ -114,11 +114,17 @@ struct Shared {
     id: u64,
     len: Cell<u64>,
     file: File,
+    /// The file is that of frozen pages, and is copied before the first change.
+    is_borrowed: Cell<bool>,
+    /// The count of all moves just after its last.
+    moved_at: Cell<u64>,
 }
 
 thread_local! {
     /// All shared pages that exist, by id.
     static SHARED: RefCell<BTreeMap<u64, Weak<Shared>>> = RefCell::default();
+    /// It rises whenever some shared pages get another file, which leaves their mappings stale.
+    static MOVES: Cell<u64> = const { Cell::new(0) };
 }
 
 impl Drop for Shared {
@@ -132,13 +138,45 @@ impl SharedPages {
     pub fn new(len: u64) -> io::Result<Self> {
         let file = memory_file()?;
         file.set_len(len)?;
-        let shared = Rc::new(Shared { id: unique_number(), len: Cell::new(len), file });
+        Ok(Self::on(file, len, false))
+    }
+
+    /// They cost nothing until they change, also in a fork of the host's process. The JVM maps its
+    /// class library in this way.
+    pub fn from_frozen(frozen: &FrozenPages) -> io::Result<Self> {
+        match &frozen.0.store {
+            Store::File(file) => Ok(Self::on(file.try_clone()?, frozen.len(), true)),
+            Store::Heap(bytes, _) => {
+                let pages = Self::new(frozen.len())?;
+                pages.write_at(0, bytes).map(|()| pages)
+            }
+        }
+    }
+
+    fn on(file: File, len: u64, is_borrowed: bool) -> Self {
+        let (len, is_borrowed) = (Cell::new(len), Cell::new(is_borrowed));
+        let shared =
+            Rc::new(Shared { id: unique_number(), len, file, is_borrowed, moved_at: Cell::new(0) });
         SHARED.with_borrow_mut(|all| all.insert(shared.id, Rc::downgrade(&shared)));
-        Ok(Self(shared))
+        Self(shared)
+    }
+
+    /// It must come before any change, and before any mapping that allows one.
+    pub(super) fn own(&self) -> io::Result<()> {
+        if self.0.is_borrowed.get() { self.copy() } else { Ok(()) }
+    }
+
+    #[inline]
+    pub(super) fn moves() -> u64 {
+        MOVES.get()
+    }
+
+    pub(super) fn has_moved_since(&self, moves: u64) -> bool {
+        self.0.moved_at.get() > moves
     }
 
     /// After a host `fork`, gives this process its own copy of all shared pages. The other process
-    /// must wait meanwhile, and [`Memory::remap_shared`](super::Memory::remap_shared) must follow.
+    /// must wait meanwhile.
     pub fn copy_all() -> io::Result<()> {
         Snapshot::forget_recent();
         Self::all().iter().try_for_each(Self::copy)
@@ -150,8 +188,12 @@ impl SharedPages {
         Ok(Self::all().iter().map(bytes).sum::<io::Result<u64>>()? + Snapshot::recent_bytes())
     }
 
+    /// Those that have a file of their own.
     fn all() -> Vec<Self> {
-        SHARED.with_borrow(|all| all.values().filter_map(Weak::upgrade).map(Self).collect())
+        let is_own = |shared: &Rc<Shared>| !shared.is_borrowed.get();
+        SHARED.with_borrow(|all| {
+            all.values().filter_map(Weak::upgrade).filter(is_own).map(Self).collect()
+        })
     }
 
     fn copy(&self) -> io::Result<()> {
@@ -165,6 +207,9 @@ impl SharedPages {
                 copy.write_all_at(piece, offset)?;
             }
         }
+        self.0.is_borrowed.set(false);
+        MOVES.set(MOVES.get() + 1);
+        self.0.moved_at.set(MOVES.get());
         // SAFETY: both descriptors are ours, and the one that is replaced stays open.
         match unsafe { libc::dup3(copy.as_raw_fd(), self.0.file.as_raw_fd(), libc::O_CLOEXEC) } {
             -1 => Err(io::Error::last_os_error()),
@@ -181,6 +226,7 @@ impl SharedPages {
     }
 
     pub fn set_len(&self, len: u64) -> io::Result<()> {
+        self.own()?;
         self.0.file.set_len(len)?;
         self.0.len.set(len);
         Ok(())
@@ -198,6 +244,7 @@ impl SharedPages {
         if bytes.len() as u64 > self.len().saturating_sub(offset) {
             return Err(io::Error::new(io::ErrorKind::InvalidInput, "write past shared pages"));
         }
+        self.own()?;
         self.0.file.write_all_at(bytes, offset)
     }
 
@@ -229,6 +276,7 @@ impl SharedPages {
         if len == 0 {
             return Ok(());
         }
+        self.own()?;
         let mode = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;
         // SAFETY: this changes only the contents of our own file, to which no reference exists.
         match unsafe { libc::fallocate(self.0.file.as_raw_fd(), mode, range.start as _, len as _) }

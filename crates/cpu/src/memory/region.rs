@@ -49,6 +49,13 @@ impl Backing {
         backing
     }
 
+    pub(super) fn allow(&self, protection: Protection) -> std::io::Result<()> {
+        match self {
+            Self::Shared { pages, .. } if protection.contains(Protection::WRITE) => pages.own(),
+            _ => Ok(()),
+        }
+    }
+
     fn same(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Zero, Self::Zero) => true,

@@ -72,6 +72,30 @@ fn shared_code_follows_its_file() {
 }
 
 #[test]
+fn shared_pages_that_were_frozen_change_for_their_own_mappings_alone() {
+    let _turn = take_turn();
+    let mut bytes = returning(1).to_vec();
+    bytes.resize(1 << 20, 0);
+    let (mut cpu, file) = (new_cpu(None), FrozenPages::from_bytes(&bytes).unwrap());
+    let mut copies = [(); 3].map(|()| (caller(), SharedPages::from_frozen(&file).unwrap()));
+    for (guest, pages) in &mut copies {
+        let backing = Backing::Shared { pages: pages.clone(), offset: 0 };
+        map(&mut guest.memory, FUNCTION_PAGE, READ_EXECUTE, backing);
+        assert_eq!(call(guest, &mut cpu, FUNCTION), Ok(1));
+    }
+    copies[0].1.write_at(0, &returning(2)).unwrap();
+    let memory = &mut copies[1].0.memory;
+    memory.protect(FUNCTION_PAGE, READ_WRITE).unwrap();
+    memory.write(FUNCTION, &returning(3)).unwrap();
+    memory.protect(FUNCTION_PAGE, READ_EXECUTE).unwrap();
+    let results = copies.each_mut().map(|(guest, _)| call(guest, &mut cpu, FUNCTION));
+    assert_eq!(results, [Ok(2), Ok(3), Ok(1)]);
+    let mut first = [0; 8];
+    file.read_at(0, &mut first);
+    assert_eq!(first, bytes[..8]);
+}
+
+#[test]
 fn patching_a_file_mapping_touches_no_other_process() {
     let _turn = take_turn();
     let (mut cpu, file) = (new_cpu(None), FrozenPages::from_bytes(&returning(1)).unwrap());

@@ -176,10 +176,18 @@ impl Contents {
         if let Store::Shared(pages) = &self.store {
             return Ok(pages.clone());
         }
-        let pages = SharedPages::new(self.len)?;
-        for (offset, bytes) in self.save(0..self.len) {
-            pages.write_at(offset, &bytes)?;
-        }
+        let base =
+            if let Store::Layered(it) = &self.store { it.untouched_base(self.len) } else { None };
+        let pages = match base {
+            Some(base) => SharedPages::from_frozen(base)?,
+            None => {
+                let pages = SharedPages::new(self.len)?;
+                for (offset, bytes) in self.save(0..self.len) {
+                    pages.write_at(offset, &bytes)?;
+                }
+                pages
+            }
+        };
         self.store = Store::Shared(pages.clone());
         Ok(pages)
     }

@@ -48,17 +48,9 @@ impl Kernel<'_> {
     /// Call this first in a host process that was forked, while its parent waits. Memory that
     /// guests share would otherwise be shared with the parent's guests too.
     pub fn part_from_parent(&mut self) -> Result<(), KernelError> {
-        let failed = |cause: &dyn std::fmt::Display| {
+        SharedPages::copy_all().map_err(|cause| {
             KernelError::Host(format!("cannot copy the guests' shared memory: {cause}"))
-        };
-        SharedPages::copy_all().map_err(|cause| failed(&cause))?;
-        for node in self.nodes.iter() {
-            for thread in node.processes.values().filter_map(|process| process.threads.first()) {
-                let mut space = node.threads[thread].space.borrow_mut();
-                space.memory.remap_shared().map_err(|cause| failed(&cause))?;
-            }
-        }
-        Ok(())
+        })
     }
 
     /// From here on, keeps a sample of the sites that these nodes reach.

@@ -60,12 +60,6 @@ impl Recorder {
         {
             self.note_preemption(node, last, stopped_ns);
         }
-        // A fault may catch a thread just as its turn comes, before it has taken a step.
-        for held in node.queue.held_by_faults() {
-            if !self.open.contains_key(&node.task_id(held)) {
-                self.note_preemption(node, held, node.time_ns);
-            }
-        }
         if let Some(index) = self.open.remove(&node.task_id(tid)) {
             let preemption = &mut self.preemptions[index];
             preemption.end_ns = Some(node.time_ns);
@@ -73,6 +67,12 @@ impl Recorder {
                 races.resume(node.task_id(tid), index, preemption, &mut self.stacks)
             });
         }
+    }
+
+    /// A fault may catch a thread that has yet to take a step, or one that is alone.
+    #[cold]
+    pub fn note_holds(&mut self, node: &Node) {
+        node.queue.held_by_faults().for_each(|tid| self.note_preemption(node, tid, node.time_ns));
     }
 
     #[cold]
@@ -93,7 +93,8 @@ impl Recorder {
         let is_held = node.queue.holds(tid);
         let is_wanted =
             (is_held || self.races.is_some()) && self.preemptions.len() < PREEMPTIONS_MAX;
-        if is_wanted && (is_held || !has_slept) && node.queue.contains(tid) {
+        let is_new = !self.open.contains_key(&node.task_id(tid));
+        if is_wanted && is_new && (is_held || !has_slept) && node.queue.contains(tid) {
             let (actor, stack) = (actor(node, tid), self.stacks.of_thread(thread));
             self.open.insert(node.task_id(tid), self.preemptions.len());
             self.preemptions.push(Preemption {

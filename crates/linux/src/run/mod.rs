@@ -34,7 +34,10 @@ pub fn step(
     end_ns: u64,
 ) -> Outcome<()> {
     debugger.sites.step_ns = node.time_ns;
-    let Some(step) = node.begin_step(cluster, end_ns) else { return Ok(()) };
+    let Some(step) = node.begin_step(cluster, end_ns) else {
+        debugger.recorder.iter_mut().for_each(|it| it.note_holds(node));
+        return Ok(());
+    };
     let mut task = Task::new(cluster, (node, neighbours), step.tid);
     debugger.recorder.iter_mut().for_each(|it| it.begin_step(&task));
     let mut outcome = run_thread(&mut task, cpu, debugger, &step);
