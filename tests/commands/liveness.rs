@@ -86,7 +86,8 @@ fn a_thread_that_dies_of_a_bug_fails_though_its_process_lives() {
 fn a_panic_that_a_test_runner_expects_is_no_failure() {
     let panic = "echo \"thread 'a' panicked at a.rs:1:1:\"; echo on purpose; sleep 5";
     TestDir::with_script(panic).run("run . --faults none").exits(1);
-    TestDir::with_script(&format!("echo running 1 test; {panic}"))
+    let result = "echo 'test a - should panic ... ok'";
+    TestDir::with_script(&format!("echo running 1 test; {panic}; {result}"))
         .run("run . --faults none")
         .exits(0);
 }

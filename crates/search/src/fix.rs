@@ -207,7 +207,11 @@ impl Runner<'_> {
         // An `Always` holds by being checked. For the other kinds, silence is what a fix looks like.
         let checked =
             report.checked(&property.name).filter(|_| property.kind == PropertyKind::Always);
-        let evidence = (report.tally.held + report.tally.failed).min(checked.unwrap_or(u64::MAX));
+        // A timeline of one command is cut short only once its tests have passed.
+        let cut_short =
+            if self.test.setup.project.is_one_command() { report.tally.held_so_far } else { 0 };
+        let judged = report.tally.held + report.tally.failed + cut_short;
+        let evidence = judged.min(checked.unwrap_or(u64::MAX));
         let all = &mut self.result.report;
         (all.ending, all.failures) = (report.ending.take(), std::mem::take(&mut report.failures));
         all.edges = all.edges.max(report.edges);
