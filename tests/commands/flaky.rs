@@ -1,6 +1,6 @@
 //! `elsewhen flaky`. The guide's test covers Go.
 
-use crate::test_dir::{ROOT, Ran, TestDir, property};
+use crate::test_dir::{ROOT, Ran, Running, TestDir, eventually, property};
 
 const CANARY: &str = "canary-in-the-environment";
 
@@ -36,6 +36,21 @@ fn the_command_has_the_folder_and_the_environment_of_its_shell() {
     dir.write("test.sh", format!("echo 1..1; [ $TOKEN = {CANARY} ] && echo ok 1 - it sees both"));
     flaky(&dir, "--timelines 3 -- sh test.sh").exits(0);
     assert_eq!(property(&dir.json("s.json"), "it sees both")["status"], "passed");
+}
+
+#[test]
+fn a_file_that_changes_during_the_search_stays_as_it_was_first_read() {
+    let dir = TestDir::new();
+    dir.write("result", "ok 1 - it reads the old version\n");
+    let command = "flaky --jobs 1 --for 1h --out out --summary s.json -- \
+                   sh -c 'echo 1..1; seq 100000 | sort >/dev/null; cat result'";
+    let log = std::fs::File::create(dir.path("log")).unwrap();
+    let search = Running(dir.command(command).stderr(log).spawn().unwrap());
+    eventually(|| dir.read("log").contains(" timelines,"));
+    dir.write("result", "not ok 1 - it reads the old version\n");
+    drop(search);
+    assert!(!dir.read("s.json").contains("changed or vanished"));
+    assert_eq!(property(&dir.json("s.json"), "it reads the old version")["status"], "passed");
 }
 
 #[test]

@@ -25,8 +25,8 @@ fn follow(dir: &TestDir, name: &str) -> Vec<i32> {
                 let status = command.split_once("# exits ").map_or(0, |it| it.1.parse().unwrap());
                 let mut shell = Command::new("/bin/sh");
                 shell.args(["-c", command]).env("ELSEWHEN_DATE", DATE).env("PATH", &path);
-                // Other tests write to the shared cache, and a guest's files must not change.
-                shell.env("GOCACHE", dir.path(".cache"));
+                // Other tests' Go commands could change a counter just as the guest opens it.
+                shell.env("XDG_CONFIG_HOME", dir.path(".config"));
                 last.insert(shell.current_dir(dir.path("")).output().unwrap().into()).exits(status);
                 statuses.push(status);
             }

@@ -10,6 +10,7 @@ mod cache;
 mod fingerprint;
 mod host;
 mod path;
+mod pins;
 mod store;
 
 use std::collections::BTreeMap;
@@ -109,6 +110,7 @@ pub struct Inputs {
     /// `take_opened`.
     opened: Vec<HostPath>,
     images: cache::Images,
+    pins: pins::Pins,
 }
 
 impl Inputs {
@@ -117,12 +119,17 @@ impl Inputs {
         Self { is_live: true, ..Self::default() }
     }
 
+    /// All inputs that are given one folder get the same answers, though the host's files change.
+    pub fn pinned_in(self, folder: Option<PathBuf>) -> Self {
+        Self { pins: pins::Pins(folder), ..self }
+    }
+
     /// The file at `path` itself, if there is one; a link is not followed.
     pub fn metadata(&mut self, path: &HostPath) -> Result<Option<Metadata>, InputError> {
         let is_new = !self.metadata.contains_key(path);
         let found = remember(&mut self.metadata, self.sealed, path, || match path.in_image() {
             Some((digest, inner)) => Ok(self.images.open(digest)?.metadata(&inner)),
-            None => host::metadata(path),
+            None => self.pins.answer(("metadata", path), || host::metadata(path)),
         })?;
         if is_new && found.is_none() && self.is_live && self.has_vanished(path) {
             self.metadata.remove(path);
@@ -148,10 +155,12 @@ impl Inputs {
         let was_there = self.is_live && matches!(self.metadata.get(path), Some(Some(_)));
         remember(&mut self.listings, self.sealed, path, || match path.in_image() {
             Some((digest, inner)) => Ok(Some(self.images.open(digest)?.listing(&inner))),
-            None if was_there && host::is_missing(path) => {
-                Err(InputError::Changed { path: path.as_path().into() })
-            }
-            None => host::listing(path),
+            None => self.pins.answer(("listing", path), || {
+                if was_there && host::is_missing(path) {
+                    return Err(InputError::Changed { path: path.as_path().into() });
+                }
+                host::listing(path)
+            }),
         })
     }
 
@@ -160,7 +169,7 @@ impl Inputs {
         let is_new = !self.files.contains_key(path);
         let found = remember(&mut self.files, self.sealed, path, || match path.in_image() {
             Some((digest, inner)) => self.images.open(digest)?.contents(&inner),
-            None => {
+            None => self.pins.contents(path, || {
                 let contents = host::contents(path)?;
                 // A guest must not get one version's size, and another's bytes.
                 match self.metadata.get(path) {
@@ -169,7 +178,7 @@ impl Inputs {
                     }
                     _ => Ok(contents),
                 }
-            }
+            }),
         })?;
         self.opened.extend(is_new.then(|| path.clone()));
         Ok(found)

@@ -1,6 +1,7 @@
 //! What the jobs of a search have in common.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::fs::PermissionsExt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant, SystemTime};
@@ -8,6 +9,7 @@ use std::time::{Duration, Instant, SystemTime};
 use elsewhen_faults::{Coverage, FaultKind};
 use elsewhen_inputs::{HostPath, InputError};
 use elsewhen_world::{Outcome, Timeline};
+use tempfile::TempDir;
 
 use super::opened::Opened;
 use super::saved::own_program_hash;
@@ -36,6 +38,8 @@ pub struct Shared {
     pub stop: Arc<AtomicBool>,
     /// Abandons confirmations too.
     pub abort: Arc<AtomicBool>,
+    /// The workers of one command [pin](elsewhen_inputs::Inputs::pinned_in) the host's files here.
+    pub pins: Option<TempDir>,
     id: u64,
     index_end: u64,
     start: Instant,
@@ -121,6 +125,8 @@ impl Shared {
             timeline_ended: Condvar::new(),
             stop: Arc::default(),
             abort: Arc::default(),
+            // Without the folder, a file that changes ends the search, as it does for a project.
+            pins: project.is_one_command().then(private_folder).and_then(Result::ok),
             start: Instant::now(),
             elapsed_before: elapsed,
         }
@@ -151,8 +157,9 @@ impl Shared {
 
     /// Timelines that saw different files are no evidence for either version.
     pub fn require_unchanged_inputs(&self, search: &Search) -> Result<(), SearchError> {
-        // A recording's files are not the host's.
-        let opened = search.setup.recording.is_none().then(|| self.lock().opened.clone());
+        // Recorded and pinned files are no longer the host's.
+        let is_live = search.setup.recording.is_none() && self.pins.is_none();
+        let opened = is_live.then(|| self.lock().opened.clone());
         opened.unwrap_or_default().first_rewritten().map_or(Ok(()), |path| Err(changed(path)))
     }
 
@@ -191,6 +198,10 @@ impl Shared {
         };
         self.timeline_ended.wait_while(self.lock(), must_wait).expect("no thread panics")
     }
+}
+
+fn private_folder() -> std::io::Result<TempDir> {
+    tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o700)).tempdir()
 }
 
 pub fn changed(path: &HostPath) -> SearchError {

@@ -63,9 +63,18 @@ impl Halt {
 
 impl Worker {
     pub fn start(setup: &Setup, cancel: &Arc<AtomicBool>) -> Result<Self, Halt> {
+        Self::start_with_pins(setup, None, cancel)
+    }
+
+    /// Workers with one folder of `pins` see one version of the host's files.
+    pub fn start_with_pins(
+        setup: &Setup,
+        pins: Option<&Path>,
+        cancel: &Arc<AtomicBool>,
+    ) -> Result<Self, Halt> {
         let mut worker = Self::spawn(cancel).map_err(cannot_start)?;
         let coordinator = getpid().as_raw_nonzero().get();
-        send(worker.socket.get_ref(), &(coordinator, setup))
+        send(worker.socket.get_ref(), &(coordinator, setup, pins))
             .map_err(|cause| worker.lost(&cause))?;
         worker.answer::<()>().map(|()| worker)
     }

@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
 
 use elsewhen_inputs::Inputs;
 use elsewhen_world::{Machine, Point, SharedPages, Simulation, Timeline, WorldError};
@@ -76,14 +77,14 @@ fn answer_requests() -> io::Result<()> {
     // A copy must not keep this socket open, or the death of this process would go unnoticed.
     rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
     let mut link = Link { socket: BufReader::new(socket), coordinator: None };
-    let (coordinator, setup): (i32, Setup) = link.receive()?;
+    let (coordinator, setup, pins): (i32, Setup, Option<PathBuf>) = link.receive()?;
     link.coordinator = Pid::from_raw(coordinator);
     link.die_with_coordinator()?;
     let inputs = setup.recording.as_ref().map_or(Ok(Inputs::live()), Recording::open);
     let machine = inputs.and_then(|inputs| {
         let refuse = |cause| format!("cannot put a worker under a seccomp filter: {cause}");
         confine().map_err(|cause| SearchError::Internal(refuse(cause)))?;
-        Ok(Machine::for_search(inputs, setup.options.clone())?)
+        Ok(Machine::for_search(inputs.pinned_in(pins), setup.options.clone())?)
     });
     link.answer(machine.as_ref().map(drop).map_err(Clone::clone))?;
     let Ok(mut machine) = machine else { return link.receive() };

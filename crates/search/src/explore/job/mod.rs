@@ -74,7 +74,9 @@ impl<'a> Job<'a> {
             Some(root) if root.is_alive() => root,
             _ => {
                 self.has_been_ready = false;
-                let root = root.insert(Worker::start(&self.search.setup, &self.shared.stop)?);
+                let (setup, pins) =
+                    (&self.search.setup, self.shared.pins.as_ref().map(|it| it.path()));
+                let root = root.insert(Worker::start_with_pins(setup, pins, &self.shared.stop)?);
                 let aims_at_sites = self.shared.lock().guide.aims_at_sites();
                 aims_at_sites.then(|| root.log_sites()).transpose()?;
                 root
