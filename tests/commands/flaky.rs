@@ -45,7 +45,7 @@ fn a_file_that_changes_during_the_search_stays_as_it_was_first_read() {
     let command = "flaky --jobs 1 --for 1h --out out --summary s.json -- \
                    sh -c 'echo 1..1; seq 100000 | sort >/dev/null; cat result'";
     let log = std::fs::File::create(dir.path("log")).unwrap();
-    let search = Running(dir.command(command).stderr(log).spawn().unwrap());
+    let search = Running(dir.command(command).env("PATH", "/usr/bin").stderr(log).spawn().unwrap());
     eventually(|| dir.read("log").contains(" timelines,"));
     dir.write("result", "not ok 1 - it reads the old version\n");
     drop(search);
