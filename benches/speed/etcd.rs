@@ -3,18 +3,20 @@
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::measure::{Measured, RUNS, measure};
+use crate::measure::{Measured, measure};
 use crate::{ELSEWHEN, ROOT, Result, median, verdict};
 
 const IDLE_SPEED_MIN: f64 = 150.0;
-const BUSY_SPEED_MIN: f64 = 12.0;
+const BUSY_SPEED_MIN: f64 = 15.0;
 const FAULTY_SPEED_RATIO_MIN: f64 = 0.7;
 const WORKER_MEGABYTES_MAX: f64 = 400.0;
 
 const MEMBERS: usize = 3;
 const DURATION: &str = "120s";
+/// A seed sets each node's style of scheduling, and so its speed.
+const SEEDS: u64 = 5;
 const TIMELINES: u64 = 10;
-/// busy.yaml asks for 100, but nobody answers until the first election is over.
+/// busy.yaml asks for 100.
 const ANSWERS_A_SECOND_MIN: f64 = 97.0;
 
 struct Cluster {
@@ -24,7 +26,7 @@ struct Cluster {
 }
 
 pub fn report() -> Result<()> {
-    println!("\nThree etcd members, {DURATION} with boot included, median of {RUNS} runs:\n");
+    println!("\nThree etcd members, {DURATION} with boot included, median of {SEEDS} seeds:\n");
     println!("| Load | Simulated seconds per processor second | Target | Peak resident memory |");
     println!("|---|--:|--:|--:|");
     print_row("Idle", &run_cluster("idle.yaml")?, IDLE_SPEED_MIN);
@@ -64,8 +66,8 @@ fn run_cluster(file: &str) -> Result<Cluster> {
     let project = format!("{ROOT}/benches/etcd/{file}");
     let arguments = ["run", &project, "--faults", "none", "--duration", DURATION];
     let (mut speeds, mut peak_megabytes, mut log) = (Vec::new(), 0f64, String::new());
-    for _ in 0..RUNS {
-        let (run, summary) = elsewhen(&arguments, &[0])?;
+    for seed in 1..=SEEDS {
+        let (run, summary) = elsewhen_at(seed, &arguments, &[0])?;
         log = String::from_utf8_lossy(&run.output.stdout).into_owned();
         // A cluster that never formed would be fast for the wrong reason.
         if log.matches("ready to serve client requests").count() < MEMBERS {
@@ -78,12 +80,16 @@ fn run_cluster(file: &str) -> Result<Cluster> {
     Ok(Cluster { speed: median(speeds), peak_megabytes, log })
 }
 
-/// Reads the client's last line of the form `progress seconds=115.0 answered=11400 ...`.
+/// Reads the client's lines of the form `progress seconds=115.0 answered=11400 ...`. It counts from
+/// the first, since nobody answers until an election is over.
 fn answers_a_second(log: &str) -> Option<f64> {
-    let line = log.lines().rfind(|line| line.contains("progress seconds="))?;
-    let field =
-        |name| line.split(' ').find_map(|word| word.strip_prefix(name)?.parse::<f64>().ok());
-    Some(field("answered=")? / field("seconds=")?)
+    let mut lines = log.lines().filter(|line| line.contains("progress seconds="));
+    let (first, last) = (lines.next()?, lines.next_back()?);
+    let field = |line: &str, name| {
+        line.split(' ').find_map(|word| word.strip_prefix(name)?.parse::<f64>().ok())
+    };
+    let growth = |name| Some(field(last, name)? - field(first, name)?);
+    Some(growth("answered=")? / growth("seconds=")?)
 }
 
 fn explore_speed(faults: &str) -> Result<f64> {
@@ -107,8 +113,13 @@ fn worker_megabytes() -> Result<f64> {
 }
 
 pub fn elsewhen(arguments: &[&str], codes: &[i32]) -> Result<(Measured, Value)> {
-    let folder = TempDir::new()?;
-    let command = [&[ELSEWHEN], arguments, &["--seed", "1", "--summary", "summary.json"]].concat();
+    elsewhen_at(1, arguments, codes)
+}
+
+fn elsewhen_at(seed: u64, arguments: &[&str], codes: &[i32]) -> Result<(Measured, Value)> {
+    let (folder, seed) = (TempDir::new()?, seed.to_string());
+    let command =
+        [&[ELSEWHEN], arguments, &["--seed", &seed, "--summary", "summary.json"]].concat();
     let run = measure(folder.path(), &command, codes)?;
     let summary = serde_json::from_slice(&std::fs::read(folder.path().join("summary.json"))?)?;
     Ok((run, summary))
