@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::io;
 
-use crate::cache::Cache;
+use crate::cache::{Cache, Coverage};
 use crate::context::flags;
 use crate::host::{FaultCatcher, raise_descriptor_limit};
 use crate::run::Run;
@@ -114,7 +114,7 @@ impl Cpu {
 
     /// Starts a new timeline or branch, in which rare edges show again.
     pub fn next_epoch(&mut self) {
-        self.cache.coverage.iter_mut().for_each(|coverage| coverage.epoch += 1);
+        self.cache.coverage.iter_mut().for_each(Coverage::next_epoch);
         self.cache.epoch_start = self.cache.instructions;
     }
 

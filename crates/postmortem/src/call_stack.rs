@@ -30,6 +30,8 @@ pub struct Unwinder {
     modules: Vec<Module>,
     /// The last stack.
     calls: Vec<CodePlace>,
+    /// The regions of code that it passed through, each with the place of its start.
+    regions: Vec<(Range<u64>, CodePlace)>,
     /// Where that came to generated code, if it did: `rbp` there.
     generated_rbp: Option<u64>,
     /// Bytecodes are named at once, since their names lie in their process's memory.
@@ -205,6 +207,21 @@ impl Unwinder {
         Some((index, *offset))
     }
 
+    /// A stack stays within a few regions, and a process may have thousands to look through.
+    fn place_in_walk<L: Clone + PartialEq>(
+        &mut self,
+        memory: &Memory<L>,
+        address: u64,
+    ) -> Option<CodePlace> {
+        if !self.regions.iter().any(|it| it.0.contains(&address)) {
+            let region = memory.regions(address..address.saturating_add(1)).next()?;
+            let start = self.module_of(region)?;
+            self.regions.push((region.start..region.end, start));
+        }
+        let (range, (module, first)) = self.regions.iter().find(|it| it.0.contains(&address))?;
+        Some((*module, address - range.start + first))
+    }
+
     fn walk<L: Clone + PartialEq>(&mut self, memory: &Memory<L>, thread: &Context) -> Option<()> {
         let word = |address| {
             let mut bytes = [0; 8];
@@ -212,8 +229,9 @@ impl Unwinder {
         };
         let (mut rip, mut rsp, mut rbp) = (thread.rip, thread.rsp, thread.rbp);
         self.calls.clear();
+        self.regions.clear();
         for _ in 0..FRAMES_MAX {
-            let place = self.place(memory, rip);
+            let place = self.place_in_walk(memory, rip);
             self.generated_rbp = place.is_none().then_some(rbp);
             let (module, offset) = place?;
             self.calls.push((module, offset));

@@ -15,12 +15,13 @@ use crate::worker::{Goal, Halt, Segment, Weight, Worker};
 pub const FORK_EFFORT: u64 = 4_000_000;
 /// A cluster's memory, which a copy must map and free, grows with the work of its boot.
 const BOOT_EFFORT_PER_FORK_EFFORT: u64 = 64;
-/// A snapshot's share of the memory is measured again once this many others have been made.
-const MEASUREMENT_AGE_MAX: u64 = 16;
+/// A snapshot's share of the memory is measured again once this many others have been made, or a
+/// quarter of all that are kept.
+const MEASUREMENT_AGE: u64 = 16;
 /// Each takes a process and a socket.
 const SNAPSHOTS_MAX: usize = 256;
-/// At once, a job may have its first worker, a branch, and a worker that confirms a failure.
-const WORKERS_PER_JOB: u64 = 3;
+/// A job has its first worker, and a branch.
+const WORKERS_PER_JOB: u64 = 2;
 
 pub struct Snapshot {
     /// None is parked at a point that costs less to reach again than a copy does.
@@ -197,7 +198,7 @@ impl Snapshots {
         });
         cache.costs.made += u64::from(snapshot.worker.is_some());
         drop(cache);
-        self.make_room_for(weight);
+        self.make_room(weight, 0);
         Ok(snapshot)
     }
 
@@ -265,20 +266,24 @@ impl Snapshots {
         Ok(worker)
     }
 
+    /// For a new worker, which will run a timeline of this weight again.
+    pub fn make_room_to_repeat(&self, weight: Weight) {
+        self.make_room(weight, weight.own_bytes + weight.input_bytes);
+    }
+
     /// Drops snapshots until workers of this weight fit beside the rest. One in use is kept.
-    pub fn make_room_for(&self, weight: Weight) {
+    fn make_room(&self, weight: Weight, spare_bytes: u64) {
         let mut cache = lock(&self.cache);
         let own_bytes = cache.heaviest.own_bytes.max(weight.own_bytes);
         let input_bytes = cache.heaviest.input_bytes.max(weight.input_bytes);
         cache.heaviest = Weight { own_bytes, input_bytes, ..weight };
-        let reserved = self.jobs * (WORKERS_PER_JOB * own_bytes + 2 * input_bytes);
+        let reserved = self.jobs * (WORKERS_PER_JOB * own_bytes + input_bytes) + spare_bytes;
         let mut bytes = reserved + cache.entries.iter().map(|entry| entry.bytes).sum::<u64>();
         let (mut dropped, now) = (Vec::new(), cache.costs.made);
+        let age = MEASUREMENT_AGE.max(cache.entries.len() as u64 / 4);
         // Snapshots share most of their pages, but to learn how many takes time.
-        for entry in cache
-            .entries
-            .iter_mut()
-            .filter(|it| it.measured_at.is_none_or(|at| at + MEASUREMENT_AGE_MAX <= now))
+        for entry in
+            cache.entries.iter_mut().filter(|it| it.measured_at.is_none_or(|at| at + age <= now))
         {
             let worker = entry
                 .snapshot

@@ -74,7 +74,7 @@ pub use timeline::{Past, Timeline, Turn};
 pub use verdict::{Doubt, DoubtKind, Gravity, Verdict};
 
 /// Rises whenever a guest could tell the difference. Equal revisions give equal timelines.
-pub const MACHINE_REVISION: u32 = 7;
+pub const MACHINE_REVISION: u32 = 8;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LogLine {

@@ -12,16 +12,23 @@ use crate::{Memory, edges};
 
 /// An edge that is taken this often in one epoch is hot.
 const TRIPS_MAX: u32 = 8;
+/// A large program has too many such edges. After this many trips in one epoch, each is linked at once.
+const EPOCH_TRIPS_MAX: u32 = 20_000;
 
 #[derive(Default)]
 pub(crate) struct Coverage {
     /// For each edge, the last epoch that took it, and how often.
     trips: FxHashMap<u64, (u32, u32)>,
-    pub epoch: u32,
+    epoch: u32,
+    epoch_trips: u32,
     pub fresh: Vec<u64>,
 }
 
 impl Coverage {
+    pub fn next_epoch(&mut self) {
+        (self.epoch, self.epoch_trips) = (self.epoch + 1, 0);
+    }
+
     /// Says whether the edge should stay unlinked.
     fn note(&mut self, edge: u64) -> bool {
         let (epoch, trips) = self.trips.entry(edge).or_default();
@@ -32,7 +39,9 @@ impl Coverage {
             (*epoch, *trips) = (self.epoch, 0);
             self.fresh.push(edge);
         }
-        *trips = if self.epoch > 1 { *trips + 1 } else { TRIPS_MAX };
+        let may_be_rare = self.epoch > 1 && self.epoch_trips < EPOCH_TRIPS_MAX;
+        self.epoch_trips += u32::from(may_be_rare);
+        *trips = if may_be_rare { *trips + 1 } else { TRIPS_MAX };
         *trips < TRIPS_MAX
     }
 }

@@ -13,7 +13,7 @@ use std::io;
 use std::ops::Range;
 
 use chunks::ChunkTable;
-use coverage::Coverage;
+pub(crate) use coverage::Coverage;
 use generated::{Door, Generated};
 use images::{Image, Images};
 use recent::Recent;

@@ -29,8 +29,8 @@ use crate::node::aio::is_request;
 use crate::run;
 use crate::syscall::aio;
 
-/// How far a node may run ahead of another that also has work.
-const SHARED_QUANTUM_NS: u64 = 50_000;
+/// How far a node may run ahead of another that also has work: about the delay of a link.
+const SHARED_QUANTUM_NS: u64 = 250_000;
 /// A node that is alone needs fewer stops.
 const LONE_QUANTUM_NS: u64 = 1_000_000;
 /// So does one that has not rested for this long. Each switch of node leaves the host's caches cold.

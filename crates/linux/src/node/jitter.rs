@@ -6,6 +6,7 @@
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
+use std::rc::Rc;
 
 use elsewhen_faults::{Jitter, Odds};
 use elsewhen_random::Stream;
@@ -29,6 +30,8 @@ const SITES_MAX: usize = 20_000;
 pub(super) struct Jittering {
     pub fault: FaultId,
     settings: Jitter,
+    /// Those of the settings, in a form that each step can hold on to.
+    addresses: Rc<BTreeSet<u64>>,
     /// It decides which sites get holds.
     salt: u64,
     /// When each of those was last reached.
@@ -54,7 +57,8 @@ struct Hold {
 impl Jittering {
     pub fn new(fault: FaultId, settings: Jitter, random: &mut Stream) -> Self {
         let (reached_ns, due, latest) = Default::default();
-        Self { fault, settings, salt: random.random(), reached_ns, due, latest }
+        let addresses = Rc::new(settings.addresses.clone());
+        Self { fault, settings, addresses, salt: random.random(), reached_ns, due, latest }
     }
 
     fn has_holds_after(&self, site: u64) -> bool {
@@ -101,8 +105,8 @@ impl Node {
         self.queue.jitter.as_ref().is_some_and(|it| it.settings.addresses.is_empty())
     }
 
-    pub fn jitter_addresses(&self) -> Option<&BTreeSet<u64>> {
-        self.queue.jitter.as_ref().map(|it| &it.settings.addresses).filter(|it| !it.is_empty())
+    pub fn jitter_addresses(&self) -> Option<&Rc<BTreeSet<u64>>> {
+        self.queue.jitter.as_ref().map(|it| &it.addresses).filter(|it| !it.is_empty())
     }
 
     /// A call of the thread's has just succeeded at this site.

@@ -138,6 +138,7 @@ impl Node {
         }
         if contended {
             self.queue.slice_left_ns = self.queue.slice_left_ns.saturating_sub(spent_ns);
+            self.queue.style.spend(spent_ns, self.queue.slice_left_ns == 0);
             if self.queue.slice_left_ns == 0
                 && self.queue.running == Some(tid)
                 && let Some(length_ns) =

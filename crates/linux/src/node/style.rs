@@ -15,6 +15,11 @@ use crate::base::id::Pid;
 /// A slice lasts about 2 to the power of one of these, in nanoseconds: short ones expose races,
 /// long ones let a thread get ahead. Short ones are slow to simulate, so they are drawn less often.
 const SLICE_EXPONENTS: [(RangeInclusive<u32>, u32); 3] = [(9..=18, 5), (6..=14, 2), (3..=11, 1)];
+/// Short slices come in bursts of this many preemptions. The first covers all of a small program.
+const FIRST_BURST: u64 = 8_192;
+const LATER_BURST: u64 = 512;
+/// Between bursts, threads contend for this long with long slices.
+const REST_NS: u64 = 4_000_000;
 /// Priorities change after one slice in this many, so that no thread waits for ever.
 const SLICES_PER_SHUFFLE: u32 = 8;
 /// Up to 2 ms, which any busy machine may inflict. The `thread-pause` fault holds a thread longer.
@@ -24,6 +29,9 @@ const STARVATION_SHARE: u64 = 8;
 
 pub struct Style {
     slice_exponents: RangeInclusive<u32>,
+    /// The preemptions that are left of this burst, and the processor time until the next.
+    burst_left: u64,
+    rest_left_ns: u64,
     /// Seeds each thread's priority. Without, all threads are equal.
     priorities: Option<u64>,
     /// From when a thread may next be kept from running, even with nothing else to run.
@@ -35,7 +43,9 @@ pub struct Style {
 impl Default for Style {
     fn default() -> Self {
         let (slice_exponents, _) = SLICE_EXPONENTS[0].clone();
-        Self { slice_exponents, priorities: None, starves_from_ns: None, wakes_any: false }
+        let (burst_left, rest_left_ns) = (FIRST_BURST, 0);
+        let (priorities, starves_from_ns, wakes_any) = (None, None, false);
+        Self { slice_exponents, burst_left, rest_left_ns, priorities, starves_from_ns, wakes_any }
     }
 }
 
@@ -52,11 +62,25 @@ impl Style {
             priorities: random.random_ratio(1, 3).then(|| random.random()),
             starves_from_ns: random.random_ratio(1, 3).then_some(0),
             wakes_any: true,
+            ..Self::default()
         }
     }
 
     pub fn slice_ns(&self, random: &mut Stream) -> u64 {
-        scaled(random, self.slice_exponents.clone())
+        let (long, _) = &SLICE_EXPONENTS[0];
+        scaled(random, if self.rest_left_ns > 0 { long } else { &self.slice_exponents }.clone())
+    }
+
+    /// Takes note of a step in which the slice counted down.
+    pub fn spend(&mut self, spent_ns: u64, has_slice_ended: bool) {
+        if self.rest_left_ns > 0 {
+            self.rest_left_ns = self.rest_left_ns.saturating_sub(spent_ns);
+        } else if has_slice_ended {
+            self.burst_left -= 1;
+            if self.burst_left == 0 {
+                (self.burst_left, self.rest_left_ns) = (LATER_BURST, REST_NS);
+            }
+        }
     }
 
     /// Whether `thread` may take the processor from `running` at once.

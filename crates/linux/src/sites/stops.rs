@@ -1,6 +1,7 @@
 //! Stops a thread just before the instructions that triggers wait for.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use elsewhen_cpu::{ADDRESS_LIMIT, Context, Cpu, Exit, Memory, Protection, Ran};
 use elsewhen_faults::{Place, TriggerEvent};
@@ -18,6 +19,8 @@ const SINGLE_STEPS: u64 = 200_000;
 #[derive(Default)]
 pub struct Lookups {
     single_steps: u64,
+    /// Addresses of jitter that have breakpoints, for as long as the count of flushes stays the same.
+    armed: Option<(Rc<BTreeSet<u64>>, u64)>,
     /// For a function, an address space and its count of executable regions.
     addresses: BTreeMap<(String, u64, usize), Vec<u64>>,
 }
@@ -26,9 +29,25 @@ pub struct Lookups {
 #[derive(Default)]
 pub struct Stops {
     addresses: BTreeSet<u64>,
+    /// Those of jitter.
+    recurring: Option<Rc<BTreeSet<u64>>>,
     /// The thread has already been stopped where it stands.
     passes_first: bool,
     steps_singly: bool,
+}
+
+impl Lookups {
+    fn arm(&mut self, addresses: &Rc<BTreeSet<u64>>, cpu: &mut Cpu) {
+        let is_armed = self.armed.as_ref().is_some_and(|(armed, flushes)| {
+            Rc::ptr_eq(armed, addresses) && *flushes == cpu.statistics().flushes
+        });
+        if !is_armed {
+            if !addresses.is_subset(cpu.breakpoints()) {
+                cpu.set_breakpoints(&(&**addresses | cpu.breakpoints()));
+            }
+            self.armed = Some((addresses.clone(), cpu.statistics().flushes));
+        }
+    }
 }
 
 impl Sites {
@@ -51,11 +70,13 @@ impl Sites {
         for (_, place) in task.node.watched.iter().filter(|it| it.0 == TriggerEvent::Reach) {
             stops.addresses.extend(self.addresses_of(place, task));
         }
-        let recurring = task.node.jitter_addresses();
-        stops.addresses.extend(recurring.into_iter().flatten());
+        stops.recurring = task.node.jitter_addresses().cloned();
         stops.passes_first = task.thread().is_at_trigger;
+        if let Some(recurring) = &stops.recurring {
+            self.lookups.arm(recurring, cpu);
+        }
         if !stops.addresses.is_subset(cpu.breakpoints()) {
-            stops.steps_singly = recurring.is_none()
+            stops.steps_singly = stops.recurring.is_none()
                 && self.lookups.single_steps < SINGLE_STEPS
                 && budget < 10 * SINGLE_STEPS;
             if !stops.steps_singly {
@@ -73,7 +94,8 @@ impl Sites {
 impl Stops {
     /// How many instructions may run in one piece from `rip`. It is zero at a stop.
     pub fn allowance(&self, cpu: &Cpu, rip: u64, done: u64) -> u64 {
-        if self.addresses.contains(&rip) && !(self.passes_first && done == 0) {
+        let recurs = self.recurring.as_ref().is_some_and(|it| it.contains(&rip));
+        if (recurs || self.addresses.contains(&rip)) && !(self.passes_first && done == 0) {
             0
         } else if self.steps_singly || cpu.breakpoints().contains(&rip) {
             1

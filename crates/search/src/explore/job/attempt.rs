@@ -197,7 +197,7 @@ impl Job<'_> {
             self.shared.end(Ending::Found);
         } else if is_audit_due {
             if self.search.strategy.branches() {
-                self.snapshots.make_room_for(worker.weigh()?);
+                self.snapshots.make_room_to_repeat(worker.weigh()?);
             }
             worker.audit()?;
             self.shared.lock().report.audits += 1;

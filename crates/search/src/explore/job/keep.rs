@@ -33,6 +33,7 @@ impl Job<'_> {
         };
         // A file that went missing under the guests is no failure of theirs.
         self.shared.require_unchanged_inputs(self.search)?;
+        self.snapshots.make_room_to_repeat(worker.weigh()?);
         let Search { setup, folder, .. } = self.search;
         worker.cancel = self.shared.abort.clone();
         let confirmed = Confirmed::new(worker, setup, folder, timeline, outcome, last_ns);
