@@ -4,6 +4,7 @@
 mod bugs;
 #[path = "../common.rs"]
 mod common;
+mod coordinator;
 mod etcd;
 mod explain;
 mod memory;
@@ -22,6 +23,7 @@ fn main() -> std::process::ExitCode {
         ("explain", explain::report),
         ("edges", etcd::report_edges),
         ("workers", etcd::report_workers),
+        ("coordinator", coordinator::report),
         ("shards", shards::report),
         ("memory", memory::report),
     ])

@@ -14,6 +14,10 @@ pub struct Trial(TempDir);
 pub struct Summary(pub Value);
 
 impl Trial {
+    pub fn empty() -> Result<Self> {
+        Ok(Self(TempDir::new()?))
+    }
+
     pub fn of_etcd() -> Result<Self> {
         Self::of(&Path::new(ROOT).join("examples/etcd"))
     }
@@ -31,7 +35,7 @@ impl Trial {
 
     /// Its compose file is copied to `project`.
     fn of(source: &Path) -> Result<Self> {
-        let trial = Self(TempDir::new()?);
+        let trial = Self::empty()?;
         fs::create_dir(trial.path("project"))?;
         fs::copy(source.join("compose.yaml"), trial.path("project/compose.yaml"))?;
         Ok(trial)

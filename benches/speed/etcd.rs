@@ -13,6 +13,7 @@ const WORKER_MEGABYTES_MAX: f64 = 400.0;
 
 const MEMBERS: usize = 3;
 const DURATION: &str = "120s";
+const NATIVE_SECONDS: f64 = 60.0;
 /// A seed sets each node's style of scheduling, and so its speed.
 const SEEDS: u64 = 5;
 const TIMELINES: u64 = 10;
@@ -36,6 +37,7 @@ pub fn report() -> Result<()> {
         return Err(format!("etcd answered only {rate:.1} requests a second").into());
     }
     print_row(&format!("{rate:.1} requests answered a second"), &busy, BUSY_SPEED_MIN);
+    println!("| The same, natively | {:.1} | | |", native_speed()?);
 
     let [calm, stormy] = ["none", "default"].map(explore_speed);
     let (calm, stormy) = (calm?, stormy?);
@@ -60,6 +62,16 @@ fn print_row(load: &str, cluster: &Cluster, target: f64) {
     let Cluster { speed, peak_megabytes, .. } = cluster;
     let verdict = verdict(*speed >= target);
     println!("| {load} | {speed:.1} | {target}: {verdict} | {peak_megabytes:.0} MB |");
+}
+
+/// Real seconds for each processor second.
+fn native_speed() -> Result<f64> {
+    let (folder, script) = (TempDir::new()?, format!("{ROOT}/benches/etcd/native.sh"));
+    let run = measure(folder.path(), &[&script, ELSEWHEN, &NATIVE_SECONDS.to_string()], &[0])?;
+    match answers_a_second(&String::from_utf8_lossy(&run.output.stdout)) {
+        Some(ANSWERS_A_SECOND_MIN..) => Ok(NATIVE_SECONDS / run.processor_seconds),
+        rate => Err(format!("natively, etcd answered {rate:.1?} requests a second").into()),
+    }
 }
 
 fn run_cluster(file: &str) -> Result<Cluster> {

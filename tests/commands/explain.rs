@@ -146,6 +146,63 @@ fn a_search_tells_where_the_kill_struck_in_every_format() {
 }
 
 #[test]
+#[ignore = "needs Python"]
+fn a_story_names_lines_of_python_and_the_work_that_only_the_failure_did() {
+    let dir = TestDir::new();
+    let source = r#"import os, threading, time
+class Störe:
+    def rotate(self):
+        os.unlink("state")
+
+
+        open("state", "w").close()
+def salvage():
+    for number in range(3):
+        open(f"salvaged-{number}", "w").close()
+    os._exit(1)
+def serve():
+    if os.path.exists("booted") and not os.path.exists("state"):
+        salvage()
+    open("state", "w").close()
+    open("booted", "w").close()
+    while not time.sleep(0.5):
+        Störe().rotate()
+threading.Thread(target=serve).start()
+"#;
+    dir.write("server.py", source);
+    let project = "services: {db: {image: host, volumes: ['.:/app', /data], working_dir: /data,
+  command: /usr/bin/python3 -I /app/server.py}}
+x-elsewhen: {faults: [kill]}";
+    dir.write("compose.yaml", project);
+    dir.explore("--until-failure").exits(1);
+    dir.run(&format!("explain {} --jobs 1", dir.finding_in("s.json")))
+        .prints(
+            "in `server.Störe.rotate` (server.py:4), called from `server.serve` (server.py:18).",
+        )
+        .prints("began work in `server.salvage` (server.py:10), called from `server.serve`")
+        .prints("with 3 calls on files or sockets");
+}
+
+#[test]
+fn a_story_names_the_work_that_a_fault_sets_off() {
+    let source = r#"
+#include <time.h>
+void beat(int file) { write(file, "x", 1); }
+void resync(int file) { for (int part = 0; part < 12; part++) beat(file); }
+int main(void) {
+    int file = creat("log", 0644);
+    for (time_t last = time(0); time(0) - last < 2; usleep(100000)) last = time(0), beat(file);
+    resync(file);
+    return 1;
+}"#;
+    let dir = server(source, "", "faults: none, schedule: [{fault: pause, at: 2s, for: 3s}]");
+    dir.explore("--duration 8s --until-failure").exits(1);
+    dir.run(&format!("cause {} --jobs 1 --timelines 1", dir.finding_in("s.json"))).prints(
+        "Then db began work in `resync` (server.c:8), called from `main` (server.c:12), with 12",
+    );
+}
+
+#[test]
 fn a_race_is_told_with_both_its_lines() {
     let dir = racing();
     explore_and_explain(&dir, "")

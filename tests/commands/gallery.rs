@@ -7,7 +7,8 @@ use crate::test_dir::{EXAMPLES, Ran, TestDir};
 fn is_caught_and_mended(example: &str, [name, value]: [&str; 2]) {
     let dir = TestDir::new();
     let project = shlex::try_quote(EXAMPLES).unwrap() + "/" + example;
-    let limits = "--seed 1 --jobs 1 --timelines 2000 --until-failure --summary found.json";
+    let limits =
+        "--seed 1 --duration 20s --jobs 1 --timelines 2000 --until-failure --summary found.json";
     dir.run(&format!("explore {project} {limits}")).exits(1);
     let finding = dir.finding_in("found.json");
     dir.run(&format!("replay {finding}")).exits(1).tells("The replay is exact");

@@ -142,7 +142,11 @@ fn dice_thrower() -> TestDir {
 
 #[test]
 fn a_branch_that_does_not_repeat_is_our_error() {
-    let ran = dice_thrower().run(&format!("explore . {ALONE} --timelines 500 --spoil-snapshots"));
+    // Even the shortest branch draws a number, and so shows a wrong seed.
+    let dir = TestDir::with_script(
+        "exec perl -e '1 for 1..100000; open R, q(/dev/urandom); select $n, $n, $n, 0.002 while sysread R, $x, 8'",
+    );
+    let ran = dir.run(&format!("explore . {ALONE} --timelines 500 --spoil-snapshots"));
     ran.exits(3).tells("did not repeat").tells("the first system call that differs is number");
 }
 
@@ -178,7 +182,7 @@ const LEASE: &str = r#"use IO::Socket::INET; $| = 1;
     $link = IO::Socket::INET->new(Proto => "udp", PeerAddr => "watcher:7000");
     open COIN, "/dev/urandom";
     while (1) {
-        select undef, undef, undef, 0.5;
+        select undef, undef, undef, 1.5;
         for $call (1..5) {
             $start = time;
             $link->send($call) and $link->recv($answer, 9);

@@ -77,6 +77,10 @@ impl FaultKind {
         matches!(self, Corrupt | Memory | DiskError | DiskFull | DiskLoss | BitRot)
     }
 
+    pub fn restarts(self) -> bool {
+        matches!(self, Self::Kill | Self::Power | Self::Stop | Self::DiskLoss)
+    }
+
     pub fn is_network(self) -> bool {
         (Self::Partition..=Self::Corrupt).contains(&self)
     }

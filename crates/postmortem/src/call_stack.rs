@@ -9,6 +9,7 @@ use elsewhen_cpu::{ADDRESS_LIMIT, Backing, Context, FrozenPages, Memory, Protect
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::Frame;
+use crate::cpython::CPython;
 use crate::frame_rules::FrameRules;
 use crate::functions::{Functions, Origin, borrowed_code, bytes_of};
 use crate::hotspot::HotSpot;
@@ -18,10 +19,11 @@ use crate::symbols::frames_at;
 const FRAMES_MAX: usize = 24;
 /// The JVM has more code than this, and few other libraries do.
 const JVM_BYTES_MIN: u64 = 4 << 20;
+const PYTHON_BYTES_MIN: u64 = 1 << 20;
 
 /// The number of a module, and an offset in its file.
 pub type CodePlace = (usize, u64);
-/// In place of a module, this marks the address of a Java bytecode.
+/// In place of a module, this marks the address of a Java bytecode, or the hash of a line of Python.
 const INTERPRETED: usize = usize::MAX;
 
 /// It keeps what it has learned of each file.
@@ -45,6 +47,7 @@ struct Module {
     is_jvm: OnceCell<bool>,
     /// The JVM's table can be read only once it has started.
     hotspot: Option<Rc<HotSpot>>,
+    python: OnceCell<Option<CPython>>,
     borrowed: OnceCell<(Origin, Vec<Range<u64>>)>,
 }
 
@@ -95,7 +98,32 @@ impl Unwinder {
                 self.calls = interpreted;
             }
         }
+        if let Some((interpreter, frames)) = self.python_frames(memory, thread) {
+            // The calls of a library that Python has called stay.
+            self.calls.truncate(self.calls.iter().take_while(|it| it.0 != interpreter).count());
+            for frame in frames.into_iter().take(FRAMES_MAX) {
+                let hash = xxh3_64(frame.to_string().as_bytes());
+                self.bytecodes.insert(hash, Some(frame));
+                self.calls.push((INTERPRETED, hash));
+            }
+        }
         &self.calls
+    }
+
+    /// Also gives the interpreter's module. `None` unless the thread is in Python code.
+    fn python_frames<L: Clone + PartialEq>(
+        &mut self,
+        memory: &Memory<L>,
+        thread: &Context,
+    ) -> Option<(usize, Vec<Frame>)> {
+        let is_large = |it: &&Region<L>| it.end - it.start >= PYTHON_BYTES_MIN;
+        memory.regions(0..ADDRESS_LIMIT).filter(is_large).find_map(|region| {
+            let (index, offset) = self.module_of(region)?;
+            let Module { pages, python, .. } = &self.modules[index];
+            let python = python.get_or_init(|| CPython::find(&bytes_of(pages), offset)).as_ref()?;
+            let frames = python.frames(&reader(memory), region.start, thread.fs_base)?;
+            (!frames.is_empty()).then_some((index, frames))
+        })
     }
 
     /// `None` unless it is one of Java's.
@@ -193,13 +221,14 @@ impl Unwinder {
         }
         let index = self.modules.iter().position(|it| it.pages.same(pages)).unwrap_or_else(|| {
             let rules = FrameRules::read(&bytes_of(pages));
-            let (functions, is_jvm, hotspot, borrowed) = Default::default();
+            let (functions, is_jvm, hotspot, python, borrowed) = Default::default();
             self.modules.push(Module {
                 pages: pages.clone(),
                 rules,
                 functions,
                 is_jvm,
                 hotspot,
+                python,
                 borrowed,
             });
             self.modules.len() - 1

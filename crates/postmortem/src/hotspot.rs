@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use object::{Object, ObjectSymbol};
 
-use crate::{Frame, Reader};
+use crate::{Frame, Reader, number};
 
 const ENTRIES_MAX: u64 = 10_000;
 const NAME_BYTES_MAX: u64 = 100;
@@ -23,11 +23,6 @@ pub struct HotSpot {
     /// Offsets by `Type::field`, and sizes by `Type`. A static field has its address.
     layout: BTreeMap<String, u64>,
     release: u64,
-}
-
-fn number(read: &Reader, address: u64, len: usize) -> Option<u64> {
-    let mut bytes = [0; 8];
-    read(address, &mut bytes[..len]).then(|| u64::from_le_bytes(bytes))
 }
 
 fn c_string(read: &Reader, address: u64) -> String {

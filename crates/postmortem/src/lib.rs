@@ -3,6 +3,7 @@
 
 mod call_stack;
 mod core_file;
+mod cpython;
 mod frame_rules;
 mod functions;
 mod go;
@@ -21,6 +22,11 @@ pub use functions::{Branching, Origin, branching_functions, demangle};
 
 /// Fills the buffer from an address, and says whether it could.
 pub type Reader<'a> = dyn Fn(u64, &mut [u8]) -> bool + 'a;
+
+fn number(read: &Reader, address: u64, len: usize) -> Option<u64> {
+    let mut bytes = [0; 8];
+    read(address, &mut bytes[..len]).then(|| u64::from_le_bytes(bytes))
+}
 
 pub struct Process<'a> {
     pub pid: i32,

@@ -57,7 +57,7 @@ impl Module {
     }
 }
 
-fn linked_address(file: &object::File, offset: u64) -> Option<u64> {
+pub fn linked_address(file: &object::File, offset: u64) -> Option<u64> {
     file.segments().find_map(|segment| {
         let (start, len) = segment.file_range();
         Some(segment.address().wrapping_add(offset.checked_sub(start).filter(|&it| it < len)?))

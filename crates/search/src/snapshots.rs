@@ -118,6 +118,24 @@ struct SnapshotCache {
     costs: SnapshotCosts,
 }
 
+impl SnapshotCache {
+    fn bytes(&self) -> u64 {
+        self.entries.iter().map(|entry| entry.bytes).sum()
+    }
+
+    /// Those whose size should be measured now. A full size will do while all fit in `room_bytes`.
+    fn claim_measurements(&mut self, room_bytes: u64) -> Vec<Arc<Snapshot>> {
+        let (now, is_full) = (self.costs.made, self.bytes() > room_bytes);
+        let age = MEASUREMENT_AGE.max(self.entries.len() as u64 / 4);
+        let is_stale = |it: &&mut Entry| it.measured_at.map_or(is_full, |at| at + age <= now);
+        let claim = |entry: &mut Entry| {
+            entry.measured_at = Some(now);
+            entry.snapshot.clone()
+        };
+        self.entries.iter_mut().filter(is_stale).map(claim).collect()
+    }
+}
+
 pub struct Snapshots {
     cache: Mutex<SnapshotCache>,
     budget_bytes: u64,
@@ -278,24 +296,20 @@ impl Snapshots {
         let input_bytes = cache.heaviest.input_bytes.max(weight.input_bytes);
         cache.heaviest = Weight { own_bytes, input_bytes, ..weight };
         let reserved = self.jobs * (WORKERS_PER_JOB * own_bytes + input_bytes) + spare_bytes;
-        let mut bytes = reserved + cache.entries.iter().map(|entry| entry.bytes).sum::<u64>();
-        let (mut dropped, now) = (Vec::new(), cache.costs.made);
-        let age = MEASUREMENT_AGE.max(cache.entries.len() as u64 / 4);
-        // Snapshots share most of their pages, but to learn how many takes time.
-        for entry in
-            cache.entries.iter_mut().filter(|it| it.measured_at.is_none_or(|at| at + age <= now))
-        {
-            let worker = entry
-                .snapshot
-                .worker
-                .as_ref()
-                .filter(|_| bytes > self.budget_bytes || entry.measured_at.is_some());
-            if let Some(shared) = worker.and_then(|it| it.try_lock().ok()?.proportional_bytes()) {
-                let measured = shared + entry.unshared_bytes;
-                (bytes, entry.bytes, entry.measured_at) =
-                    (bytes - entry.bytes + measured, measured, Some(now));
+        let stale = cache.claim_measurements(self.budget_bytes.saturating_sub(reserved));
+        drop(cache);
+        // Snapshots share most of their pages. To learn how many takes time, so it is done unlocked.
+        for snapshot in stale {
+            let worker = snapshot.worker.as_ref().and_then(|it| it.try_lock().ok());
+            let Some(bytes) = worker.and_then(|it| it.proportional_bytes()) else { continue };
+            let entries = &mut lock(&self.cache).entries;
+            if let Some(entry) = entries.iter_mut().find(|it| Arc::ptr_eq(&it.snapshot, &snapshot))
+            {
+                entry.bytes = bytes + entry.unshared_bytes;
             }
         }
+        let (mut cache, mut dropped) = (lock(&self.cache), Vec::new());
+        let mut bytes = reserved + cache.bytes();
         while bytes > self.budget_bytes || cache.entries.len() > SNAPSHOTS_MAX {
             let entries = cache.entries.iter().enumerate();
             let idle = entries.filter(|(_, entry)| Arc::strong_count(&entry.snapshot) == 1);

@@ -58,9 +58,7 @@ pub enum Action {
 
 impl Action {
     pub fn restarts(self) -> bool {
-        self.kinds()
-            .into_iter()
-            .any(|it| matches!(it, FaultKind::Kill | FaultKind::Power | FaultKind::Stop))
+        self.kinds().into_iter().any(FaultKind::restarts)
     }
 
     pub fn kinds(self) -> Vec<FaultKind> {

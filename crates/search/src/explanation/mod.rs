@@ -1,13 +1,16 @@
 //! Why a finding failed, in plain words: found by experiments, and by a close look at its timeline.
 
 mod faults;
+mod goroutines;
 mod lost_files;
 mod luck;
+mod new_work;
 mod threads;
 mod turning_point;
 mod twin;
 mod wording;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -61,6 +64,8 @@ pub struct Step {
 struct Observed {
     record: Record,
     lines: Vec<LogLine>,
+    /// The program's own frames, for the stacks of the record's calls.
+    stacks: BTreeMap<StackId, Vec<Frame>>,
 }
 
 /// Gives the frames of stacks in a record.
@@ -80,25 +85,23 @@ impl Explanation {
             )),
             None => None,
         };
-        let mut explanation =
+        let (mut explanation, aftermath) =
             experiments.on_branch(&timeline, Point::at(span.start), |worker| {
                 let failing = observe(worker, span.end)?;
                 let namer = &mut |ids: &[StackId]| worker.look(Look::NameStacks(ids.into()));
-                Ok(Self {
+                let explanation = Self {
                     format: FORMAT,
                     digest: digest.clone(),
                     story: faults::tell(&finding, &failing.record, namer)?,
-                    twin: passing
-                        .as_ref()
-                        .map(|(twin, passing)| {
-                            twin::compare(&finding, twin, [&failing, passing], namer)
-                        })
-                        .transpose()?,
+                    twin: (passing.as_ref())
+                        .map(|(twin, passing)| twin::compare(&finding, twin, [&failing, passing])),
                     lost_files: lost_files::list(&finding, &failing.record, namer)?,
                     hang: threads::look(&finding, worker)?,
-                })
+                };
+                Ok((explanation, new_work::tell(&finding, &failing)))
             })?;
         luck::add(experiments, turning_point.rise.as_ref(), &mut explanation.story)?;
+        explanation.story.extend(aftermath);
         explanation.story.sort_by_key(|step| step.time_ns);
         Ok(explanation)
     }
@@ -138,7 +141,11 @@ fn observe(worker: &mut Worker, end_ns: u64) -> Result<Observed, Halt> {
     worker.look::<()>(Look::StartRecording)?;
     worker.take_lines()?;
     worker.run(Goal::Point(Point::at(end_ns)))?;
-    Ok(Observed { record: worker.look(Look::TakeRecord)?, lines: worker.take_lines()? })
+    let (record, lines): (Record, _) = (worker.look(Look::TakeRecord)?, worker.take_lines()?);
+    let ids = Vec::from_iter(BTreeSet::from_iter(record.calls.iter().map(|it| it.stack)));
+    let stacks: Vec<Vec<Frame>> = worker.look(Look::NameStacks(ids.clone()))?;
+    let stacks = ids.into_iter().zip(stacks.into_iter().map(|it| wording::own_frames(it, true)));
+    Ok(Observed { record, lines, stacks: stacks.collect() })
 }
 
 /// The finding's timeline with a new seed from `at` on, and the same faults.

@@ -6,6 +6,7 @@ use elsewhen_project::Role;
 use elsewhen_world::{Frame, Point, ThreadSketch, built_in};
 use serde::{Deserialize, Serialize};
 
+use super::goroutines::{self, Goroutine};
 use super::wording::{node, who};
 use crate::Finding;
 use crate::worker::{Goal, Halt, Look, Worker};
@@ -59,14 +60,9 @@ pub(super) fn look(finding: &Finding, worker: &mut Worker) -> Result<Option<Hang
         runtimes.extend(
             actors.iter().filter(|it| is_go || it.name == "VM Thread").map(|it| (index, it.pid)),
         );
-        threads.push(ThreadGroup {
-            node: node(finding, index).into(),
-            names: actors.iter().map(who).collect(),
-            state,
-            stack,
-        });
+        let (node, names) = (node(finding, index).into(), actors.iter().map(who).collect());
+        threads.push(ThreadGroup { node, names, state, stack });
     }
-    threads.truncate(GROUPS_MAX);
     let time_ns = worker.run(Goal::Effort(0))?.point.time_ns;
     for (&index, &pid) in &runtimes {
         worker.look::<()>(Look::Signal(index, pid, libc::SIGQUIT as u8))?;
@@ -77,10 +73,35 @@ pub(super) fn look(finding: &Finding, worker: &mut Worker) -> Result<Option<Hang
         let lines = worker.take_lines()?;
         for name in runtimes.keys().map(|&index| node(finding, index)) {
             let own = lines.iter().filter(|it| it.node.as_deref() == Some(name));
+            add_goroutines(&mut threads, name, goroutines::read(own.clone().map(|it| &*it.text)));
             dump.extend(
                 own.take(DUMP_LINES_MAX / runtimes.len()).map(|it| format!("{name} | {}", it.text)),
             );
         }
     }
+    // A stack that the replicas all have is most likely how they idle.
+    let all = threads.clone();
+    threads.sort_by_cached_key(|own| all.iter().filter(|it| it.stack == own.stack).count());
+    threads.truncate(GROUPS_MAX);
     Ok(Some(Hang { time_ns, threads, dump }))
+}
+
+/// They take the place of the node's threads that are only in the runtime.
+fn add_goroutines(threads: &mut Vec<ThreadGroup>, node: &str, goroutines: Vec<Goroutine>) {
+    if !goroutines.is_empty() {
+        let is_in_runtime =
+            |it: &Frame| it.function.as_ref().is_some_and(|it| it.starts_with("runtime."));
+        threads.retain(|it| it.node != node || !it.stack.iter().all(is_in_runtime));
+    }
+    for Goroutine { name, state, stack } in goroutines {
+        match threads
+            .iter_mut()
+            .find(|it| (&*it.node, &it.state, &it.stack) == (node, &state, &stack))
+        {
+            Some(group) => group.names.push(name),
+            None => {
+                threads.push(ThreadGroup { node: node.into(), names: vec![name], state, stack })
+            }
+        }
+    }
 }

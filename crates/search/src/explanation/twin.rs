@@ -6,13 +6,13 @@ use elsewhen_world::{LogLine, RecordedCall, Verb, blank};
 use serde::{Deserialize, Serialize};
 
 use super::turning_point::Passing;
-use super::wording::{call, node, own_frames, place};
-use super::{Namer, Observed};
+use super::wording::{call, node, place};
+use super::{Observed, new_work};
 use crate::Finding;
-use crate::worker::Halt;
 
 const LINES_MAX: usize = 6;
-const CALLS_MAX: usize = 4;
+const CALLS_MAX: usize = 3;
+const FUNCTIONS_MAX: usize = 4;
 
 /// Once two timelines part, every time and number differs. So only new kinds of line and call count.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -30,30 +30,25 @@ pub(super) fn compare(
     finding: &Finding,
     twin: &Passing,
     [failing, passing]: [&Observed; 2],
-    namer: Namer,
-) -> Result<Twin, Halt> {
+) -> Twin {
     let Passing { from_ns, lacks_fault, .. } = *twin;
-    let calls = new_calls(failing, passing, from_ns);
-    let stacks = namer(&Vec::from_iter(calls.iter().map(|it| it.stack)))?;
-    let describe = |it: &RecordedCall, place: String| LogLine {
-        time_ns: it.time_ns,
-        node: Some(node(finding, it.actor.node).into()),
-        text: format!("made {}{place}", call(finding, it)),
+    let only = |own: &Observed, other: &Observed| {
+        let line = |call: &RecordedCall, text| LogLine {
+            time_ns: call.time_ns,
+            node: Some(node(finding, call.actor.node).into()),
+            text,
+        };
+        let mut lines = new_lines(own, other, from_ns);
+        lines.extend(new_calls(own, other, from_ns).into_iter().map(|it| {
+            line(it, format!("made {}{}", call(finding, it), place(&own.stacks[&it.stack])))
+        }));
+        let work = new_work::find(own, from_ns, other.stacks.values());
+        lines.extend(work.iter().take(FUNCTIONS_MAX).map(|it| line(it.first, it.describe())));
+        lines.sort_by_key(|it| it.time_ns);
+        lines
     };
-    let mut only_failing = new_lines(failing, passing, from_ns);
-    only_failing.extend(
-        calls
-            .into_iter()
-            .zip(stacks)
-            .map(|(it, stack)| describe(it, place(&own_frames(stack, true)))),
-    );
-    let mut only_passing = new_lines(passing, failing, from_ns);
-    only_passing.extend(
-        new_calls(passing, failing, from_ns).into_iter().map(|it| describe(it, String::new())),
-    );
-    only_failing.sort_by_key(|it| it.time_ns);
-    only_passing.sort_by_key(|it| it.time_ns);
-    Ok(Twin { from_ns, lacks_fault, only_failing, only_passing })
+    let (only_failing, only_passing) = (only(failing, passing), only(passing, failing));
+    Twin { from_ns, lacks_fault, only_failing, only_passing }
 }
 
 fn new_lines(own: &Observed, other: &Observed, from_ns: u64) -> Vec<LogLine> {

@@ -21,9 +21,12 @@ pub fn who(Actor { pid, tid, name, .. }: &Actor) -> String {
     if pid == tid { format!("process {pid} ({name})") } else { format!("thread {tid} ({name})") }
 }
 
+pub fn is_own(frame: &Frame) -> bool {
+    frame.function.as_deref().is_some_and(|it| !is_plumbing(it))
+}
+
 /// The program's own calls, from the innermost. In a system call, the first frame is only its wrapper.
 pub fn own_frames(mut frames: Vec<Frame>, is_in_call: bool) -> Vec<Frame> {
-    let is_own = |frame: &Frame| frame.function.as_deref().is_some_and(|it| !is_plumbing(it));
     let first = frames.iter().skip(is_in_call.into()).position(is_own);
     frames.drain(..first.map_or(frames.len(), |index| index + usize::from(is_in_call)));
     frames.truncate(FRAMES_KEPT);
@@ -42,8 +45,7 @@ pub fn function(frame: &Frame) -> Option<String> {
 
 /// Such as " in `f` (a.c:3), called from `g`". It is empty if there are no symbols.
 pub fn place(frames: &[Frame]) -> String {
-    let is_own = |frame: &&Frame| frame.function.as_deref().is_some_and(|it| !is_plumbing(it));
-    let names = frames.iter().filter(is_own).filter_map(function).take(1 + CALLERS_NAMED);
+    let names = frames.iter().filter(|it| is_own(it)).filter_map(function).take(1 + CALLERS_NAMED);
     let links = [" in ", ", called from "].into_iter().chain(std::iter::repeat(", from "));
     links.zip(names).flat_map(|(link, name)| [link.into(), name]).collect()
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use elsewhen_faults::{Fault, Mix, SinceStart};
+use elsewhen_faults::{Effect, Fault, Mix, SinceStart};
 use elsewhen_project::Project;
 use elsewhen_world::{Point, Timeline, Turn};
 
@@ -126,6 +126,24 @@ impl Change {
         larger.faults.windows(2).enumerate().rev().filter_map(join).collect()
     }
 
+    /// Jitter that holds threads at only one of its addresses, for each of those.
+    pub fn narrowings(larger: &Timeline, ready_ns: SinceStart) -> Vec<Self> {
+        let mut changes = Vec::new();
+        for (index, fault) in larger.faults.iter().enumerate().rev() {
+            let Effect::ThreadPause { jitter: Some(wide), .. } = &fault.effect else { continue };
+            for &address in wide.addresses.iter().filter(|_| wide.addresses.len() > 1) {
+                let mut timeline = larger.clone();
+                if let Effect::ThreadPause { jitter: Some(jitter), .. } =
+                    &mut timeline.faults[index].effect
+                {
+                    jitter.addresses = [address].into();
+                }
+                changes.push(Self::at(timeline, due_ns(fault, ready_ns)));
+            }
+        }
+        changes
+    }
+
     /// The shortest comes first.
     pub fn shortenings(larger: &Timeline, index: usize, ready_ns: SinceStart) -> Vec<Self> {
         let fault = &larger.faults[index];
@@ -175,7 +193,7 @@ fn rotate(project: &Project, faults: &mut [Fault], places: usize) {
 
 #[cfg(test)]
 mod tests {
-    use elsewhen_faults::{Effect, SinceReady};
+    use elsewhen_faults::{Jitter, Odds, SinceReady};
 
     use super::*;
 
@@ -209,6 +227,22 @@ mod tests {
         let [Change { timeline, .. }] = &joinings[..] else { panic!("{} changes", joinings.len()) };
         let joined = Fault::new(larger.faults[1].effect.clone(), SinceReady(10), SinceReady(21));
         assert_eq!(timeline.faults, [joined, larger.faults[2].clone()]);
+    }
+
+    #[test]
+    fn jitter_is_narrowed_to_each_of_its_addresses_and_no_further() {
+        let with = |addresses: &[u64]| {
+            let addresses = addresses.iter().copied().collect();
+            let jitter = Some(Jitter { odds: Odds::CERTAIN, delay_ns_max: 5, addresses });
+            let effect = Effect::ThreadPause { nodes: Vec::new(), after_instructions: 0, jitter };
+            Timeline::new(0, 99, vec![Fault::new(effect, SinceReady(10), SinceReady(20))])
+        };
+        let narrowed = |larger| {
+            let changes = Change::narrowings(&larger, SinceStart(100));
+            Vec::from_iter(changes.into_iter().map(|it| it.timeline.faults))
+        };
+        assert_eq!(narrowed(with(&[7, 8])), [with(&[7]).faults, with(&[8]).faults]);
+        assert!(narrowed(with(&[7])).is_empty());
     }
 
     #[test]

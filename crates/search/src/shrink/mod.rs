@@ -21,6 +21,7 @@ const TRIES: [u64; 4] = [1, 6, 24, 72];
 const LUCK_SAMPLES: u64 = 6;
 const SHORTENING_TRIES: [u64; 2] = [1, 4];
 const DROPPING_PERCENT: u32 = 75;
+const NARROWING_PERCENT: u32 = 60;
 /// Nodes run a little ahead of each other.
 const SETTLING_NS: u64 = 10_000_000;
 /// A costly timeline becomes an episode, which ends this long after its failure.
@@ -58,6 +59,7 @@ pub fn shrink(
         }
         Ok::<_, SearchError>(!it.is_spent())
     })?;
+    experiments.with_share(NARROWING_PERCENT, |it| shrinker.narrow_jitter(it))?;
     shrinker.shorten_faults(experiments)?;
     shrinker.drop_turns(experiments)?;
     let is_complete = has_dropped && !experiments.is_spent();
@@ -155,6 +157,12 @@ impl Shrinker<'_> {
         let changes =
             Change::joinings(self.best(), &experiments.finding.project.faults, self.ready_ns);
         self.try_changes(experiments, changes)
+    }
+
+    fn narrow_jitter(&mut self, experiments: &mut Experiments) -> Result<(), SearchError> {
+        self.tries = TRIES[1];
+        while self.try_changes(experiments, Change::narrowings(self.best(), self.ready_ns))? {}
+        Ok(())
     }
 
     /// If it fails at most seeds, then a change that has passed a few times has removed something needed.
