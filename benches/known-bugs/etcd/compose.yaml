@@ -21,6 +21,8 @@ services:
 x-elsewhen:
   ready: message
   check: [etcd]
+  # Releases from 3.5 on can otherwise lose the rename of a snapshot, which looks like several bugs.
+  durability: ${DURABILITY:-gentle}
   vary:
     SNAPSHOT_COUNT: [10, 50, 10000]
     CATCH_UP_ENTRIES: [5, 20, 5000]

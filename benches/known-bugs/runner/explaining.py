@@ -11,7 +11,7 @@ from .bugs import SYSTEMS, BenchmarkError, Bug
 
 # A replay on the JVM takes half a minute, so these get longer.
 SLOW_SYSTEMS = ("kafka", "zookeeper")
-TIMES = {False: "80s", True: "150s"}
+TIMES = {False: "110s", True: "240s"}
 HEADER = "| Bug | Time | Faults | In its schedule | Names |\n|---|--:|--:|--:|---|"
 
 

@@ -91,7 +91,7 @@ impl Fault {
     }
 
     /// The same fault, of the same length, with another start.
-    pub(crate) fn moved_to(self, start_ns: SinceReady) -> Self {
+    pub fn moved_to(self, start_ns: SinceReady) -> Self {
         Self { start_ns, end_ns: start_ns + self.length_ns(), ..self }
     }
 

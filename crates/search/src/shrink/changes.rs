@@ -11,6 +11,7 @@ const CUTS: [(u64, u64); 4] = [(1, 1_000), (1, 16), (1, 2), (7, 8)];
 /// An earlier fault that is enough alone is found by halving.
 const SINGLES_MAX: usize = 6;
 const LENGTH_NS_MIN: u64 = 1_000;
+const GAIN_NS_MIN: u64 = 1_000_000_000;
 
 /// The indexes of some faults.
 pub type Subset = BTreeSet<usize>;
@@ -82,6 +83,23 @@ impl Change {
         let earliness_ns =
             last_end_ns(larger).zip(last_end_ns(&timeline)).map_or(0, |(was, is)| was - is);
         Self { changed_ns: due_ns(&larger.faults[first], ready_ns), timeline, next, earliness_ns }
+    }
+
+    /// The faults that follow the change move up to it. That spares each try the way to them.
+    pub fn hastened(mut self) -> Option<Self> {
+        let (index, next_ns) = self.next?;
+        let gain_ns = next_ns.checked_sub(self.changed_ns).filter(|&ns| ns >= GAIN_NS_MIN)?;
+        let Timeline { faults, turns, end_ns, .. } = &mut self.timeline;
+        if self.changed_ns == 0 || faults[index..].iter().any(|fault| fault.fixed) {
+            return None;
+        }
+        for fault in &mut faults[index..] {
+            *fault = fault.clone().moved_to(fault.start_ns.saturating_sub(gain_ns));
+        }
+        turns.retain(|turn| turn.at.time_ns <= self.changed_ns);
+        *end_ns = end_ns.map(|ns| ns.saturating_sub(gain_ns));
+        let (next, earliness_ns) = (Some((index, self.changed_ns)), self.earliness_ns + gain_ns);
+        Some(Self { next, earliness_ns, ..self })
     }
 
     /// Only its luck can differ, from the first fault on.
@@ -243,6 +261,16 @@ mod tests {
         };
         assert_eq!(narrowed(with(&[7, 8])), [with(&[7]).faults, with(&[8]).faults]);
         assert!(narrowed(with(&[7])).is_empty());
+    }
+
+    #[test]
+    fn a_hastened_fault_takes_the_time_of_the_one_that_is_dropped() {
+        let mut larger = timeline();
+        larger.faults[2] = larger.faults[2].clone().moved_to(SinceReady(10 + GAIN_NS_MIN));
+        let hastened = |kept| Change::keeping(&larger, &[kept].into(), SinceStart(100)).hastened();
+        let Change { timeline, earliness_ns, .. } = hastened(2).unwrap();
+        assert_eq!((timeline.faults[0].start_ns, earliness_ns), (SinceReady(10), GAIN_NS_MIN));
+        assert!(timeline.turns.is_empty() && hastened(1).is_none());
     }
 
     #[test]

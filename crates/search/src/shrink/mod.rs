@@ -21,6 +21,8 @@ const TRIES: [u64; 4] = [1, 6, 24, 72];
 const LUCK_SAMPLES: u64 = 6;
 const SHORTENING_TRIES: [u64; 2] = [1, 4];
 const DROPPING_PERCENT: u32 = 75;
+const HASTENING_PERCENT: u32 = 50;
+const HASTENED_FAULTS_MAX: usize = 3;
 const NARROWING_PERCENT: u32 = 60;
 /// Nodes run a little ahead of each other.
 const SETTLING_NS: u64 = 10_000_000;
@@ -53,6 +55,9 @@ pub fn shrink(
         Shrinker { failed: Vec::new(), ready_ns: SinceStart::ZERO, tries: 0, progress };
     shrinker.adopt(experiments, original.timeline.clone(), experiments.outcome());
     let has_dropped = experiments.with_share(DROPPING_PERCENT, |it| {
+        if it.is_costly() {
+            it.with_share(HASTENING_PERCENT, |it| shrinker.drop_early_faults(it))?;
+        }
         shrinker.drop_faults(it)?;
         while shrinker.join_faults(it)? {
             shrinker.drop_faults(it)?;
@@ -123,6 +128,20 @@ impl Shrinker<'_> {
         }
         (self.progress)(&timeline);
         self.failed.push(timeline);
+    }
+
+    /// The last few faults are the likeliest to matter, and are far cheaper to try early on.
+    fn drop_early_faults(&mut self, experiments: &mut Experiments) -> Result<(), SearchError> {
+        self.tries = TRIES[2];
+        loop {
+            let count = self.best().faults.len();
+            let last = |kept| Subset::from_iter(count - kept..count);
+            let changes = (1..count.min(HASTENED_FAULTS_MAX + 1))
+                .filter_map(|it| Change::keeping(self.best(), &last(it), self.ready_ns).hastened());
+            if !self.try_changes(experiments, changes.collect())? {
+                return Ok(());
+            }
+        }
     }
 
     fn drop_faults(&mut self, experiments: &mut Experiments) -> Result<(), SearchError> {
