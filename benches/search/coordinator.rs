@@ -26,7 +26,9 @@ pub fn report() -> Result<()> {
         let mut search =
             command.arg(format!("{ROOT}/examples/{name}")).stderr(Stdio::null()).spawn()?;
         let seconds = seconds_at_exit(search.id())?;
-        search.wait()?;
+        if !matches!(search.wait()?.code(), Some(0 | 1)) {
+            return Err(format!("the search of {name} had no verdict").into());
+        }
         let timelines = trial.summary()?.number("/timelines")?;
         let [all, own] = [seconds.iter().sum(), seconds[0]].map(|it| 1e3 * it / timelines);
         let (workers, met) = (all / own, verdict(all / own >= WORKERS_MIN));
