@@ -18,7 +18,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from . import explaining, results
-from .bugs import ROOT, BenchmarkError, Bug, select
+from .bugs import ROOT, BenchmarkError, Bug, Deployment, select
 from .trials import Tester
 
 UNITS = {"s": 1, "m": 60, "h": 3600}
@@ -52,10 +52,14 @@ def parse() -> argparse.Namespace:
     explain = verb("explain", "Explain each bug's recorded finding, and print how that went")
     table = verb("table", "Print the recorded times as a Markdown table")
     project = verb("project", "Install a bug, and print the command that searches for it", 1)
+    hunt = verb("hunt", "Search any release of a system, and print each finding", 1)
+    hunt.add_argument("release", metavar="RELEASE")
+    hunt.add_argument("--seed", type=int, default=1, help="of the search (1)")
+    hunt.add_argument("--budget", type=seconds, default="1h", help="for the search (1h)")
     for it in (show, search, project):
         it.add_argument("--control", action="store_true", help="use the control")
-    for it in (show, search, explain):
-        it.add_argument("--memory", default="3G", help="for Elsewhen's workers (3G)")
+    for it in (show, search, explain, hunt):
+        it.add_argument("--memory", default="4GB", help="for Elsewhen's workers (4GB)")
     search.add_argument("--strategy", choices=["guided", "random"], default="guided")
     search.add_argument("--seeds", type=numbers, default="1,2,3", help="one search each (1,2,3)")
     search.add_argument("--budget", type=seconds, default="10m", help="for each search (10m)")
@@ -114,6 +118,9 @@ def perform(options: argparse.Namespace) -> bool:
             return attempt_all(partial(tester.show, bug, options.control) for bug in bugs)
         case "search":
             return search(bugs, options)
+        case "hunt":
+            deployment = Deployment(bugs[0].system, options.release, ())
+            Tester(find_program(), options.memory).hunt(deployment, options.seed, options.budget)
         case "explain":
             measure = partial(explaining.explain, find_program(), options.memory)
             print(explaining.HEADER)

@@ -1,4 +1,4 @@
-"""The two ways to meet a bug: under its fixed schedule, and in a search that does not know it."""
+"""The ways to meet a bug: under its fixed schedule, and in a search that does not know it."""
 
 import math
 import textwrap
@@ -27,6 +27,21 @@ class Tester:
     def start(self, arguments: list[str], variables: dict[str, str], name: str) -> Run:
         limits = ["--jobs", "1", "--memory", self.memory]
         return Run([self.program, *arguments, *limits], variables, name)
+
+    def explore(self, deployment: Deployment, strategy: str, seed: int, budget: float) -> Run:
+        arguments = ["explore", str(deployment.project), "--strategy", strategy]
+        arguments += ["--seed", str(seed), "--for", f"{math.ceil(budget * REAL_TIME_FACTOR)}s"]
+        name = f"{deployment.system}-{deployment.release}-{strategy}-{seed}"
+        return self.start(arguments, deployment.variables, name)
+
+    def hunt(self, deployment: Deployment, seed: int, budget: float) -> None:
+        deployment.install()
+        with self.explore(deployment, "guided", seed, budget) as run:
+            for finding in run.findings(budget):
+                mention(finding, run)
+        if run.seconds < budget:
+            raise run.error()
+        print(f"{deployment.system} {deployment}: searched for {budget:.0f} s\n    {run.folder}")
 
     def show(self, bug: Bug, is_control: bool) -> bool:
         """Says whether the outcome is right: the release shows the sign, and the control not."""
@@ -68,10 +83,7 @@ class Tester:
             return
         deployment.install()
         print(f"{deployment.system} {deployment} ({campaign}) at seed {seed}")
-        arguments = ["explore", str(deployment.project), "--strategy", campaign.strategy]
-        arguments += ["--seed", str(seed), "--for", f"{math.ceil(budget * REAL_TIME_FACTOR)}s"]
-        name = f"{deployment.system}-{deployment.release}-{campaign.strategy}-{seed}"
-        with self.start(arguments, deployment.variables, name) as run:
+        with self.explore(deployment, campaign.strategy, seed, budget) as run:
             for finding in run.findings(budget):
                 if not any(bug.shows_in(finding) for bug in bugs):
                     mention(finding, run)

@@ -123,6 +123,19 @@ impl SnapshotCache {
         self.entries.iter().map(|entry| entry.bytes).sum()
     }
 
+    /// The next snapshot along a timeline now costs that much more to rebuild. So a long timeline
+    /// loses every other one of its snapshots, and not all of them in a row.
+    fn pass_on_cost(&mut self, dropped: &Entry) {
+        let follows =
+            |it: &&mut Entry| dropped.snapshot.leads_to(&it.snapshot.timeline, it.snapshot.point);
+        if let Some(next) =
+            self.entries.iter_mut().filter(follows).min_by_key(|it| it.snapshot.point)
+        {
+            next.effort += dropped.effort;
+            next.credit += dropped.effort;
+        }
+    }
+
     /// Those whose size should be measured now. A full size will do while all fit in `room_bytes`.
     fn claim_measurements(&mut self, room_bytes: u64) -> Vec<Arc<Snapshot>> {
         let (now, is_full) = (self.costs.made, self.bytes() > room_bytes);
@@ -316,6 +329,7 @@ impl Snapshots {
             let Some((index, _)) = idle.min_by_key(|(_, entry)| entry.credit) else { break };
             let entry = cache.entries.swap_remove(index);
             cache.credit_floor = cache.credit_floor.max(entry.credit);
+            cache.pass_on_cost(&entry);
             bytes -= entry.bytes;
             dropped.push(entry);
         }

@@ -165,8 +165,12 @@ impl Future<'_> {
             let Some(fault) = fault.or_else(|| self.single(kind, None, delay_ns, odds)) else {
                 break;
             };
-            let anchor_ns =
-                if self.random.random_ratio(1, 3) { fault.start_ns } else { fault.end_ns };
+            // A cluster that has done without a node for a while is in another state than at first.
+            let anchor_ns = match self.random.random_range(0..4) {
+                0 => fault.start_ns,
+                1 => fault.start_ns + self.random.random_range(0..=fault.length_ns()),
+                _ => fault.end_ns,
+            };
             delay_ns =
                 anchor_ns - self.from_ns + random::scaled(&mut self.random, GAP_NS).unsigned_abs();
             faults.push(fault);

@@ -90,7 +90,7 @@ fn priors(action: Action, servers: usize) -> Vec<(SiteClass, f64)> {
         Action::Single(Kill) => vec![(Disk, 10.0), (Network, 1.0), (Boot, 0.5)],
         Action::Single(Power) => vec![(Disk, 10.0), (Network, 0.5), (Boot, 1.0)],
         Action::Single(Stop) => vec![(Disk, 1.0)],
-        Action::StopAndCutPower => vec![(Disk, 3.0)],
+        Action::StopAndCutPower => vec![(Disk, 5.0)],
         Action::Single(DiskError | DiskFull) => vec![(Disk, 4.0)],
         Action::Single(Reset) => vec![(Network, 3.0)],
         Action::Single(ThreadPause) => {
@@ -98,7 +98,7 @@ fn priors(action: Action, servers: usize) -> Vec<(SiteClass, f64)> {
         }
         Action::Jitter => vec![(Disk, 1.5), (Network, 3.0), (Atomic, 2.0), (Conflict, 5.0)],
         Action::HoldAndKill => vec![(Disk, 3.0), (Atomic, 7.0), (Conflict, 1.5)],
-        Action::Single(Partition) => vec![(Network, 12.0 * absence)],
+        Action::Single(Partition) => vec![(Network, 18.0 * absence)],
         Action::Single(Pause) => vec![(Network, 2.0 * absence)],
         Action::DelayAndPause => vec![(Network, 7.0 * absence)],
         Action::HoldAndPause => vec![(Atomic, 3.0 * absence), (Conflict, absence)],
@@ -184,7 +184,7 @@ impl Arm {
                 .collect();
         }
         let mut arms = vec![
-            (Self::Whole, if has_focus { 36.0 } else { 2.0 }),
+            (Self::Whole, if has_focus { 36.0 } else { 4.0 }),
             (Self::Calm, if kinds.is_empty() { 6.0 } else { 2.0 }),
         ];
         arms.extend(

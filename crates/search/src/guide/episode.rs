@@ -24,6 +24,9 @@ const DELAY_EXPONENTS: std::ops::RangeInclusive<u32> = 8..=30;
 /// An episode runs on for 30 ms to 4 s after its faults, and then waits for the system to settle.
 const TAIL_EXPONENTS: [u32; 20] =
     [25, 25, 25, 25, 26, 26, 26, 26, 27, 27, 27, 27, 28, 28, 28, 28, 29, 29, 30, 31];
+/// Later writes may cover a loss, so most tails stay short.
+const LONG_TAIL_ONE_IN: u32 = 3;
+const LONG_TAIL_SHARES: std::ops::Range<f64> = 0.1..0.6;
 const BACKOFF_NS_MAX: u64 = 5_000_000_000;
 const LONG_ABSENCE_NS: u64 = 30_000_000_000;
 const HOLD_OFFSET_EXPONENTS: std::ops::Range<f64> = 5.0..17.0;
@@ -32,8 +35,24 @@ pub fn seed(random: &mut Pcg64Mcg) -> u64 {
     random.random::<u64>() >> SEED_SHIFT
 }
 
+/// How far an episode runs after its faults have healed.
+#[derive(Clone, Copy)]
+pub struct Tail {
+    pub length_ns: u64,
+    /// Some then go on for this share of their cost so far.
+    pub effort_share: Option<f64>,
+}
+
+impl Tail {
+    pub fn draw(timeline: &Timeline, random: &mut Pcg64Mcg) -> Self {
+        let length_ns = tail_ns(timeline, random);
+        let is_long = random.random_ratio(1, LONG_TAIL_ONE_IN);
+        Self { length_ns, effort_share: is_long.then(|| random.random_range(LONG_TAIL_SHARES)) }
+    }
+}
+
 /// Peers that retry with backoff need up to as long to get back in touch as they were apart.
-pub fn tail_ns(timeline: &Timeline, random: &mut Pcg64Mcg) -> u64 {
+fn tail_ns(timeline: &Timeline, random: &mut Pcg64Mcg) -> u64 {
     let shortest_ns = 1 << TAIL_EXPONENTS[random.random_range(0..TAIL_EXPONENTS.len())];
     let last = timeline.faults.iter().rfind(|fault| !fault.fixed);
     let apart_ns = last

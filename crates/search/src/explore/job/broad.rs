@@ -6,7 +6,8 @@ use elsewhen_world::{Point, Timeline};
 use rand::Rng;
 use rand_pcg::Pcg64Mcg;
 
-use super::attempt::{Attempt, Span};
+use super::attempt::Attempt;
+use super::span::Span;
 use super::{Job, SharedBoot};
 use crate::explore::shared::Ticket;
 use crate::guide::{Source, episode};

@@ -11,8 +11,9 @@ use rand::Rng;
 use rand_pcg::Pcg64Mcg;
 
 use super::Job;
-use super::attempt::{Attempt, Span};
+use super::attempt::Attempt;
 use super::episodes::OBSERVED_FACTOR;
+use super::span::Span;
 use crate::guide::{Base, Candidate, CommandWork, STRETCH_NS, Schedules, Source, episode};
 use crate::strategy::derive;
 use crate::worker::{Goal, Halt, Look, Worker};

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use elsewhen_faults::{Action, FaultKind};
 use elsewhen_world::{Point, Timeline};
 use rand::Rng;
-use rand::seq::{IndexedRandom, IteratorRandom};
+use rand::seq::IndexedRandom;
 use rand_pcg::Pcg64Mcg;
 
 use super::Job;
-use super::attempt::{Attempt, Span, Waking};
+use super::attempt::{Attempt, Waking};
+use super::span::Span;
 use crate::guide::episode::{self, Visit};
 use crate::guide::{HUB_FACTOR, Source, Way};
 use crate::snapshots::Snapshot;
@@ -48,29 +49,30 @@ impl Job<'_> {
         Ok(snapshot)
     }
 
-    /// Takes any of the boots, and favours those of its ways that need little replay.
+    /// Each boot gets about the same effort, so one that is far to replay is taken less often. Of its
+    /// ways, those that need little replay are favoured more.
     pub(super) fn choose<'w>(&self, ways: &'w [Way], random: &mut Pcg64Mcg) -> &'w Way {
         let state = self.shared.lock();
         let [near_ns, boot_ns] = [8 * state.guide.fork_effort(), state.guide.spending.boot_effort]
             .map(|effort| state.guide.time_for(effort));
         let quiet_ns = state.guide.quiet_ns as f64;
         drop(state);
-        let seeds = BTreeSet::from_iter(ways.iter().map(|way| way.timeline.seed));
-        let seed = seeds.into_iter().choose(random);
-        let weight = |way: &Way| {
-            if Some(way.timeline.seed) != seed {
-                return 0.0;
-            }
+        let priced = Vec::from_iter(ways.iter().map(|way| {
             let time_ns = way.occurrence.time_ns;
             let distance_ns = self.snapshots.distance_ns(&way.timeline, Point::at(time_ns));
-            let cost_ns = distance_ns.unwrap_or(time_ns + boot_ns) as f64 + near_ns as f64 + 1.0;
+            (way, distance_ns.unwrap_or(time_ns + boot_ns) as f64 + near_ns as f64 + 1.0)
+        }));
+        let of_boot = |seed| priced.iter().filter(move |it| it.0.timeline.seed == seed);
+        let nearness = |&seed: &u64| of_boot(seed).map(|it| it.1.recip()).fold(0.0, f64::max);
+        let seeds = Vec::from_iter(BTreeSet::from_iter(ways.iter().map(|way| way.timeline.seed)));
+        let seed = *seeds.choose_weighted(random, nearness).expect("a site has a way");
+        let weight = |&&(way, cost_ns): &&(&Way, f64)| {
             // A way near the quiet end leaves no time for a long fault.
-            let time_left =
-                1.0 - (time_ns.saturating_sub(way.ready_ns.0) as f64 / quiet_ns).min(0.9);
-            time_left.powi(2) / cost_ns.powi(2)
-                * if way.occurrence.is_hub { HUB_FACTOR } else { 1.0 }
+            let since_ready_ns = way.occurrence.time_ns.saturating_sub(way.ready_ns.0);
+            let time_left = 1.0 - (since_ready_ns as f64 / quiet_ns).min(0.9);
+            (time_left / cost_ns).powi(2) * if way.occurrence.is_hub { HUB_FACTOR } else { 1.0 }
         };
-        ways.choose_weighted(random, weight).expect("a site has a way")
+        Vec::from_iter(of_boot(seed)).choose_weighted(random, weight).expect("a boot has a way").0
     }
 
     /// The last snapshot before the site.
@@ -132,7 +134,8 @@ impl Job<'_> {
         };
         let (snapshot, before) = (self.reach_site(root, way)?, self.effort);
         if has_breakpoints {
-            self.effort += (2 * snapshot.effort).min(TRANSLATION_EFFORT_MAX);
+            let boot_effort = self.shared.lock().guide.spending.boot_effort;
+            self.effort += (boot_effort / 2).min(TRANSLATION_EFFORT_MAX);
         }
         let Some(ticket) = self.ticket().filter(|_| !snapshot.is_over) else { return Ok(()) };
         let (timeline, mut waking) = (Arc::new(timeline), None);

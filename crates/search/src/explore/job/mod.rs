@@ -6,6 +6,7 @@ mod command;
 mod controls;
 mod episodes;
 mod keep;
+mod span;
 
 use std::sync::Arc;
 
