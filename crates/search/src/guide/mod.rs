@@ -45,6 +45,8 @@ const UNTRIED_FACTOR: f64 = 6.0;
 /// Many bugs need only some action, at almost any site. So an arm's first few turns count for more.
 const FIRST_TURNS_BONUS: f64 = 2.0;
 const FEW_SITES: f64 = 20.0;
+/// A first try at each site of steady running finds most crash bugs, and that work comes to an end.
+const FIRST_ROUND_FACTOR: f64 = 2.5;
 const STEADY_NETWORK: Group = (SiteClass::Network, false);
 const SITE_WORTH: f64 = 0.3;
 
@@ -205,7 +207,8 @@ impl Guide {
             // The fewer sites are left to try, the likelier is each to be the one.
             Arm::Site(aim) => match self.archive.sites.untried(aim)? {
                 untried @ 1.. if aim.depends_on_site() => {
-                    bonus * (1.0 + 2.0 * FEW_SITES / (untried as f64 + FEW_SITES))
+                    let haste = if aim.is_nested { 1.0 } else { FIRST_ROUND_FACTOR };
+                    bonus * haste * (1.0 + 2.0 * FEW_SITES / (untried as f64 + FEW_SITES))
                 }
                 _ => bonus,
             },

@@ -198,6 +198,7 @@ impl Job<'_> {
         if segment.ready_ns.is_none() {
             segment = self.advance(worker, attempt, Goal::Ready)?;
         }
+        let turn_effort = segment.effort;
         let planned = attempt
             .timeline
             .faults
@@ -255,7 +256,7 @@ impl Job<'_> {
             segment = self.advance(worker, attempt, Goal::Point(Point::at(until_ns)))?;
         }
         if let Some(share) = tail.effort_share {
-            segment = self.run_on(worker, attempt, segment, share, start_effort)?;
+            segment = self.run_on(worker, attempt, segment, share, turn_effort)?;
         }
         // A test that has yet to say anything must finish. One that checks as it goes gets to finish in
         // as many episodes as keeps the cost of the two sorts alike.
@@ -273,7 +274,7 @@ impl Job<'_> {
         attempt: &mut Attempt,
         mut segment: Segment,
         share: f64,
-        start_effort: u64,
+        turn_effort: u64,
     ) -> Result<Segment, Halt> {
         let goes_on = |it: &Segment| !it.is_over && !it.has_own_failure;
         let last = attempt.timeline.faults.iter().rfind(|fault| !fault.fixed);
@@ -286,7 +287,7 @@ impl Job<'_> {
             segment = self.advance(worker, attempt, Goal::Time(healed_ns + boot_ns.0, u64::MAX))?;
         }
         if goes_on(&segment) {
-            let effort = share * (segment.effort - start_effort) as f64;
+            let effort = share * (segment.effort - turn_effort) as f64;
             segment = self.advance(worker, attempt, Goal::Effort(effort as u64 + 1))?;
         }
         Ok(segment)
