@@ -104,7 +104,8 @@ impl<'host> Kernel<'host> {
             let behind = busy.map(|node| (node.time_ns, node.id)).min();
             let next_ns = until_ns.min(due_ns.unwrap_or(u64::MAX));
             match (behind, due_ns) {
-                (Some((time_ns, node)), _) if time_ns < next_ns => {
+                // Starting a program moves its node's clock ahead of the point, perhaps past the pause.
+                (Some((time_ns, node)), _) if time_ns < next_ns && Point::at(time_ns) < pause => {
                     self.begin_quantum(node, is_alone, due_ns)?;
                 }
                 _ if Point::at(next_ns) >= pause => return Ok(Progress::Paused),

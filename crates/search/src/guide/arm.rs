@@ -82,7 +82,9 @@ impl SiteClass {
 /// The odds that one try meets such a bug can be of any order. Effort is then best shared in these
 /// ratios, whatever a try costs.
 fn priors(action: Action, servers: usize) -> Vec<(SiteClass, f64)> {
-    use FaultKind::{DiskError, DiskFull, Kill, Partition, Pause, Power, Reset, Stop, ThreadPause};
+    use FaultKind::{
+        ClockJump, DiskError, DiskFull, Kill, Partition, Pause, Power, Reset, Stop, ThreadPause,
+    };
     use SiteClass::{Atomic, Boot, Conflict, Disk, Network};
     // An absence matters where peers can move on without the node.
     let absence = if servers < 2 { 0.1 } else { 1.0 };
@@ -93,6 +95,8 @@ fn priors(action: Action, servers: usize) -> Vec<(SiteClass, f64)> {
         Action::StopAndCutPower => vec![(Disk, 5.0)],
         Action::Single(DiskError | DiskFull) => vec![(Disk, 4.0)],
         Action::Single(Reset) => vec![(Network, 3.0)],
+        // A lease or a timeout starts with a message.
+        Action::Single(ClockJump) => vec![(Network, 3.0)],
         Action::Single(ThreadPause) => {
             vec![(Disk, 1.0), (Network, 0.5), (Atomic, 1.5), (Conflict, 1.5)]
         }

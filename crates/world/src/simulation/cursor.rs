@@ -12,12 +12,13 @@ pub struct Cursor {
     /// The latest point that the simulation was asked to run to.
     paused_at: Point,
     is_over: bool,
+    corrupts_turns: bool,
 }
 
 impl Cursor {
     pub fn new(timeline: Timeline) -> Self {
         let (inherited, paused_at) = Default::default();
-        Self { timeline, turns_taken: 0, inherited, paused_at, is_over: false }
+        Self { timeline, turns_taken: 0, inherited, paused_at, is_over: false, corrupts_turns: false }
     }
 
     pub fn timeline(&self) -> &Timeline {
@@ -45,7 +46,8 @@ impl Cursor {
     }
 
     pub fn next_turn_before(&self, point: Point) -> Option<Turn> {
-        self.timeline.turns.get(self.turns_taken).copied().filter(|turn| turn.at < point)
+        let turn = self.timeline.turns.get(self.turns_taken).filter(|turn| turn.at < point)?;
+        Some(Turn { seed: turn.seed ^ u64::from(self.corrupts_turns), ..*turn })
     }
 
     pub fn take_turn(&mut self, inherited: Inherited) {
@@ -63,6 +65,6 @@ impl Cursor {
     }
 
     pub fn corrupt_later_turns(&mut self) {
-        self.timeline.turns.iter_mut().skip(self.turns_taken).for_each(|turn| turn.seed ^= 1);
+        self.corrupts_turns = true;
     }
 }
