@@ -187,16 +187,13 @@ impl Arm {
                 .chain(aims)
                 .collect();
         }
-        let mut arms = vec![
-            (Self::Whole, if has_focus { 36.0 } else { 4.0 }),
-            (Self::Calm, if kinds.is_empty() { 6.0 } else { 2.0 }),
-        ];
-        arms.extend(
-            (!kinds.is_empty())
-                .then_some([(Self::Survey, 1.0), (Self::Sequence, 4.5)])
-                .into_iter()
-                .flatten(),
-        );
+        let whole = |usual| (Self::Whole, if has_focus { 36.0 } else { usual });
+        if kinds.is_empty() {
+            return vec![whole(4.0), (Self::Calm, 6.0)];
+        }
+        // Some bugs need a long history or a rare setting, which only whole timelines give.
+        let mut arms =
+            vec![whole(13.0), (Self::Calm, 2.0), (Self::Survey, 1.0), (Self::Sequence, 4.5)];
         arms.extend(kinds.contains(&FaultKind::ThreadPause).then_some((Self::Observe, 1.2)));
         arms.extend(aims);
         arms
