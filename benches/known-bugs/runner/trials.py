@@ -12,6 +12,8 @@ from .running import Run
 # The budget is in processor time, so the limit in real time only ends a search that hangs.
 REAL_TIME_FACTOR = 20
 QUOTED_CHARACTERS_MAX = 200
+# Guests see the date, so a seed gives the same search on another day only if it is pinned.
+DATE = "2027-01-01"
 
 
 def mention(finding: Finding, run: Run) -> None:
@@ -31,6 +33,7 @@ class Tester:
     def explore(self, deployment: Deployment, strategy: str, seed: int, budget: float) -> Run:
         arguments = ["explore", str(deployment.project), "--strategy", strategy]
         arguments += ["--seed", str(seed), "--for", f"{math.ceil(budget * REAL_TIME_FACTOR)}s"]
+        arguments += ["--date", DATE]
         name = f"{deployment.system}-{deployment.release}-{strategy}-{seed}"
         return self.start(arguments, deployment.variables, name)
 
