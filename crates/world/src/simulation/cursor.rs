@@ -18,7 +18,14 @@ pub struct Cursor {
 impl Cursor {
     pub fn new(timeline: Timeline) -> Self {
         let (inherited, paused_at) = Default::default();
-        Self { timeline, turns_taken: 0, inherited, paused_at, is_over: false, corrupts_turns: false }
+        Self {
+            timeline,
+            turns_taken: 0,
+            inherited,
+            paused_at,
+            is_over: false,
+            corrupts_turns: false,
+        }
     }
 
     pub fn timeline(&self) -> &Timeline {
