@@ -142,11 +142,14 @@ fn dice_thrower() -> TestDir {
 
 #[test]
 fn a_branch_that_does_not_repeat_is_our_error() {
-    // Even the shortest branch draws a number, and so shows a wrong seed.
-    let dir = TestDir::with_script(
-        "exec perl -e '1 for 1..100000; open R, q(/dev/urandom); select $n, $n, $n, 0.002 while sysread R, $x, 8'",
-    );
-    let ran = dir.run(&format!("explore . {ALONE} --timelines 500 --spoil-snapshots"));
+    // Even the shortest branch sleeps for a random time, and so shows a wrong seed.
+    let script = "exec perl -e '1 for 1..100000; open R, q(/dev/urandom);
+        select $n, $n, $n, 0.002 + ord($x) / 1e5 while sysread R, $x, 8'";
+    // Branches start once it is ready, and by then a snapshot is worth keeping.
+    let keys = "healthcheck: {test: [CMD, 'true'], interval: 1s}";
+    let dir = TestDir::with_services(&[("one", script, keys)], "");
+    let ran =
+        dir.run(&format!("explore . {ALONE} --timelines 500 --faults none --spoil-snapshots"));
     ran.exits(3).tells("did not repeat").tells("the first system call that differs is number");
 }
 

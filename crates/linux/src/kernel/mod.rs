@@ -103,9 +103,11 @@ impl<'host> Kernel<'host> {
             let is_alone = busy.len() == 1;
             let behind = busy.map(|node| (node.time_ns, node.id)).min();
             let next_ns = until_ns.min(due_ns.unwrap_or(u64::MAX));
+            // Starting a program moves its node's clock ahead of the point, perhaps past a pause at
+            // a time. A pause that counts steps still needs the next one, whenever that starts.
+            let is_past_pause = |time_ns| pause.step == 0 && time_ns >= pause.time_ns;
             match (behind, due_ns) {
-                // Starting a program moves its node's clock ahead of the point, perhaps past the pause.
-                (Some((time_ns, node)), _) if time_ns < next_ns && Point::at(time_ns) < pause => {
+                (Some((time_ns, node)), _) if time_ns < next_ns && !is_past_pause(time_ns) => {
                     self.begin_quantum(node, is_alone, due_ns)?;
                 }
                 _ if Point::at(next_ns) >= pause => return Ok(Progress::Paused),

@@ -65,7 +65,7 @@ pub struct State {
     schedules_seen: BTreeSet<u64>,
     next_index: u64,
     running: BTreeSet<u64>,
-    /// For timelines that ran from scratch, and for branches.
+    /// For timelines that ran from scratch, and for those that began in a copy of a snapshot.
     audits: [Audits; 2],
     audit_advance: u64,
 }
@@ -237,8 +237,8 @@ impl State {
     }
 
     /// Whether to run this timeline again from scratch. The first of each sort is, unless it is huge.
-    pub fn is_audit_due(&mut self, outcome: &Outcome, is_branch: bool) -> bool {
-        let audits = &mut self.audits[usize::from(is_branch)];
+    pub fn is_audit_due(&mut self, outcome: &Outcome, is_copy: bool) -> bool {
+        let audits = &mut self.audits[usize::from(is_copy)];
         audits.earned += (outcome.effort - outcome.inherited.effort) / 100 * AUDIT_PERCENT;
         let is_due =
             audits.earned >= audits.spent + outcome.effort.saturating_sub(self.audit_advance);

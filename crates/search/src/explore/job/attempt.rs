@@ -11,7 +11,7 @@ use super::span::Span;
 use crate::explore::Until;
 use crate::explore::shared::{Ticket, changed};
 use crate::guide::Source;
-use crate::snapshots::Snapshot;
+use crate::snapshots::{FORK_EFFORT, Snapshot};
 use crate::unreached::Program;
 use crate::worker::{Goal, Halt, Segment, Worker};
 use crate::{Ending, Sample};
@@ -139,7 +139,7 @@ impl Job<'_> {
         if self.search.setup.project.is_one_command() && !state.count_schedule(&outcome) {
             self.shared.stop.store(true, Relaxed);
         }
-        let is_audit_due = state.is_audit_due(&outcome, !attempt.timeline.turns.is_empty());
+        let is_audit_due = state.is_audit_due(&outcome, start_effort > FORK_EFFORT);
         drop((state, attempt));
         if is_found {
             self.shared.end(Ending::Found);
