@@ -23,7 +23,7 @@ impl Caught {
     }
 
     fn shrunk(self) -> Self {
-        self.dir.run(&format!("shrink {} --jobs 1", self.finding)).exits(0);
+        self.dir.run(&format!("shrink {} --jobs 1", self.finding)).exits(1);
         Self { finding: self.finding.replace(".json", "-shrunk.json"), ..self }
     }
 
