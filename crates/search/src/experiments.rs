@@ -61,6 +61,12 @@ pub(crate) struct Rerun {
     pub until_ns: u64,
 }
 
+pub(crate) struct Verdict {
+    pub outcome: Outcome,
+    /// Whether it has shown the finding's failure.
+    pub has_failed: bool,
+}
+
 impl Work {
     pub(crate) fn add(&mut self, (instructions, simulated_ns): (u64, u64)) {
         self.timelines += 1;
@@ -160,22 +166,21 @@ impl Experiments {
         self.stuck_ns().or(self.is_costly().then_some(late_ns))
     }
 
-    /// Gives a judge of whether a variation has shown the failure.
-    pub(crate) fn judge(&self) -> impl Fn(&Outcome) -> bool + Sync + use<> {
-        let (finding, stuck_ns) = (self.finding.clone(), self.stuck_ns());
-        move |outcome| {
-            let is_stuck =
-                stuck_ns.is_some_and(|ns| !outcome.is_over && outcome.simulated_ns + SECOND >= ns);
+    /// Gives a judge of whether a variation, which had until some time, has shown the failure.
+    pub(crate) fn judge(&self) -> impl Fn(&Outcome, u64) -> bool + Sync + use<> {
+        let (finding, is_hang) = (self.finding.clone(), self.stuck_ns().is_some());
+        move |outcome, until_ns| {
+            let is_stuck = is_hang && !outcome.is_over && outcome.simulated_ns + SECOND >= until_ns;
             is_stuck || finding.failure_in(outcome).is_some()
         }
     }
 
-    /// Gives the outcomes as [`each`](Self::each) does.
+    /// Gives the verdicts as [`each`](Self::each) does.
     pub(crate) fn rerun(
         &mut self,
         reruns: &[Rerun],
         stops_at_failure: bool,
-    ) -> Result<Vec<Option<Outcome>>, SearchError> {
+    ) -> Result<Vec<Option<Verdict>>, SearchError> {
         let (snapshots, finding, fails) =
             (self.snapshots.clone(), self.finding.clone(), self.judge());
         let is_costly = self.is_costly();
@@ -190,12 +195,13 @@ impl Experiments {
             let (snapshot, _) = snapshots.reach(root, timeline, *from)?;
             snapshots.with_branch(root, &snapshot, timeline, |worker| {
                 worker.run(Goal::Recurrence(finding.property.clone().into(), *until_ns))?;
-                worker.cut_off()
+                let outcome = worker.cut_off()?;
+                Ok(Verdict { has_failed: fails(&outcome, *until_ns), outcome })
             })
         };
-        let outcomes = self.each(reruns, run, |outcome| stops_at_failure && fails(outcome))?;
-        outcomes.iter().flatten().for_each(|outcome| self.work.add(outcome.own_work()));
-        Ok(outcomes)
+        let verdicts = self.each(reruns, run, |it| stops_at_failure && it.has_failed)?;
+        verdicts.iter().flatten().for_each(|it| self.work.add(it.outcome.own_work()));
+        Ok(verdicts)
     }
 
     pub(crate) fn is_spent(&self) -> bool {

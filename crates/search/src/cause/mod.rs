@@ -81,10 +81,8 @@ impl Analysis {
             experiments.resources.jobs,
             experiments.snapshots.clone(),
         );
-        let goal = Goal::Recurrence(
-            finding.property.clone().into(),
-            experiments.horizon_ns().unwrap_or(u64::MAX),
-        );
+        let until_ns = experiments.horizon_ns().unwrap_or(u64::MAX);
+        let goal = Goal::Recurrence(finding.property.clone().into(), until_ns);
         let fails = experiments.judge();
         let timeline = Arc::new(finding.timeline.clone());
         let mut curve = first_probes(finding, experiments.outcome().ready_ns);
@@ -103,7 +101,7 @@ impl Analysis {
                     worker.run(goal.clone())?;
                     worker.cut_off()
                 })?;
-                failures += u64::from(fails(&outcome));
+                failures += u64::from(fails(&outcome, until_ns));
                 lock(&work).add(outcome.own_work());
             }
             Ok::<_, Halt>((samples, failures))

@@ -6,7 +6,7 @@ use elsewhen_world::{Point, Timeline};
 
 use super::with_new_luck;
 use crate::SearchError;
-use crate::experiments::{Experiments, Rerun};
+use crate::experiments::{Experiments, Rerun, Verdict};
 use crate::strategy::derive;
 
 const SAMPLES: usize = 6;
@@ -92,7 +92,7 @@ impl TurningPoint {
         let (from, failed_ns) =
             (Point::at(time_ns), experiments.finding.property.sighting.time_ns.0);
         let late_ns = failed_ns + LATENESS_NS + failed_ns.saturating_sub(time_ns) / 2;
-        let (until_ns, fails) = (experiments.stuck_ns().unwrap_or(late_ns), experiments.judge());
+        let until_ns = experiments.stuck_ns().unwrap_or(late_ns);
         let mut tally = Tally { time_ns, failures: 0, samples: 0 };
         while question.answer(tally).is_none() && !experiments.is_spent() {
             let rerun = |index| {
@@ -102,13 +102,13 @@ impl TurningPoint {
             };
             let reruns =
                 Vec::from_iter((tally.samples..).take(experiments.resources.jobs).map(rerun));
-            for (outcome, Rerun { timeline, .. }) in
+            for (verdict, Rerun { timeline, .. }) in
                 experiments.rerun(&reruns, false)?.into_iter().zip(reruns)
             {
-                let Some(outcome) = outcome else { continue };
+                let Some(Verdict { has_failed, .. }) = verdict else { continue };
                 (tally.samples, tally.failures) =
-                    (tally.samples + 1, tally.failures + usize::from(fails(&outcome)));
-                if !fails(&outcome) && self.passing.as_ref().is_none_or(|it| it.from_ns < time_ns) {
+                    (tally.samples + 1, tally.failures + usize::from(has_failed));
+                if !has_failed && self.passing.as_ref().is_none_or(|it| it.from_ns < time_ns) {
                     self.passing = Some(Passing { timeline, from_ns: time_ns, lacks_fault: false });
                 }
             }
@@ -155,12 +155,7 @@ impl TurningPoint {
         let from_ns = if timeline.faults.pop().is_some_and(|it| it.at_boot) { 0 } else { from_ns };
         let until_ns = experiments.horizon_ns().unwrap_or(u64::MAX);
         let rerun = [Rerun { timeline: timeline.into(), from: Point::at(from_ns), until_ns }];
-        if experiments
-            .rerun(&rerun, false)?
-            .pop()
-            .flatten()
-            .is_some_and(|it| !experiments.judge()(&it))
-        {
+        if experiments.rerun(&rerun, false)?.pop().flatten().is_some_and(|it| !it.has_failed) {
             self.passing =
                 Some(Passing { timeline: rerun[0].timeline.clone(), from_ns, lacks_fault: true });
         }

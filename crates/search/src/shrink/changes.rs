@@ -2,19 +2,23 @@
 
 use std::collections::BTreeSet;
 
-use elsewhen_faults::{Effect, Fault, Mix, SinceStart};
+use elsewhen_faults::{Effect, Fault, Mix, SinceReady, SinceStart};
 use elsewhen_project::Project;
 use elsewhen_world::{Point, Timeline, Turn};
 
+use super::subsets::Subset;
+
 /// A fault is short enough once an eighth off its length is too much.
 const CUTS: [(u64, u64); 4] = [(1, 1_000), (1, 16), (1, 2), (7, 8)];
-/// An earlier fault that is enough alone is found by halving.
-const SINGLES_MAX: usize = 6;
 const LENGTH_NS_MIN: u64 = 1_000;
 const GAIN_NS_MIN: u64 = 1_000_000_000;
-
-/// The indexes of some faults.
-pub type Subset = BTreeSet<usize>;
+/// A failure may need state that takes a while to build up, so hastened faults are tried at several times.
+const DELAYS: u64 = 8;
+const DELAY_NS_MAX: u64 = 8_000_000_000;
+/// So many tries in a row share a delay, which gives each of three replicas a turn.
+const TRIES_PER_DELAY: u64 = 3;
+/// A costly timeline becomes an episode, which ends this long after its failure or its last fault.
+pub const EPISODE_TAIL_NS: u64 = 1_000_000_000;
 
 pub struct Change {
     pub timeline: Timeline,
@@ -22,49 +26,23 @@ pub struct Change {
     changed_ns: u64,
     /// The first fault that starts after the change, with its time.
     next: Option<(usize, u64)>,
-    /// How much sooner its last fault ends.
-    pub earliness_ns: u64,
+    /// A try may put that fault, and all after it, off by up to this long.
+    slack_ns: u64,
 }
 
-fn last_end_ns(timeline: &Timeline) -> Option<u64> {
-    timeline.faults.iter().map(|fault| fault.latest_end_ns().0).max()
+fn last_end_ns(timeline: &Timeline) -> Option<SinceReady> {
+    timeline.faults.iter().map(Fault::latest_end_ns).max()
 }
 
-fn due_ns(fault: &Fault, ready_ns: SinceStart) -> u64 {
+/// When programs are told that faults are over.
+pub fn overtime_ns(timeline: &Timeline) -> SinceReady {
+    let duration_ns = SinceReady(timeline.duration_ns);
+    let end_ns = timeline.end_ns.unwrap_or(duration_ns);
+    end_ns.max(last_end_ns(timeline).unwrap_or_default()).min(duration_ns)
+}
+
+pub fn due_ns(fault: &Fault, ready_ns: SinceStart) -> u64 {
     if fault.at_boot { 0 } else { fault.start_ns.since_start(ready_ns).0 }
-}
-
-/// None, the last few, those since each turn, single faults and each kind alone, with the latest first.
-pub fn likeliest_subsets(timeline: &Timeline, ready_ns: SinceStart) -> Vec<Subset> {
-    let faults = &timeline.faults;
-    let those = |is_kept: &dyn Fn(&Fault) -> bool| {
-        (0..faults.len()).filter(|&it| is_kept(&faults[it])).collect()
-    };
-    let mut subsets = vec![Subset::new()];
-    subsets.extend(faults.len().checked_sub(1).map(|last| Subset::from([last])));
-    subsets.extend(
-        timeline
-            .turns
-            .iter()
-            .rev()
-            .map(|turn| those(&|it| due_ns(it, ready_ns) >= turn.at.time_ns)),
-    );
-    subsets.extend(
-        (1..8)
-            .map(|power| Subset::from_iter(faults.len().saturating_sub(1 << power)..faults.len())),
-    );
-    subsets.extend((0..faults.len()).rev().take(SINGLES_MAX).map(|index| Subset::from([index])));
-    subsets
-        .extend(faults.iter().rev().map(|own| those(&|it| it.effect.kind() == own.effect.kind())));
-    let mut seen = BTreeSet::new();
-    subsets.retain(|it| it.len() < faults.len() && seen.insert(it.clone()));
-    subsets
-}
-
-/// All but one run of `size` faults, for each such run.
-pub fn complements(count: usize, size: usize) -> Vec<Subset> {
-    let without = |first| (0..first).chain(first + size..count).collect();
-    (0..count).step_by(size).map(without).collect()
 }
 
 impl Change {
@@ -80,16 +58,32 @@ impl Change {
         };
         let timeline = Timeline { faults: kept.iter().map(keep).collect(), ..larger.clone() };
         let next = timeline.faults.get(first).map(|fault| (first, due_ns(fault, ready_ns)));
-        let earliness_ns =
-            last_end_ns(larger).zip(last_end_ns(&timeline)).map_or(0, |(was, is)| was - is);
-        Self { changed_ns: due_ns(&larger.faults[first], ready_ns), timeline, next, earliness_ns }
+        Self { next, ..Self::at(timeline, due_ns(&larger.faults[first], ready_ns)) }
+    }
+
+    /// The first `count` faults, and then the end. Those meet the very same luck as before.
+    pub fn prefix(larger: &Timeline, count: usize, ready_ns: SinceStart) -> Self {
+        let mut change = Self::keeping(larger, &Subset::from_iter(0..count), ready_ns);
+        let end_ns = larger.faults[count].start_ns.saturating_add(EPISODE_TAIL_NS);
+        change.timeline.end_ns = Some(end_ns.min(overtime_ns(larger)));
+        change.timeline.turns.retain(|turn| turn.at.time_ns <= change.changed_ns);
+        change
+    }
+
+    /// It ends as soon after its last fault as `larger` does.
+    pub fn ending_sooner(mut self, larger: &Timeline) -> Self {
+        let ends = last_end_ns(larger).zip(last_end_ns(&self.timeline));
+        if let Some((was, is)) = ends.filter(|(was, is)| is < was) {
+            self.timeline.end_ns = Some(overtime_ns(larger).saturating_sub(was - is));
+        }
+        self
     }
 
     /// The faults that follow the change move up to it. That spares each try the way to them.
     pub fn hastened(mut self) -> Option<Self> {
         let (index, next_ns) = self.next?;
         let gain_ns = next_ns.checked_sub(self.changed_ns).filter(|&ns| ns >= GAIN_NS_MIN)?;
-        let Timeline { faults, turns, end_ns, .. } = &mut self.timeline;
+        let Timeline { faults, turns, .. } = &mut self.timeline;
         if self.changed_ns == 0 || faults[index..].iter().any(|fault| fault.fixed) {
             return None;
         }
@@ -97,9 +91,8 @@ impl Change {
             *fault = fault.clone().moved_to(fault.start_ns.saturating_sub(gain_ns));
         }
         turns.retain(|turn| turn.at.time_ns <= self.changed_ns);
-        *end_ns = end_ns.map(|ns| ns.saturating_sub(gain_ns));
-        let (next, earliness_ns) = (Some((index, self.changed_ns)), self.earliness_ns + gain_ns);
-        Some(Self { next, earliness_ns, ..self })
+        let (next, slack_ns) = (Some((index, self.changed_ns)), gain_ns.min(DELAY_NS_MAX));
+        Some(Self { next, slack_ns, ..self })
     }
 
     /// Only its luck can differ, from the first fault on.
@@ -117,7 +110,7 @@ impl Change {
     }
 
     fn at(timeline: Timeline, changed_ns: u64) -> Self {
-        Self { timeline, changed_ns, next: None, earliness_ns: 0 }
+        Self { timeline, changed_ns, next: None, slack_ns: 0 }
     }
 
     /// Two faults in a row may only add up to one long outage, or a kill may only set the time for
@@ -178,13 +171,19 @@ impl Change {
     /// seed at the change or at the next fault, and may aim at a replica that now has the role.
     pub fn attempt(&self, project: &Project, number: u64, seed: u64) -> (Timeline, Point) {
         let mut timeline = self.timeline.clone();
-        let next = self.next.filter(|_| number == 0 || !number.is_multiple_of(4));
+        let is_at_next = number == 0 || self.slack_ns > 0 || !number.is_multiple_of(4);
+        let next = self.next.filter(|_| is_at_next);
         let (index, from_ns) = next.unwrap_or((timeline.faults.len(), self.changed_ns));
         if number == 0 {
             return (timeline, Point::at(from_ns));
         }
         rotate(project, &mut timeline.faults[index..], number as usize);
-        let at = Point::at(from_ns);
+        let delay_ns = self.slack_ns / DELAYS * (number / TRIES_PER_DELAY % DELAYS);
+        for fault in &mut timeline.faults[index..] {
+            *fault = fault.clone().moved_to(fault.start_ns + delay_ns);
+        }
+        timeline.end_ns = timeline.end_ns.map(|ns| ns + delay_ns);
+        let at = Point::at(from_ns + delay_ns);
         timeline.turns.retain(|turn| turn.at != at);
         timeline
             .turns
@@ -210,12 +209,12 @@ fn rotate(project: &Project, faults: &mut [Fault], places: usize) {
 }
 
 #[cfg(test)]
-mod tests {
-    use elsewhen_faults::{Jitter, Odds, SinceReady};
+pub(super) mod tests {
+    use elsewhen_faults::{Jitter, Odds};
 
     use super::*;
 
-    fn timeline() -> Timeline {
+    pub fn timeline() -> Timeline {
         let [kill, power] =
             [Effect::Kill { nodes: Vec::new() }, Effect::Power { nodes: Vec::new() }];
         let fault = |(effect, start): (&Effect, u64)| Fault {
@@ -227,13 +226,6 @@ mod tests {
             turns: vec![Turn { at: Point::at(115), seed: 1 }],
             ..Timeline::new(0, 99, faults)
         }
-    }
-
-    #[test]
-    fn the_likeliest_sets_come_first_and_none_twice() {
-        let subsets = likeliest_subsets(&timeline(), SinceStart(100));
-        let subsets = Vec::from_iter(subsets.into_iter().map(Vec::from_iter));
-        assert_eq!(subsets, [&[][..], &[2], &[1, 2], &[1], &[0], &[0, 2]]);
     }
 
     #[test]
@@ -268,9 +260,29 @@ mod tests {
         let mut larger = timeline();
         larger.faults[2] = larger.faults[2].clone().moved_to(SinceReady(10 + GAIN_NS_MIN));
         let hastened = |kept| Change::keeping(&larger, &[kept].into(), SinceStart(100)).hastened();
-        let Change { timeline, earliness_ns, .. } = hastened(2).unwrap();
-        assert_eq!((timeline.faults[0].start_ns, earliness_ns), (SinceReady(10), GAIN_NS_MIN));
+        let Change { timeline, slack_ns, .. } = hastened(2).unwrap();
+        assert_eq!((timeline.faults[0].start_ns, slack_ns), (SinceReady(10), GAIN_NS_MIN));
         assert!(timeline.turns.is_empty() && hastened(1).is_none());
+    }
+
+    #[test]
+    fn a_timeline_that_loses_its_last_fault_ends_that_much_sooner() {
+        let larger = timeline();
+        let end_ns = |kept: [usize; 2]| {
+            let change = Change::keeping(&larger, &kept.into(), SinceStart(100));
+            change.ending_sooner(&larger).timeline.end_ns
+        };
+        assert_eq!([end_ns([0, 1]), end_ns([0, 2])], [Some(SinceReady(89)), None]);
+    }
+
+    #[test]
+    fn a_prefix_keeps_its_past_and_ends_soon() {
+        let larger = Timeline { duration_ns: 60 * EPISODE_TAIL_NS, ..timeline() };
+        let [short, long] = [1, 2].map(|it| Change::prefix(&larger, it, SinceStart(100)).timeline);
+        assert_eq!((short.faults.len(), short.turns.len(), long.turns.len()), (1, 1, 1));
+        assert_eq!(long.end_ns, Some(SinceReady(30 + EPISODE_TAIL_NS)));
+        let (point, ready_ns) = (Point::at(130), Some(SinceStart(100)));
+        assert!(long.past(point, ready_ns) == larger.past(point, ready_ns));
     }
 
     #[test]

@@ -1,13 +1,15 @@
 //! Looks for the fewest and shortest faults with which a finding's property still fails.
 
 mod changes;
+mod subsets;
 
 use std::sync::atomic::Ordering::Relaxed;
 
 use elsewhen_faults::SinceStart;
 use elsewhen_world::{Outcome, Point, Timeline};
 
-use self::changes::{Change, Subset};
+use self::changes::{Change, EPISODE_TAIL_NS, overtime_ns};
+use self::subsets::Subset;
 use crate::experiments::{self, Experiments, Rerun};
 use crate::finding::Confirmed;
 use crate::strategy::derive;
@@ -22,12 +24,9 @@ const LUCK_SAMPLES: u64 = 6;
 const SHORTENING_TRIES: [u64; 2] = [1, 4];
 const DROPPING_PERCENT: u32 = 75;
 const HASTENING_PERCENT: u32 = 50;
-const HASTENED_FAULTS_MAX: usize = 3;
 const NARROWING_PERCENT: u32 = 60;
 /// Nodes run a little ahead of each other.
 const SETTLING_NS: u64 = 10_000_000;
-/// A costly timeline becomes an episode, which ends this long after its failure.
-const EPISODE_TAIL_NS: u64 = 1_000_000_000;
 
 pub struct Shrunk {
     /// If so, the experiments have gone on to the smaller finding.
@@ -56,6 +55,7 @@ pub fn shrink(
     shrinker.adopt(experiments, original.timeline.clone(), experiments.outcome());
     let has_dropped = experiments.with_share(DROPPING_PERCENT, |it| {
         if it.is_costly() {
+            shrinker.drop_late_faults(it)?;
             it.with_share(HASTENING_PERCENT, |it| shrinker.drop_early_faults(it))?;
         }
         shrinker.drop_faults(it)?;
@@ -122,22 +122,35 @@ impl Shrinker<'_> {
         self.ready_ns = outcome.ready_ns.unwrap_or_default();
         if experiments.is_costly() && outcome.ready_ns.is_some() && experiments.stuck_ns().is_none()
         {
-            timeline
-                .end_ns
-                .get_or_insert(SinceStart(failed_ns + EPISODE_TAIL_NS).since_ready(self.ready_ns));
+            let end_ns = SinceStart(failed_ns + EPISODE_TAIL_NS).since_ready(self.ready_ns);
+            timeline.end_ns.get_or_insert(end_ns);
         }
         (self.progress)(&timeline);
         self.failed.push(timeline);
+    }
+
+    /// Damage may lie unseen until the end, so this bisects to the fault that did it. That needs no luck.
+    fn drop_late_faults(&mut self, experiments: &mut Experiments) -> Result<(), SearchError> {
+        self.tries = 1;
+        let mut too_few = 0;
+        while too_few + 1 < self.best().faults.len() && !experiments.is_spent() {
+            let count = too_few.midpoint(self.best().faults.len());
+            let prefix = Change::prefix(self.best(), count, self.ready_ns);
+            if !self.try_changes(experiments, vec![prefix])? {
+                too_few = count;
+            }
+        }
+        Ok(())
     }
 
     /// The last few faults are the likeliest to matter, and are far cheaper to try early on.
     fn drop_early_faults(&mut self, experiments: &mut Experiments) -> Result<(), SearchError> {
         self.tries = TRIES[2];
         loop {
-            let count = self.best().faults.len();
-            let last = |kept| Subset::from_iter(count - kept..count);
-            let changes = (1..count.min(HASTENED_FAULTS_MAX + 1))
-                .filter_map(|it| Change::keeping(self.best(), &last(it), self.ready_ns).hastened());
+            let (best, ready_ns) = (self.best(), self.ready_ns);
+            let changes = subsets::last_few(&best.faults).into_iter().filter_map(|kept| {
+                Some(Change::keeping(best, &kept, ready_ns).hastened()?.ending_sooner(best))
+            });
             if !self.try_changes(experiments, changes.collect())? {
                 return Ok(());
             }
@@ -147,7 +160,7 @@ impl Shrinker<'_> {
     fn drop_faults(&mut self, experiments: &mut Experiments) -> Result<(), SearchError> {
         for tries in TRIES {
             self.tries = tries;
-            let subsets = changes::likeliest_subsets(self.best(), self.ready_ns);
+            let subsets = subsets::likeliest_subsets(self.best(), self.ready_ns);
             // Many single faults, each with many tries, would use up the time for the rest.
             let count = (TRIES[3] * 2 / tries).max(4) as usize;
             let is_dropped = self.try_subsets(experiments, &subsets[..count.min(subsets.len())])?;
@@ -157,7 +170,7 @@ impl Shrinker<'_> {
             {
                 if !self.try_subsets(
                     experiments,
-                    &changes::complements(self.best().faults.len(), size),
+                    &subsets::complements(self.best().faults.len(), size),
                 )? {
                     size = if size == 1 { 0 } else { size.div_ceil(2) };
                 }
@@ -187,10 +200,9 @@ impl Shrinker<'_> {
     /// If it fails at most seeds, then a change that has passed a few times has removed something needed.
     fn needs_little_luck(&mut self, experiments: &mut Experiments) -> Result<bool, SearchError> {
         let unchanged = Change::none(self.best(), self.ready_ns);
-        let reruns =
-            Vec::from_iter((1..=LUCK_SAMPLES).map(|number| rerun(experiments, &unchanged, number)));
-        let (outcomes, fails) = (experiments.rerun(&reruns, false)?, experiments.judge());
-        Ok(outcomes.iter().flatten().filter(|it| fails(it)).count() as u64 >= LUCK_SAMPLES - 1)
+        let reruns = (1..=LUCK_SAMPLES).map(|number| self.rerun(experiments, &unchanged, number));
+        let verdicts = experiments.rerun(&Vec::from_iter(reruns), false)?;
+        Ok(verdicts.iter().flatten().filter(|it| it.has_failed).count() as u64 >= LUCK_SAMPLES - 1)
     }
 
     fn try_subsets(
@@ -198,7 +210,10 @@ impl Shrinker<'_> {
         experiments: &mut Experiments,
         subsets: &[Subset],
     ) -> Result<bool, SearchError> {
-        let changes = subsets.iter().map(|kept| Change::keeping(self.best(), kept, self.ready_ns));
+        let changes = subsets.iter().map(|kept| {
+            let change = Change::keeping(self.best(), kept, self.ready_ns);
+            if experiments.is_costly() { change.ending_sooner(self.best()) } else { change }
+        });
         self.try_changes(experiments, changes.collect())
     }
 
@@ -235,28 +250,23 @@ impl Shrinker<'_> {
     ) -> Result<bool, SearchError> {
         let attempts =
             (0..self.tries).flat_map(|number| changes.iter().map(move |change| (change, number)));
-        let reruns =
-            Vec::from_iter(attempts.map(|(change, number)| rerun(experiments, change, number)));
-        let (outcomes, fails) = (experiments.rerun(&reruns, true)?, experiments.judge());
-        let first = reruns
-            .into_iter()
-            .zip(outcomes)
-            .find_map(|(rerun, outcome)| Some((rerun, outcome.filter(&fails)?)));
-        Ok(first
-            .map(|(rerun, outcome)| {
-                self.adopt(experiments, Timeline::clone(&rerun.timeline), &outcome)
-            })
-            .is_some())
+        let reruns = attempts.map(|(change, number)| self.rerun(experiments, change, number));
+        let reruns = Vec::from_iter(reruns);
+        let verdicts = experiments.rerun(&reruns, true)?;
+        let first = (reruns.into_iter().zip(verdicts))
+            .find_map(|(rerun, verdict)| Some((rerun, verdict.filter(|it| it.has_failed)?)));
+        let Some((rerun, verdict)) = first else { return Ok(false) };
+        self.adopt(experiments, Timeline::clone(&rerun.timeline), &verdict.outcome);
+        Ok(true)
     }
-}
 
-fn rerun(experiments: &Experiments, change: &Change, number: u64) -> Rerun {
-    let (timeline, from) = change.attempt(
-        &experiments.finding.project,
-        number,
-        derive(experiments.work.timelines, number),
-    );
-    let earliness_ns = if experiments.stuck_ns().is_some() { 0 } else { change.earliness_ns };
-    let until_ns = experiments.horizon_ns().map_or(u64::MAX, |ns| ns.saturating_sub(earliness_ns));
-    Rerun { timeline: timeline.into(), from, until_ns }
+    /// A try that ends sooner than the finding must also fail that much sooner.
+    fn rerun(&self, experiments: &Experiments, change: &Change, number: u64) -> Rerun {
+        let seed = derive(experiments.work.timelines, number);
+        let (timeline, from) = change.attempt(&experiments.finding.project, number, seed);
+        let earliness_ns = overtime_ns(&self.failed[0]).ns_since(overtime_ns(&timeline));
+        let until_ns =
+            experiments.horizon_ns().map_or(u64::MAX, |ns| ns.saturating_sub(earliness_ns));
+        Rerun { timeline: timeline.into(), from, until_ns }
+    }
 }
