@@ -10,7 +10,7 @@ use syscalls::Sysno;
 use super::{Stacks, actor};
 use crate::api::record::{RecordedCall, Verb};
 use crate::base::stop::Outcome;
-use crate::sites::{SiteCall, path_at};
+use crate::sites::{SiteCall, Sites, path_at};
 use crate::task::Task;
 
 /// The latest are kept.
@@ -40,6 +40,7 @@ impl Calls {
         site: Option<&SiteCall>,
         outcome: &Outcome,
         stacks: &mut Stacks,
+        sites: &mut Sites,
     ) {
         match (site, outcome) {
             (Some(site), &Ok(bytes)) => {
@@ -51,7 +52,8 @@ impl Calls {
                     .ends(task)
                     .and_then(|ends| self.transfer(site.kind, ends, bytes, task.now_ns()));
                 let call = self.describe(task, Verb::Call(site.kind), Some(site), stacks);
-                self.push(RecordedCall { bytes, sent_ns, ..call });
+                let site = (!site.kind.is_network()).then(|| sites.site_of(task, site));
+                self.push(RecordedCall { bytes, sent_ns, site, ..call });
             }
             (Some(_), _) => {}
             (None, _) => {
@@ -80,6 +82,7 @@ impl Calls {
                 .and_then(|peer| self.hosts.iter().position(|&it| it == peer)),
             bytes: 0,
             sent_ns: None,
+            site: None,
             stack: stacks.of_thread(task.thread()),
         }
     }

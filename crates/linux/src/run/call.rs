@@ -52,7 +52,13 @@ fn attempt(task: &mut Task, debugger: &mut Debugger) -> Outcome<()> {
     if let Some(recorder) =
         debugger.recorder.as_mut().filter(|_| task.node.threads.get(&task.tid).is_some())
     {
-        recorder.calls.add(task, site.as_ref(), &outcome, &mut recorder.stacks);
+        recorder.calls.add(
+            task,
+            site.as_ref(),
+            &outcome,
+            &mut recorder.stacks,
+            &mut debugger.sites,
+        );
     }
     if let Some(site) = site.as_ref().filter(|_| outcome.is_ok()) {
         reach_trigger(task, debugger, After(site.kind), Some(site));

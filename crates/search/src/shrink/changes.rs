@@ -13,10 +13,9 @@ const CUTS: [(u64, u64); 4] = [(1, 1_000), (1, 16), (1, 2), (7, 8)];
 const LENGTH_NS_MIN: u64 = 1_000;
 const GAIN_NS_MIN: u64 = 1_000_000_000;
 /// A failure may need state that takes a while to build up, so hastened faults are tried at several times.
-const DELAYS: u64 = 8;
 const DELAY_NS_MAX: u64 = 8_000_000_000;
-/// So many tries in a row share a delay, which gives each of three replicas a turn.
-const TRIES_PER_DELAY: u64 = 3;
+/// Programs take about this long to notice that a fault has ended.
+const REACTION_NS: u64 = 500_000_000;
 /// A costly timeline becomes an episode, which ends this long after its failure or its last fault.
 pub const EPISODE_TAIL_NS: u64 = 1_000_000_000;
 
@@ -109,7 +108,7 @@ impl Change {
         Self::at(timeline, changed_ns)
     }
 
-    fn at(timeline: Timeline, changed_ns: u64) -> Self {
+    pub fn at(timeline: Timeline, changed_ns: u64) -> Self {
         Self { timeline, changed_ns, next: None, slack_ns: 0 }
     }
 
@@ -135,6 +134,30 @@ impl Change {
                 .then(|| Self::at(timeline, due_ns(first, ready_ns)))
         };
         larger.faults.windows(2).enumerate().rev().filter_map(join).collect()
+    }
+
+    /// A fault may only put off the moment at which the next one matters. So it goes, and the rest
+    /// come at some time soon after the ones before it have ended.
+    pub fn closings(larger: &Timeline, ready_ns: SinceStart) -> Vec<Self> {
+        let faults = &larger.faults;
+        let close = |index: usize| {
+            let (dropped, next) = (&faults[index], &faults[index + 1]);
+            let last = faults[..index].iter().max_by_key(|it| it.end_ns)?;
+            if faults[index..].iter().any(|it| it.fixed) || last.at_boot {
+                return None;
+            }
+            let kept = Subset::from_iter((0..faults.len()).filter(|&it| it != index));
+            let mut timeline = Self::keeping(larger, &kept, ready_ns).timeline;
+            for fault in &mut timeline.faults[index..] {
+                *fault = fault.clone().moved_to(last.end_ns + (fault.start_ns - next.start_ns));
+            }
+            let next_ns = last.end_ns.since_start(ready_ns).0;
+            let gap_ns = next.start_ns.ns_since(dropped.end_ns).min(DELAY_NS_MAX);
+            let slack_ns = last.latest_end_ns() - last.end_ns + gap_ns + REACTION_NS;
+            let change = Self::at(timeline, due_ns(dropped, ready_ns).min(next_ns));
+            Some(Self { next: Some((index, next_ns)), slack_ns, ..change })
+        };
+        (1..faults.len().saturating_sub(1)).rev().filter_map(close).collect()
     }
 
     /// Jitter that holds threads at only one of its addresses, for each of those.
@@ -178,7 +201,8 @@ impl Change {
             return (timeline, Point::at(from_ns));
         }
         rotate(project, &mut timeline.faults[index..], number as usize);
-        let delay_ns = self.slack_ns / DELAYS * (number / TRIES_PER_DELAY % DELAYS);
+        // This gives a half, a quarter, three quarters and so on, so any number of tries is spread evenly.
+        let delay_ns = self.slack_ns / 256 * u64::from((number as u8).reverse_bits());
         for fault in &mut timeline.faults[index..] {
             *fault = fault.clone().moved_to(fault.start_ns + delay_ns);
         }
@@ -237,6 +261,14 @@ pub(super) mod tests {
         let [Change { timeline, .. }] = &joinings[..] else { panic!("{} changes", joinings.len()) };
         let joined = Fault::new(larger.faults[1].effect.clone(), SinceReady(10), SinceReady(21));
         assert_eq!(timeline.faults, [joined, larger.faults[2].clone()]);
+    }
+
+    #[test]
+    fn the_fault_after_a_dropped_one_closes_up_to_the_one_before() {
+        let closings = Change::closings(&timeline(), SinceStart(100));
+        let [Change { timeline, next, slack_ns, .. }] = &closings[..] else { panic!("not one") };
+        let starts = Vec::from_iter(timeline.faults.iter().map(|it| it.start_ns.0));
+        assert_eq!((starts, *next, *slack_ns), (vec![10, 11], Some((1, 111)), 9 + REACTION_NS));
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! Looks for the fewest and shortest faults with which a finding's property still fails.
 
+mod aim;
 mod changes;
 mod subsets;
 
@@ -56,6 +57,7 @@ pub fn shrink(
     let has_dropped = experiments.with_share(DROPPING_PERCENT, |it| {
         if it.is_costly() {
             shrinker.drop_late_faults(it)?;
+            shrinker.aim_last_fault(it)?;
             it.with_share(HASTENING_PERCENT, |it| shrinker.drop_early_faults(it))?;
         }
         shrinker.drop_faults(it)?;
@@ -143,6 +145,12 @@ impl Shrinker<'_> {
         Ok(())
     }
 
+    fn aim_last_fault(&mut self, experiments: &mut Experiments) -> Result<(), SearchError> {
+        self.tries = 1;
+        let change = aim::at_last_call(experiments, self.best(), self.ready_ns)?;
+        self.try_changes(experiments, change.into_iter().collect()).map(drop)
+    }
+
     /// The last few faults are the likeliest to matter, and are far cheaper to try early on.
     fn drop_early_faults(&mut self, experiments: &mut Experiments) -> Result<(), SearchError> {
         self.tries = TRIES[2];
@@ -186,8 +194,9 @@ impl Shrinker<'_> {
 
     fn join_faults(&mut self, experiments: &mut Experiments) -> Result<bool, SearchError> {
         self.tries = TRIES[2];
-        let changes =
+        let mut changes =
             Change::joinings(self.best(), &experiments.finding.project.faults, self.ready_ns);
+        changes.extend(Change::closings(self.best(), self.ready_ns));
         self.try_changes(experiments, changes)
     }
 
