@@ -77,6 +77,17 @@ impl FaultKind {
         matches!(self, Corrupt | Memory | DiskError | DiskFull | DiskLoss | BitRot)
     }
 
+    /// The other kinds mostly change the timing, as a new seed does.
+    pub fn is_grave(self) -> bool {
+        use FaultKind::{
+            Bandwidth, ClockDrift, Delay, DiskSlow, Duplicate, Loss, Reorder, Throttle,
+        };
+        !matches!(
+            self,
+            Bandwidth | ClockDrift | Delay | DiskSlow | Duplicate | Loss | Reorder | Throttle
+        )
+    }
+
     pub fn restarts(self) -> bool {
         matches!(self, Self::Kill | Self::Power | Self::Stop | Self::DiskLoss)
     }

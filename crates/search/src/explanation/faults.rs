@@ -21,12 +21,27 @@ pub(super) fn tell(finding: &Finding, record: &Record, namer: Namer) -> Result<V
     let faults = Vec::from_iter(
         finding.faults.iter().filter(|it| it.start_ns <= finding.property.sighting.time_ns),
     );
-    let mut steps = Vec::new();
-    for fault in &faults[faults.len().saturating_sub(FAULTS_TOLD_MAX)..] {
+    let (told, untold) = choose(faults);
+    let mut steps = Vec::from_iter(untold.first().map(|first| Step {
+        time_ns: first.start_ns.0,
+        text: format!("This story leaves out {} of the faults. The first came here.", untold.len()),
+        fault: None,
+        stack: Vec::new(),
+    }));
+    for fault in told {
         steps.push(tell_fault(finding, fault, record, namer)?);
         steps.extend(tell_late_message(finding, fault, record, namer)?);
     }
     Ok(steps)
+}
+
+/// Parts the faults to tell from the rest. Grave and late ones are likelier to matter.
+fn choose(mut faults: Vec<&AppliedFault>) -> (Vec<&AppliedFault>, Vec<&AppliedFault>) {
+    faults.sort_by_key(|it| it.effect.kind().is_grave());
+    let mut told = faults.split_off(faults.len().saturating_sub(FAULTS_TOLD_MAX));
+    told.sort_by_key(|it| it.start_ns);
+    faults.sort_by_key(|it| it.start_ns);
+    (told, faults)
 }
 
 fn tell_fault(
@@ -162,4 +177,26 @@ pub fn late_message(finding: &Finding, receive: &RecordedCall) -> String {
         "{reader} read a late message: {} bytes that {sender} had sent {age} earlier to {}",
         receive.bytes, receive.object
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use elsewhen_faults::SinceStart;
+
+    use super::*;
+
+    #[test]
+    fn slight_faults_are_the_first_to_be_left_out() {
+        let fault = |start_ns| {
+            let effect = match start_ns {
+                0 => Effect::Kill { nodes: Vec::new() },
+                _ => Effect::Throttle { nodes: Vec::new(), percent: 50 },
+            };
+            AppliedFault::new(effect, SinceStart(start_ns), SinceStart(start_ns + 1))
+        };
+        let faults = Vec::from_iter((0..10).map(fault));
+        let starts = |it: Vec<&AppliedFault>| Vec::from_iter(it.iter().map(|it| it.start_ns.0));
+        let (told, untold) = choose(faults.iter().collect());
+        assert_eq!((starts(told), starts(untold)), (vec![0, 3, 4, 5, 6, 7, 8, 9], vec![1, 2]));
+    }
 }

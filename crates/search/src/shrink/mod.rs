@@ -25,6 +25,8 @@ const LUCK_SAMPLES: u64 = 6;
 const SHORTENING_TRIES: [u64; 2] = [1, 4];
 const DROPPING_PERCENT: u32 = 75;
 const HASTENING_PERCENT: u32 = 50;
+/// If the time for dropping ran out with more left, shorter faults would tell a reader nothing.
+const SHORTENED_FAULTS_MAX: usize = 8;
 const NARROWING_PERCENT: u32 = 60;
 /// Nodes run a little ahead of each other.
 const SETTLING_NS: u64 = 10_000_000;
@@ -66,9 +68,11 @@ pub fn shrink(
         }
         Ok::<_, SearchError>(!it.is_spent())
     })?;
-    experiments.with_share(NARROWING_PERCENT, |it| shrinker.narrow_jitter(it))?;
-    shrinker.shorten_faults(experiments)?;
-    shrinker.drop_turns(experiments)?;
+    if has_dropped || shrinker.best().faults.len() <= SHORTENED_FAULTS_MAX {
+        experiments.with_share(NARROWING_PERCENT, |it| shrinker.narrow_jitter(it))?;
+        shrinker.shorten_faults(experiments)?;
+        shrinker.drop_turns(experiments)?;
+    }
     let is_complete = has_dropped && !experiments.is_spent();
 
     // A second Ctrl-C abandons this too.

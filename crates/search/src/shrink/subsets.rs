@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use elsewhen_faults::{Fault, FaultKind, SinceStart};
+use elsewhen_faults::{Fault, SinceStart};
 use elsewhen_world::Timeline;
 
 use super::changes::due_ns;
@@ -14,16 +14,10 @@ const LAST_FEW_MAX: usize = 3;
 /// The indexes of some faults.
 pub type Subset = BTreeSet<usize>;
 
-/// The other kinds mostly change the timing, as a new seed does.
-fn is_grave(fault: &Fault) -> bool {
-    use FaultKind::{Bandwidth, ClockDrift, Delay, DiskSlow, Duplicate, Loss, Reorder, Throttle};
-    let slight = [Bandwidth, ClockDrift, Delay, DiskSlow, Duplicate, Loss, Reorder, Throttle];
-    !slight.contains(&fault.effect.kind())
-}
-
 /// The last fault, alone and with the grave ones just before it.
 pub fn last_few(faults: &[Fault]) -> Vec<Subset> {
-    let is_wanted = |&index: &usize| index + 1 == faults.len() || is_grave(&faults[index]);
+    let is_wanted =
+        |&index: &usize| index + 1 == faults.len() || faults[index].effect.kind().is_grave();
     let latest = Vec::from_iter((0..faults.len()).rev().filter(is_wanted).take(LAST_FEW_MAX));
     let subsets = (1..=latest.len()).map(|count| latest[..count].iter().copied().collect());
     subsets.filter(|it: &Subset| it.len() < faults.len()).collect()
@@ -48,7 +42,7 @@ pub fn likeliest_subsets(timeline: &Timeline, ready_ns: SinceStart) -> Vec<Subse
         (1..8)
             .map(|power| Subset::from_iter(faults.len().saturating_sub(1 << power)..faults.len())),
     );
-    subsets.push(those(&is_grave));
+    subsets.push(those(&|it| it.effect.kind().is_grave()));
     subsets.extend((0..faults.len()).rev().take(SINGLES_MAX).map(|index| Subset::from([index])));
     subsets
         .extend(faults.iter().rev().map(|own| those(&|it| it.effect.kind() == own.effect.kind())));
