@@ -203,6 +203,48 @@ int main(void) {
 }
 
 #[test]
+fn the_twin_names_a_branch_that_makes_no_call() {
+    let source = r#"
+#include <time.h>
+volatile int is_stale;
+void renew(int gap) {
+    if (gap > 1)
+        is_stale = 1;
+}
+int main(void) {
+    int file = creat("log", 0644);
+    for (time_t last; !is_stale; renew(time(0) - last))
+        last = time(0), write(file, "x", 1), usleep(100000);
+    return 1;
+}"#;
+    let dir = server(source, "", "faults: none, schedule: [{fault: pause, at: 2s, for: 3s}]");
+    dir.explore("--duration 8s --until-failure").exits(1);
+    let ran = dir.run(&format!("cause {} --jobs 1 --timelines 1", dir.finding_in("s.json")));
+    let (_, only_failing) = ran.stdout.split_once("Only in the failing one:\n").unwrap();
+    let first = only_failing.lines().next().unwrap();
+    assert!(first.ends_with("db | took a new branch in `renew` (server.c:10)"), "{}", ran.stdout);
+}
+
+#[test]
+fn a_lucky_crash_of_a_costly_timeline_is_aimed_at_the_call_that_it_followed() {
+    let source = r#"
+int main(void) {
+    if (access("booted", F_OK) == 0 && access("state", F_OK) != 0) return 1;
+    if (access("booted", F_OK) != 0)
+        for (volatile long spin = 0; spin < 200000000; spin++);
+    creat("state", 0644), creat("booted", 0644);
+    for (;;) usleep(150000), unlink("state"), usleep(150000), close(creat("state", 0644));
+}"#;
+    let dir = server(source, "", "faults: [kill]");
+    dir.explore("--strategy random --duration 10s --until-failure").exits(1);
+    let found = dir.finding_in("s.json");
+    let site = |file: &str| dir.json(file)["timeline"]["faults"][0]["trigger"]["site"].clone();
+    assert_eq!(site(&found), Value::Null);
+    dir.run(&format!("shrink {found} --jobs 1")).exits(1).prints("still fails with 1 fault");
+    assert!(site(&found.replace(".json", "-shrunk.json")).is_u64());
+}
+
+#[test]
 fn a_race_is_told_with_both_its_lines() {
     let dir = racing();
     explore_and_explain(&dir, "")
@@ -262,6 +304,31 @@ int main(void) { pthread_t thread; pthread_create(&thread, 0, refund, 0); take_b
     dir.explore("--until-failure").exits(1);
     let ran = dir.run(&format!("explain {} --jobs 1", dir.finding_in("s.json")));
     ran.prints("thread 2 (server) waits in futex").prints("refund at ").prints("main at ");
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn a_hang_has_the_goroutines_of_every_process() {
+    let dir = TestDir::new();
+    let source = r#"package main
+import ("os"; "time")
+func first() { time.Sleep(time.Hour) }
+func second() { time.Sleep(time.Hour) }
+func main() {
+    if len(os.Args) > 1 { first() }
+    second()
+}"#;
+    dir.write("main.go", source);
+    dir.shell("go build main.go");
+    let project = "services: {db: {image: host, volumes: ['.:/app', /data], working_dir: /data,
+  command: sh -c 'test -e ran && touch stuck; touch ran; /app/main 1 & /app/main',
+  healthcheck: {test: 'test ! -e /data/stuck', interval: 1s}}}
+x-elsewhen: {faults: none, schedule: [{fault: kill, at: 1s, for: 1s}]}";
+    dir.write("compose.yaml", project);
+    dir.explore("--timelines 1").exits(1);
+    dir.run(&format!("cause {} --jobs 1 --timelines 1", dir.finding_in("s.json")))
+        .prints("main.first at ")
+        .prints("main.second at ");
 }
 
 #[test]

@@ -96,6 +96,7 @@ fn a_cluster_that_is_never_ready_has_no_verdict() {
         .exits(3)
         .tells("was never ready")
         .tells("in 3 of 3 timelines");
+    dir.run("explore . --jobs 1").exits(3).tells("in 30 of 30 timelines");
 }
 
 #[test]

@@ -19,6 +19,7 @@ use crate::terminal::{command, count, note, say, time, warn};
 use crate::verdicts;
 
 const FRAMES_SHOWN: usize = 8;
+const THREAD_GROUPS_SHOWN: usize = 12;
 const LOST_FILES_SHOWN: usize = 10;
 const LINE_CHARACTERS_MAX: usize = 240;
 
@@ -151,9 +152,12 @@ fn print_twin(twin: &Twin) {
 fn print_hang(Hang { time_ns, threads, dump }: &Hang) {
     say("");
     say(format_args!("Where the threads stood at {}:", time(*time_ns)));
-    for group in threads {
+    for group in threads.iter().take(THREAD_GROUPS_SHOWN) {
         say(format_args!("  On {}, {} {}", group.node, group.names.join(", "), group.state));
         print_stack(&group.stack);
+    }
+    if let Some(rest @ [_, ..]) = threads.get(THREAD_GROUPS_SHOWN..) {
+        say(format_args!("The report has {}.", count(rest.len() as u64, "more stack")));
     }
     if !dump.is_empty() {
         say("The report has the stacks that the runtime itself printed.");

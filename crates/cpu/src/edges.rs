@@ -27,6 +27,12 @@ pub(crate) fn in_file(fingerprint: u64, offset: u64, distance: Option<i32>) -> u
     place(fingerprint, offset) | source >> (u64::BITS - SOURCE_BITS)
 }
 
+/// The offset to which an edge leads, if it lies in this file.
+pub fn edge_target(file: &FrozenPages, edge: u64) -> Option<u64> {
+    let offset = (edge >> SOURCE_BITS) % (1 << OFFSET_BITS);
+    (place(file.fingerprint(), offset) >> SOURCE_BITS == edge >> SOURCE_BITS).then_some(offset)
+}
+
 /// Generated code moves and takes other registers each time, so its name is the shape of its start.
 pub(crate) fn in_generated_code<L: Clone + PartialEq>(memory: &Memory<L>, rip: u64) -> Option<u64> {
     let (mut code, mut shape) = ([0; 64], [[0; 3]; SHAPE_INSTRUCTIONS]);

@@ -26,7 +26,7 @@ mod translate;
 
 pub use context::{BadExtendedState, Context, EXTENDED_BYTES};
 pub use cpu::{Cpu, CpuError, Statistics, Tuning};
-pub use edges::{edges_of_function, is_bytecode};
+pub use edges::{edge_target, edges_of_function, is_bytecode};
 pub use exit::{Access, Exit, Fault, Ran, STRING_BYTES_PER_TICK};
 pub use host::{UnsupportedHost, check_host};
 pub use memory::{

@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::rc::Rc;
 
-use elsewhen_cpu::{ADDRESS_LIMIT, Backing, Context, FrozenPages, Memory, Protection, Region};
+use elsewhen_cpu::{
+    ADDRESS_LIMIT, Backing, Context, FrozenPages, Memory, Protection, Region, edge_target,
+};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::Frame;
@@ -164,6 +166,18 @@ impl Unwinder {
         let region = memory.regions(address..address.saturating_add(1)).next()?;
         let (module, first) = self.module_of(region)?;
         Some((module, address - region.start + first))
+    }
+
+    /// Where an edge leads, in a file that some stack has passed through. The branches of an
+    /// interpreter or of Go's own packages say nothing of the program, and so have no place.
+    pub fn place_of_edge(&self, edge: u64) -> Option<CodePlace> {
+        let in_module = |(index, module): (usize, &Module)| {
+            let is_interpreter =
+                module.hotspot.is_some() || module.python.get().is_some_and(Option::is_some);
+            Some((index, edge_target(&module.pages, edge).filter(|_| !is_interpreter)?))
+        };
+        let place = self.modules.iter().enumerate().find_map(in_module)?;
+        (self.origin(place) != Origin::GoPackage).then_some(place)
     }
 
     pub fn function_at(&self, (module, offset): CodePlace) -> Option<&str> {

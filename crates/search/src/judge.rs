@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Origin, Report};
 
+const UNREADY_TIMELINES_MAX: u64 = 30;
+
 /// How the timelines of a search ended. Each is in one count.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Tally {
@@ -57,6 +59,11 @@ impl Tally {
     /// The timelines that were not judged, for a doubt that `is_meant` picks.
     pub fn count(&self, is_meant: impl Fn(DoubtKind) -> bool) -> u64 {
         self.not_judged.iter().filter(|it| is_meant(*it.0)).map(|it| it.1.count).sum()
+    }
+
+    /// Whether enough timelines have shown that the cluster needs mending, and not more time.
+    pub(crate) fn is_never_ready(&self) -> bool {
+        self.count(|kind| kind == DoubtKind::NeverReady) >= self.total().max(UNREADY_TIMELINES_MAX)
     }
 
     pub fn total(&self) -> u64 {

@@ -42,6 +42,13 @@ impl Kernel<'_> {
         self.recorder().stacks.name(ids)
     }
 
+    /// For each edge, the code to which it leads, with the calls that are inlined there.
+    pub fn name_edges(&mut self, edges: &[u64]) -> Vec<Vec<Frame>> {
+        let stacks = &mut self.recorder().stacks;
+        let ids = Vec::from_iter(edges.iter().map(|&edge| stacks.of_edge(edge)));
+        stacks.name(&ids)
+    }
+
     fn recorder(&mut self) -> &mut Recorder {
         let hosts = || self.nodes.iter().map(|node| node.host).collect();
         self.debugger.recorder.get_or_insert_with(|| Recorder::new(hosts()).into())

@@ -38,6 +38,11 @@ impl Stacks {
         self.keep(Vec::from_iter(author.place))
     }
 
+    /// A stack of one frame, or of none if the edge has no place.
+    pub fn of_edge(&mut self, edge: u64) -> StackId {
+        self.keep(Vec::from_iter(self.unwinder.place_of_edge(edge)))
+    }
+
     /// The id leaves the modules' numbers out, so that it is the same in every branch.
     fn keep(&mut self, places: Vec<CodePlace>) -> StackId {
         let id = xxh3_64(bytemuck::cast_slice(&Vec::from_iter(places.iter().map(|it| it.1))));

@@ -4,6 +4,7 @@ mod faults;
 mod goroutines;
 mod lost_files;
 mod luck;
+mod new_code;
 mod new_work;
 mod threads;
 mod turning_point;
@@ -20,6 +21,7 @@ use elsewhen_world::{Frame, LogLine, Point, Record, StackId, Timeline};
 use serde::{Deserialize, Serialize};
 
 pub use self::lost_files::LostFile;
+use self::new_code::NewCode;
 pub use self::threads::{Hang, ThreadGroup};
 pub use self::twin::Twin;
 use crate::experiments::Experiments;
@@ -66,6 +68,7 @@ struct Observed {
     lines: Vec<LogLine>,
     /// The program's own frames, for the stacks of the record's calls.
     stacks: BTreeMap<StackId, Vec<Frame>>,
+    code: NewCode,
 }
 
 /// Gives the frames of stacks in a record.
@@ -77,17 +80,17 @@ impl Explanation {
         let turning_point = turning_point::find(experiments)?;
         let (timeline, span) =
             (Arc::new(finding.timeline.clone()), span_ns(&finding, turning_point.rise_ns()));
+        let parting_ns = turning_point.passing.as_ref().map_or(u64::MAX, |it| it.from_ns);
+        let observe = |worker: &mut Worker| observe(worker, parting_ns, span.end);
         let passing = match &turning_point.passing {
-            Some(twin) => Some((
-                twin,
-                experiments
-                    .on_branch(&twin.timeline, Point::at(span.start), |it| observe(it, span.end))?,
-            )),
+            Some(twin) => {
+                Some((twin, experiments.on_branch(&twin.timeline, Point::at(span.start), observe)?))
+            }
             None => None,
         };
         let (mut explanation, aftermath) =
             experiments.on_branch(&timeline, Point::at(span.start), |worker| {
-                let failing = observe(worker, span.end)?;
+                let failing = observe(worker)?;
                 let namer = &mut |ids: &[StackId]| worker.look(Look::NameStacks(ids.into()));
                 let explanation = Self {
                     format: FORMAT,
@@ -137,15 +140,16 @@ fn span_ns(finding: &Finding, rise_ns: Option<u64>) -> std::ops::Range<u64> {
     first_ns.max(last_fault_ns.saturating_sub(RECORD_NS_MAX)).saturating_sub(LEAD_NS)..end_ns
 }
 
-fn observe(worker: &mut Worker, end_ns: u64) -> Result<Observed, Halt> {
+fn observe(worker: &mut Worker, parting_ns: u64, end_ns: u64) -> Result<Observed, Halt> {
     worker.look::<()>(Look::StartRecording)?;
     worker.take_lines()?;
-    worker.run(Goal::Point(Point::at(end_ns)))?;
+    let hits = worker.run(Goal::Point(Point::at(end_ns)))?.hits;
+    let code = NewCode::read(worker, hits, parting_ns)?;
     let (record, lines): (Record, _) = (worker.look(Look::TakeRecord)?, worker.take_lines()?);
     let ids = Vec::from_iter(BTreeSet::from_iter(record.calls.iter().map(|it| it.stack)));
     let stacks: Vec<Vec<Frame>> = worker.look(Look::NameStacks(ids.clone()))?;
     let stacks = ids.into_iter().zip(stacks.into_iter().map(|it| wording::own_frames(it, true)));
-    Ok(Observed { record, lines, stacks: stacks.collect() })
+    Ok(Observed { record, lines, stacks: stacks.collect(), code })
 }
 
 /// The finding's timeline with a new seed from `at` on, and the same faults.

@@ -1,6 +1,6 @@
 //! Where every thread stands in a hang.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use elsewhen_project::Role;
 use elsewhen_world::{Frame, Point, ThreadSketch, built_in};
@@ -32,7 +32,7 @@ pub struct ThreadGroup {
     pub stack: Vec<Frame>,
 }
 
-/// The worker must stand in the hang. It is of no use for the timeline afterwards.
+/// The worker must stand in the hang.
 pub(super) fn look(finding: &Finding, worker: &mut Worker) -> Result<Option<Hang>, Halt> {
     let (name, services) = (&*finding.property.name, &finding.project.services);
     if finding.hung_from_ns().is_none() && name != built_in::DEADLOCKS {
@@ -52,7 +52,7 @@ pub(super) fn look(finding: &Finding, worker: &mut Worker) -> Result<Option<Hang
     }
     let stacks: Vec<Vec<Frame>> =
         worker.look(Look::NameStacks(groups.keys().map(|it| it.1).collect()))?;
-    let (mut threads, mut runtimes) = (Vec::new(), BTreeMap::new());
+    let (mut threads, mut runtimes) = (Vec::new(), BTreeSet::new());
     for (((index, _, state), actors), stack) in groups.into_iter().zip(stacks) {
         let is_go = stack
             .iter()
@@ -64,20 +64,18 @@ pub(super) fn look(finding: &Finding, worker: &mut Worker) -> Result<Option<Hang
         threads.push(ThreadGroup { node, names, state, stack });
     }
     let time_ns = worker.run(Goal::Effort(0))?.point.time_ns;
-    for (&index, &pid) in &runtimes {
-        worker.look::<()>(Look::Signal(index, pid, libc::SIGQUIT as u8))?;
-    }
     let mut dump = Vec::new();
-    if !runtimes.is_empty() {
-        worker.run(Goal::Point(Point::at(time_ns + DUMP_NS)))?;
-        let lines = worker.take_lines()?;
-        for name in runtimes.keys().map(|&index| node(finding, index)) {
-            let own = lines.iter().filter(|it| it.node.as_deref() == Some(name));
-            add_goroutines(&mut threads, name, goroutines::read(own.clone().map(|it| &*it.text)));
-            dump.extend(
-                own.take(DUMP_LINES_MAX / runtimes.len()).map(|it| format!("{name} | {}", it.text)),
-            );
-        }
+    for &(index, pid) in &runtimes {
+        // Go exits once it has printed, and that would end the timeline while others still print.
+        let (mut branch, name) = (worker.fork()?, node(finding, index));
+        branch.look::<()>(Look::Signal(index, pid, libc::SIGQUIT as u8))?;
+        branch.run(Goal::Point(Point::at(time_ns + DUMP_NS)))?;
+        let lines = branch.take_lines()?;
+        let own = lines.iter().filter(|it| it.node.as_deref() == Some(name));
+        add_goroutines(&mut threads, name, goroutines::read(own.clone().map(|it| &*it.text)));
+        dump.extend(
+            own.take(DUMP_LINES_MAX / runtimes.len()).map(|it| format!("{name} | {}", it.text)),
+        );
     }
     // A stack that the replicas all have is most likely how they idle.
     let all = threads.clone();

@@ -13,6 +13,8 @@ use crate::Finding;
 const LINES_MAX: usize = 6;
 const CALLS_MAX: usize = 3;
 const FUNCTIONS_MAX: usize = 4;
+/// Later ones are mostly the luck of two timelines that have long since parted.
+const BRANCHES_MAX: usize = 5;
 
 /// Once two timelines part, every time and number differs. So only new kinds of line and call count.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -21,7 +23,7 @@ pub struct Twin {
     pub from_ns: u64,
     /// The twin lacks the last fault. Otherwise only its luck differs.
     pub lacks_fault: bool,
-    /// The first lines, messages and calls that only the failing timeline has.
+    /// The first lines, messages, calls and branches in the code that only the failing timeline has.
     pub only_failing: Vec<LogLine>,
     pub only_passing: Vec<LogLine>,
 }
@@ -44,6 +46,11 @@ pub(super) fn compare(
         }));
         let work = new_work::find(own, from_ns, other.stacks.values());
         lines.extend(work.iter().take(FUNCTIONS_MAX).map(|it| line(it.first, it.describe())));
+        lines.extend(own.code.not_in(&other.code).take(BRANCHES_MAX).map(|it| LogLine {
+            time_ns: it.time_ns,
+            node: Some(node(finding, it.node).into()),
+            text: format!("took a new branch{}", place(&it.frames)),
+        }));
         lines.sort_by_key(|it| it.time_ns);
         lines
     };

@@ -6,7 +6,7 @@ mod subsets;
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use elsewhen_faults::SinceStart;
+use elsewhen_faults::{AppliedFault, SinceStart};
 use elsewhen_world::{Outcome, Point, Timeline};
 
 use self::changes::{Change, EPISODE_TAIL_NS, overtime_ns};
@@ -43,6 +43,8 @@ struct Shrinker<'a> {
     failed: Vec<Timeline>,
     /// When the cluster becomes ready in the last.
     ready_ns: SinceStart,
+    /// Its faults, as they struck.
+    applied: Vec<AppliedFault>,
     tries: u64,
     progress: &'a mut dyn FnMut(&Timeline),
 }
@@ -53,8 +55,8 @@ pub fn shrink(
     progress: &mut dyn FnMut(&Timeline),
 ) -> Result<Shrunk, SearchError> {
     let original = experiments.finding.clone();
-    let mut shrinker =
-        Shrinker { failed: Vec::new(), ready_ns: SinceStart::ZERO, tries: 0, progress };
+    let (failed, ready_ns, applied, tries) = Default::default();
+    let mut shrinker = Shrinker { failed, ready_ns, applied, tries, progress };
     shrinker.adopt(experiments, original.timeline.clone(), experiments.outcome());
     let has_dropped = experiments.with_share(DROPPING_PERCENT, |it| {
         if it.is_costly() {
@@ -126,6 +128,7 @@ impl Shrinker<'_> {
         timeline.faults.truncate(faults);
         timeline.turns.truncate(turns);
         self.ready_ns = outcome.ready_ns.unwrap_or_default();
+        self.applied.clone_from(&outcome.faults);
         if experiments.is_costly() && outcome.ready_ns.is_some() && experiments.stuck_ns().is_none()
         {
             let end_ns = SinceStart(failed_ns + EPISODE_TAIL_NS).since_ready(self.ready_ns);
@@ -151,7 +154,7 @@ impl Shrinker<'_> {
 
     fn aim_last_fault(&mut self, experiments: &mut Experiments) -> Result<(), SearchError> {
         self.tries = 1;
-        let change = aim::at_last_call(experiments, self.best(), self.ready_ns)?;
+        let change = aim::at_last_call(experiments, self.best(), &self.applied, self.ready_ns)?;
         self.try_changes(experiments, change.into_iter().collect()).map(drop)
     }
 

@@ -22,6 +22,7 @@ pub enum Look {
     TakeHoldPoints,
     SketchThreads(usize),
     NameStacks(Vec<StackId>),
+    NameEdges(Vec<u64>),
     Signal(usize, Pid, u8),
     // These are about the process where a scan has stopped.
     State,
@@ -59,6 +60,7 @@ pub fn answer(simulation: &mut Simulation, look: Look) -> Result<Value, WorldErr
         Look::TakeHoldPoints => json!(simulation.kernel().take_hold_points()),
         Look::SketchThreads(node) => json!(simulation.kernel().sketch_threads(NodeId(node))),
         Look::NameStacks(ids) => json!(simulation.kernel().name_stacks(&ids)),
+        Look::NameEdges(edges) => json!(simulation.kernel().name_edges(&edges)),
         Look::Signal(node, pid, signal) => {
             json!(simulation.kernel().signal(NodeId(node), pid, signal))
         }

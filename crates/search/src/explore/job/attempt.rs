@@ -136,7 +136,11 @@ impl Job<'_> {
         state.report.statistics.add(&attempt.timeline, &outcome, failed_ns, now);
         state.report.failures.extend(failures);
         state.report.add(Some(origin), &outcome);
-        if self.search.setup.project.is_one_command() && !state.count_schedule(&outcome) {
+        let is_stuck_in_boot =
+            self.search.timelines_max.is_none() && state.report.tally.is_never_ready();
+        if is_stuck_in_boot
+            || self.search.setup.project.is_one_command() && !state.count_schedule(&outcome)
+        {
             self.shared.stop.store(true, Relaxed);
         }
         let is_audit_due = state.is_audit_due(&outcome, start_effort > FORK_EFFORT);
