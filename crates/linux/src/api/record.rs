@@ -45,7 +45,7 @@ pub struct RecordedCall {
     pub bytes: u64,
     /// For a receive, when the peer sent the first of those bytes.
     pub sent_ns: Option<u64>,
-    /// For a call on the disk, the name by which a fault can be aimed at it.
+    /// The name by which a fault can be aimed at it.
     pub site: Option<u64>,
     pub stack: StackId,
 }

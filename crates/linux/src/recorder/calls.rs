@@ -52,7 +52,7 @@ impl Calls {
                     .ends(task)
                     .and_then(|ends| self.transfer(site.kind, ends, bytes, task.now_ns()));
                 let call = self.describe(task, Verb::Call(site.kind), Some(site), stacks);
-                let site = (!site.kind.is_network()).then(|| sites.site_of(task, site));
+                let site = Some(sites.site_of(task, site));
                 self.push(RecordedCall { bytes, sent_ns, site, ..call });
             }
             (Some(_), _) => {}

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use elsewhen_faults::AppliedFault;
 use elsewhen_world::{Point, Timeline};
 
-use super::with_new_luck;
+use super::{Step, with_new_luck};
 use crate::SearchError;
 use crate::experiments::{Experiments, Rerun, Verdict};
 use crate::strategy::derive;
@@ -23,6 +24,8 @@ const FIRST_DISTANCE_NS: u64 = 100_000;
 const DISTANCE_FACTOR: u64 = 6;
 /// A rerun may fail this much later than the finding, and later still if it starts long before.
 const LATENESS_NS: u64 = 200_000_000;
+/// Most systems have settled this long after a fault.
+const AFTERMATH_NS: u64 = 3_000_000_000;
 
 #[derive(Default)]
 pub struct TurningPoint {
@@ -80,6 +83,21 @@ pub struct Passing {
 impl TurningPoint {
     pub fn rise_ns(&self) -> Option<u64> {
         self.rise.as_ref().map(|it| it.before.time_ns)
+    }
+
+    /// A rare failure keeps any fault that shifts its luck, since shrinking cannot find it again.
+    /// So the story says when the failure was still unlikely long after the faults.
+    pub fn doubt(&self, faults: &[AppliedFault]) -> Option<Step> {
+        let Tally { time_ns, failures, samples } = self.rise.as_ref()?.before;
+        let healed_ns = faults.iter().map(|it| it.end_ns.0).max()?;
+        (failures == 0 && samples > 0 && time_ns > healed_ns + AFTERMATH_NS).then(|| Step {
+            time_ns,
+            text: format!(
+                "All {samples} reruns from here passed, so the faults above may only have set the timing."
+            ),
+            fault: None,
+            stack: Vec::new(),
+        })
     }
 
     /// Also keeps the latest rerun that passes.
@@ -195,7 +213,22 @@ pub fn find(experiments: &mut Experiments) -> Result<TurningPoint, SearchError> 
 
 #[cfg(test)]
 mod tests {
+    use elsewhen_faults::{Effect, SinceStart};
+
     use super::*;
+
+    #[test]
+    fn faults_are_doubted_only_if_every_rerun_passed_long_after_them() {
+        let kill = Effect::Kill { nodes: Vec::new() };
+        let faults = [AppliedFault::new(kill, SinceStart(0), SinceStart(1))];
+        let is_doubted = |(time_ns, failures)| {
+            let before = Tally { time_ns, failures, samples: 4 };
+            let found = TurningPoint { rise: Some(Rise { before, after: before }), passing: None };
+            found.doubt(&faults).is_some()
+        };
+        let late_ns = 2 * AFTERMATH_NS;
+        assert_eq!([(late_ns, 0), (late_ns, 1), (5, 0)].map(is_doubted), [true, false, false]);
+    }
 
     #[test]
     fn two_stray_failures_do_not_make_a_failure_likely() {

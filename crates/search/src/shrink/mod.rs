@@ -24,6 +24,7 @@ const TRIES: [u64; 4] = [1, 6, 24, 72];
 const LUCK_SAMPLES: u64 = 6;
 const SHORTENING_TRIES: [u64; 2] = [1, 4];
 const DROPPING_PERCENT: u32 = 75;
+const AIMING_PERCENT: u32 = 60;
 const HASTENING_PERCENT: u32 = 50;
 /// If the time for dropping ran out with more left, shorter faults would tell a reader nothing.
 const SHORTENED_FAULTS_MAX: usize = 8;
@@ -61,7 +62,7 @@ pub fn shrink(
     let has_dropped = experiments.with_share(DROPPING_PERCENT, |it| {
         if it.is_costly() {
             shrinker.drop_late_faults(it)?;
-            shrinker.aim_last_fault(it)?;
+            it.with_share(AIMING_PERCENT, |it| shrinker.aim_last_fault(it))?;
             it.with_share(HASTENING_PERCENT, |it| shrinker.drop_early_faults(it))?;
         }
         shrinker.drop_faults(it)?;
@@ -155,7 +156,10 @@ impl Shrinker<'_> {
     fn aim_last_fault(&mut self, experiments: &mut Experiments) -> Result<(), SearchError> {
         self.tries = 1;
         let change = aim::at_last_call(experiments, self.best(), &self.applied, self.ready_ns)?;
-        self.try_changes(experiments, change.into_iter().collect()).map(drop)
+        self.try_changes(experiments, change.into_iter().collect())?;
+        self.tries = TRIES[1];
+        let changes = aim::at_occurrences(experiments, self.best(), self.ready_ns)?;
+        self.try_changes(experiments, changes).map(drop)
     }
 
     /// The last few faults are the likeliest to matter, and are far cheaper to try early on.
