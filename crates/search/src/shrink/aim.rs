@@ -1,10 +1,8 @@
-//! Aims a timeline's last fault at a call, so that it strikes there in a changed timeline too.
+//! Aims a fault at a call, so that it strikes there in a changed timeline too.
 
 use std::sync::Arc;
 
-use elsewhen_faults::{
-    AppliedFault, CallKind, Effect, Fault, Place, SinceStart, Trigger, TriggerEvent,
-};
+use elsewhen_faults::{AppliedFault, CallKind, Fault, Place, SinceStart, Trigger, TriggerEvent};
 use elsewhen_world::{Point, Record, RecordedCall, Timeline, Verb};
 
 use super::changes::{Change, EPISODE_TAIL_NS, due_ns, overtime_ns};
@@ -12,7 +10,7 @@ use crate::SearchError;
 use crate::experiments::Experiments;
 use crate::worker::{Goal, Look};
 
-/// Work on the disk that is older was hardly cut short by a crash.
+/// Work on the disk that is older was hardly cut short by a fault.
 const RECENT_NS: u64 = 200_000_000;
 /// A trigger is armed this long before its call, since nodes run a little ahead of each other.
 const LEAD_NS: u64 = 2_000_000;
@@ -33,40 +31,41 @@ fn record_calls(
     })
 }
 
-/// `None` unless the last fault is a crash at no site, which came soon after work on the disk.
+/// `None` unless the fault with this index has no site, and struck a node soon after its work on the disk.
 pub fn at_last_call(
     experiments: &mut Experiments,
     timeline: &Timeline,
+    index: usize,
     applied: &[AppliedFault],
     ready_ns: SinceStart,
 ) -> Result<Option<Change>, SearchError> {
-    let Some((crash, earlier)) = timeline.faults.split_last() else { return Ok(None) };
-    let is_crash = matches!(crash.effect, Effect::Kill { .. } | Effect::Power { .. });
-    let is_free = !crash.is_placed() && !crash.follows && !crash.fixed;
-    let start_ns = SinceStart(due_ns(crash, ready_ns));
-    let struck = applied.iter().find(|it| it.effect == crash.effect && it.start_ns >= start_ns);
-    let Some(SinceStart(crash_ns)) = struck.filter(|_| is_crash && is_free).map(|it| it.start_ns)
-    else {
-        return Ok(None);
-    };
+    let fault = &timeline.faults[index];
+    let is_free = !fault.is_placed() && !fault.follows && !fault.fixed && !fault.at_boot;
+    let start_ns = SinceStart(due_ns(fault, ready_ns));
+    let struck = applied.iter().find(|it| it.effect == fault.effect && it.start_ns >= start_ns);
+    let struck = struck.filter(|_| is_free && !fault.effect.kind().is_network());
+    let Some(SinceStart(struck_ns)) = struck.map(|it| it.start_ns) else { return Ok(None) };
     // Faults stay in the order of their starts.
-    let first_ns = earlier.last().map_or(ready_ns.0, |it| due_ns(it, ready_ns));
-    let from_ns = crash_ns.saturating_sub(RECENT_NS).max(first_ns);
-    let calls = record_calls(experiments, timeline, [from_ns, crash_ns + LEAD_NS])?;
+    let [first_ns, last_ns] = [index.wrapping_sub(1), index + 1]
+        .map(|neighbour| timeline.faults.get(neighbour).map(|it| due_ns(it, ready_ns)));
+    let from_ns = struck_ns.saturating_sub(RECENT_NS).max(first_ns.unwrap_or(0)).max(ready_ns.0);
+    let calls = record_calls(experiments, timeline, [from_ns, struck_ns + LEAD_NS])?;
     let services = &experiments.finding.project.services;
-    let aimed = calls.iter().rev().filter(|it| it.time_ns <= crash_ns).find_map(|call| {
+    let aimed = calls.iter().rev().filter(|it| it.time_ns <= struck_ns).find_map(|call| {
         let node = &services[call.actor.node].name;
         let Verb::Call(kind) = call.verb else { return None };
         let place = Place { site: call.site, ..Place::default() };
         let trigger = Some(Trigger { place, ..Trigger::new(node, TriggerEvent::After(kind)) });
-        let start_ns = SinceStart(call.time_ns.saturating_sub(LEAD_NS).max(from_ns));
-        (!kind.is_network() && kind != CallKind::Lock && crash.effect.victims().contains(node))
-            .then(|| Fault { trigger, ..crash.clone().moved_to(start_ns.since_ready(ready_ns)) })
+        let start_ns = call.time_ns.saturating_sub(LEAD_NS).max(from_ns);
+        let start_ns = SinceStart(start_ns.min(last_ns.unwrap_or(start_ns))).since_ready(ready_ns);
+        (!kind.is_network() && kind != CallKind::Lock && fault.effect.victims().contains(node))
+            .then(|| Fault { trigger, ..fault.clone().moved_to(start_ns) })
     });
-    Ok(aimed.map(|fault| {
-        let changed_ns = due_ns(&fault, ready_ns);
-        let faults = earlier.iter().cloned().chain([fault]).collect();
-        Change::at(Timeline { faults, ..timeline.clone() }, changed_ns)
+    Ok(aimed.map(|aimed| {
+        let (mut timeline, changed_ns) =
+            (timeline.clone(), due_ns(&aimed, ready_ns).min(start_ns.0));
+        timeline.faults[index] = aimed;
+        Change::at(timeline, changed_ns)
     }))
 }
 

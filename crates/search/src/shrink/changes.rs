@@ -112,13 +112,14 @@ impl Change {
         Self { timeline, changed_ns, next: None, slack_ns: 0 }
     }
 
-    /// Two faults in a row may only add up to one long outage, or a kill may only set the time for
-    /// a power cut. So the first takes the span of both, and the effect of the second.
+    /// Two faults in a row may only add up to one long outage, or a kill or a hold may only set the
+    /// time for a crash. So the first takes the span of both, and the effect of the second.
     pub fn joinings(larger: &Timeline, mix: &Mix, ready_ns: SinceStart) -> Vec<Self> {
         let join = |(index, pair): (usize, &[Fault])| {
             let (first, second) = (&pair[0], &pair[1]);
             let is_alike = first.effect.kind() == second.effect.kind()
-                || first.effect.takes_down() && second.effect.takes_down();
+                || first.effect.takes_down() && second.effect.takes_down()
+                || second.follows && second.effect.takes_down();
             let [first_nodes, second_nodes] =
                 [first, second].map(|it| BTreeSet::from_iter(it.effect.nodes()));
             let joined = Fault {

@@ -66,6 +66,9 @@ pub fn shrink(
             it.with_share(HASTENING_PERCENT, |it| shrinker.drop_early_faults(it))?;
         }
         shrinker.drop_faults(it)?;
+        if shrinker.best().faults.len() > 2 && shrinker.aim_all(it)? {
+            shrinker.drop_faults(it)?;
+        }
         while shrinker.join_faults(it)? {
             shrinker.drop_faults(it)?;
         }
@@ -153,10 +156,30 @@ impl Shrinker<'_> {
         Ok(())
     }
 
-    fn aim_last_fault(&mut self, experiments: &mut Experiments) -> Result<(), SearchError> {
+    fn aim(&mut self, experiments: &mut Experiments, index: usize) -> Result<bool, SearchError> {
         self.tries = 1;
-        let change = aim::at_last_call(experiments, self.best(), &self.applied, self.ready_ns)?;
-        self.try_changes(experiments, change.into_iter().collect())?;
+        let change =
+            aim::at_last_call(experiments, self.best(), index, &self.applied, self.ready_ns)?;
+        self.try_changes(experiments, change.into_iter().collect())
+    }
+
+    /// A fault may only be needed because it shifts a later one into its window. The latest go
+    /// first, since each change shifts those after it.
+    fn aim_all(&mut self, experiments: &mut Experiments) -> Result<bool, SearchError> {
+        let mut has_aimed = false;
+        for index in (1..self.best().faults.len()).rev() {
+            if index < self.best().faults.len() && !experiments.is_spent() {
+                has_aimed |= self.aim(experiments, index)?;
+            }
+        }
+        Ok(has_aimed)
+    }
+
+    fn aim_last_fault(&mut self, experiments: &mut Experiments) -> Result<(), SearchError> {
+        let faults = &self.best().faults;
+        if faults.last().is_some_and(|it| it.effect.kind().restarts()) {
+            self.aim(experiments, faults.len() - 1)?;
+        }
         self.tries = TRIES[1];
         let changes = aim::at_occurrences(experiments, self.best(), self.ready_ns)?;
         self.try_changes(experiments, changes).map(drop)
