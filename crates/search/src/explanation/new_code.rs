@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use elsewhen_project::{Project, Role, Service};
 use elsewhen_world::{Feature, FeatureHit, Frame};
 
 use super::wording::is_own;
@@ -56,10 +57,17 @@ impl NewCode {
         Ok(Self { edges, named: taken.into_iter().zip(stacks).filter_map(branch).collect() })
     }
 
-    /// The first in each function, in order of time.
-    pub fn not_in<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a Branch> {
-        let mut seen = BTreeSet::new();
-        let own = self.named.iter().filter(|it| !other.edges.contains(&it.edge));
+    /// The first in each function, in order of time. Where there are servers, clients only react to them.
+    pub fn not_in<'a>(
+        &'a self,
+        other: &'a Self,
+        project: &'a Project,
+    ) -> impl Iterator<Item = &'a Branch> {
+        let is_server = |it: &Service| it.role() == Some(Role::Server);
+        let (mut seen, has_servers) = (BTreeSet::new(), project.services.iter().any(is_server));
+        let own = self.named.iter().filter(move |it| {
+            !other.edges.contains(&it.edge) && is_server(&project.services[it.node]) == has_servers
+        });
         own.filter(move |it| seen.insert(it.frames.last().map(|frame| &frame.function)))
     }
 }

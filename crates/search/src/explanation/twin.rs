@@ -46,10 +46,12 @@ pub(super) fn compare(
         }));
         let work = new_work::find(own, from_ns, other.stacks.values());
         lines.extend(work.iter().take(FUNCTIONS_MAX).map(|it| line(it.first, it.describe())));
-        lines.extend(own.code.not_in(&other.code).take(BRANCHES_MAX).map(|it| LogLine {
-            time_ns: it.time_ns,
-            node: Some(node(finding, it.node).into()),
-            text: format!("took a new branch{}", place(&it.frames)),
+        lines.extend(own.code.not_in(&other.code, &finding.project).take(BRANCHES_MAX).map(|it| {
+            LogLine {
+                time_ns: it.time_ns,
+                node: Some(node(finding, it.node).into()),
+                text: format!("took a new branch{}", place(&it.frames)),
+            }
         }));
         lines.sort_by_key(|it| it.time_ns);
         lines
