@@ -203,6 +203,25 @@ int main(void) {
 }
 
 #[test]
+fn a_story_that_leaves_faults_out_still_tells_the_luck() {
+    let source = r#"
+#include <sys/random.h>
+int main(void) {
+    unsigned char lot;
+    sleep(2), getrandom(&lot, 1, 0), sleep(1);
+    if (lot < 16) return 1;
+    pause();
+}"#;
+    let pause = |number| format!("{{fault: pause, at: {number}00ms, for: 10ms}}");
+    let schedule = Vec::from_iter((1..=9).map(pause)).join(", ");
+    let dir = server(source, "", &format!("faults: none, schedule: [{schedule}]"));
+    dir.explore("--strategy random --duration 5s --until-failure").exits(1);
+    dir.run(&format!("cause {} --jobs 1 --timelines 1", dir.finding_in("s.json")))
+        .prints("This story leaves out 1 of the faults.")
+        .prints("drew a random number");
+}
+
+#[test]
 fn the_twin_names_a_branch_that_makes_no_call() {
     let source = r#"
 #include <time.h>

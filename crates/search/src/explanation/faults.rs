@@ -17,17 +17,23 @@ const RECENT_NS: u64 = 100_000_000;
 /// A message that waits for longer is late.
 pub const LATE_NS: u64 = 50_000_000;
 
-pub(super) fn tell(finding: &Finding, record: &Record, namer: Namer) -> Result<Vec<Step>, Halt> {
-    let faults = Vec::from_iter(
-        finding.faults.iter().filter(|it| it.start_ns <= finding.property.sighting.time_ns),
-    );
-    let (told, untold) = choose(faults);
-    let mut steps = Vec::from_iter(untold.first().map(|first| Step {
+fn before_failure(finding: &Finding) -> Vec<&AppliedFault> {
+    finding.faults.iter().filter(|it| it.start_ns <= finding.property.sighting.time_ns).collect()
+}
+
+/// `None` if the story tells every fault.
+pub(super) fn tell_omission(finding: &Finding) -> Option<Step> {
+    let (_, untold) = choose(before_failure(finding));
+    untold.first().map(|first| Step {
         time_ns: first.start_ns.0,
         text: format!("This story leaves out {} of the faults. The first came here.", untold.len()),
         fault: None,
         stack: Vec::new(),
-    }));
+    })
+}
+
+pub(super) fn tell(finding: &Finding, record: &Record, namer: Namer) -> Result<Vec<Step>, Halt> {
+    let ((told, _), mut steps) = (choose(before_failure(finding)), Vec::new());
     for fault in told {
         steps.push(tell_fault(finding, fault, record, namer)?);
         steps.extend(tell_late_message(finding, fault, record, namer)?);

@@ -107,6 +107,7 @@ impl Explanation {
         explanation
             .story
             .extend(turning_point.doubt(&finding.faults).map_or(aftermath, |it| vec![it]));
+        explanation.story.extend(faults::tell_omission(&finding));
         explanation.story.sort_by_key(|step| step.time_ns);
         Ok(explanation)
     }

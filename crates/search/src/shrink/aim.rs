@@ -18,17 +18,22 @@ const LEAD_NS: u64 = 2_000_000;
 const RECORDED_EFFORT_MAX: u64 = 3_000_000_000;
 const OCCURRENCES_MAX: usize = 12;
 
+/// There are none once the time is up or the user interrupts, so that shrinking keeps what it has.
 fn record_calls(
     experiments: &mut Experiments,
     timeline: &Timeline,
     [from_ns, until_ns]: [u64; 2],
 ) -> Result<Vec<RecordedCall>, SearchError> {
-    experiments.on_branch(&Arc::new(timeline.clone()), Point::at(from_ns), |worker| {
+    if experiments.is_spent() {
+        return Ok(Vec::new());
+    }
+    let calls = experiments.on_branch(&Arc::new(timeline.clone()), Point::at(from_ns), |worker| {
         worker.look::<()>(Look::StartRecording)?;
         let effort = worker.run(Goal::Effort(0))?.effort;
         worker.run(Goal::Time(until_ns, effort + RECORDED_EFFORT_MAX))?;
         Ok(worker.look::<Record>(Look::TakeRecord)?.calls)
-    })
+    });
+    if experiments.has_stopped() { Ok(Vec::new()) } else { calls }
 }
 
 /// `None` unless the fault with this index has no site, and struck a node soon after its work on the disk.

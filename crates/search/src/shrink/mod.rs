@@ -168,7 +168,7 @@ impl Shrinker<'_> {
     fn aim_all(&mut self, experiments: &mut Experiments) -> Result<bool, SearchError> {
         let mut has_aimed = false;
         for index in (1..self.best().faults.len()).rev() {
-            if index < self.best().faults.len() && !experiments.is_spent() {
+            if index < self.best().faults.len() {
                 has_aimed |= self.aim(experiments, index)?;
             }
         }
