@@ -8,8 +8,8 @@ use super::draw::Draw;
 use super::future::Future;
 use super::random::{self, pick, pick_weighted, stream};
 use crate::{
-    Connections, Direction, Effect, Fault, FaultKind, MICROSECOND, MILLISECOND, Parameter, SECOND,
-    Settings, Span, Target, Traffic, Trigger,
+    Connections, Direction, Distribution, Effect, Fault, FaultKind, MICROSECOND, MILLISECOND,
+    Parameter, SECOND, Settings, Span, Target, Traffic, Trigger,
 };
 
 /// The others must be simulated while a fault holds, so an episode's faults are mostly short.
@@ -31,9 +31,12 @@ const LONG_ODDS: Odds = [0, 0, 0, 1, 6, 0];
 const FLUSH_ODDS: Odds = [0, 1, 5, 1, 0, 0];
 const LEAD_UP_ODDS: Odds = [0, 0, 0, 1, 0, 0];
 const JITTER_ODDS: Odds = [0, 0, 0, 0, 1, 3];
-/// Several exchanges are then under way at once, and few time out.
-const BACKLOG_DELAY_NS: Span = Span::new(40 * MILLISECOND, 500 * MILLISECOND);
-const CATCH_UP_NS: Span = Span::new(5 * MILLISECOND, 400 * MILLISECOND);
+/// Requests then time out and are sent again, while few nodes give their peers up.
+const BACKLOG_DELAY_NS: Span = Span::new(150 * MILLISECOND, 600 * MILLISECOND);
+/// Slow links last at least this many times their delay, so that repeats and their answers pile up.
+const BACKLOG_TRIPS: u64 = 5;
+/// Each piece of input must have done its work before the next comes, or their order says little.
+const CATCH_UP_NS: Span = Span::new(100 * MILLISECOND, 400 * MILLISECOND);
 const SEQUENCE_LENGTHS: [u32; 8] = [1, 2, 2, 3, 3, 4, 6, 10];
 const GAP_NS: Span = Span { min: 4 * MILLISECOND as i64, max: 3 * SECOND as i64 };
 /// A thread is held by this time after its trigger.
@@ -52,7 +55,7 @@ pub enum Action {
     HoldAndPause,
     /// The power fails before the system has written back what a clean stop left.
     StopAndCutPower,
-    /// The node's links are slow just before, so more answers are on their way while it is paused.
+    /// The links to its peers are slow just before, so old messages are on their way while it is paused.
     DelayAndPause,
 }
 
@@ -83,11 +86,12 @@ fn usual_odds(kind: FaultKind) -> Odds {
     }
 }
 
-fn all_traffic(node: &str, direction: Direction) -> Traffic {
+/// With no peers, it is that with every other node.
+fn traffic_between(node: &str, peers: Vec<String>) -> Traffic {
     Traffic {
         nodes: vec![node.into()],
-        peers: Vec::new(),
-        direction,
+        peers,
+        direction: Direction::Both,
         connections: Connections::ALL,
     }
 }
@@ -103,7 +107,7 @@ impl Future<'_> {
                 let mut fault =
                     self.placed(FaultKind::Reset, trigger, 0, usual_odds(FaultKind::Reset))?;
                 if self.is_plain(FaultKind::Reset) {
-                    fault.effect = Effect::Reset { traffic: all_traffic(node, Direction::Both) };
+                    fault.effect = Effect::Reset { traffic: traffic_between(node, Vec::new()) };
                 }
                 Some(vec![fault])
             }
@@ -137,7 +141,7 @@ impl Future<'_> {
                 self.cut_short_by(stop, FaultKind::Power, node)
             }
             Action::DelayAndPause => {
-                let delay = self.delayed_input(node)?;
+                let delay = self.slow_links(node)?;
                 let mut pause =
                     self.single(FaultKind::Pause, Some(node), delay.length_ns() - 1, LONG_ODDS)?;
                 self.spread_catch_up(&mut pause);
@@ -180,8 +184,7 @@ impl Future<'_> {
 
     /// Mostly the node loses all its peers and no client, so that clients can see the sides disagree.
     fn cut_off(&mut self, trigger: Trigger) -> Option<Fault> {
-        let servers = Target::cluster(&self.planner.targets).into_iter().map(|it| it.name.clone());
-        let (own, peers): (Vec<_>, Vec<_>) = servers.partition(|it| *it == trigger.node);
+        let (own, peers) = self.split_servers(&trigger.node);
         let mut fault = self.placed(FaultKind::Partition, trigger, 0, ABSENCE_ODDS)?;
         if self.is_plain(FaultKind::Partition) && !own.is_empty() && self.random.random_ratio(2, 3)
         {
@@ -191,17 +194,28 @@ impl Future<'_> {
         Some(fault)
     }
 
-    /// Holds up all that comes to `node`, where the project's settings leave that open.
-    fn delayed_input(&mut self, node: &str) -> Option<Fault> {
-        let mut fault = self.single(FaultKind::Delay, Some(node), 0, LEAD_UP_ODDS)?;
-        if let Effect::Delay { traffic, delay_ns_min, delay_ns_max, .. } = &mut fault.effect
-            && self.is_plain(FaultKind::Delay)
-        {
-            *traffic = all_traffic(node, Direction::In);
-            *delay_ns_max = random::rounded(&mut self.random, BACKLOG_DELAY_NS).unsigned_abs();
-            *delay_ns_min = *delay_ns_max / 2;
+    /// The servers that are `node`, and those that are not.
+    fn split_servers(&self, node: &str) -> (Vec<String>, Vec<String>) {
+        let servers = Target::cluster(&self.planner.targets).into_iter().map(|it| it.name.clone());
+        servers.partition(|it| it == node)
+    }
+
+    /// Slows all between `node` and its peers, where the project's settings leave that open. Its
+    /// clients stay quick, so that they keep it busy.
+    fn slow_links(&mut self, node: &str) -> Option<Fault> {
+        let fault = self.single(FaultKind::Delay, Some(node), 0, LEAD_UP_ODDS)?;
+        if !self.is_plain(FaultKind::Delay) {
+            return Some(fault);
         }
-        Some(fault)
+        let delay_ns_max = random::rounded(&mut self.random, BACKLOG_DELAY_NS).unsigned_abs();
+        let effect = Effect::Delay {
+            traffic: traffic_between(node, self.split_servers(node).1),
+            distribution: Distribution::Uniform,
+            delay_ns_min: delay_ns_max / 2,
+            delay_ns_max,
+        };
+        let length_ns = fault.length_ns().max(BACKLOG_TRIPS * delay_ns_max);
+        Some(Fault { effect, end_ns: fault.start_ns + length_ns, ..fault })
     }
 
     /// The order in which a node hears its waiting input is what a pause is for.

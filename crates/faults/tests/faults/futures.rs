@@ -1,8 +1,8 @@
 //! Faults for the rest of a timeline that is under way.
 
 use elsewhen_faults::{
-    Action, CallKind, Fault, FaultKind, Mix, Parameter, Place, Planner, Settings, SinceReady, Span,
-    Trigger, TriggerEvent,
+    Action, CallKind, Direction, Effect, Fault, FaultKind, Mix, Parameter, Place, Planner,
+    Settings, SinceReady, Span, Trigger, TriggerEvent,
 };
 
 use crate::clusters::{MINUTE, SECOND, cluster, percent};
@@ -46,6 +46,23 @@ fn a_sequence_starts_on_its_node_and_on_time() {
     let faults: Vec<Fault> = (0..500).map(first).collect();
     assert!(faults.iter().all(|fault| fault.start_ns == FROM_NS + SECOND));
     assert!(percent(&faults, |fault| fault.effect.nodes().contains(&"s3")) > 85);
+}
+
+#[test]
+fn before_a_pause_the_links_to_peers_are_slow_both_ways_for_several_trips() {
+    let mix = Mix::default();
+    let planner = Planner::new(&mix, cluster(3, 1));
+    for seed in 0..100 {
+        let mut future = planner.future(seed, FROM_NS, MINUTE);
+        let faults = future.act(Action::DelayAndPause, at_a_rename("s1")).unwrap();
+        let [slow, pause] = &faults[..] else { panic!("not two faults") };
+        let Effect::Delay { traffic, delay_ns_max, .. } = &slow.effect else { panic!("{slow:?}") };
+        assert_eq!(traffic.nodes, ["s1"]);
+        assert_eq!(traffic.peers, ["s0", "s2"]);
+        assert_eq!(traffic.direction, Direction::Both);
+        assert!(slow.length_ns() >= 4 * delay_ns_max);
+        assert!((slow.start_ns..slow.end_ns).contains(&pause.start_ns));
+    }
 }
 
 #[test]

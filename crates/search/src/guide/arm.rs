@@ -104,7 +104,7 @@ fn priors(action: Action, servers: usize) -> Vec<(SiteClass, f64)> {
         Action::HoldAndKill => vec![(Disk, 3.0), (Atomic, 7.0), (Conflict, 1.5)],
         Action::Single(Partition) => vec![(Network, 18.0 * absence)],
         Action::Single(Pause) => vec![(Network, 2.0 * absence)],
-        Action::DelayAndPause => vec![(Network, 7.0 * absence)],
+        Action::DelayAndPause => vec![(Network, 12.0 * absence)],
         Action::HoldAndPause => vec![(Atomic, 3.0 * absence), (Conflict, absence)],
         Action::Single(_) => Vec::new(),
     }

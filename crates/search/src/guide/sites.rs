@@ -218,10 +218,13 @@ impl Sites {
 
     /// A common site is there in every boot, and so under each of the varied settings.
     fn typical(&self, group: Group, action: Option<Action>, random: &mut Pcg64Mcg) -> Option<Name> {
+        // Old beliefs do most harm in the node that decides for the others.
+        let is_paused = action.is_some_and(|it| it.kinds().contains(&FaultKind::Pause));
+        let hub_factor = if is_paused { HUB_FACTOR.powi(2) } else { HUB_FACTOR };
         let weight = |&(&(.., is_hub), site): &(&Name, &Site)| {
             let is_redundant =
                 action.is_some_and(|it| is_redundant(it, site.ways[0].occurrence.kind));
-            let factor = if is_hub { HUB_FACTOR } else { 1.0 }
+            let factor = if is_hub { hub_factor } else { 1.0 }
                 / if is_redundant { REDUNDANCY_FACTOR } else { 1.0 };
             factor * f64::from(site.sightings).powi(2)
         };
