@@ -7,7 +7,7 @@ use elsewhen_faults::{AppliedFault, Effect};
 use elsewhen_world::{Frame, Point, Preemption, Race, Record, Verb};
 
 use super::faults::{LATE_NS, SLACK_NS, hold_of, late_message};
-use super::turning_point::Rise;
+use super::turning_point::{Rise, TurningPoint};
 use super::wording::{call, function, length, node, own_frames, place, who};
 use super::{Namer, Step};
 use crate::experiments::Experiments;
@@ -21,6 +21,7 @@ const DRAW_NS: u64 = 10_000;
 /// Accesses are watched for at most this much effort, since that is slow.
 const WATCHED_EFFORT_MAX: u64 = 600_000_000;
 const RIVALS_NAMED: usize = 3;
+const HOLDS_TOLD: usize = 2;
 /// A preemption with no race on one side counts as if it had one this far away.
 const FAR: usize = 3_000;
 /// One that is this long before or after the rise counts as twice as far.
@@ -32,9 +33,10 @@ type Teller<'a> = &'a (dyn Fn(&Record, Namer) -> Result<Option<Step>, Halt> + Sy
 /// Watches the accesses around each hold and around the rise, and tells of the races in them.
 pub(super) fn add(
     experiments: &mut Experiments,
-    rise: Option<&Rise>,
+    turning_point: &TurningPoint,
     story: &mut Vec<Step>,
 ) -> Result<(), SearchError> {
+    let rise = turning_point.rise.as_ref();
     let (finding, timeline) =
         (experiments.finding.clone(), Arc::new(experiments.finding.timeline.clone()));
     let mut watch = |span_ns: [u64; 2], tell: Teller| {
@@ -51,7 +53,9 @@ pub(super) fn add(
             && it.start_ns.0 < finding.symptom_ns()
     };
     let mut has_race = false;
-    for fault in finding.faults.iter().filter(is_hold).rev().take(2) {
+    // Any hold has some race, which says nothing if the hold only set the timing.
+    let holds_told = if turning_point.doubt().is_some() { 0 } else { HOLDS_TOLD };
+    for fault in finding.faults.iter().filter(is_hold).rev().take(holds_told) {
         let told = watch([fault.start_ns.0, fault.end_ns.0], &|record, namer| {
             let Some(held) = hold_of(&finding, fault, record).filter(|it| !it.races.is_empty())
             else {

@@ -103,10 +103,8 @@ impl Explanation {
                 };
                 Ok((explanation, new_work::tell(&finding, &failing)))
             })?;
-        luck::add(experiments, turning_point.rise.as_ref(), &mut explanation.story)?;
-        explanation
-            .story
-            .extend(turning_point.doubt(&finding.faults).map_or(aftermath, |it| vec![it]));
+        luck::add(experiments, &turning_point, &mut explanation.story)?;
+        explanation.story.extend(turning_point.doubt().map_or(aftermath, |it| vec![it]));
         explanation.story.extend(faults::tell_omission(&finding));
         explanation.story.sort_by_key(|step| step.time_ns);
         Ok(explanation)

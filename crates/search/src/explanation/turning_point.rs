@@ -26,12 +26,16 @@ const DISTANCE_FACTOR: u64 = 6;
 const LATENESS_NS: u64 = 200_000_000;
 /// Most systems have settled this long after a fault.
 const AFTERMATH_NS: u64 = 3_000_000_000;
+/// Luck may build up in several steps, so the reruns that lack it start this long before a rise.
+const BUILD_UP_NS: u64 = 1_000_000_000;
 
 #[derive(Default)]
 pub struct TurningPoint {
     /// `None` if the faults alone make the failure likely, or if the time ran out.
     pub rise: Option<Rise>,
     pub passing: Option<Passing>,
+    /// The reruns from long after the faults and well before the rise, if there is such a moment.
+    settled: Option<Tally>,
 }
 
 pub struct Rise {
@@ -87,10 +91,9 @@ impl TurningPoint {
 
     /// A rare failure keeps any fault that shifts its luck, since shrinking cannot find it again.
     /// So the story says when the failure was still unlikely long after the faults.
-    pub fn doubt(&self, faults: &[AppliedFault]) -> Option<Step> {
-        let Tally { time_ns, failures, samples } = self.rise.as_ref()?.before;
-        let healed_ns = faults.iter().map(|it| it.end_ns.0).max()?;
-        (failures == 0 && samples > 0 && time_ns > healed_ns + AFTERMATH_NS).then(|| Step {
+    pub fn doubt(&self) -> Option<Step> {
+        let Tally { time_ns, failures, samples } = self.settled?;
+        (failures == 0 && samples > 0).then(|| Step {
             time_ns,
             text: format!(
                 "All {samples} reruns from here passed, so the faults above may only have set the timing."
@@ -98,6 +101,11 @@ impl TurningPoint {
             fault: None,
             stack: Vec::new(),
         })
+    }
+
+    fn settled_ns(&self, faults: &[AppliedFault]) -> Option<u64> {
+        let healed_ns = faults.iter().map(|it| it.end_ns.0).max()?;
+        self.rise_ns()?.checked_sub(BUILD_UP_NS).filter(|&ns| ns > healed_ns + AFTERMATH_NS)
     }
 
     /// Also keeps the latest rerun that passes.
@@ -205,6 +213,9 @@ pub fn find(experiments: &mut Experiments) -> Result<TurningPoint, SearchError> 
     {
         found.narrow(experiments, first)?;
     }
+    if let Some(time_ns) = found.settled_ns(&finding.faults) {
+        found.settled = Some(found.sample(experiments, time_ns, Question::HowOften)?);
+    }
     if found.passing.is_none() && !finding.timeline.faults.is_empty() {
         found.try_without_last_fault(experiments, last_due_ns.unwrap_or(0))?;
     }
@@ -223,8 +234,10 @@ mod tests {
         let faults = [AppliedFault::new(kill, SinceStart(0), SinceStart(1))];
         let is_doubted = |(time_ns, failures)| {
             let before = Tally { time_ns, failures, samples: 4 };
-            let found = TurningPoint { rise: Some(Rise { before, after: before }), passing: None };
-            found.doubt(&faults).is_some()
+            let rise = Some(Rise { before, after: before });
+            let found = TurningPoint { rise, ..TurningPoint::default() };
+            let settled = found.settled_ns(&faults).map(|time_ns| Tally { time_ns, ..before });
+            TurningPoint { settled, ..found }.doubt().is_some()
         };
         let late_ns = 2 * AFTERMATH_NS;
         assert_eq!([(late_ns, 0), (late_ns, 1), (5, 0)].map(is_doubted), [true, false, false]);

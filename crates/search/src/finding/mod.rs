@@ -232,11 +232,8 @@ impl Finding {
 
     /// When the failure came about, which may be long before a checker can be sure of it.
     pub fn symptom_ns(&self) -> u64 {
-        let answered = self.history.iter().find(|it| it.is_impossible).and_then(|it| it.end);
-        match answered {
-            Some(Stamp::TimeNs(ns)) => ns,
-            _ => self.hung_from_ns().unwrap_or(self.property.sighting.time_ns.0),
-        }
+        let known_ns = anomaly_end_ns(&self.history).or(self.hung_from_ns());
+        known_ns.unwrap_or(self.property.sighting.time_ns.0)
     }
 
     /// A time at which the failure is about to happen, and is sure not to have.
@@ -315,6 +312,16 @@ fn file_stem(property: &str) -> String {
     if stem.is_empty() { "finding".into() } else { stem.trim_end_matches('-').into() }
 }
 
+/// When the last of the cited operations ended. A cycle of transactions is no anomaly before that.
+fn anomaly_end_ns(history: &[Excerpted]) -> Option<u64> {
+    let end_ns = |it: &Excerpted| match it.end? {
+        Stamp::TimeNs(ns) => Some(ns),
+        Stamp::Line(_) => None,
+    };
+    history.iter().find(|it| it.is_impossible).and_then(end_ns)?;
+    history.iter().filter(|it| it.is_cited).filter_map(end_ns).max()
+}
+
 /// A fault starts at its planned time after readiness, unless it waits for a trigger. So the least
 /// lag is taken. Where a plan repeats an effect, that errs toward too early a time.
 fn infer_ready_ns(planned: &[Fault], applied: &[AppliedFault]) -> Option<SinceStart> {
@@ -339,6 +346,20 @@ mod tests {
         };
         let outcome = Outcome { lost_writes: [5, 9, 2].map(write).into(), ..Outcome::default() };
         assert_eq!(lost_before(&outcome, 5), [2, 5].map(write));
+    }
+
+    #[test]
+    fn an_anomaly_is_complete_when_the_last_cited_operation_ends() {
+        let operation = |(end_ns, is_cited, is_impossible)| -> Excerpted {
+            let (start, end) = (Stamp::TimeNs(0), Stamp::TimeNs(end_ns));
+            let fields = serde_json::json!({
+                "index": 0, "process": "", "f": "", "input": "", "result": "",
+                "start": start, "end": end, "is_cited": is_cited, "is_impossible": is_impossible,
+            });
+            serde_json::from_value(fields).unwrap()
+        };
+        let history = [(3, true, true), (7, true, false), (9, false, false)].map(operation);
+        assert_eq!([anomaly_end_ns(&history), anomaly_end_ns(&history[2..])], [Some(7), None]);
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! Follows what a node logs, to find its panics and to say why a process of it has failed.
 
 mod sanitizer;
+mod severity;
 #[cfg(test)]
 mod tests;
 mod trace;
@@ -147,17 +148,19 @@ impl Transcript {
             return tests.into_iter().map(|test| test.diagnosis(kind)).collect();
         }
         let latest = |is_error| {
-            self.lines.iter().rfind(|it| it.is_error == is_error && is_recent(it.time_ns))
+            let lines =
+                self.lines.iter().filter(|it| it.is_error == is_error && is_recent(it.time_ns));
+            severity::complaint(&Vec::from_iter(lines.map(|it| it.text.as_str())))
         };
         vec![match (trace, latest(true), latest(false)) {
             (Some(trace), ..) => Diagnosis::of_trace(kind, &trace),
             (_, Some(line), _) => {
-                Diagnosis::plain(line.text.clone(), Identity::new(kind).with_message(&line.text))
+                Diagnosis::plain(line.into(), Identity::new(kind).with_message(line))
             }
             // Standard output may hold the complaint, but more often holds routine.
             (.., line) => Diagnosis::plain(
                 String::new(),
-                Identity::new(kind).with_data(line.map_or("", |it| &it.text)),
+                Identity::new(kind).with_data(line.unwrap_or_default()),
             ),
         }]
     }

@@ -158,3 +158,17 @@ fn a_sanitizers_report_counts_once_it_is_whole_with_or_without_symbols() {
     );
     assert!(!read("WARNING: ThreadSanitizer is slow\nSUMMARY: fine\n").has_fatal());
 }
+
+#[test]
+fn an_exit_is_told_by_its_error_and_not_by_the_routine_lines_after_it() {
+    let (empty, gone) = ("[1] FATAL:  lock file is empty", "[1] FATAL:  no checkpoint record");
+    let (hint, down) = ("[1] HINT:  Remove it.", "[1] LOG:  database system is shut down");
+    let json = [r#"{"level":"fatal","msg":"bad WAL"}"#, r#"{"level":"info","msg":"closed"}"#];
+    let of = |lines: &[&str]| diagnosis(&lines.join("\n"));
+    assert_eq!(of(&[empty, hint, down]).message, empty);
+    assert_eq!(of(&[empty, hint, down]).identity, of(&[empty, hint]).identity);
+    assert_ne!(of(&[empty, down]).identity.family, of(&[gone, down]).identity.family);
+    assert_eq!(of(&json).message, json[0]);
+    assert_eq!(of(&["ERROR retrying", "cannot open the log"]).message, "cannot open the log");
+    assert_eq!(of(&["starting", down]).message, down);
+}
