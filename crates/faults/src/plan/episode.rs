@@ -86,7 +86,7 @@ fn usual_odds(kind: FaultKind) -> Odds {
     }
 }
 
-/// With no peers, it is that with every other node.
+/// An empty list of peers stands for every other node.
 fn traffic_between(node: &str, peers: Vec<String>) -> Traffic {
     Traffic {
         nodes: vec![node.into()],
@@ -194,7 +194,7 @@ impl Future<'_> {
         Some(fault)
     }
 
-    /// The servers that are `node`, and those that are not.
+    /// Gives `node` if it is a server, and then all the other servers.
     fn split_servers(&self, node: &str) -> (Vec<String>, Vec<String>) {
         let servers = Target::cluster(&self.planner.targets).into_iter().map(|it| it.name.clone());
         servers.partition(|it| it == node)
