@@ -11,6 +11,7 @@ mod fingerprint;
 mod host;
 mod path;
 mod pins;
+mod shared_log;
 mod store;
 
 use std::collections::BTreeMap;
@@ -119,9 +120,10 @@ impl Inputs {
         Self { is_live: true, ..Self::default() }
     }
 
-    /// All inputs that are given one folder get the same answers, though the host's files change.
-    pub fn pinned_in(self, folder: Option<PathBuf>) -> Self {
-        Self { pins: pins::Pins(folder), ..self }
+    /// All inputs that are given one file get the same answers, though the host's files change.
+    /// The file starts out empty.
+    pub fn pinned_in(self, file: Option<PathBuf>) -> Self {
+        Self { pins: pins::Pins::new(file), ..self }
     }
 
     /// The file at `path` itself, if there is one; a link is not followed.

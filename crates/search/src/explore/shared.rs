@@ -1,7 +1,6 @@
 //! What the jobs of a search have in common.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::os::unix::fs::PermissionsExt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant, SystemTime};
@@ -9,7 +8,7 @@ use std::time::{Duration, Instant, SystemTime};
 use elsewhen_faults::{Coverage, FaultKind};
 use elsewhen_inputs::{HostPath, InputError};
 use elsewhen_world::{Outcome, Timeline};
-use tempfile::TempDir;
+use tempfile::NamedTempFile;
 
 use super::opened::Opened;
 use super::saved::own_program_hash;
@@ -39,7 +38,7 @@ pub struct Shared {
     /// Abandons confirmations too.
     pub abort: Arc<AtomicBool>,
     /// The workers of one command [pin](elsewhen_inputs::Inputs::pinned_in) the host's files here.
-    pub pins: Option<TempDir>,
+    pub pins: Option<NamedTempFile>,
     id: u64,
     index_end: u64,
     start: Instant,
@@ -125,8 +124,8 @@ impl Shared {
             timeline_ended: Condvar::new(),
             stop: Arc::default(),
             abort: Arc::default(),
-            // Without the folder, a file that changes ends the search, as it does for a project.
-            pins: project.is_one_command().then(private_folder).and_then(Result::ok),
+            // Without that file, an input that changes ends the search, as it does for a project.
+            pins: project.is_one_command().then(NamedTempFile::new).and_then(Result::ok),
             start: Instant::now(),
             elapsed_before: elapsed,
         }
@@ -198,10 +197,6 @@ impl Shared {
         };
         self.timeline_ended.wait_while(self.lock(), must_wait).expect("no thread panics")
     }
-}
-
-fn private_folder() -> std::io::Result<TempDir> {
-    tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o700)).tempdir()
 }
 
 pub fn changed(path: &HostPath) -> SearchError {

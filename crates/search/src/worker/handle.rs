@@ -66,7 +66,7 @@ impl Worker {
         Self::start_with_pins(setup, None, cancel)
     }
 
-    /// Workers with one folder of `pins` see one version of the host's files.
+    /// Workers with one file of `pins` see one version of the host's files.
     pub fn start_with_pins(
         setup: &Setup,
         pins: Option<&Path>,
