@@ -203,6 +203,25 @@ int main(void) {
 }
 
 #[test]
+fn a_story_leaves_out_work_that_comes_without_the_fault_too() {
+    let source = r#"
+#include <time.h>
+void beat(int file) { write(file, "x", 1); }
+void tidy(int file) { for (int part = 0; part < 12; part++) beat(file); }
+int main(void) {
+    int file = creat("log", 0644), beats = 0;
+    for (time_t start = time(0); time(0) - start < 6; usleep(100000)) beats++, beat(file);
+    tidy(file), sleep(1);
+    if (beats < 45) return 1;
+    pause();
+}"#;
+    let dir = server(source, "", "faults: none, schedule: [{fault: pause, at: 2s, for: 3s}]");
+    dir.explore("--duration 9s --until-failure").exits(1);
+    let ran = dir.run(&format!("cause {} --jobs 1 --timelines 1", dir.finding_in("s.json")));
+    ran.prints("lacks the last fault passes").never_says("began work");
+}
+
+#[test]
 fn a_story_that_leaves_faults_out_still_tells_the_luck() {
     let source = r#"
 #include <sys/random.h>

@@ -101,7 +101,8 @@ impl Explanation {
                     lost_files: lost_files::list(&finding, &failing.record, namer)?,
                     hang: threads::look(&finding, worker)?,
                 };
-                Ok((explanation, new_work::tell(&finding, &failing)))
+                let unfaulted = passing.as_ref().filter(|it| it.0.lacks_fault).map(|it| &it.1);
+                Ok((explanation, new_work::tell(&finding, &failing, unfaulted)))
             })?;
         luck::add(experiments, &turning_point, &mut explanation.story)?;
         explanation.story.extend(turning_point.doubt().map_or(aftermath, |it| vec![it]));

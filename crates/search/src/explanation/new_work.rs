@@ -49,7 +49,12 @@ pub(super) fn find<'a>(
 }
 
 /// What the faults have set off. After a restart nearly all work is new, so that tells nothing.
-pub(super) fn tell(finding: &Finding, failing: &Observed) -> Vec<Step> {
+/// Nor does the work that is also done by `unfaulted`, the same timeline without the last fault.
+pub(super) fn tell(
+    finding: &Finding,
+    failing: &Observed,
+    unfaulted: Option<&Observed>,
+) -> Vec<Step> {
     let failed_ns = finding.property.sighting.time_ns;
     let faults = Vec::from_iter(finding.faults.iter().filter(|it| it.start_ns < failed_ns));
     let (Some(first), Some(last)) = (faults.first(), faults.last()) else { return Vec::new() };
@@ -58,7 +63,9 @@ pub(super) fn tell(finding: &Finding, failing: &Observed) -> Vec<Step> {
     if usual.is_empty() || faults.iter().any(|it| it.effect.kind().restarts()) {
         return Vec::new();
     }
-    let found = find(failing, last.end_ns.0, usual.iter().map(|it| &failing.stacks[it]));
+    let anyway = unfaulted.into_iter().flat_map(|it| it.stacks.values());
+    let found =
+        find(failing, last.end_ns.0, usual.iter().map(|it| &failing.stacks[it]).chain(anyway));
     let step = |work: &NewWork| Step {
         time_ns: work.first.time_ns,
         text: format!("Then {} {}.", node(finding, work.first.actor.node), work.describe()),
