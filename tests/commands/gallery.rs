@@ -51,11 +51,12 @@ gallery! {
     no_fsync no_directory_sync repeated_retry wall_clock_lease ignored_fsync_error
 }
 
-/// Each trial runs five nodes, and would otherwise go on for a minute after the split.
+/// Each trial runs five nodes, and would otherwise go on for a minute after the split. A split by
+/// a mix of faults seldom comes again, so the test of its fix would take minutes.
 #[test]
 #[ignore = "needs Python"]
 fn split_brain() {
-    Caught::new("gallery/split-brain", "--duration 10s").is_mended_by(MENDED);
+    Caught::new("gallery/split-brain", "--duration 10s --faults partition").is_mended_by(MENDED);
 }
 
 /// Few trials tear a record until the finding has lost its needless faults.
