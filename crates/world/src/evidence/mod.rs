@@ -8,7 +8,7 @@ mod refusals;
 
 use std::collections::BTreeMap;
 
-use elsewhen_faults::SinceStart;
+use elsewhen_faults::{AppliedFault, SinceStart};
 use elsewhen_linux::{Frame, NewCode, NodeId, Point};
 use elsewhen_project::Project;
 use histories::{Histories, Verdicts};
@@ -21,7 +21,7 @@ use crate::properties::built_in;
 use crate::properties::identity::Identity;
 use crate::properties::sdk::Assertion;
 use crate::properties::store::{Properties, Recorded};
-use crate::transcript::Transcript;
+use crate::transcript::{Delay, Diagnosis, Transcript};
 use crate::{Doubt, DoubtKind, Feature, FeatureHit, PropertyKind, Sighting, WorldError};
 
 /// Beyond this many, warnings only repeat themselves.
@@ -37,6 +37,8 @@ pub struct Evidence<'a> {
     last_writer: NodeId,
     /// A transcript has the number of its node, and covers the service's current run.
     transcripts: Vec<Transcript>,
+    /// These outlast a restart, as the faults do.
+    delays: Vec<Delay>,
     doubts: Vec<Doubt>,
     warnings: Vec<String>,
     stacks: BTreeMap<u64, Vec<Frame>>,
@@ -58,6 +60,7 @@ impl<'a> Evidence<'a> {
             histories: Histories::new(&project.checks),
             last_writer: NodeId(0),
             transcripts: project.services.iter().map(|_| Transcript::default()).collect(),
+            delays: vec![Delay::default(); project.services.len()],
             doubts: Vec::new(),
             warnings: Vec::new(),
             stacks: BTreeMap::new(),
@@ -120,6 +123,15 @@ impl<'a> Evidence<'a> {
 
     pub fn transcript_mut(&mut self, node: NodeId) -> &mut Transcript {
         &mut self.transcripts[node.0]
+    }
+
+    pub fn fault_started(&mut self, node: NodeId, fault: &AppliedFault) {
+        self.delays[node.0].add(fault);
+    }
+
+    /// See [`Transcript::take_diagnoses`].
+    pub fn diagnose_exit(&mut self, node: NodeId, kind: &str, now_ns: u64) -> Vec<Diagnosis> {
+        self.transcripts[node.0].take_diagnoses(kind, now_ns, &self.delays[node.0])
     }
 
     pub fn doubts(&self) -> &[Doubt] {

@@ -324,6 +324,7 @@ impl Simulation<'_> {
         self.announce_quiet();
         let Some((number, victims)) = started else { return Ok(()) };
         for node in victims {
+            self.evidence.fault_started(node, &self.injector.applied()[count]);
             let container = self.supervisor.container(node);
             match self.injector.apply((number, node), container, quiet_from_ns, &mut self.nodes)? {
                 Some(Takedown::Kill) => self.stop_service(node, State::Killed)?,

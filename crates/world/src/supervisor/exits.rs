@@ -103,7 +103,7 @@ impl Supervisor<'_> {
             nodes.note_on(node, &format!("  #{depth} {frame}"));
         }
         let (now_ns, kind) = (nodes.now_ns(), format!("{}: {signature}", nodes.replica_name(node)));
-        let mut diagnoses = evidence.transcript_mut(node).take_diagnoses(&kind, now_ns);
+        let mut diagnoses = evidence.diagnose_exit(node, &kind, now_ns);
         // Without a runtime's report, the last line has nothing to do with a crash.
         diagnoses.retain(|diagnosis| diagnosis.has_trace);
         if evidence.blames_refusal(nodes, node, &description, Some(!diagnoses.is_empty())) {
@@ -221,7 +221,7 @@ impl Supervisor<'_> {
     ) -> bool {
         let (node, how, now_ns) = (end.node, &end.description, nodes.now_ns());
         let kind = format!("{}: {how}", nodes.replica_name(node));
-        let diagnoses = evidence.transcript_mut(node).take_diagnoses(&kind, now_ns);
+        let diagnoses = evidence.diagnose_exit(node, &kind, now_ns);
         let container = &mut self.containers[node.0];
         container.exits.last_description = Some(diagnoses[0].appended_to(how));
         if container.exits.crashed_ns.take().is_some_and(|ns| now_ns <= ns + CRASH_EXIT_NS) {

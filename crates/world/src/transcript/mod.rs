@@ -1,5 +1,6 @@
 //! Follows what a node logs, to find its panics and to say why a process of it has failed.
 
+mod delay;
 mod sanitizer;
 mod severity;
 #[cfg(test)]
@@ -8,6 +9,7 @@ mod trace;
 
 use std::collections::VecDeque;
 
+pub use delay::Delay;
 use elsewhen_runners::Event;
 pub use trace::Trace;
 use trace::{Reading, brief};
@@ -132,9 +134,9 @@ impl Transcript {
 
     /// Why a process has just failed in the way that `kind` names: one diagnosis for each report of a
     /// sanitizer, or for each test that failed, or else just one. What they use is used up.
-    pub fn take_diagnoses(&mut self, kind: &str, now_ns: u64) -> Vec<Diagnosis> {
+    pub fn take_diagnoses(&mut self, kind: &str, now_ns: u64, delay: &Delay) -> Vec<Diagnosis> {
         self.close();
-        let is_recent = |time_ns| time_ns + RECENT_NS >= now_ns;
+        let is_recent = |time_ns| time_ns + RECENT_NS >= delay.undelayed_ns(now_ns);
         let reports: Vec<_> = self.fatal.extract_if(.., |it| it.is_sanitizers()).collect();
         if !reports.is_empty() {
             // A runner fails the test for the same reason, and names no stack.
@@ -142,7 +144,15 @@ impl Transcript {
             return reports.iter().map(|report| Diagnosis::of_trace(kind, report)).collect();
         }
         let (fatal, last) = (std::mem::take(&mut self.fatal).into_iter().next(), self.last.take());
-        let trace = fatal.or(last.filter(|it| is_recent(it.time_ns)));
+        // A slowed node may have worked on long after an exception. So an old one counts only if
+        // little was logged since, and it names the failure without making a crash of it.
+        let is_old = |trace: &Trace| trace.time_ns + RECENT_NS < now_ns;
+        let is_buried = |trace: &Trace| {
+            self.lines.front().is_some_and(|oldest| oldest.time_ns > trace.time_ns + RECENT_NS)
+        };
+        let last = last.filter(|it| is_recent(it.time_ns) && !is_buried(it));
+        let may_be_crash = fatal.is_some() || !last.as_ref().is_some_and(is_old);
+        let trace = fatal.or(last);
         let tests = std::mem::take(&mut self.tests);
         if !tests.is_empty() {
             return tests.into_iter().map(|test| test.diagnosis(kind)).collect();
@@ -153,7 +163,10 @@ impl Transcript {
             severity::complaint(&Vec::from_iter(lines.map(|it| it.text.as_str())))
         };
         vec![match (trace, latest(true), latest(false)) {
-            (Some(trace), ..) => Diagnosis::of_trace(kind, &trace),
+            (Some(trace), ..) => Diagnosis {
+                is_crash: may_be_crash && trace.is_crash(),
+                ..Diagnosis::of_trace(kind, &trace)
+            },
             (_, Some(line), _) => {
                 Diagnosis::plain(line.into(), Identity::new(kind).with_message(line))
             }

@@ -7,7 +7,7 @@ fn read(log: &str) -> Transcript {
 }
 
 fn diagnosis(log: &str) -> Diagnosis {
-    read(log).take_diagnoses("exit", 0).remove(0)
+    read(log).take_diagnoses("exit", 0, &Delay::default()).remove(0)
 }
 
 fn python(function: &str, last: &str) -> String {
@@ -111,7 +111,7 @@ fn each_failed_test_has_a_diagnosis() {
         "[ERROR] a.T.one -- Time elapsed: 0 s <<< FAILURE!\n[ERROR] a.T.two  Time elapsed: 0 s <<< ERROR!",
     ];
     for log in logs {
-        let diagnoses = read(log).take_diagnoses("exit", 0);
+        let diagnoses = read(log).take_diagnoses("exit", 0, &Delay::default());
         let [one, two] = &diagnoses[..] else { panic!("{log}") };
         assert!(one.message.contains("one failed") && two.message.contains("two failed"), "{log}");
     }
@@ -140,7 +140,7 @@ fn races_are_told_apart_by_their_two_stacks_in_either_order() {
     assert_eq!(first.identity, diagnosis(&go_race("scan", "put")).identity);
     assert_ne!(first.identity.family, diagnosis(&go_race("put", "get")).identity.family);
     let both = go_race("put", "scan") + "--- FAIL: TestPut (0.01s)\n" + &go_race("put", "get");
-    assert_eq!(read(&both).take_diagnoses("exit", 0).len(), 2);
+    assert_eq!(read(&both).take_diagnoses("exit", 0, &Delay::default()).len(), 2);
 }
 
 #[test]

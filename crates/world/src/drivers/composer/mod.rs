@@ -187,7 +187,7 @@ impl Driver for Composer<'_> {
         if ending == Ending::Exited(0) {
             evidence.observe(nodes, node, assertion(true, description), None);
         } else {
-            let diagnoses = evidence.transcript_mut(node).take_diagnoses(&how, now_ns);
+            let diagnoses = evidence.diagnose_exit(node, &how, now_ns);
             let first = &diagnoses[0];
             is_lost = status.is_excused(node, now_ns) && diagnoses.iter().all(|it| !it.is_crash);
             if !is_lost

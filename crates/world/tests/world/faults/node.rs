@@ -1,4 +1,4 @@
-use super::{alone, guest, shell, ticker};
+use super::{alone, cluster, guest, shell, ticker};
 
 #[test]
 fn a_killed_node_restarts_with_its_page_cache_and_is_no_failure() {
@@ -28,6 +28,27 @@ fn a_paused_node_carries_on() {
     let trial = alone(ticker(), "pause");
     assert_eq!(trial.times_of("tick"), [0.0, 1.0, 3.5, 4.5]);
     assert!(trial.times_of("restarted").is_empty());
+}
+
+#[test]
+fn an_exit_that_a_fault_puts_off_keeps_its_cause() {
+    let trace = r#"echo "Traceback (most recent call last):"; echo "  File \"/a.py\", line 3, in load"; echo "KeyError: 7""#;
+    let failure = |keys: &str, rest: &str, fault: &str| {
+        let service = shell(&format!("{trace}; {rest}; exit 1")).replacen('{', keys, 1);
+        let trial = cluster(&[service], &format!("schedule: [{{at: 1s, fault: {fault}}}]"), 22);
+        trial.exit_failure().map(String::from)
+    };
+    let at_once = failure("{", "true", "pause, for: 20s").unwrap();
+    assert!(at_once.ends_with("KeyError: 7"), "{at_once}");
+    assert_eq!(failure("{", "sleep 2", "pause, for: 20s"), Some(at_once.clone()));
+    assert_eq!(failure("{", "sleep 20", "throttle, for: 20s"), Some(at_once));
+
+    let unexplained = Some("a exited with status 1".into());
+    assert_eq!(failure("{", "sleep 20", "pause, for: 2s"), unexplained);
+    assert_eq!(failure("{", "sleep 20", "clock-jump, for: 20s"), unexplained);
+    assert_eq!(failure("{", "sleep 20; seq 20", "throttle, for: 20s"), unexplained);
+    // The program may have caught the old exception, so its restart policy still covers the exit.
+    assert_eq!(failure("{restart: always, ", "sleep 20", "throttle, for: 20s"), None);
 }
 
 #[test]
