@@ -15,7 +15,7 @@ use crate::{Saved, SearchError, Setup, lock};
 /// The lines are fetched after each stretch, so that a worker need not drop any.
 const STRETCH_EFFORT: u64 = 100_000_000;
 
-/// Each text is looked for as it is, in lines of the form `NODE | TEXT`.
+/// Each text is looked for as it is, anywhere in a line. `NODE | TEXT` looks at one node only.
 #[derive(Default)]
 pub struct Question {
     pub logged: String,
@@ -146,17 +146,21 @@ fn replay(
     }
 }
 
+fn matches(line: &LogLine, wanted: &str) -> bool {
+    let prefix = format!("{} | ", line.node.as_deref().unwrap_or("*"));
+    line.text.contains(wanted.strip_prefix(&prefix).unwrap_or(wanted))
+}
+
 fn first_fitting(
     question: &Question,
     read: impl FnOnce(&mut dyn FnMut(LogLine)) -> Result<(), Halt>,
 ) -> Result<Option<LogLine>, Halt> {
     let (mut first, mut is_followed, mut is_excluded) = (None, question.before.is_none(), false);
     read(&mut |line| {
-        let text = format!("{} | {}", line.node.as_deref().unwrap_or("*"), line.text);
-        let has = |wanted: &Option<String>| wanted.as_ref().is_some_and(|it| text.contains(it));
+        let has = |wanted: &Option<String>| wanted.as_ref().is_some_and(|it| matches(&line, it));
         is_followed |= first.is_some() && has(&question.before);
         is_excluded |= has(&question.without);
-        if first.is_none() && text.contains(&question.logged) {
+        if first.is_none() && matches(&line, &question.logged) {
             first = Some(line);
         }
     })?;

@@ -16,7 +16,9 @@ use crate::{searching, verdicts};
 const TIMELINES_LISTED: usize = 10;
 
 #[derive(clap::Args)]
-#[command(after_help = "Each TEXT is looked for as it is, in lines of the form `NODE | TEXT`.")]
+#[command(
+    after_help = "Each TEXT is looked for as it is, anywhere in a line. `NODE | TEXT` looks at one node only."
+)]
 pub struct Flags {
     /// The folder of a run
     #[arg(value_name = "DIR")]
