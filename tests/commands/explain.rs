@@ -241,7 +241,7 @@ int main(void) {
 }
 
 #[test]
-fn the_twin_names_a_branch_that_makes_no_call() {
+fn the_twin_names_a_branch_that_makes_no_call_and_leaves_out_reports() {
     let source = r#"
 #include <time.h>
 volatile int is_stale;
@@ -253,6 +253,7 @@ int main(void) {
     int file = creat("log", 0644);
     for (time_t last; !is_stale; renew(time(0) - last))
         last = time(0), write(file, "x", 1), usleep(100000);
+    write(open("/run/elsewhen/sdk.jsonl", O_WRONLY | O_APPEND), "\n", 1);
     return 1;
 }"#;
     let dir = server(source, "", "faults: none, schedule: [{fault: pause, at: 2s, for: 3s}]");
@@ -261,6 +262,7 @@ int main(void) {
     let (_, only_failing) = ran.stdout.split_once("Only in the failing one:\n").unwrap();
     let first = only_failing.lines().next().unwrap();
     assert!(first.ends_with("db | took a new branch in `renew` (server.c:10)"), "{}", ran.stdout);
+    assert!(!only_failing.contains("sdk.jsonl"), "{}", ran.stdout);
 }
 
 #[test]
@@ -385,9 +387,11 @@ fn a_query_counts_the_timelines_that_logged_something() {
     };
     assert_eq!(ask("--logged 'opened [a.*]' --without closed"), [failures, failures, 0]);
     assert!(matches!(ask("--logged 'one | opened' --before closed"), [(1..), 0, _]));
+    assert_eq!(ask("--logged 'one | [a.*]' --without 'one | osed'"), [failures, failures, 0]);
     assert_eq!(
-        [ask("--logged closed --before opened"), ask("--logged o.ened")],
-        [[0, 0, failures]; 2]
+        ["closed --before opened", "o.ened", "'two | opened'"]
+            .map(|it| ask(&format!("--logged {it}"))),
+        [[0, 0, failures]; 3]
     );
     dir.run("query out --show 1").exits(0).prints("one | opened").never_says("closed");
     dir.run("query out --show 41").exits(2).tells("1 to 40");

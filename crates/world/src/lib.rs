@@ -53,10 +53,10 @@ pub use elsewhen_check::{Excerpted, Stamp};
 pub use elsewhen_cpu::{SharedPages, is_bytecode};
 use elsewhen_faults::{AppliedFault, FaultKind, SinceStart};
 pub use elsewhen_linux::{
-    Actor, Branching, Browser, Direction, Found, Frame, Hit, HoldPoint, InTest, NodeId, Occurrence,
-    Patience, Pid, Point, Position, Preemption, ProcessEntry, ProcessState, Race, Reason, Record,
-    RecordedCall, Scan, SiteKind, StackId, Steps, Support, Target, ThreadSketch, ThreadState, Verb,
-    demangle, is_plumbing, system_calls,
+    Actor, Branching, Browser, Direction, Found, Frame, Hit, HoldPoint, InTest, NodeId,
+    OUTPUT_FOLDER, Occurrence, Patience, Pid, Point, Position, Preemption, ProcessEntry,
+    ProcessState, Race, Reason, Record, RecordedCall, Scan, SiteKind, StackId, Steps, Support,
+    Target, ThreadSketch, ThreadState, Verb, demangle, is_plumbing, system_calls,
 };
 use elsewhen_linux::{Kernel, KernelError};
 pub use exec::{Console, Exec, Executed};

@@ -2,8 +2,9 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
-use elsewhen_world::{Frame, RecordedCall, Verb};
+use elsewhen_world::{Frame, OUTPUT_FOLDER, RecordedCall, Verb};
 
 use super::wording::{is_own, node, place};
 use super::{Observed, Step};
@@ -26,6 +27,11 @@ impl NewWork<'_> {
     }
 }
 
+/// To report a property or an operation is the test's doing, and no cause of a failure.
+pub(super) fn is_work(call: &RecordedCall) -> bool {
+    matches!(call.verb, Verb::Call(_)) && !Path::new(&call.object).starts_with(OUTPUT_FOLDER)
+}
+
 /// The busiest comes first. A single call may only have met its data in other pieces.
 pub(super) fn find<'a>(
     own: &'a Observed,
@@ -34,7 +40,7 @@ pub(super) fn find<'a>(
 ) -> Vec<NewWork<'a>> {
     let usual = BTreeSet::from_iter(usual.flatten().map(|it| &it.function));
     let mut found = BTreeMap::new();
-    let calls = own.record.calls.iter().filter(|it| matches!(it.verb, Verb::Call(_)));
+    let calls = own.record.calls.iter().filter(|it| is_work(it));
     for first in calls.filter(|it| it.time_ns >= from_ns) {
         let stack = &own.stacks[&first.stack];
         if let Some(new) = stack.iter().rposition(|it| is_own(it) && !usual.contains(&it.function))

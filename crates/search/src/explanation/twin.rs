@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use elsewhen_world::{LogLine, RecordedCall, Verb, blank};
+use elsewhen_world::{LogLine, RecordedCall, blank};
 use serde::{Deserialize, Serialize};
 
 use super::turning_point::Passing;
@@ -69,10 +69,6 @@ fn new_lines(own: &Observed, other: &Observed, from_ns: u64) -> Vec<LogLine> {
 fn new_calls<'a>(own: &'a Observed, other: &Observed, from_ns: u64) -> Vec<&'a RecordedCall> {
     let kind = |it: &RecordedCall| (it.verb, it.stack, blank(&it.object));
     let mut seen = BTreeSet::from_iter(other.record.calls.iter().map(kind));
-    let calls = own
-        .record
-        .calls
-        .iter()
-        .filter(|it| it.time_ns >= from_ns && matches!(it.verb, Verb::Call(_)));
+    let calls = own.record.calls.iter().filter(|it| it.time_ns >= from_ns && new_work::is_work(it));
     calls.filter(|it| seen.insert(kind(it))).take(CALLS_MAX).collect()
 }
